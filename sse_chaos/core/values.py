@@ -1,0 +1,192 @@
+"""The kinds of value that a profile holds, and the spellings that each accepts."""
+
+import difflib
+import math
+import re
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, TypeVar, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    model_validator,
+)
+from pydantic.json_schema import JsonSchemaValue
+
+T = TypeVar("T")
+
+MAX_MS = 86_400_000
+
+
+class Plain(str):
+    """An unquoted YAML scalar. Its field decides whether it is text or a number."""
+
+    __slots__ = ()
+
+
+_INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+
+
+def as_json(value: Any) -> Any:
+    """Resolve plain scalars as YAML 1.2 does, so that `no` and `2026-01-01` stay text."""
+    if isinstance(value, dict):
+        return {str(key): as_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [as_json(item) for item in value]
+    if not isinstance(value, Plain):
+        return value
+    if value.lower() in ("true", "false"):
+        return value.lower() == "true"
+    if _INTEGER.fullmatch(value):
+        return int(value)
+    if _FLOAT.fullmatch(value) and math.isfinite(float(value)):
+        return float(value)
+    return str(value)
+
+
+def camel(key: str) -> str:
+    return re.sub(r"(?<=[a-z])_([a-z])", lambda match: match[1].upper(), key)
+
+
+def nearest(word: str, names: Iterable[str]) -> str:
+    """The end of an error message: the valid name closest to `word`, or all of them."""
+    by_lower = {name.lower(): name for name in names}
+    close = difflib.get_close_matches(word[:100].lower(), by_lower, n=1)
+    if close:
+        return f"did you mean {by_lower[close[0]]!r}?"
+    return f"use one of: {', '.join(by_lower.values())}"
+
+
+def word(value: Any, choices: Iterable[str]) -> str:
+    """One of some fixed words, in any letter case."""
+    for choice in choices:
+        if choice.replace("_", "-") == str(value).strip().lower().replace("_", "-"):
+            return choice
+    raise ValueError(f"{str(value)[:100]!r} is not known; {nearest(str(value), choices)}")
+
+
+def any_case(literal: Any) -> BeforeValidator:
+    return BeforeValidator(lambda value: word(value, get_args(literal)))
+
+
+def _text(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, dict | list):
+        raise ValueError("should be text; put it in quotes")
+    return str(value) if isinstance(value, str | int | float) else value
+
+
+def _number(value: Any) -> Any:
+    value = as_json(Plain(value.strip())) if isinstance(value, str) else value
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+def _fraction(value: Any) -> Any:
+    if isinstance(value, str) and _FLOAT.fullmatch(percent := value.removesuffix("%").strip()):
+        # By way of text, so that 7% is the very float that 0.07 is.
+        return float(f"{float(percent) / 100:.15g}") if value.endswith("%") else float(percent)
+    return _number(value)
+
+
+def _whole_if_it_is(value: float) -> float:
+    return int(value) if value == int(value) else value
+
+
+def _one_line(value: str) -> str:
+    if re.search(r"[\r\n\0]", value):
+        raise ValueError("should be one line of text")
+    return value
+
+
+class AlsoWritten:
+    """Adds a further spelling of a value to its JSON Schema."""
+
+    def __init__(self, schema: JsonSchemaValue | None = None) -> None:
+        self.schema = schema  # None: a list may be written as its one item
+
+    def __get_pydantic_json_schema__(
+        self, core_schema: Any, handler: GetJsonSchemaHandler
+    ) -> JsonSchemaValue:
+        schema = handler(core_schema)
+        return {"anyOf": [self.schema or schema["items"], schema]}
+
+
+PERCENT_SCHEMA = {"type": "string", "pattern": r"^[0-9.]+ ?%$"}
+
+Text = Annotated[str, BeforeValidator(_text)]
+Word = Annotated[str, Field(min_length=1), BeforeValidator(_text)]
+Line = Annotated[Text, AfterValidator(_one_line)]
+Json = Annotated[Any, BeforeValidator(as_json)]
+Integer = Annotated[int, BeforeValidator(_number)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_number)]
+Offset = Annotated[int, Field(ge=0), BeforeValidator(_number)]
+Millis = Annotated[
+    float,
+    Field(ge=0, le=MAX_MS, allow_inf_nan=False),
+    BeforeValidator(_number),
+    AfterValidator(_whole_if_it_is),
+]
+Probability = Annotated[
+    float,
+    Field(ge=0, le=1, allow_inf_nan=False),
+    BeforeValidator(_fraction),
+    AlsoWritten(PERCENT_SCHEMA),
+]
+OneOrMore = Annotated[
+    list[T],
+    Field(min_length=1),
+    BeforeValidator(lambda value: value if isinstance(value, list) else [value]),
+    AlsoWritten(),
+]
+
+Ending = Literal["clean", "abort", "reset"]
+AnyEnding = Annotated[Ending, any_case(Ending)]
+
+
+def whole(least: int, most: int) -> Any:
+    """Marks an `int` field as a whole number within bounds."""
+
+    def check(value: Any) -> Any:
+        number = _number(value)
+        if not isinstance(number, int | float) or not least <= number <= most:
+            raise ValueError(f"should be a whole number from {least:,} to {most:,}")
+        return number
+
+    schema = Annotated[int, Field(ge=least, le=most)]
+    return BeforeValidator(check, json_schema_input_type=schema)
+
+
+class Model(BaseModel):
+    """A map in a profile: camelCase keys, snake_case read too, unknown keys refused."""
+
+    model_config = ConfigDict(
+        alias_generator=camel,
+        extra="forbid",
+        frozen=True,
+        defer_build=True,  # start-up pays only for the models that it uses
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _respell_keys(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        respelled: dict[str, Any] = {}
+        for key, item in value.items():
+            name = camel(key) if "_" in key else str(key)
+            if name in respelled:
+                raise ValueError(f"{name!r} is repeated, in two spellings")
+            respelled[name] = item
+        return respelled
+
+    def document(self) -> dict[str, Any]:
+        """The keys that were set, as a profile would write them."""
+        return self.model_dump(by_alias=True, exclude_unset=True, serialize_as_any=True)

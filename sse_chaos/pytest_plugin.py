@@ -1,0 +1,1 @@
+"""The `chaos` fixture for pytest."""
