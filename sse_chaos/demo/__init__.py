@@ -1,0 +1,1 @@
+"""A small chat app with a streamed answer, to try faults on."""
