@@ -72,7 +72,7 @@ class Anthropic(Dialect):
         return [_event("error", error={"type": _ERRORS[error], "message": ERROR_TEXT[error]})]
 
     def answer(self, answer: Answer) -> list[Message]:
-        message = {
+        message: dict[str, Any] = {
             "id": "msg_1",
             "type": "message",
             "role": "assistant",
