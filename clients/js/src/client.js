@@ -1,0 +1,52 @@
+"use strict";
+
+const { connect } = require("./control");
+const { ChaosError } = require("./error");
+const { createScope } = require("./scope");
+
+const DEFAULT_URL = "http://127.0.0.1:8080";
+
+/** @type {typeof import("../types").createClient} */
+const createClient = (options = {}) => {
+  // Cypress runs this in a browser, which has no `process`.
+  const env = typeof process === "undefined" ? {} : process.env;
+  const url = baseUrl(options.url || env.SSE_CHAOS_URL || DEFAULT_URL);
+  const proxyUrl = options.proxyUrl ? baseUrl(options.proxyUrl) : url;
+  const control = connect({ url, token: options.token ?? env.SSE_CHAOS_TOKEN, fetch: options.fetch ?? fetch });
+  const scope = (id = "default") => createScope(control, proxyUrl, id);
+
+  return {
+    url,
+    proxyUrl,
+    health: () => control.json("/health"),
+    openapi: () => control.json("/openapi.json"),
+    scopes: () => control.list("/scopes", "scopes"),
+    profiles: () => control.list("/profiles", "profiles"),
+    scope,
+    newScope: (label = "") => scope(uniqueId(label)),
+  };
+};
+
+/** @param {string} text */
+function baseUrl(text) {
+  if (!/^https?:\/\//i.test(text) || !URL.canParse(text)) {
+    throw new ChaosError(
+      "bad_argument",
+      `${JSON.stringify(text)} is not a URL. Set SSE_CHAOS_URL, or the \`url\` option, to one like ${DEFAULT_URL}.`,
+    );
+  }
+  const { origin, pathname } = new URL(text);
+  return origin + pathname.replace(/(\/__chaos(\/.*)?|\/)$/, "");
+}
+
+/**
+ * An id that starts with the label, so that a person can find a test in the inspector.
+ * @param {string} label
+ */
+function uniqueId(label) {
+  const words = label.toLowerCase().slice(0, 60).match(/[a-z0-9]+/g) ?? [];
+  const random = Array.from(crypto.getRandomValues(new Uint8Array(6)), (byte) => byte.toString(16).padStart(2, "0"));
+  return [...words, random.join("")].join("-");
+}
+
+module.exports = { createClient };

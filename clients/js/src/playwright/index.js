@@ -1,0 +1,54 @@
+"use strict";
+
+const { createAdapter } = require("../adapter");
+const { ChaosError } = require("../error");
+const { fixtures } = require("./fixture");
+const { extraHeaders, tagByHeader } = require("./header");
+const { routeToProxy } = require("./route");
+
+/** @import { Page } from "@playwright/test" */
+
+/** @type {WeakMap<Page, (() => Promise<void>)[]>} How to undo each change made to a page. */
+const changes = new WeakMap();
+
+/** @type {import("../../types/playwright").PlaywrightAdapter} */
+const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = createAdapter({
+  async tag(page, scopeId) {
+    const userAgent = String(await page.evaluate("navigator.userAgent"));
+    const undos = [await tagByHeader(page, scopeId, userAgent, await extraHeaders(page))];
+    changes.set(page, undos);
+    return async () => {
+      if (!page.isClosed()) await Promise.all(undos.map((undo) => undo()));
+    };
+  },
+  async configure(page, client, { route }) {
+    if (route) changes.get(page)?.push(await routeToProxy(page, route, client.proxyUrl));
+  },
+  whenGone: (page, reset) => page.once("close", reset),
+});
+
+/**
+ * The functions above also serve scripts that have only `playwright-core`, and so no test runner.
+ * @returns {Pick<typeof import("../../types/playwright"), "test" | "expect">}
+ */
+function loadRunner() {
+  for (const name of ["@playwright/test", "playwright/test"]) {
+    try {
+      require.resolve(name);
+    } catch {
+      continue;
+    }
+    const { test, expect } = require(name);
+    return { test: test.extend(fixtures), expect };
+  }
+  const missing = /** @type {never} */ (
+    () => {
+      throw new ChaosError("bad_argument", "`test` and `expect` need the runner: npm install -D @playwright/test");
+    }
+  );
+  return { test: missing, expect: missing };
+}
+
+const { test, expect } = loadRunner();
+
+module.exports = { test, expect, injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos, ChaosError };

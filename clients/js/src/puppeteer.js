@@ -1,0 +1,25 @@
+"use strict";
+
+const { createAdapter } = require("./adapter");
+const { ChaosError } = require("./error");
+const { withTag } = require("./tag");
+
+/** @type {import("../types/adapter").Adapter<import("../types/puppeteer").PuppeteerPage>} */
+const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = createAdapter({
+  async tag(page, scopeId) {
+    const userAgent = String(await page.evaluate("navigator.userAgent"));
+    await page.setUserAgent(withTag(userAgent, scopeId));
+    return async () => {
+      if (!page.isClosed()) await page.setUserAgent(userAgent);
+    };
+  },
+  whenGone: (page, reset) => page.once("close", reset),
+});
+
+/** @type {typeof import("../types/puppeteer").useChaos} */
+const useChaos = async (page, profile, options) => {
+  await injectChaos(page, profile, options);
+  return () => removeChaos(page);
+};
+
+module.exports = { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos, useChaos, ChaosError };

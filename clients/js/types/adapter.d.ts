@@ -1,0 +1,15 @@
+import type { ChaosScope, ClientOptions, LogEntry, ProfileSource } from "./index";
+
+/** What the Playwright, Puppeteer and WebdriverIO entries each offer for their own kind of page. */
+export interface Adapter<Page, Options = ClientOptions> {
+  /** Gives the page its own scope with this profile, before or after it has loaded. A second call replaces the profile. */
+  injectChaos: (page: Page, profile: ProfileSource, options?: Options) => Promise<void>;
+  /** The page's log; empty if nothing was injected. */
+  getChaosLog: (page: Page) => Promise<LogEntry[]>;
+  /** The seed of the page's profile; null if it has none. */
+  getChaosSeed: (page: Page) => Promise<number | null>;
+  /** The page's scope, for `trigger`, `release`, `requests`, `frozen` and the rest. */
+  getChaosScope: (page: Page) => ChaosScope;
+  /** Takes the page's faults away. Open streams go on, and `getChaosLog` keeps its last answer. */
+  removeChaos: (page: Page) => Promise<void>;
+}

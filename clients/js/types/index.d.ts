@@ -1,0 +1,168 @@
+import type { Profile, Rule } from "./profile";
+
+export type * from "./profile";
+
+/** A profile as an object, as YAML or JSON text, or the name of a ready profile. */
+export type ProfileSource = Profile | string;
+
+export interface ClientOptions {
+  /** Where the control API listens. Default: `SSE_CHAOS_URL`, then `http://127.0.0.1:8080`. */
+  url?: string;
+  /** Where traffic goes, for a proxy that runs with `--control-port`. Default: `url`. */
+  proxyUrl?: string;
+  /** The proxy's `--token`. Default: `SSE_CHAOS_TOKEN`. */
+  token?: string;
+  /** Sends the control requests. Default: the global `fetch`. */
+  fetch?: ControlFetch;
+}
+
+export type ControlFetch = (
+  url: string,
+  init: { method: string; headers: Record<string, string>; body?: string; signal: AbortSignal },
+) => Promise<Response>;
+
+export interface LogEntry {
+  seq: number;
+  /** `sse:drop`, `sse:delay`, `http:respond` and so on. */
+  type: string;
+  /** False when the fault was chosen but could not take effect. */
+  applied: boolean;
+  reason?: string;
+  timestamp: number;
+  rule: string;
+  detail: {
+    url: string;
+    /** The `id` of the request. */
+    connectionId: string;
+    attempt?: number;
+    chunkIndex?: number;
+    nth?: number;
+    eventType?: string;
+    eventId?: string | null;
+    data?: string;
+    /** The fault's resolved options, such as `delayMs`. */
+    [option: string]: unknown;
+  };
+}
+
+export interface LogFilter {
+  type?: string;
+  rule?: string;
+  /** The `next` of an earlier `readLog`: only the entries since. */
+  after?: number;
+}
+
+export interface LogPage {
+  entries: LogEntry[];
+  next: number;
+  /** How many entries the scope's limit has pushed out. */
+  lost: number;
+}
+
+export interface Wait {
+  /** How long the proxy waits for its condition. Default: 5,000. */
+  waitMs?: number;
+}
+
+export interface RequestSummary {
+  id: string;
+  method: string;
+  url: string;
+  status: number | null;
+  stream: boolean;
+  lastEventId: string | null;
+  open: boolean;
+  stalled: boolean;
+  endedBy: "upstream" | "client" | "fault" | "error" | null;
+  eventsIn: number;
+  eventsOut: number;
+  eventTypes: string[];
+  startedAt: number;
+}
+
+export interface RequestDetails extends RequestSummary {
+  headers: unknown;
+  body: string;
+  timeline: unknown;
+}
+
+export interface RequestFilter {
+  method?: string;
+  urlPattern?: string;
+  open?: boolean;
+}
+
+export interface ProfileStatus {
+  scope: string;
+  seed: number;
+  rules: { name: string; fault: string; matched: number; fired: number; [key: string]: unknown }[];
+}
+
+/** The rules that `trigger` can carry out at once. */
+export type TriggerRule = Extract<Rule, { fault: "close" | "error" | "stall" | "inject" }>;
+
+/** One test's profile, counters, log and requests. */
+export interface ChaosScope {
+  readonly id: string;
+  /** A base URL whose requests belong to this scope, for an SDK. */
+  readonly url: string;
+  /** Sets the profile and makes the scope. The log stays, and the counters restart. */
+  inject(profile: ProfileSource): Promise<ProfileStatus>;
+  /** Takes the faults away. Open streams go on, and the log stays. */
+  remove(): Promise<void>;
+  /** The seed, and each rule with how often it matched and fired. */
+  profile(): Promise<ProfileStatus>;
+  seed(): Promise<number>;
+  log(filter?: LogFilter): Promise<LogEntry[]>;
+  /** The log with its cursor. It waits only when given `waitMs`. */
+  readLog(filter?: LogFilter & { count?: number; waitMs?: number }): Promise<LogPage>;
+  /** Waits for `count` (1) entries and returns them, or throws. Text stands for `{ type }`. */
+  waitFor(filter?: string | (LogFilter & Wait & { count?: number })): Promise<LogEntry[]>;
+  requests(filter?: RequestFilter): Promise<RequestSummary[]>;
+  /** One request's headers, body and timeline. */
+  request(id: string): Promise<RequestDetails>;
+  /** A stream's bytes as the upstream sent them. */
+  upstream(id: string): Promise<Uint8Array>;
+  /** A stream's bytes as the client was sent them. */
+  delivered(id: string): Promise<Uint8Array>;
+  /** Carries a rule out now on the open streams that it matches. Waits for one, or throws. */
+  trigger(rule: TriggerRule, options?: Wait): Promise<{ streams: number }>;
+  /** Ends stalls and hangs; with `events`, lets that many through and stalls again. Waits for one, or throws. */
+  release(options?: Wait & { rule?: string; events?: number }): Promise<{ streams: number }>;
+  /** A YAML profile that repeats the applied faults with no chance in it. */
+  frozen(): Promise<string>;
+  /** The scope's timeline as one self-contained HTML page. */
+  report(): Promise<string>;
+  /** Throws, with what the proxy did see, if rules were injected and none matched anything. */
+  assertMatched(): Promise<void>;
+  /** Ends the scope's streams and forgets it. `default` goes back to how it started. */
+  reset(): Promise<void>;
+}
+
+export interface ChaosClient {
+  /** Where the control API listens. */
+  readonly url: string;
+  /** Where traffic goes. */
+  readonly proxyUrl: string;
+  health(): Promise<Record<string, unknown>>;
+  openapi(): Promise<Record<string, unknown>>;
+  scopes(): Promise<{ scope: string; seed: number; rules: number; requests: number; open: number }[]>;
+  /** The ready profiles. */
+  profiles(): Promise<{ name: string; description: string; text: string }[]>;
+  /** The scope of that id, `default` without one. Its first `inject` makes it. */
+  scope(id?: string): ChaosScope;
+  /** A scope whose id no other test has. Its first `inject` makes it. */
+  newScope(label?: string): ChaosScope;
+}
+
+export declare function createClient(options?: ClientOptions): ChaosClient;
+
+export declare class ChaosError extends Error {
+  constructor(code: string, message: string, extra?: { status?: number; details?: unknown[]; cause?: unknown });
+  /** The control API's code, or `unreachable`, `not_sse_chaos`, `bad_argument`, `timeout`, `unmatched`. */
+  readonly code: string;
+  /** The control API's HTTP status, if it answered. */
+  readonly status: number | undefined;
+  /** For a bad profile, each `{ line, key, message }`. */
+  readonly details: unknown[];
+}

@@ -1,0 +1,40 @@
+import type { test as base, Page, TestType } from "@playwright/test";
+import type { Adapter } from "./adapter";
+import type { ChaosScope, ClientOptions, ProfileSource, ProfileStatus } from "./index";
+
+export type * from "./index";
+export { ChaosError } from "./index";
+export { expect } from "@playwright/test";
+
+export interface RouteOption {
+  /** For an app that cannot point at the proxy: sends these URLs to it, by `page.route`. */
+  route?: Parameters<Page["route"]>[0];
+}
+
+export interface UnmatchedOption {
+  /** Lets a test pass although none of its rules matched anything. */
+  allowUnmatched?: boolean;
+}
+
+/** The scope of one test, which every page and worker of its context belongs to. */
+export interface ChaosFixture extends ChaosScope {
+  inject(profile: ProfileSource, options?: RouteOption & UnmatchedOption): Promise<ProfileStatus>;
+  /** `log` under chaos-maker's name. */
+  getLog: ChaosScope["log"];
+}
+
+export interface ChaosTestOptions {
+  chaosOptions: ClientOptions & UnmatchedOption;
+}
+
+export declare const test: typeof base extends TestType<infer Test, infer Worker>
+  ? TestType<Test & ChaosTestOptions & { chaos: ChaosFixture }, Worker>
+  : never;
+
+export type PlaywrightAdapter = Adapter<Page, ClientOptions & RouteOption>;
+
+export declare const injectChaos: PlaywrightAdapter["injectChaos"];
+export declare const getChaosLog: PlaywrightAdapter["getChaosLog"];
+export declare const getChaosSeed: PlaywrightAdapter["getChaosSeed"];
+export declare const getChaosScope: PlaywrightAdapter["getChaosScope"];
+export declare const removeChaos: PlaywrightAdapter["removeChaos"];

@@ -1,0 +1,23 @@
+import type { Adapter } from "./adapter";
+
+export type * from "./index";
+export { ChaosError } from "./index";
+
+/** The part of a page that the adapter uses, so that `puppeteer` and `puppeteer-core` both fit. */
+export interface PuppeteerPage {
+  evaluate(script: string): Promise<unknown>;
+  setUserAgent(userAgent: string): Promise<void>;
+  isClosed(): boolean;
+  once(event: "close", handler: () => void): unknown;
+}
+
+type PuppeteerAdapter = Adapter<PuppeteerPage>;
+
+export declare const injectChaos: PuppeteerAdapter["injectChaos"];
+export declare const getChaosLog: PuppeteerAdapter["getChaosLog"];
+export declare const getChaosSeed: PuppeteerAdapter["getChaosSeed"];
+export declare const getChaosScope: PuppeteerAdapter["getChaosScope"];
+export declare const removeChaos: PuppeteerAdapter["removeChaos"];
+
+/** `injectChaos` that returns its own `removeChaos`, for a pair of hooks. */
+export declare function useChaos(...args: Parameters<typeof injectChaos>): Promise<() => Promise<void>>;

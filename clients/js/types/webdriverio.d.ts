@@ -1,0 +1,29 @@
+import type {} from "webdriverio";
+import type { Adapter } from "./adapter";
+import type { ChaosScope, ClientOptions, LogEntry, ProfileSource } from "./index";
+
+export type * from "./index";
+export { ChaosError } from "./index";
+
+type BrowserAdapter = Adapter<WebdriverIO.Browser>;
+
+export declare const injectChaos: BrowserAdapter["injectChaos"];
+export declare const getChaosLog: BrowserAdapter["getChaosLog"];
+export declare const getChaosSeed: BrowserAdapter["getChaosSeed"];
+export declare const getChaosScope: BrowserAdapter["getChaosScope"];
+export declare const removeChaos: BrowserAdapter["removeChaos"];
+
+/** Adds the functions above to `browser` as commands. `options` are the defaults of `injectChaos`. */
+export declare function registerChaosCommands(browser: WebdriverIO.Browser, options?: ClientOptions): void;
+
+declare global {
+  namespace WebdriverIO {
+    interface Browser {
+      injectChaos(profile: ProfileSource, options?: ClientOptions): Promise<void>;
+      getChaosLog(): Promise<LogEntry[]>;
+      getChaosSeed(): Promise<number | null>;
+      getChaosScope(): Promise<ChaosScope>;
+      removeChaos(): Promise<void>;
+    }
+  }
+}
