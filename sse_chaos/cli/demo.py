@@ -13,14 +13,19 @@ from sse_chaos.server import Settings, Upstream
 @click.command()
 @serve_options
 def demo(settings: Settings) -> None:
-    """Run the demo chat app behind the proxy.
+    """Runs the demo chat app behind the proxy.
 
     Open the URL that it prints. Add --profile NAME to break the stream.
     """
+    if any(not upstream.prefix for upstream in settings.upstreams):
+        raise click.UsageError(
+            "the demo app is the upstream: give --upstream (or SSE_CHAOS_UPSTREAM) a /PREFIX=,"
+            " or use `sse-chaos serve` for your own app"
+        )
     run(_serve(settings))
 
 
 async def _serve(settings: Settings) -> None:
     async with running_demo() as url:
         upstreams = (*settings.upstreams, Upstream.parse(url))
-        await serve_until_stopped(dataclasses.replace(settings, upstreams=upstreams))
+        await serve_until_stopped(dataclasses.replace(settings, upstreams=upstreams), "/chat")
