@@ -6,6 +6,7 @@ process.env.BROWSER_TEST_RUN ??= String(process.pid);
 
 export default defineConfig({
   testMatch: "*.spec.ts",
+  testIgnore: "parallel/**",
   globalSetup: "./harness/setup.js",
   outputDir: `../../test-results/${process.env.BROWSER_TEST_RUN}`,
   fullyParallel: true,

@@ -11,13 +11,15 @@ const createClient = (options = {}) => {
   // Cypress runs this in a browser, which has no `process`.
   const env = typeof process === "undefined" ? {} : process.env;
   const url = baseUrl(options.url || env.SSE_CHAOS_URL || DEFAULT_URL);
-  const proxyUrl = options.proxyUrl ? baseUrl(options.proxyUrl) : url;
-  const control = connect({ url, token: options.token ?? env.SSE_CHAOS_TOKEN, fetch: options.fetch ?? fetch });
-  const scope = (id = "default") => createScope(control, proxyUrl, id);
+  // The variables describe one proxy, which need not be the one that the option names.
+  const controlUrl = baseUrl(options.controlUrl || (!options.url && env.SSE_CHAOS_CONTROL_URL) || url);
+  const token = options.token ?? env.SSE_CHAOS_TOKEN;
+  const control = connect({ url: controlUrl, token, fetch: options.fetch ?? fetch });
+  const scope = (id = "default") => createScope(control, url, id);
 
   return {
     url,
-    proxyUrl,
+    controlUrl,
     health: () => control.json("/health"),
     openapi: () => control.json("/openapi.json"),
     scopes: () => control.list("/scopes", "scopes"),

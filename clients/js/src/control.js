@@ -99,7 +99,7 @@ function notTheProxy(url, status) {
   return new ChaosError(
     "not_sse_chaos",
     `The server at ${url} answered ${status}, but not as the sse-chaos control API does. Set SSE_CHAOS_URL ` +
-      "to the proxy rather than the app, and to its control port if it runs with --control-port.",
+      "to the proxy rather than the app. If the proxy runs with --control-port, set SSE_CHAOS_CONTROL_URL too.",
     { status },
   );
 }

@@ -6,10 +6,10 @@ export type * from "./profile";
 export type ProfileSource = Profile | string;
 
 export interface ClientOptions {
-  /** Where the control API listens. Default: `SSE_CHAOS_URL`, then `http://127.0.0.1:8080`. */
+  /** The proxy. Default: `SSE_CHAOS_URL`, then `http://127.0.0.1:8080`. */
   url?: string;
-  /** Where traffic goes, for a proxy that runs with `--control-port`. Default: `url`. */
-  proxyUrl?: string;
+  /** For a proxy that runs with `--control-port`. Default, unless `url` is given: `SSE_CHAOS_CONTROL_URL`. */
+  controlUrl?: string;
   /** The proxy's `--token`. Default: `SSE_CHAOS_TOKEN`. */
   token?: string;
   /** Sends the control requests. Default: the global `fetch`. */
@@ -140,10 +140,8 @@ export interface ChaosScope {
 }
 
 export interface ChaosClient {
-  /** Where the control API listens. */
   readonly url: string;
-  /** Where traffic goes. */
-  readonly proxyUrl: string;
+  readonly controlUrl: string;
   health(): Promise<Record<string, unknown>>;
   openapi(): Promise<Record<string, unknown>>;
   scopes(): Promise<{ scope: string; seed: number; rules: number; requests: number; open: number }[]>;

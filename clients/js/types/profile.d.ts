@@ -1,2 +1,419 @@
-export type Profile = Record<string, unknown>;
-export type Rule = { fault: string } & Record<string, unknown>;
+// Generated from configs/profile.schema.json by `npm run types`. Do not edit.
+
+/** One item of `rules`. */
+export type Rule =
+  | (CloseRule & {fault: "close"})
+  | (CoalesceRule & {fault: "coalesce"})
+  | (CorruptRule & {fault: "corrupt"})
+  | (DelayRule & {fault: "delay"})
+  | (DropRule & {fault: "drop"})
+  | (DuplicateRule & {fault: "duplicate"})
+  | (ErrorRule & {fault: "error"})
+  | (HangRule & {fault: "hang"})
+  | (HeadersRule & {fault: "headers"})
+  | (InjectRule & {fault: "inject"})
+  | (ReframeRule & {fault: "reframe"})
+  | (RefuseRule & {fault: "refuse"})
+  | (ReorderRule & {fault: "reorder"})
+  | (ReplayRule & {fault: "replay"})
+  | (RespondRule & {fault: "respond"})
+  | (SplitRule & {fault: "split"})
+  | (StallRule & {fault: "stall"})
+  | (TruncateRule & {fault: "truncate"});
+
+/** Which faults to make, and when. */
+export interface Profile {
+  /** For editors; ignored. */
+  $schema?: string | null;
+  /** With none, one is picked and reported. */
+  seed?: number | null;
+  /** The ready profile to start from. */
+  extends?: string | null;
+  rules?: Rule[];
+  sse?: Grouped | null;
+  fixtures?: Fixture[];
+  framings?: Framing[];
+  /** Untagged requests whose URL or body holds this text join the scope. */
+  claim?: string | null;
+  /** Leaves the attempt out of the draws. */
+  sameEveryAttempt?: boolean;
+}
+/** Rules grouped by fault, as chaos-maker writes them. */
+export interface Grouped {
+  drops?: DropRule[];
+  delays?: DelayRule[];
+  corruptions?: CorruptRule[];
+  closes?: CloseRule[];
+}
+/** The record is not sent. */
+export interface DropRule extends RuleBase {
+  fault?: "drop";
+}
+export interface RuleBase {
+  /** Part of the URL. `*` is any run of characters; a final `$` ends the path. */
+  urlPattern?: string | null;
+  method?: string | string[] | null;
+  /** The host that the client asked for, or a glob. */
+  hostname?: string | null;
+  /** Query keys and their values; `*` is any value. */
+  queryParams?: {
+    [k: string]: string;
+  } | null;
+  /** Text in the body's first 1 MiB. */
+  bodyContains?: string | null;
+  /** Dotted paths in the request's JSON body, and their values. */
+  requestJson?: {
+    [k: string]: unknown;
+  } | null;
+  /** An event's name, a glob or a list. `message` is an unnamed event. */
+  eventType?: string | string[] | null;
+  /** What the event means in its stream's dialect. */
+  kind?:
+    | (
+        | "text_delta"
+        | "reasoning_delta"
+        | "tool_call_start"
+        | "tool_call_delta"
+        | "tool_call_done"
+        | "usage"
+        | "done"
+        | "error"
+        | "ping"
+        | "comment"
+        | "raw"
+      )
+    | (
+        | "text_delta"
+        | "reasoning_delta"
+        | "tool_call_start"
+        | "tool_call_delta"
+        | "tool_call_done"
+        | "usage"
+        | "done"
+        | "error"
+        | "ping"
+        | "comment"
+        | "raw"
+      )[]
+    | null;
+  /** Text in the event's data. */
+  dataContains?: string | null;
+  /** Dotted paths in the data, and their values; `*` is any value but null. */
+  json?: {
+    [k: string]: unknown;
+  } | null;
+  /** Names the rule in the log, and seeds its draws. Default: `drop-1`. */
+  name?: string | null;
+  /** Only the Nth stream, or request, that the request selectors match. */
+  attempt?: number | number[] | null;
+  /** Only the Nth match in a stream. */
+  onNth?: number | number[] | null;
+  /** Every Nth match in a stream. */
+  everyNth?: number | null;
+  /** The first N matches in a stream. */
+  firstN?: number | null;
+  /** All but the first N matches in a stream. */
+  afterN?: number | null;
+  /** From 0 to 1, or a percentage. */
+  probability?: string | number;
+  /** The most times that it takes effect in a scope. */
+  limit?: number | null;
+}
+/** The record is sent some time after it arrived. Order is kept, and delays do not pile up. */
+export interface DelayRule extends RuleBase {
+  fault?: "delay";
+  /** Counted from the record's arrival. */
+  delayMs: number;
+  /** Up to this much more or less. */
+  jitterMs?: number;
+}
+/** The record stays well formed, but its data goes bad. */
+export interface CorruptRule extends RuleBase {
+  fault?: "corrupt";
+  /** `truncate` keeps the first half; `wrong-type` is HTML. */
+  strategy?: "truncate" | "malformed-json" | "empty" | "wrong-type" | "invalid-utf8";
+}
+/** The stream ends, at an event or at a time. */
+export interface CloseRule extends RuleBase {
+  fault?: "close";
+  /** On which side of the event. */
+  when?: "before" | "after";
+  /** In place of an event: this long after the stream's start. */
+  afterMs?: number | null;
+  /** How the connection ends. */
+  end?: "clean" | "abort" | "reset";
+  /** The wait between the last byte leaving and an abort or a reset. */
+  settleMs?: number;
+}
+/** Stands in for the upstream. Its bytes are framed and ruled like any stream's. */
+export interface Fixture {
+  /** Part of the URL. `*` is any run of characters; a final `$` ends the path. */
+  urlPattern?: string | null;
+  method?: string | string[] | null;
+  /** The host that the client asked for, or a glob. */
+  hostname?: string | null;
+  /** Query keys and their values; `*` is any value. */
+  queryParams?: {
+    [k: string]: string;
+  } | null;
+  /** Text in the body's first 1 MiB. */
+  bodyContains?: string | null;
+  /** Dotted paths in the request's JSON body, and their values. */
+  requestJson?: {
+    [k: string]: unknown;
+  } | null;
+  /** Only the Nth request that the selectors match. */
+  attempt?: number | number[] | null;
+  /** The records to send. */
+  events?: TimedMessage[] | null;
+  /** A file with the stream's bytes. */
+  file?: string | null;
+  /** A model's answer, sent a word an event. */
+  llm?: LlmAnswer | null;
+  status?: number;
+  contentType?: string | null;
+  /** The wait between events. */
+  intervalMs?: number;
+  /** The wait before each event in turn, in place of `intervalMs`. */
+  waitsMs?: (number | null)[] | null;
+  end?: "clean" | "abort" | "reset" | "open";
+  onReconnect?: "restart" | "continue" | "last-event-id";
+}
+export interface TimedMessage {
+  event?: string | null;
+  /** Text, or any other value to be written as JSON. */
+  data?: unknown;
+  id?: string | null;
+  retry?: number | null;
+  comment?: string | null;
+  /** Sent exactly as it stands. */
+  raw?: string | null;
+  /** Like `raw`, for bytes that are not UTF-8. */
+  base64?: string | null;
+  /** The wait before it, in place of `intervalMs`. */
+  waitMs?: number | null;
+}
+export interface LlmAnswer {
+  reasoning?: string;
+  text?: string;
+  toolCall?: ToolCall | null;
+  dialect: "openai-chat" | "openai-responses" | "anthropic" | "gemini" | "gemini-interactions" | "ai-sdk" | "sse";
+}
+export interface ToolCall {
+  name: string;
+  arguments?: {
+    [k: string]: unknown;
+  };
+}
+/** Names the framing of responses whose type does not. */
+export interface Framing {
+  /** Part of the URL. `*` is any run of characters; a final `$` ends the path. */
+  urlPattern?: string | null;
+  method?: string | string[] | null;
+  /** The host that the client asked for, or a glob. */
+  hostname?: string | null;
+  /** Query keys and their values; `*` is any value. */
+  queryParams?: {
+    [k: string]: string;
+  } | null;
+  /** Text in the body's first 1 MiB. */
+  bodyContains?: string | null;
+  /** Dotted paths in the request's JSON body, and their values. */
+  requestJson?: {
+    [k: string]: unknown;
+  } | null;
+  framing: "sse" | "ndjson" | "json-array";
+}
+/** Records are held and sent in one write. An event that the rule does not select sends them. */
+export interface CoalesceRule extends RuleBase {
+  fault?: "coalesce";
+  /** How many to a write; with none, all. */
+  count?: number | null;
+  /** The longest that a record is held. */
+  maxWaitMs?: number | null;
+}
+/** Extra copies follow the record. */
+export interface DuplicateRule extends RuleBase {
+  fault?: "duplicate";
+  /** How many more. */
+  copies?: number;
+}
+/** An error is sent inside the stream, in the stream's own dialect. Then the stream ends. */
+export interface ErrorRule extends RuleBase {
+  fault?: "error";
+  /** What went wrong. */
+  error?: "overloaded" | "rate-limit" | "server";
+  /** With none, it is recognised from the events. */
+  dialect?:
+    ("openai-chat" | "openai-responses" | "anthropic" | "gemini" | "gemini-interactions" | "ai-sdk" | "sse") | null;
+  /** On which side of the event. */
+  when?: "before" | "after";
+  /** How the connection ends. */
+  end?: "clean" | "abort" | "reset";
+  /** The wait between the last byte leaving and an abort or a reset. */
+  settleMs?: number;
+}
+export interface EventSelector {
+  /** An event's name, a glob or a list. `message` is an unnamed event. */
+  eventType?: string | string[] | null;
+  /** What the event means in its stream's dialect. */
+  kind?:
+    | (
+        | "text_delta"
+        | "reasoning_delta"
+        | "tool_call_start"
+        | "tool_call_delta"
+        | "tool_call_done"
+        | "usage"
+        | "done"
+        | "error"
+        | "ping"
+        | "comment"
+        | "raw"
+      )
+    | (
+        | "text_delta"
+        | "reasoning_delta"
+        | "tool_call_start"
+        | "tool_call_delta"
+        | "tool_call_done"
+        | "usage"
+        | "done"
+        | "error"
+        | "ping"
+        | "comment"
+        | "raw"
+      )[]
+    | null;
+  /** Text in the event's data. */
+  dataContains?: string | null;
+  /** Dotted paths in the data, and their values; `*` is any value but null. */
+  json?: {
+    [k: string]: unknown;
+  } | null;
+}
+/** The request is held before it goes upstream. */
+export interface HangRule extends RuleBase {
+  fault?: "hang";
+  /** How long; with none, until released. */
+  ms?: number | null;
+}
+/** Headers are set or removed, on the way in or out. */
+export interface HeadersRule extends RuleBase {
+  fault?: "headers";
+  /** For the upstream; null removes. */
+  requestHeaders?: {
+    [k: string]: string | null;
+  };
+  /** For the client; null removes. */
+  responseHeaders?: {
+    [k: string]: string | null;
+  };
+}
+/** Extra records go out beside the event, or in its place. No rule sees them. */
+export interface InjectRule extends RuleBase {
+  fault?: "inject";
+  /** The records. */
+  send: Message | Message[];
+  /** Where they go. */
+  when?: "before" | "after" | "instead";
+}
+/** One record: `{event, data, id, retry}`, `{comment}`, `{raw}` or `{base64}`. */
+export interface Message {
+  event?: string | null;
+  /** Text, or any other value to be written as JSON. */
+  data?: unknown;
+  id?: string | null;
+  retry?: number | null;
+  comment?: string | null;
+  /** Sent exactly as it stands. */
+  raw?: string | null;
+  /** Like `raw`, for bytes that are not UTF-8. */
+  base64?: string | null;
+}
+/** The record keeps its meaning, in another legal spelling. */
+export interface ReframeRule extends RuleBase {
+  fault?: "reframe";
+  /** The line ending. */
+  newline?: ("lf" | "crlf" | "cr") | null;
+  /** A byte order mark, at the stream's first byte only. */
+  bom?: boolean;
+  /** No space after the colon. */
+  noSpace?: boolean;
+  /** JSON data over several `data` lines. */
+  multiline?: boolean;
+  /** An `id`, counted from 1, where the event has none. */
+  ids?: boolean;
+  /** A field that clients must ignore. */
+  unknownField?: boolean;
+  /** Spaces in JSON data, until the record has this many bytes. */
+  padTo?: number | null;
+}
+/** A network error comes before any response, of a kind that browsers do not silently retry. */
+export interface RefuseRule extends RuleBase {
+  fault?: "refuse";
+}
+/** The record is held, then sent in one write with the event that overtook it. */
+export interface ReorderRule extends RuleBase {
+  fault?: "reorder";
+  /** How many events go ahead of it. */
+  by?: number;
+  /** In place of `by`: selectors for the event that it must follow. */
+  behind?: EventSelector | null;
+}
+/** A reconnect first gets again the events that the rule's previous stream delivered. */
+export interface ReplayRule extends RuleBase {
+  fault?: "replay";
+  /** Only so many, from the end; with none, all. */
+  last?: number | null;
+}
+/** The proxy answers without asking the upstream. */
+export interface RespondRule extends RuleBase {
+  fault?: "respond";
+  /** The HTTP status. */
+  status?: number;
+  /** Such as `Retry-After`. */
+  responseHeaders?: {
+    [k: string]: string | null;
+  };
+  /** Sent as plain text. */
+  body?: string | null;
+  /** In place of `body`: sent as JSON. */
+  bodyJson?: unknown;
+}
+/** The same bytes go out in several chunks, with a gap between them. */
+export interface SplitRule extends RuleBase {
+  fault?: "split";
+  /** Positions; a named one cuts wherever it occurs. */
+  at?:
+    | (("middle" | "utf8" | "crlf" | "field" | "blank-line" | "random") | number)
+    | (("middle" | "utf8" | "crlf" | "field" | "blank-line" | "random") | number)[];
+  /** In place of `at`: a cut every so many bytes, counted across records. */
+  size?: number | null;
+  /** With `size`: where each record's first cut is, in place of counting on. */
+  firstCut?: number | null;
+  /** The wait at each cut. */
+  gapMs?: number;
+}
+/** The stream goes silent. Stalls pile up: one on every event slows a stream down. */
+export interface StallRule extends RuleBase {
+  fault?: "stall";
+  /** How long; with none, until released. */
+  ms?: number | null;
+  /** On which side of the event. */
+  when?: "before" | "after";
+  /** Sends a comment this often meanwhile. */
+  heartbeatMs?: number | null;
+}
+/** Only the start of the record is sent, never its final line ending. Then the stream ends. */
+export interface TruncateRule extends RuleBase {
+  fault?: "truncate";
+  /** Bytes, or a percentage of the record. */
+  keep?: number | string;
+  /** In place of `keep`: up to this position. */
+  at?: ("middle" | "utf8" | "crlf" | "field" | "blank-line" | "random") | number | null;
+  /** `none` goes on. */
+  end?: "clean" | "abort" | "reset" | "none";
+  /** The wait between the last byte leaving and an abort or a reset. */
+  settleMs?: number;
+}

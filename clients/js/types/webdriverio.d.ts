@@ -1,4 +1,4 @@
-import type {} from "webdriverio";
+/// <reference types="webdriverio" />
 import type { Adapter } from "./adapter";
 import type { ChaosScope, ClientOptions, LogEntry, ProfileSource } from "./index";
 

@@ -17,3 +17,12 @@ export const CHROMIUM_ARGS = [
   "--no-first-run",
   ...(process.getuid?.() === 0 ? ["--no-sandbox"] : []),
 ];
+
+/** The `skip` option of a node:test test that needs these programs. CI may not skip. */
+export function skipWithout(programs) {
+  const missing = Object.keys(programs).filter((name) => !programs[name]);
+  if (missing.length === 0) return false;
+  const reason = `${missing.join(" and ")}: not on PATH, and no variable of that name`;
+  if (process.env.CI) throw new Error(reason);
+  return reason;
+}

@@ -79,7 +79,7 @@ const fixtures = {
       async inject(profile, options = {}) {
         const status = await scope.inject(profile);
         allowUnmatched = options.allowUnmatched ?? allowUnmatched;
-        if (options.route) await routeToProxy(context, options.route, createClient(chaosOptions).proxyUrl);
+        if (options.route) await routeToProxy(context, options.route, createClient(chaosOptions).url);
         return status;
       },
     });

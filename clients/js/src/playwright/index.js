@@ -22,7 +22,7 @@ const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = c
     };
   },
   async configure(page, client, { route }) {
-    if (route) changes.get(page)?.push(await routeToProxy(page, route, client.proxyUrl));
+    if (route) changes.get(page)?.push(await routeToProxy(page, route, client.url));
   },
   whenGone: (page, reset) => page.once("close", reset),
 });

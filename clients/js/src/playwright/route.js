@@ -19,7 +19,7 @@ async function routeToProxy(target, urls, proxyUrl) {
       throw new ChaosError(
         "bad_argument",
         `Playwright cannot route ${origin} to ${proxyUrl}, since their protocols differ. Point the app at the ` +
-          "proxy, or put a TLS terminator before the proxy and pass its URL as `proxyUrl`.",
+          "proxy, or put a TLS terminator before the proxy and pass its address as `url`.",
       );
     }
     await route.continue({ url: proxyUrl + pathname + search });

@@ -1,0 +1,39 @@
+/// <reference types="cypress" />
+import type { ChaosScope, ClientOptions, LogEntry, LogFilter, ProfileSource, RequestFilter, RequestSummary } from "./index";
+
+export type * from "./index";
+export { ChaosError } from "./index";
+
+export type CypressOptions = Omit<ClientOptions, "fetch"> & {
+  /** This runner's scope, unless the `userAgent` setting holds a tag. Default: `SSE_CHAOS_SCOPE`, then `default`. */
+  scope?: string;
+};
+
+/** Importing this module adds the commands. Call this in the support file to give them options. */
+export declare function registerChaosCommands(options?: CypressOptions): void;
+
+type ScopeCommand<Name extends "trigger" | "release" | "request" | "frozen"> = (
+  ...args: Parameters<ChaosScope[Name]>
+) => Cypress.Chainable<Awaited<ReturnType<ChaosScope[Name]>>>;
+
+declare global {
+  namespace Cypress {
+    interface Chainable {
+      /** Sets the profile of this runner's scope for the rest of the test. */
+      injectChaos(profile: ProfileSource): Chainable<null>;
+      /** Takes the faults away. Open streams go on, and the log stays. */
+      removeChaos(): Chainable<null>;
+      getChaosSeed(): Chainable<number>;
+      /** A query: it reads the log again until the assertions after it pass. */
+      getChaosLog(filter?: LogFilter & Partial<Timeoutable>): Chainable<LogEntry[]>;
+      /** A query, as `getChaosLog` is. */
+      getChaosRequests(filter?: RequestFilter & Partial<Timeoutable>): Chainable<RequestSummary[]>;
+      getChaosRequest: ScopeCommand<"request">;
+      getFrozenChaos: ScopeCommand<"frozen">;
+      triggerChaos: ScopeCommand<"trigger">;
+      releaseChaos: ScopeCommand<"release">;
+      /** Fails, with what the proxy did see, if no rule has matched anything. */
+      assertChaosMatched(): Chainable<null>;
+    }
+  }
+}

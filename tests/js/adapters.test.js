@@ -1,0 +1,186 @@
+// One contract for the three adapters that drive a real browser from Node.
+
+import assert from "node:assert/strict";
+import { after, before, describe, test } from "node:test";
+import { chromium } from "@playwright/test";
+import puppeteer from "puppeteer-core";
+import { createClient } from "sse-chaos";
+import * as forPlaywright from "sse-chaos/playwright";
+import * as forPuppeteer from "sse-chaos/puppeteer";
+import * as forWebdriverio from "sse-chaos/webdriverio";
+import { remote } from "webdriverio";
+import { CHROMEDRIVER, CHROMIUM, CHROMIUM_ARGS, skipWithout } from "../browser/harness/chromium.js";
+import { startProxy } from "../browser/harness/proxy.js";
+import { lettersIn, lettersWithout, readInPage, readInWorker, startSite, startWorker } from "../browser/harness/site.js";
+import { until } from "./until.js";
+
+const proxy = await startProxy("demo");
+const site = await startSite(proxy.url);
+after(() => Promise.all([proxy.stop(), site.stop()]));
+process.env.SSE_CHAOS_URL = proxy.url;
+const LETTERS = `${proxy.url}/letters`;
+const scopeExists = async (id) => (await createClient().scopes()).some(({ scope }) => scope === id);
+
+const withPages = (launcher, pageOptions) => async () => {
+  const browser = await launcher.launch({ executablePath: CHROMIUM, args: CHROMIUM_ARGS });
+  return {
+    close: () => browser.close(),
+    async open() {
+      const page = await browser.newPage(pageOptions);
+      return { page, goto: (url) => page.goto(url), run: (...call) => page.evaluate(...call), leave: () => page.close() };
+    },
+  };
+};
+
+const withSession = (classic) => async () => {
+  const page = await remote({
+    logLevel: "error",
+    capabilities: {
+      browserName: "chrome",
+      "wdio:enforceWebDriverClassic": classic,
+      "goog:chromeOptions": { binary: CHROMIUM, args: ["--headless", ...CHROMIUM_ARGS] },
+      "wdio:chromedriverOptions": { binary: CHROMEDRIVER },
+    },
+  });
+  const tab = { page, goto: (url) => page.url(url), run: (...call) => page.execute(...call) };
+  const leave = () => forWebdriverio.removeChaos(page).then(() => page.url("about:blank"));
+  return { close: () => page.deleteSession(), open: async () => ({ ...tab, leave }) };
+};
+
+const RUNNERS = [
+  { name: "Playwright", adapter: forPlaywright, launch: withPages(chromium, { userAgent: "Phone/1" }), pages: true },
+  { name: "Puppeteer", adapter: forPuppeteer, launch: withPages(puppeteer), pages: true },
+  { name: "WebdriverIO over BiDi", adapter: forWebdriverio, launch: withSession(false), pages: false },
+  { name: "WebdriverIO over classic WebDriver", adapter: forWebdriverio, launch: withSession(true), pages: false },
+];
+
+for (const { name, adapter, launch, pages } of RUNNERS) {
+  const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = adapter;
+
+  describe(name, { skip: skipWithout(pages ? { CHROMIUM } : { CHROMIUM, CHROMEDRIVER }) }, () => {
+    let browser;
+    before(async () => (browser = await launch()));
+    after(() => browser.close());
+
+    async function open(t, url = site.url) {
+      const tab = await browser.open();
+      t.after(tab.leave);
+      if (url) await tab.goto(url);
+      return { ...tab, letters: async () => lettersIn(await tab.run(readInPage, LETTERS)) };
+    }
+
+    test("injects before the page loads, for a proxy on another origin", async (t) => {
+      const { page, goto, letters } = await open(t, null);
+      await injectChaos(page, { ...lettersWithout(2), seed: 0 });
+      await goto(site.url);
+      assert.equal(await letters(), "ac");
+      assert.equal(await getChaosSeed(page), 0);
+      const log = await getChaosLog(page);
+      assert.deepEqual(log.map(({ type, applied, detail }) => [type, applied, detail.data]), [["sse:drop", true, "b"]]);
+    });
+
+    test("injects after the page has loaded, and again", async (t) => {
+      const { page, letters } = await open(t);
+      await injectChaos(page, lettersWithout(1));
+      assert.equal(await letters(), "bc");
+      await injectChaos(page, lettersWithout(3));
+      assert.equal(await letters(), "ab");
+      assert.equal((await getChaosLog(page)).length, 2);
+    });
+
+    test("reaches a Web Worker", async (t) => {
+      const { page, run } = await open(t);
+      await injectChaos(page, lettersWithout(2));
+      await run(startWorker);
+      assert.equal(lettersIn(await run(readInWorker, LETTERS)), "ac");
+      await removeChaos(page);
+      assert.match(await run(readInWorker, `${proxy.url}/chat`), /demo chat/);
+    });
+
+    test("removeChaos lets a stalled stream finish, restores the User-Agent and keeps the log", async (t) => {
+      const { page, run } = await open(t);
+      const userAgent = async () => JSON.parse(await run(readInPage, "/headers"))["user-agent"];
+      const original = await userAgent();
+      await injectChaos(page, { ...lettersWithout(1), rules: [{ fault: "stall", onNth: 2 }] });
+      assert.equal(await userAgent(), `${original} sse-chaos/${getChaosScope(page).id}`);
+      await run((url) => void (window.body = fetch(url).then((response) => response.text())), LETTERS);
+      await getChaosScope(page).waitFor("sse:stall");
+
+      await removeChaos(page);
+      assert.equal(lettersIn(await run(async () => await window.body)), "abc");
+      assert.equal(await userAgent(), original);
+      assert.equal((await getChaosLog(page)).length, 1);
+      assert.equal(await getChaosSeed(page), null);
+      await removeChaos(page);
+    });
+
+    test("a bad profile or an absent proxy leaves the page as it was", async (t) => {
+      const { page, letters } = await open(t);
+      const gone = await startSite();
+      gone.stop();
+      await assert.rejects(injectChaos(page, {}, { url: gone.url }), { code: "unreachable" });
+      await assert.rejects(injectChaos(page, { rules: [{ fault: "dorp" }] }), /dorp[^]*drop/);
+      assert.deepEqual(await getChaosLog(page), []);
+      assert.throws(() => getChaosScope(page), /injectChaos/);
+
+      await injectChaos(page, lettersWithout(2));
+      await assert.rejects(injectChaos(page, { rules: [{ fault: "delay" }] }), /delayMs/);
+      assert.equal(await letters(), "ac");
+    });
+
+    if (pages) {
+      test("each page has its own scope, which goes when the page does", async (t) => {
+        const [first, second] = [await browser.open(), await open(t)];
+        await first.goto(site.url);
+        await Promise.all([
+          injectChaos(first.page, lettersWithout(2)),
+          injectChaos(first.page, lettersWithout(1)),
+          injectChaos(second.page, lettersWithout(3)),
+        ]);
+        assert.equal(lettersIn(await first.run(readInPage, LETTERS)), "bc");
+        assert.equal(await second.letters(), "ab");
+
+        const { id } = getChaosScope(first.page);
+        assert.ok(await scopeExists(id));
+        await first.leave();
+        await until(async () => !(await scopeExists(id)));
+        await removeChaos(first.page);
+      });
+
+      test("reaches a Web Worker that was already running", async (t) => {
+        const { page, run } = await open(t);
+        await run(startWorker);
+        await injectChaos(page, lettersWithout(2));
+        assert.equal(lettersIn(await run(readInWorker, LETTERS)), "ac");
+      });
+
+      test("keeps the page's own extra headers", async (t) => {
+        const { page, run } = await open(t, `${site.url}/strict`);
+        const headers = async () => JSON.parse(await run(readInPage, "/headers"));
+        await page.setExtraHTTPHeaders({ "x-earlier": "1" });
+        await injectChaos(page, {});
+        assert.equal((await headers())["x-earlier"], "1");
+
+        await page.setExtraHTTPHeaders({ "x-later": "2" });
+        assert.match((await headers())["user-agent"], /sse-chaos\//);
+        const { id } = getChaosScope(page);
+        await removeChaos(page);
+        assert.equal((await headers())["x-later"], "2");
+        assert.equal(await scopeExists(id), false);
+      });
+    } else {
+      test("an injection into a new document starts a new log, through commands too", async (t) => {
+        const { page, goto, letters } = await open(t);
+        forWebdriverio.registerChaosCommands(page);
+        await page.injectChaos(lettersWithout(2));
+        assert.equal(await letters(), "ac");
+        const { id } = await page.getChaosScope();
+
+        await goto(`${site.url}/next`);
+        await page.injectChaos({ seed: 7 });
+        assert.deepEqual([await page.getChaosLog(), await page.getChaosSeed()], [[], 7]);
+        assert.equal(await scopeExists(id), false);
+      });
+    }
+  });
+}

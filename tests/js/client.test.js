@@ -1,0 +1,155 @@
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+import { ChaosError, createClient } from "sse-chaos";
+import { startProxy } from "../browser/harness/proxy.js";
+import { lettersIn, lettersWithout, startSite } from "../browser/harness/site.js";
+import { runCommand } from "./command.js";
+
+const proxy = await startProxy("demo");
+after(proxy.stop);
+const client = createClient({ url: proxy.url });
+
+const read = async (scope, init) => (await fetch(`${scope.url}/letters`, init)).text();
+const decode = (bytes) => new TextDecoder().decode(bytes);
+
+async function scopeWith(profile) {
+  const scope = client.newScope();
+  await scope.inject(profile);
+  return scope;
+}
+
+test("a scope's life", async () => {
+  const scope = client.newScope("Drops ünd / more!");
+  assert.match(scope.id, /^drops-nd-more-[0-9a-f]{12}$/);
+  const status = await scope.inject({ ...lettersWithout(2), seed: 5 });
+  assert.deepEqual([status.scope, status.seed, await scope.seed()], [scope.id, 5, 5]);
+
+  const body = await read(scope, { method: "POST", body: "the prompt" });
+  assert.equal(lettersIn(body), "ac");
+  const [rule] = (await scope.profile()).rules;
+  assert.deepEqual([rule.name, rule.matched, rule.fired], ["drop-1", 3, 1]);
+
+  const [request] = await scope.requests({ method: "POST", urlPattern: "/letters" });
+  assert.deepEqual([request.eventsIn, request.eventsOut, request.eventTypes], [3, 2, ["message"]]);
+  assert.deepEqual(await scope.requests({ method: "GET" }), []);
+  assert.equal((await scope.request(request.id)).body, "the prompt");
+  assert.equal(lettersIn(decode(await scope.upstream(request.id))), "abc");
+  assert.equal(decode(await scope.delivered(request.id)), body);
+
+  await scope.reset();
+  await scope.reset();
+  assert.ok(!(await client.scopes()).some((each) => each.scope === scope.id));
+  await assert.rejects(scope.log(), { status: 404 });
+});
+
+test("the routes that need no scope", async () => {
+  assert.equal(typeof (await client.health()), "object");
+  assert.match((await client.openapi()).openapi, /^3\./);
+  assert.ok((await client.profiles()).some(({ name }) => name === "split-utf8"));
+});
+
+test("a profile is an object, YAML, JSON or a ready profile's name", async () => {
+  const forms = [{ rules: [{ fault: "split" }] }, "rules:\n  - fault: split", '{"rules":[{"fault":"split"}]}', "split-utf8"];
+  for (const profile of forms) {
+    assert.equal((await client.newScope().inject(profile)).rules[0].fault, "split");
+  }
+});
+
+test("the log's cursor and filters", async () => {
+  const scope = await scopeWith(lettersWithout([1, 3]));
+  await read(scope);
+  const { entries, next, lost } = await scope.readLog();
+  assert.deepEqual([entries.length, lost], [2, 0]);
+  assert.deepEqual(await scope.log({ after: next }), []);
+  assert.deepEqual(await scope.log({ type: "sse:delay" }), []);
+
+  const later = scope.waitFor({ rule: "drop-1", after: next, count: 2 });
+  await read(scope);
+  assert.deepEqual((await later).map(({ detail }) => detail.attempt), [2, 2]);
+  await assert.rejects(scope.waitFor({ type: "sse:delay", waitMs: 10 }), {
+    code: "timeout",
+    message: /sse:delay[^]*drop-1 .*matched 6, fired 4/,
+  });
+});
+
+test("steps through a stream, triggers an end, and the frozen profile repeats both", async () => {
+  const { fixtures } = lettersWithout(1);
+  const scope = await scopeWith({ fixtures, rules: [{ fault: "stall", onNth: 1 }] });
+  await assert.rejects(scope.release({ waitMs: 0 }), { status: 409 });
+  await assert.rejects(scope.trigger({ fault: "close" }, { waitMs: 0 }), { status: 409 });
+
+  const reader = (await fetch(`${scope.url}/letters`)).body.getReader();
+  for (const letter of "ab") {
+    assert.deepEqual(await scope.release({ events: 1 }), { streams: 1 });
+    assert.equal(lettersIn(decode((await reader.read()).value)), letter);
+  }
+  assert.deepEqual(await scope.trigger({ fault: "close" }), { streams: 1 });
+  assert.ok((await reader.read()).done);
+  assert.match(await scope.frozen(), /fault: close/);
+});
+
+test("the frozen profile gives the same bytes", async () => {
+  const { fixtures } = lettersWithout(1);
+  const scope = await scopeWith({ seed: 1, fixtures, rules: [{ fault: "corrupt", strategy: "empty", onNth: 2 }] });
+  const body = await read(scope);
+  assert.equal(lettersIn(body), "ac");
+  assert.equal(await read(await scopeWith(await scope.frozen())), body);
+});
+
+test("assertMatched lists what the proxy saw, tagged or not", async () => {
+  const scope = await scopeWith({ ...lettersWithout(1), rules: [{ fault: "drop", eventType: "tokn" }] });
+  await (await fetch(`${proxy.url}/chat?untagged`)).text();
+  await assert.rejects(scope.assertMatched(), { code: "unmatched", message: /GET \/chat\?untagged[^]*Point the app at/ });
+  await read(scope);
+  await scope.remove();
+  await assert.rejects(scope.assertMatched(), /"tokn"[^]*GET \/letters \(events: message\)[^]*Compare/);
+});
+
+test("assertMatched remembers a profile that was replaced, and asks nothing of one with no rules", async () => {
+  await (await scopeWith({})).assertMatched();
+  const scope = await scopeWith(lettersWithout(1));
+  await read(scope);
+  await scope.inject(lettersWithout(2));
+  await scope.assertMatched();
+});
+
+test("a bad profile names the key, and changes nothing", async () => {
+  const scope = await scopeWith(lettersWithout(2));
+  const error = await scope.inject({ rules: [{ fault: "drop", probabilty: 1 }] }).catch((thrown) => thrown);
+  assert.ok(error instanceof ChaosError);
+  assert.match(error.message, /probabilty[^]*probability/);
+  assert.deepEqual([error.status, error.details.length], [400, 1]);
+
+  await assert.rejects(scope.inject({ network: { failures: [] } }), /network/);
+  await assert.rejects(scope.inject("split-utf9"), /split-utf8/);
+  await assert.rejects(scope.inject(), /Expected a profile/);
+  await assert.rejects(scope.inject("./profiles/mine.yaml"), /looks like a path/);
+  await assert.rejects(scope.inject({ rules: [{ fault: "drop", urlPattern: /chat/ }] }), /`urlPattern`.*RegExp/);
+  await assert.rejects(scope.inject({ seed: Number(undefined) }), /`seed`.*NaN/);
+  assert.equal(lettersIn(await read(scope)), "ac");
+});
+
+test("a wrong address says what to do", async () => {
+  assert.throws(() => createClient({ url: "localhost:8080" }), /not a URL.*SSE_CHAOS_URL/);
+  assert.throws(() => client.scope("a b"), /not a scope id/);
+  assert.equal(createClient({ url: `${proxy.url}/__chaos/` }).url, proxy.url);
+
+  const site = await startSite();
+  const misled = createClient({ url: site.url });
+  await assert.rejects(misled.scope().inject({}), { code: "not_sse_chaos", message: /rather than the app/ });
+  site.stop();
+  await assert.rejects(misled.health(), { code: "unreachable", message: /localhost:\d+ \(\w+\).*sse-chaos serve/ });
+});
+
+test("the proxy and its token come from options or variables", async (t) => {
+  const guarded = await startProxy("demo", "--token", "s3cret");
+  t.after(guarded.stop);
+  await assert.rejects(createClient({ url: guarded.url }).scopes(), /SSE_CHAOS_TOKEN/);
+  assert.equal((await createClient({ url: guarded.url, token: "s3cret" }).scopes()).length, 1);
+
+  const script = "const c = require('sse-chaos').createClient(); c.scopes().then(() => console.log(c.scope().url))";
+  const env = { SSE_CHAOS_URL: proxy.url, SSE_CHAOS_CONTROL_URL: guarded.url, SSE_CHAOS_TOKEN: "s3cret" };
+  const { output } = await runCommand(["node", "-e", script], { env });
+  assert.equal(output.trim(), `${proxy.url}/__chaos/s/default`);
+  assert.notEqual((await runCommand(["node", "-e", script], { env: { ...env, SSE_CHAOS_TOKEN: "" } })).code, 0);
+});

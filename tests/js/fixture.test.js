@@ -1,0 +1,91 @@
+// How the Playwright fixture ends a test, seen from outside the runner.
+
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { after, before, describe, test } from "node:test";
+import { chromium } from "@playwright/test";
+import { createClient } from "sse-chaos";
+import { CHROMIUM, CHROMIUM_ARGS, skipWithout } from "../browser/harness/chromium.js";
+import { startProxy } from "../browser/harness/proxy.js";
+import { lettersIn, startSite } from "../browser/harness/site.js";
+import { runCommand } from "./command.js";
+
+const specsOf = (suite) => [...(suite.specs ?? []), ...(suite.suites ?? []).flatMap(specsOf)];
+
+describe("the chaos fixture", { skip: skipWithout({ CHROMIUM }) }, () => {
+  let proxy, output, results, scopesLeft;
+
+  before(async () => {
+    proxy = await startProxy("demo");
+    output = fs.mkdtempSync(path.join(os.tmpdir(), "sse-chaos-"));
+    const gone = await startSite();
+    gone.stop();
+    const { stdout } = await runCommand(["playwright", "test", "-c", "tests/js/failing", "--output", output], {
+      env: { SSE_CHAOS_URL: proxy.url, ABSENT_URL: gone.url },
+    });
+    results = Object.fromEntries(specsOf(JSON.parse(stdout)).map(({ title, tests }) => [title, tests[0].results[0]]));
+    scopesLeft = await createClient({ url: proxy.url }).scopes();
+  });
+  after(async () => {
+    await proxy.stop();
+    fs.rmSync(output, { recursive: true });
+  });
+
+  function attached(title, name) {
+    const attachment = results[title].attachments.find((each) => each.name === name);
+    assert.ok(attachment, `no ${name} in ${JSON.stringify(results[title].attachments)}`);
+    return String(attachment.path ? fs.readFileSync(attachment.path) : Buffer.from(attachment.body, "base64"));
+  }
+
+  test("a failure carries the seed, the log and a frozen profile that repeats it", async () => {
+    assert.equal(results["fails by itself"].errors.length, 1);
+    assert.equal(attached("fails by itself", "chaos-seed"), "77");
+    assert.equal(JSON.parse(attached("fails by itself", "chaos-log.json"))[0].detail.data, "b");
+
+    const scope = createClient({ url: proxy.url }).newScope();
+    await scope.inject(attached("fails by itself", "chaos-frozen.yaml"));
+    assert.equal(lettersIn(await (await fetch(`${scope.url}/letters`)).text()), "ac");
+  });
+
+  test("a failure carries a timeline that opens with no network", async (t) => {
+    const browser = await chromium.launch({ executablePath: CHROMIUM, args: CHROMIUM_ARGS });
+    t.after(() => browser.close());
+    const page = await browser.newPage({ offline: true });
+    const problems = [];
+    page.on("pageerror", (error) => problems.push(error.message));
+    page.on("request", (request) => request.url().startsWith("http") && problems.push(request.url()));
+    await page.setContent(attached("fails by itself", "chaos-timeline.html"));
+    await page.getByText("/letters").first().waitFor();
+    await page.getByText("drop-1").first().waitFor();
+    assert.deepEqual(problems, []);
+  });
+
+  test("rules that matched nothing fail a passing test, with what the proxy saw", () => {
+    const { status, error } = results["matches nothing"];
+    assert.equal(status, "failed");
+    assert.match(error.message, /"tokn"[^]*GET \/letters \(events: message\)[^]*allowUnmatched/);
+    assert.equal(attached("matches nothing", "chaos-log.json"), "[]");
+  });
+
+  test("rules that matched nothing explain a failure without adding one", () => {
+    assert.equal(results["matches nothing and fails by itself"].errors.length, 1);
+    assert.match(attached("matches nothing and fails by itself", "chaos-unmatched"), /"tokn"/);
+  });
+
+  test("other tests end as they would have, with nothing attached", () => {
+    const titles = ["passes", "opts out for one profile", "opts out for a group", "skips"];
+    assert.deepEqual(titles.map((title) => results[title].status), ["passed", "passed", "passed", "skipped"]);
+    assert.deepEqual(titles.flatMap((title) => results[title].attachments), []);
+  });
+
+  test("an absent proxy is one error that says what to do", () => {
+    assert.equal(results["has no proxy"].errors.length, 1);
+    assert.match(results["has no proxy"].error.message, /Cannot reach.*sse-chaos serve/);
+  });
+
+  test("no scope is left behind", () => {
+    assert.deepEqual(scopesLeft.map(({ scope }) => scope), ["default"]);
+  });
+});

@@ -1,0 +1,59 @@
+// The tarball, made from a bare copy of clients/js and installed where no runner is.
+
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { after, test } from "node:test";
+import ts from "typescript";
+import { packInto, ROOT } from "../browser/harness/package.js";
+import { runCommand } from "./command.js";
+
+const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "sse-chaos-"));
+after(() => fs.rmSync(scratch, { recursive: true }));
+const [source, project] = ["source", "project"].map((name) => path.join(scratch, name));
+fs.cpSync(path.join(ROOT, "clients/js"), source, { recursive: true });
+fs.mkdirSync(project);
+packInto(project, source);
+
+const installed = path.join(project, "node_modules/sse-chaos");
+const { exports } = JSON.parse(fs.readFileSync(path.join(installed, "package.json"), "utf8"));
+const entries = Object.entries(exports).filter(([, target]) => target.types);
+const node = (script) => runCommand(["node", "-e", script], { cwd: project, env: { NODE_PATH: "" } });
+
+function declaredValues(file) {
+  const { statements } = ts.createSourceFile(file, fs.readFileSync(file, "utf8"), ts.ScriptTarget.Latest);
+  return statements.flatMap((statement) => {
+    if (statement.isTypeOnly) return [];
+    if (ts.isExportDeclaration(statement)) return statement.exportClause.elements.map(({ name }) => name.text);
+    if (!statement.modifiers?.some(({ kind }) => kind === ts.SyntaxKind.ExportKeyword)) return [];
+    if (ts.isVariableStatement(statement)) return statement.declarationList.declarations.map(({ name }) => name.text);
+    return ts.isFunctionDeclaration(statement) || ts.isClassDeclaration(statement) ? [statement.name.text] : [];
+  });
+}
+
+test("installs nothing else", () => {
+  const names = fs.readdirSync(path.dirname(installed)).filter((name) => !name.startsWith("."));
+  assert.deepEqual(names, ["sse-chaos"]);
+});
+
+for (const [subpath, { types }] of entries) {
+  const name = path.posix.join("sse-chaos", subpath);
+  test(`${name} gives import and require the same values, which are those it declares`, async () => {
+    const { output } = await node(`
+      const required = require("${name}");
+      import("${name}").then((imported) =>
+        console.log(Object.keys(required).filter((key) => imported[key] === required[key]).sort().join()));
+    `);
+    assert.equal(output.trim(), declaredValues(path.join(installed, types)).sort().join());
+  });
+}
+
+test("without the Playwright runner, `test` says how to get it", async () => {
+  assert.match((await node('require("sse-chaos/playwright").test()')).output, /npm install -D @playwright\/test/);
+});
+
+test("the profile's types are those of its schema", async () => {
+  const { code, output } = await runCommand(["node", "clients/js/scripts/profile-types.mjs", "--check"]);
+  assert.equal(code, 0, output);
+});
