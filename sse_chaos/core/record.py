@@ -4,11 +4,14 @@ Invariant: the `lead` and `raw` of a stream's records, joined in order, are the 
 """
 
 import json
+import re
+from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any, Final
 
 NOT_JSON: Final = object()
 _UNPARSED: Final = object()
+_JSON_STRING = re.compile(rb'"([^"\\]*(?:\\.[^"\\]*)*)(?:"(\s*:)?|\\?$)', re.DOTALL)
 
 
 class Role(Enum):
@@ -17,6 +20,7 @@ class Role(Enum):
     FILLER = auto()  # legal, but never selected: blank lines, a BOM, a record with no data
     OVERSIZE = auto()  # the start of a record past the size limit
     UNPARSED = auto()  # the rest of such a record, an unfinished tail, or an array's closing
+    LUMP = auto()
 
 
 class Record:
@@ -25,6 +29,7 @@ class Record:
     __slots__ = ("_json", "name", "raw", "role")
 
     lead = b""  # what separates it from the record before, in a JSON array
+    separator = b""  # what would separate it from a copy of itself
 
     def __init__(self, raw: bytes, role: Role, name: str | None = None) -> None:
         self.raw = raw
@@ -64,6 +69,20 @@ class Record:
     def with_data(self, data: bytes) -> "Record":
         """The same record around other data."""
         return Record(data + self.ending, self.role, self.name)
+
+    def field_names(self) -> Iterator[tuple[int, int]]:
+        """Where each field's name starts and ends."""
+        return (key.span(1) for key in _JSON_STRING.finditer(self.raw) if key[2])
+
+
+class Lump(Record):
+    """Whole records that no rule will look at, counted but not told apart."""
+
+    __slots__ = ("events",)
+
+    def __init__(self, raw: bytes, events: int) -> None:
+        super().__init__(raw, Role.LUMP)
+        self.events = events
 
 
 def parse_json(text: str | bytes) -> Any:

@@ -190,3 +190,15 @@ class Model(BaseModel):
     def document(self) -> dict[str, Any]:
         """The keys that were set, as a profile would write them."""
         return self.model_dump(by_alias=True, exclude_unset=True, serialize_as_any=True)
+
+    def given(self, *fields: str) -> list[str]:
+        """The keys, of those fields, that the profile gave a value."""
+        return [
+            type(self).model_fields[field].alias or field
+            for field in fields
+            if field in self.model_fields_set and getattr(self, field) is not None
+        ]
+
+    def at_most_one(self, *fields: str) -> None:
+        if len(given := self.given(*fields)) > 1:
+            raise ValueError(f"{given[0]!r} and {given[1]!r} cannot be used together")

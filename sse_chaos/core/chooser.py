@@ -1,0 +1,123 @@
+"""Decides, for one stream, which rules act on each event."""
+
+from sse_chaos.core.draws import BLOCK, RANGE
+from sse_chaos.core.history import History
+from sse_chaos.core.record import Record
+from sse_chaos.core.rule import Level, StreamRule
+from sse_chaos.core.ruleset import Armed, Choice, Group, Ruleset, in_order
+from sse_chaos.core.selectors import KindsOf, Request
+
+_WHOLE_BLOCK = (1 << BLOCK) - 1
+_CACHED_NAMES = 64
+
+
+class _Watch:
+    """One group's count of one stream's events.
+
+    Counting and chance depend on the count alone, so they are settled a block of counts at a time,
+    and most events cost one comparison with `next`.
+    """
+
+    __slots__ = (
+        "_block",
+        "_masks",
+        "_ruleset",
+        "attempt",
+        "count",
+        "group",
+        "next",
+        "reads_data",
+    )
+
+    def __init__(self, ruleset: Ruleset, group: Group, attempt: int) -> None:
+        self.group = group
+        self.attempt = attempt
+        self.reads_data = group.selector.reads_data
+        self.count = 0
+        self.next = 1  # the lowest count at which a rule may be chosen
+        self._ruleset = ruleset
+        self._block = -1
+        self._masks: list[int] = []  # for each scanned rule, a bit for each count in the block
+
+    def choices(self) -> list[Choice]:
+        block, bit = divmod(self.count, BLOCK)
+        if block != self._block:
+            self._block = block
+            self._masks = [self._mask(armed, block) for armed in self.group.scanned]
+        chosen, later = [], 1 << BLOCK
+        for armed, mask in zip(self.group.scanned, self._masks, strict=True):
+            later |= mask
+            if mask >> bit & 1:
+                chosen.append(armed)
+        later >>= bit + 1
+        self.next = self.count + (1 if self.group.by_nth else (later & -later).bit_length())
+        chosen += filter(self._is_drawn, self.group.by_nth.get(self.count, ()))
+        draws = self._ruleset.draws
+        return [
+            Choice(armed, draws(armed, self.attempt), self.attempt, self.count)
+            for armed in chosen
+            if not armed.spent
+        ]
+
+    def _is_drawn(self, armed: Armed) -> bool:
+        chance = armed.rule.probability
+        return self._ruleset.draws(armed, self.attempt).at(self.count, "chance") < chance
+
+    def _mask(self, armed: Armed, block: int) -> int:
+        rule = armed.rule
+        mask = _WHOLE_BLOCK
+        if rule.probability < 1:
+            words = self._ruleset.draws(armed, self.attempt).block("chance", block)
+            below = rule.probability * RANGE
+            mask = sum([1 << bit for bit, word in enumerate(words) if word < below])
+        if not rule.counts_all:
+            mask &= sum([1 << bit for bit in range(BLOCK) if rule.counts(block * BLOCK + bit)])
+        return mask
+
+
+class Chooser:
+    """Making one takes the next attempt number of every target that the request matches."""
+
+    def __init__(self, ruleset: Ruleset, request: Request | None, history_limit: int) -> None:
+        """With no request, the request selectors are taken to match."""
+        self.once: list[tuple[Choice, list[Record]]] = []  # each with the history that it may use
+        self.histories: list[History] = []  # where this stream's events are to be kept
+        self._watches: list[_Watch] = []
+        self._by_name: dict[str | None, list[_Watch]] = {}
+        for target in ruleset.targets:
+            if request is not None and not target.selector.selects_request(request):
+                continue
+            target.streams += 1
+            for group in target.groups_for(target.streams, requests=False):
+                if group.selector.level is Level.EVENT:
+                    self._watches.append(_Watch(ruleset, group, target.streams))
+                    continue
+                for choice in ruleset.choose_once(group, target.streams):
+                    rule = choice.armed.rule
+                    if not (isinstance(rule, StreamRule) and rule.needs_history):
+                        self.once.append((choice, []))
+                    elif target.history is not None and target.streams > 1:
+                        self.once.append((choice, [*target.history.events]))
+            if target.history is not None:
+                target.history = History(history_limit)
+                self.histories.append(target.history)
+        self.once.sort(key=lambda once: once[0].armed.order)
+        self.reads_kinds = any(watch.group.reads_kinds for watch in self._watches)
+        self.idle = not (self._watches or self.once or self.histories)
+
+    def choose(self, record: Record, kinds_of: KindsOf) -> list[Choice] | None:
+        """Counts an event or a comment, and returns the rules that act on it, in order."""
+        watches = self._by_name.get(record.name)
+        if watches is None:
+            watches = [w for w in self._watches if w.group.selector.selects_name(record.name)]
+            if len(self._by_name) < _CACHED_NAMES and len(record.name or "") < 200:
+                self._by_name[record.name] = watches
+        chosen = None
+        for watch in watches:
+            if watch.reads_data and not watch.group.selector.selects_data(record, kinds_of):
+                continue
+            watch.group.matched += 1
+            watch.count += 1
+            if watch.count >= watch.next:
+                chosen = (chosen or []) + watch.choices()
+        return in_order(chosen) if chosen else None

@@ -1,0 +1,19 @@
+from typing import Literal
+
+from pydantic import Field
+
+from sse_chaos.core.plan import Gathering, Plan
+from sse_chaos.core.rule import Draw, Resolved, StreamRule
+from sse_chaos.core.values import Count, Millis
+
+
+class Coalesce(StreamRule):
+    """Records are held and sent in one write. An event that the rule does not select sends them."""
+
+    fault: Literal["coalesce"] = "coalesce"
+    count: Count | None = Field(None, description="How many to a write; with none, all.")
+    max_wait_ms: Millis | None = Field(None, description="The longest that a record is held.")
+
+    def apply(self, plan: Plan, draw: Draw) -> Resolved:
+        plan.set_hold(Gathering(self.count, self.max_wait_ms))
+        return {"count": self.count, "maxWaitMs": self.max_wait_ms}

@@ -1,0 +1,15 @@
+from typing import Literal
+
+from sse_chaos.core.plan import Plan
+from sse_chaos.core.rule import Draw, Resolved, StreamRule
+
+
+class Drop(StreamRule):
+    """The record is not sent."""
+
+    fault: Literal["drop"] = "drop"
+
+    def apply(self, plan: Plan, draw: Draw) -> Resolved:
+        size = len(plan.outgoing().record.raw)
+        plan.parcel = None
+        return {"bytes": size}

@@ -1,0 +1,23 @@
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sse_chaos.core.plan import InapplicableError, Plan
+from sse_chaos.core.rule import Draw, Resolved, StreamRule
+from sse_chaos.core.values import whole
+
+_MOST_BYTES = 64 << 20
+
+
+class Duplicate(StreamRule):
+    """Extra copies follow the record."""
+
+    fault: Literal["duplicate"] = "duplicate"
+    copies: Annotated[int, whole(1, 10_000)] = Field(1, description="How many more.")
+
+    def apply(self, plan: Plan, draw: Draw) -> Resolved:
+        parcel = plan.outgoing()
+        if (parcel.copies + self.copies) * len(parcel.record.raw) > _MOST_BYTES:
+            raise InapplicableError("the copies would take more than 64 MiB")
+        parcel.copies += self.copies
+        return {"copies": self.copies}

@@ -1,0 +1,18 @@
+from typing import Literal
+
+from pydantic import Field
+
+from sse_chaos.core.plan import RequestPlan, Silence
+from sse_chaos.core.rule import Draw, RequestRule, Resolved
+from sse_chaos.core.values import Millis
+
+
+class Hang(RequestRule):
+    """The request is held before it goes upstream."""
+
+    fault: Literal["hang"] = "hang"
+    ms: Millis | None = Field(None, description="How long; with none, until released.")
+
+    def apply(self, plan: RequestPlan, draw: Draw) -> Resolved:
+        plan.hang = Silence(self.ms)
+        return {"ms": self.ms}

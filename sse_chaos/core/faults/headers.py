@@ -1,0 +1,30 @@
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from sse_chaos.core.faults.options import HeaderMap
+from sse_chaos.core.plan import RequestPlan
+from sse_chaos.core.rule import Draw, RequestRule, Resolved
+
+
+class Headers(RequestRule):
+    """Headers are set or removed, on the way in or out."""
+
+    fault: Literal["headers"] = "headers"
+    request_headers: HeaderMap = Field({}, description="For the upstream; null removes.")
+    response_headers: HeaderMap = Field({}, description="For the client; null removes.")
+
+    @model_validator(mode="after")
+    def _some_header(self) -> Self:
+        if not self.request_headers and not self.response_headers:
+            raise ValueError("headers needs 'requestHeaders' or 'responseHeaders'")
+        return self
+
+    def apply(self, plan: RequestPlan, draw: Draw) -> Resolved:
+        plan.request_headers |= self.request_headers
+        plan.response_headers |= self.response_headers
+        # Names only: a value may be a secret.
+        return {
+            "requestHeaderNames": [*self.request_headers],
+            "responseHeaderNames": [*self.response_headers],
+        }

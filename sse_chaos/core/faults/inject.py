@@ -1,0 +1,32 @@
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sse_chaos.core.faults.options import SIDES
+from sse_chaos.core.message import Message
+from sse_chaos.core.plan import Plan
+from sse_chaos.core.rule import Draw, Resolved, Side, StreamRule
+from sse_chaos.core.values import OneOrMore, any_case
+
+_When = Literal["before", "after", "instead"]
+
+
+class Inject(StreamRule):
+    """Extra records go out beside the event, or in its place. No rule sees them."""
+
+    fault: Literal["inject"] = "inject"
+    send: OneOrMore[Message] = Field(description="The records.")
+    when: Annotated[_When, any_case(_When)] = Field("after", description="Where they go.")
+
+    can_trigger = True
+
+    @property
+    def side(self) -> Side:
+        return SIDES[self.when]
+
+    def apply(self, plan: Plan, draw: Draw) -> Resolved:
+        for message in self.send:
+            plan.extras += plan.framer.records(message)
+        if self.when == "instead":
+            plan.parcel = None
+        return {"when": self.when, "records": len(self.send)}

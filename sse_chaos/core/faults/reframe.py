@@ -1,0 +1,93 @@
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from sse_chaos.core.framing import BOM, MAX_RECORD
+from sse_chaos.core.framing.sse import SseRecord, field_of
+from sse_chaos.core.plan import InapplicableError, Plan
+from sse_chaos.core.record import Record, Role
+from sse_chaos.core.rule import Draw, Resolved, StreamRule
+from sse_chaos.core.values import any_case, whole
+
+_Newline = Literal["lf", "crlf", "cr"]
+_NEWLINES = {"lf": b"\n", "crlf": b"\r\n", "cr": b"\r"}
+_STRING_OR_BREAK = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")|[{\[,]')
+_OPTIONS = ("newline", "bom", "no_space", "multiline", "ids", "unknown_field", "pad_to")
+
+
+class Reframe(StreamRule):
+    """The record keeps its meaning, in another legal spelling."""
+
+    fault: Literal["reframe"] = "reframe"
+    newline: Annotated[_Newline, any_case(_Newline)] | None = Field(
+        None, description="The line ending."
+    )
+    bom: bool = Field(False, description="A byte order mark, at the stream's first byte only.")
+    no_space: bool = Field(False, description="No space after the colon.")
+    multiline: bool = Field(False, description="JSON data over several `data` lines.")
+    ids: bool = Field(False, description="An `id`, counted from 1, where the event has none.")
+    unknown_field: bool = Field(False, description="A field that clients must ignore.")
+    pad_to: Annotated[int, whole(1, MAX_RECORD)] | None = Field(
+        None, description="Spaces in JSON data, until the record has this many bytes."
+    )
+
+    @model_validator(mode="after")
+    def _some_option(self) -> Self:
+        if not self.given(*_OPTIONS):
+            raise ValueError(
+                "reframe needs one of: newline, bom, noSpace, multiline, ids, unknownField, padTo"
+            )
+        return self
+
+    def apply(self, plan: Plan, draw: Draw) -> Resolved:
+        parcel = plan.outgoing()
+        record = parcel.record
+        has_json = record.role is Role.EVENT and isinstance(record.json, dict | list)
+        if isinstance(record, SseRecord):
+            record = self._respelled(self._spread(record) if has_json else record, plan.index)
+        if has_json and self.pad_to is not None:
+            record = _padded(record, self.pad_to)
+        bom = self.bom and plan.at_start and not parcel.bom
+        if record.raw == parcel.record.raw and not bom:
+            raise InapplicableError("the record would not change")
+        parcel.record = record
+        parcel.bom += BOM * bom
+        options = self.document()
+        return {key: options[key] for key in self.given(*_OPTIONS)}
+
+    def _spread(self, record: SseRecord) -> SseRecord:
+        if not self.multiline:
+            return record
+        data = _STRING_OR_BREAK.sub(lambda found: found[1] or found[0] + b"\n", record.data_bytes)
+        return record.with_data(data)
+
+    def _respelled(self, record: SseRecord, index: int) -> SseRecord:
+        lines = record.lines()
+        if record.role is Role.EVENT:
+            newline = lines[0][len(lines[0].rstrip(b"\r\n")) :]
+            if self.ids and not record.values(b"id"):
+                lines.insert(0, b"id: %d" % (index + 1) + newline)
+            if self.unknown_field:
+                lines.insert(0, b"x-unknown: ignore this" + newline)
+        if self.no_space:
+            lines = [_without_space(line) for line in lines]
+        if self.newline is not None:
+            lines = [line.rstrip(b"\r\n") + _NEWLINES[self.newline] for line in lines]
+        return SseRecord(b"".join(lines), record.role, record.name)
+
+
+def _without_space(line: bytes) -> bytes:
+    name, value = field_of(line)
+    # A value's own leading space survives only behind the optional one.
+    if value.startswith(b" ") or not line.startswith(name + b": "):
+        return line
+    return name + b":" + line[len(name) + 2 :]
+
+
+def _padded(record: Record, size: int) -> Record:
+    data = record.data_bytes.rstrip()
+    missing = size - len(record.with_data(data).raw)
+    if len(record.raw) >= size or missing <= 0:
+        return record
+    return record.with_data(data[:-1] + b" " * missing + data[-1:])

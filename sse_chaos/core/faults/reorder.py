@@ -1,0 +1,33 @@
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from sse_chaos.core.plan import InapplicableError, Overtaking, Plan
+from sse_chaos.core.rule import Draw, Resolved, StreamRule
+from sse_chaos.core.selectors import EventSelector
+from sse_chaos.core.values import Count
+
+
+class Reorder(StreamRule):
+    """The record is held, then sent in one write with the event that overtook it."""
+
+    fault: Literal["reorder"] = "reorder"
+    by: Count = Field(1, description="How many events go ahead of it.")
+    behind: EventSelector | None = Field(
+        None, description="In place of `by`: selectors for the event that it must follow."
+    )
+
+    @model_validator(mode="after")
+    def _by_or_behind(self) -> Self:
+        self.at_most_one("by", "behind")
+        return self
+
+    @property
+    def reads_kinds(self) -> bool:
+        return super().reads_kinds or (self.behind is not None and self.behind.kind is not None)
+
+    def apply(self, plan: Plan, draw: Draw) -> Resolved:
+        if plan.outgoing().bom:
+            raise InapplicableError("the event carries the stream's BOM")
+        plan.set_hold(Overtaking(self.by, self.behind))
+        return {"by": self.by} if self.behind is None else {"behind": self.behind.document()}

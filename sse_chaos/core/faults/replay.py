@@ -1,0 +1,34 @@
+from typing import Literal
+
+from pydantic import Field
+
+from sse_chaos.core.plan import InapplicableError, Plan
+from sse_chaos.core.recogniser import Recogniser
+from sse_chaos.core.rule import Draw, Level, Resolved, StreamRule
+from sse_chaos.core.values import Count
+
+
+class Replay(StreamRule):
+    """A reconnect first gets again the events that the rule's previous stream delivered."""
+
+    fault: Literal["replay"] = "replay"
+    last: Count | None = Field(None, description="Only so many, from the end; with none, all.")
+
+    needs_history = True
+
+    @property
+    def level(self) -> Level:
+        return Level.STREAM
+
+    def apply(self, plan: Plan, draw: Draw) -> Resolved:
+        kinds_of = Recogniser().kinds
+        events = []
+        for event in plan.history:
+            if self.reads_kinds:
+                kinds_of(event)
+            if self.selects_event(event, kinds_of):
+                events.append(event)
+        if not events:
+            raise InapplicableError("the previous stream delivered no such event")
+        plan.extras += events[-(self.last or 0) :]
+        return {"last": self.last, "events": len(plan.extras)}

@@ -1,0 +1,35 @@
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from sse_chaos.core.faults.options import HeaderMap
+from sse_chaos.core.message import compact_json
+from sse_chaos.core.plan import RequestPlan, Response
+from sse_chaos.core.rule import Draw, RequestRule, Resolved
+from sse_chaos.core.values import Json, Text, whole
+
+
+class Respond(RequestRule):
+    """The proxy answers without asking the upstream."""
+
+    fault: Literal["respond"] = "respond"
+    status: Annotated[int, whole(200, 599)] = Field(200, description="The HTTP status.")
+    response_headers: HeaderMap = Field({}, description="Such as `Retry-After`.")
+    body: Text | None = Field(None, description="Sent as plain text.")
+    body_json: Json = Field(None, description="In place of `body`: sent as JSON.")
+
+    answers = True
+
+    @model_validator(mode="after")
+    def _one_body(self) -> Self:
+        self.at_most_one("body", "body_json")
+        return self
+
+    def apply(self, plan: RequestPlan, draw: Draw) -> Resolved:
+        if self.body is None and "body_json" in self.model_fields_set:
+            content_type, body = "application/json", compact_json(self.body_json)
+        else:
+            content_type, body = "text/plain; charset=utf-8", self.body or ""
+        headers = {"Content-Type": content_type, **self.response_headers}
+        plan.response = Response(self.status, headers, body.encode())
+        return {"status": self.status}

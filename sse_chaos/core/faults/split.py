@@ -1,0 +1,67 @@
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from sse_chaos.core.plan import Cuts, InapplicableError, Parcel, Plan
+from sse_chaos.core.positions import Position, offsets, settled, why_none
+from sse_chaos.core.rule import Draw, Resolved, StreamRule
+from sse_chaos.core.values import Count, Millis, Offset, OneOrMore
+
+_LOGGED_CUTS = 100
+
+
+class Split(StreamRule):
+    """The same bytes go out in several chunks, with a gap between them."""
+
+    fault: Literal["split"] = "split"
+    at: OneOrMore[Position] = Field(
+        ["middle"], description="Positions; a named one cuts wherever it occurs."
+    )
+    size: Count | None = Field(
+        None, description="In place of `at`: a cut every so many bytes, counted across records."
+    )
+    first_cut: Offset | None = Field(
+        None, description="With `size`: where each record's first cut is, in place of counting on."
+    )
+    gap_ms: Millis = Field(20, description="The wait at each cut.")
+
+    @model_validator(mode="after")
+    def _at_or_size(self) -> Self:
+        self.at_most_one("at", "size")
+        if self.first_cut is not None and self.size is None:
+            raise ValueError("'firstCut' needs 'size'")
+        return self
+
+    def apply(self, plan: Plan, draw: Draw) -> Resolved:
+        parcel = plan.outgoing()
+        if self.size is None:
+            resolved = self._cut_at_positions(parcel, draw)
+        else:
+            resolved = self._cut_by_size(parcel, self.size, plan.memory)
+        cuts = parcel.cuts[-1].offsets
+        pieces = len(cuts) + (cuts[0] > 0)
+        return resolved | {"gapMs": self.gap_ms, "cuts": [*cuts[:_LOGGED_CUTS]], "pieces": pieces}
+
+    def _cut_at_positions(self, parcel: Parcel, draw: Draw) -> Resolved:
+        parts = parcel.parts()
+        at = [settled(p, len(parts[0][1]), draw, f"position-{n}") for n, p in enumerate(self.at)]
+        cuts = {
+            start + offset
+            for place, (start, text) in enumerate(parts)
+            for position in at
+            for offset in offsets(position, text, parcel.record, 0 if place else len(parcel.bom))
+        }
+        if not cuts:
+            raise InapplicableError(why_none(at[0]))
+        parcel.cuts.append(Cuts(sorted(cuts), self.gap_ms))
+        parcel.own_chunks = True
+        return {"at": at}
+
+    def _cut_by_size(self, parcel: Parcel, size: int, memory: dict[str, int]) -> Resolved:
+        first = memory.get("next", size) if self.first_cut is None else self.first_cut
+        cuts = range(first, parcel.size, size)
+        memory["next"] = first + len(cuts) * size - parcel.size
+        if not cuts:
+            raise InapplicableError("no cut falls in this record")
+        parcel.cuts.append(Cuts(cuts, self.gap_ms))
+        return {"size": size, "firstCut": first}

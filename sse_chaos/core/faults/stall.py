@@ -1,0 +1,32 @@
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sse_chaos.core.faults.options import SIDES, When
+from sse_chaos.core.plan import InapplicableError, Plan, Silence
+from sse_chaos.core.rule import Draw, Resolved, Side, StreamRule
+from sse_chaos.core.values import MAX_MS, Millis, whole
+
+
+class Stall(StreamRule):
+    """The stream goes silent. Stalls pile up: one on every event slows a stream down."""
+
+    fault: Literal["stall"] = "stall"
+    ms: Millis | None = Field(None, description="How long; with none, until released.")
+    when: When = "before"
+    heartbeat_ms: Annotated[int, whole(1, MAX_MS)] | None = Field(
+        None, description="Sends a comment this often meanwhile."
+    )
+
+    can_trigger = True
+    writes = False
+
+    @property
+    def side(self) -> Side:
+        return SIDES[self.when]
+
+    def apply(self, plan: Plan, draw: Draw) -> Resolved:
+        if plan.stepping and self.ms is None:
+            raise InapplicableError("a release let the event through")
+        plan.silence = Silence(self.ms, self.heartbeat_ms)
+        return {"ms": self.ms, "when": self.when, "heartbeatMs": self.heartbeat_ms}

@@ -1,0 +1,63 @@
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
+
+from sse_chaos.core.faults.options import SettleMs
+from sse_chaos.core.plan import SETTLE_MS, Finish, InapplicableError, Plan
+from sse_chaos.core.positions import Position, offsets, settled, why_none
+from sse_chaos.core.record import Record
+from sse_chaos.core.rule import Draw, Resolved, StreamRule
+from sse_chaos.core.values import PERCENT_SCHEMA, any_case
+
+_End = Literal["clean", "abort", "reset", "none"]
+
+
+def _keep(value: Any) -> int | str:
+    text = str(value).replace(" ", "")
+    if re.fullmatch(r"[0-9]{1,15}", text):
+        return int(text)
+    if re.fullmatch(r"[0-9]{1,3}(\.[0-9]+)?%", text) and float(text[:-1]) <= 100:
+        return text
+    raise ValueError("should be a number of bytes, or a percentage from 0% to 100%")
+
+
+class Truncate(StreamRule):
+    """Only the start of the record is sent, never its final line ending. Then the stream ends."""
+
+    fault: Literal["truncate"] = "truncate"
+    keep: Annotated[
+        int | str,
+        PlainValidator(_keep),
+        WithJsonSchema({"anyOf": [{"type": "integer", "minimum": 0}, PERCENT_SCHEMA]}),
+    ] = Field("50%", description="Bytes, or a percentage of the record.")
+    at: Position | None = Field(None, description="In place of `keep`: up to this position.")
+    end: Annotated[_End, any_case(_End)] = Field("clean", description="`none` goes on.")
+    settle_ms: SettleMs = SETTLE_MS
+
+    @model_validator(mode="after")
+    def _keep_or_at(self) -> Self:
+        self.at_most_one("keep", "at")
+        return self
+
+    def apply(self, plan: Plan, draw: Draw) -> Resolved:
+        parcel = plan.outgoing()
+        if parcel.keep is not None:
+            raise InapplicableError("the event is already truncated")
+        record = parcel.record
+        most = max(len(record.raw) - (len(record.ending) or 1), 0)
+        parcel.keep = min(self._wanted(record, draw), most)
+        if self.end != "none":
+            plan.finish_after = Finish(self.end, self.settle_ms)
+        return {"keep": parcel.keep, "at": None, "bytes": len(record.raw), "end": self.end}
+
+    def _wanted(self, record: Record, draw: Draw) -> int:
+        if self.at is None:
+            if isinstance(self.keep, int):
+                return self.keep
+            return int(len(record.raw) * float(self.keep[:-1]) / 100)
+        at = settled(self.at, len(record.raw), draw)
+        found = [at] if isinstance(at, int) else offsets(at, record.raw, record)
+        if not found:
+            raise InapplicableError(why_none(at))
+        return found[0]

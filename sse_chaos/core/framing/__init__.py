@@ -1,0 +1,36 @@
+"""Framers cut a stream's bytes into records, and keep every byte."""
+
+from sse_chaos.core.dialects import FramingName
+from sse_chaos.core.framing.framer import BOM, MAX_RECORD, Framer
+from sse_chaos.core.framing.json_array import JsonArrayFramer
+from sse_chaos.core.framing.ndjson import NdjsonFramer
+from sse_chaos.core.framing.sse import SseFramer
+
+__all__ = ["BOM", "FRAMERS", "MAX_RECORD", "Framer", "FramingName", "framing_of"]
+
+FRAMERS: dict[FramingName, type[Framer]] = {
+    framer.name: framer for framer in (SseFramer, NdjsonFramer, JsonArrayFramer)
+}
+
+_NDJSON_TYPES = {
+    "application/x-ndjson",
+    "application/ndjson",
+    "application/jsonl",
+    "application/x-jsonl",
+    "application/jsonlines",
+    "application/x-jsonlines",
+}
+
+
+def framing_of(content_type: str, path: str) -> FramingName | None:
+    """How a response is framed, or None if it is not a stream."""
+    media_type = content_type.partition(";")[0].strip().lower()
+    if media_type == "text/event-stream":
+        return "sse"
+    if media_type in _NDJSON_TYPES:
+        return "ndjson"
+    if media_type == "application/json" and path.endswith(
+        (":streamGenerateContent", "%3AstreamGenerateContent")
+    ):
+        return "json-array"
+    return None

@@ -1,0 +1,112 @@
+"""What all framers share: keeping an unfinished record, and the limit on its size.
+
+Invariants: no byte is changed, lost or reordered; where the input is cut never changes the events
+found; and the work is linear in the input, since `_find_end` resumes where it stopped.
+"""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from sse_chaos.core.dialects import FramingName
+from sse_chaos.core.message import Message
+from sse_chaos.core.record import Record, Role
+
+BOM = b"\xef\xbb\xbf"
+MAX_RECORD = 32 << 20
+
+
+class Framer(ABC):
+    name: ClassVar[FramingName]
+    content_type: ClassVar[str]
+    heartbeat: ClassVar[bytes] = b"\n"
+    closing: ClassVar[bytes] = b""  # what a stream that ends properly ends with
+    independent: ClassVar[bool] = True  # a record's bytes do not depend on what went before it
+
+    def __init__(self, limit: int = MAX_RECORD) -> None:
+        self.limit = limit
+        self.unfinished = bytearray()
+        self.spilling = False  # inside a record past the limit, whose bytes are not kept
+        self.accepts_records = True  # the output is at a place where a record may be added
+
+    def feed(self, data: bytes) -> list[Record]:
+        records: list[Record] = []
+        start = 0
+        while start < len(data):
+            if not self.unfinished and not self.spilling:
+                start = self._take_plain(data, start, records)
+                if start == len(data):
+                    break
+            end = self._find_end(data, start)
+            self._keep(data[start:] if end < 0 else data[start:end], records)
+            if end < 0:
+                break
+            if not self.spilling:
+                records.append(self._record(self._take_unfinished(), None))
+            self.spilling = False
+            start = end
+        return records
+
+    def skim(self, data: bytes) -> list[Record]:
+        """As `feed`, but whole records may come lumped together, only counted."""
+        return self.feed(data)
+
+    def finish(self) -> list[Record]:
+        """What is left when the upstream ends."""
+        self.spilling = False
+        if not self.unfinished:
+            return []
+        role = None if self._complete_at_end() else Role.UNPARSED
+        return [self._record(self._take_unfinished(), role)]
+
+    def lead(self, record: Record) -> bytes:
+        """What goes just before this record, given what has been sent. Call once a sending."""
+        return b""
+
+    def records(self, message: Message) -> list[Record]:
+        """A message in this framing."""
+        exact = message.exact
+        framer = type(self)()
+        return framer.feed(self._spell(message) if exact is None else exact) + framer.finish()
+
+    @classmethod
+    def spell_stream(cls, messages: list[Message]) -> list[bytes]:
+        """A whole stream, as one piece of bytes for each message."""
+        framer = cls()
+        return [framer._spell(m) if m.exact is None else m.exact for m in messages]
+
+    @classmethod
+    def resumed(cls, rest: bytes) -> bytes:
+        """Makes what follows an event into the start of a stream."""
+        return rest
+
+    def _keep(self, data: bytes, records: list[Record]) -> None:
+        if self.spilling:
+            records.append(Record(data, Role.UNPARSED))
+            return
+        self.unfinished += data
+        if len(self.unfinished) > self.limit:
+            self.spilling = True
+            records.append(self._record(self._take_unfinished(), Role.OVERSIZE))
+
+    def _take_unfinished(self) -> bytes:
+        raw = bytes(self.unfinished)
+        self.unfinished = bytearray()
+        return raw
+
+    def _take_plain(self, data: bytes, start: int, records: list[Record]) -> int:
+        """Between records: adds those that need no scanning, and returns where they end."""
+        return start
+
+    def _complete_at_end(self) -> bool:
+        return False
+
+    @abstractmethod
+    def _find_end(self, data: bytes, start: int) -> int:
+        """Where in `data` the current record ends, or -1 if it goes on."""
+
+    @abstractmethod
+    def _record(self, raw: bytes, role: Role | None) -> Record:
+        """Makes a record. `role` is None for a whole one, whose bytes decide it."""
+
+    @abstractmethod
+    def _spell(self, message: Message) -> bytes: ...

@@ -1,0 +1,154 @@
+"""One JSON array sent bit by bit: each element is an unnamed event.
+
+The comma before an element is its `lead`, which is mended on the way out, so that the array stays
+well formed whatever is dropped or added. From the closing bracket on, or from the first byte that
+no array could hold, everything passes unparsed.
+"""
+
+import re
+from enum import Enum, auto
+
+from sse_chaos.core.framing.framer import MAX_RECORD, Framer
+from sse_chaos.core.message import Message
+from sse_chaos.core.record import Record, Role
+
+_SEPARATOR = b",\r\n"
+_LEAD = re.compile(rb"[ \t\r\n]*(?:,[ \t\r\n]*)?")
+_NOT_SPACE = re.compile(rb"[^ \t\r\n]")
+_NOT_PREAMBLE = re.compile(rb"[^ \t\r\n\xef\xbb\xbf]")
+_STRUCTURE = re.compile(rb'["\[\]{}]')
+_QUOTE_OR_ESCAPE = re.compile(rb'["\\]')
+_SCALAR_END = re.compile(rb"[ \t\r\n,\]]")
+
+
+class _Place(Enum):
+    START = auto()
+    OPENED = auto()
+    BEFORE_COMMA = auto()
+    AFTER_COMMA = auto()
+    IN_ELEMENT = auto()
+    IN_SCALAR = auto()
+    OUTSIDE = auto()
+
+
+class Element(Record):
+    __slots__ = ("lead",)
+
+    separator = _SEPARATOR
+
+    def __init__(self, raw: bytes, role: Role, lead: bytes = b"") -> None:
+        super().__init__(raw, role, "message" if role is Role.EVENT else None)
+        self.lead = lead
+
+    def with_data(self, data: bytes) -> "Element":
+        return Element(data, self.role, self.lead)
+
+
+class JsonArrayFramer(Framer):
+    name = "json-array"
+    content_type = "application/json"
+    closing = b"]"
+    independent = False
+
+    def __init__(self, limit: int = MAX_RECORD) -> None:
+        super().__init__(limit)
+        self.accepts_records = False
+        self._place = _Place.START
+        self._depth = 0
+        self._in_string = False
+        self._escaped = False
+        self._sent_element = False
+
+    def lead(self, record: Record) -> bytes:
+        if not isinstance(record, Element):
+            if record.role is Role.FILLER and record.raw.endswith(b"["):
+                self.accepts_records = True
+            elif record.role is Role.UNPARSED and self._place is _Place.OUTSIDE:
+                self.accepts_records = False
+            return b""
+        first, self._sent_element = not self._sent_element, True
+        if first:
+            return record.lead.replace(b",", b"")
+        return record.lead if b"," in record.lead else _SEPARATOR + record.lead
+
+    def records(self, message: Message) -> list[Record]:
+        if message.exact is None and message.text is not None:
+            return [Element(message.text.encode(), Role.EVENT)]
+        return [Record(message.exact or self.heartbeat, Role.FILLER)]
+
+    @classmethod
+    def spell_stream(cls, messages: list[Message]) -> list[bytes]:
+        framer = cls()
+        records = [record for message in messages for record in framer.records(message)]
+        pieces = [framer.lead(record) + record.raw for record in records] or [b""]
+        if not messages or any(message.exact is None for message in messages):
+            pieces[0] = b"[" + pieces[0]
+            pieces[-1] += b"]"
+        return pieces
+
+    @classmethod
+    def resumed(cls, rest: bytes) -> bytes:
+        return b"[" + rest.lstrip(b", \t\r\n")
+
+    def _take_plain(self, data: bytes, start: int, records: list[Record]) -> int:
+        if self._place is not _Place.OUTSIDE:
+            return start
+        records.append(Record(data[start:], Role.UNPARSED))
+        return len(data)
+
+    def _find_end(self, data: bytes, start: int) -> int:
+        while self._place not in (_Place.IN_ELEMENT, _Place.IN_SCALAR):
+            opening = self._place is _Place.START
+            found = (_NOT_PREAMBLE if opening else _NOT_SPACE).search(data, start)
+            if found is None:
+                return -1
+            self._place = self._place_after(found[0])
+            if self._place in (_Place.OPENED, _Place.OUTSIDE):
+                return found.end()
+            start = found.end() if self._place is _Place.AFTER_COMMA else found.start()
+        if self._place is _Place.IN_ELEMENT:
+            end = self._element_end(data, start)
+        else:
+            end = found.start() if (found := _SCALAR_END.search(data, start)) else -1
+        if end >= 0:
+            self._place = _Place.BEFORE_COMMA
+        return end
+
+    def _place_after(self, byte: bytes) -> _Place:
+        if self._place is _Place.START:
+            return _Place.OPENED if byte == b"[" else _Place.OUTSIDE
+        if self._place is _Place.BEFORE_COMMA:
+            return _Place.AFTER_COMMA if byte == b"," else _Place.OUTSIDE
+        if byte in b",]}":
+            return _Place.OUTSIDE
+        return _Place.IN_ELEMENT if byte in b'"[{' else _Place.IN_SCALAR
+
+    def _element_end(self, data: bytes, start: int) -> int:
+        while start < len(data):
+            if self._escaped:
+                self._escaped, start = False, start + 1
+                continue
+            found = (_QUOTE_OR_ESCAPE if self._in_string else _STRUCTURE).search(data, start)
+            if found is None:
+                break
+            start = found.end()
+            if found[0] == b"\\":
+                self._escaped = True
+            elif found[0] == b'"':
+                self._in_string = not self._in_string
+            else:
+                self._depth += 1 if found[0] in b"[{" else -1
+            if not self._depth and not self._in_string:
+                return start
+        return -1
+
+    def _record(self, raw: bytes, role: Role | None) -> Record:
+        if role is None and self._place is _Place.OPENED:
+            return Record(raw, Role.FILLER)
+        if role is Role.UNPARSED or self._place in (_Place.START, _Place.OPENED, _Place.OUTSIDE):
+            return Record(raw, role or Role.UNPARSED)
+        lead = match[0] if (match := _LEAD.match(raw)) else b""
+        return Element(raw[len(lead) :], role or Role.EVENT, lead)
+
+    def _spell(self, message: Message) -> bytes:
+        return (message.text or "").encode()

@@ -1,0 +1,42 @@
+"""Work that waits: a delay or a stall, and the rest of the plan behind it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import inf
+
+from sse_chaos.core.plan import Silence
+
+
+@dataclass(slots=True)
+class Pause:
+    until: float
+    stall: str | None = None  # the rule's name, if a release can end it
+    start: float = 0
+    heartbeat_ms: float | None = None
+    beats: int = 0
+
+    @classmethod
+    def of_stall(cls, silence: Silence, rule: str, now: float) -> "Pause":
+        until = inf if silence.ms is None else now + silence.ms / 1000
+        return cls(until, rule, now, silence.heartbeat_ms)
+
+    @property
+    def next_beat(self) -> float:
+        """Counted from the start, so that a timed stall has as many however late timers run."""
+        if self.heartbeat_ms is None:
+            return inf
+        beat = self.start + (self.beats + 1) * self.heartbeat_ms / 1000
+        return beat if beat < self.until else inf
+
+    def let_go(self) -> None:
+        self.until, self.stall, self.heartbeat_ms = -inf, None, None
+
+
+# A plan being carried out. It yields a pause, or None to let the outbox catch up.
+Steps = Iterator[Pause | None]
+
+
+@dataclass(slots=True)
+class Job:
+    steps: Steps
+    pause: Pause | None = None
