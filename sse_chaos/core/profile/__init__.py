@@ -1,0 +1,130 @@
+"""Profiles: from text or plain data to named rules and fixtures. A bad one makes nothing."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from sse_chaos.core.fixture import Fixture, Framing
+from sse_chaos.core.profile import document
+from sse_chaos.core.profile.document import ProfileLimits
+from sse_chaos.core.profile.problems import Path, Problem, ProfileError, problems_of
+from sse_chaos.core.profile.schema import Grouped, ProfileDocument
+from sse_chaos.core.rule import Rule
+
+__all__ = ["FixtureFile", "Problem", "Profile", "ProfileError", "ProfileLimits", "build"]
+
+
+class FixtureFile(NamedTuple):
+    data: bytes
+    shared: bool  # it is in the fixtures folder, where any profile can name it
+
+
+@dataclass(frozen=True)
+class Profile:
+    seed: int | None = None
+    rules: dict[str, Rule] = field(default_factory=dict)  # by name, in order
+    fixtures: list[tuple[Fixture, FixtureFile | None]] = field(default_factory=list)
+    framings: list[Framing] = field(default_factory=list)
+    claim: str | None = None
+    same_every_attempt: bool = False
+
+
+def build(
+    source: bytes | dict[str, Any],
+    limits: ProfileLimits,
+    read_ready: Callable[[str], Profile],
+    read_file: Callable[[str], FixtureFile],
+) -> Profile:
+    """The readers raise LookupError, with a message, for what they do not have."""
+    text = None
+    if isinstance(source, bytes):
+        if len(source) > limits.size:
+            raise ProfileError(f"larger than the limit of {limits.size:,} bytes")
+        text = document.decode(source)
+        data = document.read(text, limits)
+    else:
+        document.check_plain_data(data := source, limits.depth)
+    try:
+        return _assemble(
+            _validate({} if data is None else data, limits), limits, read_ready, read_file
+        )
+    except ProfileError as error:
+        if text is None:
+            raise
+        raise ProfileError(document.with_lines(error.problems, text)) from None
+
+
+def _validate(data: Any, limits: ProfileLimits) -> ProfileDocument:
+    if not isinstance(data, dict):
+        raise ProfileError("a profile is a map, with keys such as 'seed' and 'rules'")
+    groups = data["sse"].values() if isinstance(data.get("sse"), dict) else ()
+    lists = [data.get("rules"), *groups]
+    _check_count(sum(len(rules) for rules in lists if isinstance(rules, list)), limits)
+    try:
+        return ProfileDocument.model_validate(data)
+    except ValidationError as error:
+        raise ProfileError(problems_of(error, ProfileDocument)) from None
+
+
+def _check_count(rules: int, limits: ProfileLimits) -> None:
+    if rules > limits.rules:
+        raise ProfileError(f"has {rules:,} rules, more than the limit of {limits.rules:,}")
+
+
+def _assemble(
+    written: ProfileDocument,
+    limits: ProfileLimits,
+    read_ready: Callable[[str], Profile],
+    read_file: Callable[[str], FixtureFile],
+) -> Profile:
+    problems: list[Problem] = []
+    base = Profile()
+    if written.extends is not None:
+        try:
+            base = read_ready(written.extends)
+        except LookupError as error:
+            problems.append(Problem(str(error), ("extends",)))
+    rules = _named(base.rules, _rules_of(written), problems)
+    _check_count(len(rules), limits)
+    fixtures = []
+    for place, fixture in enumerate(written.fixtures):
+        try:
+            fixtures.append((fixture, read_file(fixture.file) if fixture.file else None))
+        except LookupError as error:
+            problems.append(Problem(str(error), ("fixtures", place, "file")))
+    if problems:
+        raise ProfileError(problems)
+    return Profile(
+        seed=base.seed if written.seed is None else written.seed,
+        rules=rules,
+        fixtures=fixtures + base.fixtures,
+        framings=written.framings + base.framings,
+        claim=written.claim,
+        same_every_attempt=(
+            written if written.given("same_every_attempt") else base
+        ).same_every_attempt,
+    )
+
+
+def _rules_of(written: ProfileDocument) -> list[tuple[Path, Rule]]:
+    rules: list[tuple[Path, Rule]] = [(("rules", n), rule) for n, rule in enumerate(written.rules)]
+    for group in Grouped.model_fields if written.sse else ():
+        rules += [(("sse", group, n), rule) for n, rule in enumerate(getattr(written.sse, group))]
+    return rules
+
+
+def _named(
+    inherited: dict[str, Rule], own: list[tuple[Path, Rule]], problems: list[Problem]
+) -> dict[str, Rule]:
+    rules = dict(inherited)
+    places = Counter(rule.fault for rule in rules.values())
+    for path, rule in own:
+        places[rule.fault] += 1
+        name = rule.name or f"{rule.fault}-{places[rule.fault]}"
+        if name in rules:
+            problems.append(Problem(f"another rule is already named {name!r}", (*path, "name")))
+        rules[name] = rule
+    return rules

@@ -1,0 +1,138 @@
+"""What is wrong with a profile, said so that a person can act on it."""
+
+from typing import Any, NamedTuple, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from sse_chaos.core.faults import FAULTS
+from sse_chaos.core.values import nearest
+
+Path = tuple[str | int, ...]
+
+_MOST_PROBLEMS = 100
+# The other sections of a grouped profile, and what does their job here.
+_FOREIGN_SECTIONS = {
+    "network": "use rules with the faults respond, hang, refuse or headers",
+    "websocket": "WebSockets pass through untouched; use the fault refuse or hang on the handshake",
+    "ui": "the proxy never touches the page; do that from the test itself",
+    "fetchStream": "streams read with fetch are covered by 'sse' and by 'rules'",
+    "ai": "use rules that select events by 'kind'",
+    "groups": "set another profile when the test reaches that point",
+    "presets": "use 'extends' with the name of a ready profile",
+    "customPresets": "use 'extends' with the name of a ready profile",
+    "profile": "use 'extends' with the name of a ready profile",
+    "matchers": "put the selectors in each rule",
+    "debug": "the log, and each rule's 'matched' count, are always there",
+}
+_REWORDED = {
+    "missing": "is required",
+    "model_type": "should be a map of keys and values",
+    "model_attributes_type": "should be a map of keys and values",
+    "dict_type": "should be a map of keys and values",
+    "list_type": "should be a list",
+    "too_short": "should not be empty",
+    "string_too_short": "should not be empty",
+    "string_type": "should be text",
+    "bool_parsing": "should be true or false",
+    "bool_type": "should be true or false",
+    "int_parsing": "should be a whole number",
+    "int_type": "should be a whole number",
+    "int_from_float": "should be a whole number",
+    "float_parsing": "should be a number",
+    "float_type": "should be a number",
+}
+
+
+class Problem(NamedTuple):
+    message: str
+    path: Path = ()
+    line: int | None = None
+
+    @property
+    def key(self) -> str:
+        steps = (f"[{step}]" if isinstance(step, int) else f".{step[:100]}" for step in self.path)
+        key = "".join(steps).removeprefix(".")
+        return key if key.isprintable() else ascii(key)
+
+
+class ProfileError(ValueError):
+    """Every problem of one profile."""
+
+    def __init__(self, problems: list[Problem] | str, source: str = "profile") -> None:
+        self.problems = [Problem(problems)] if isinstance(problems, str) else problems
+        self.source = source
+        super().__init__(problems, source)
+
+    def __str__(self) -> str:
+        return "\n".join(
+            f"{self.source}{f':{problem.line}' if problem.line else ''}: "
+            f"{f'{problem.key}: ' if problem.path else ''}{problem.message}"
+            for problem in self.problems
+        )
+
+
+def problems_of(error: ValidationError, model: type[BaseModel]) -> list[Problem]:
+    problems = []
+    for found in error.errors(include_url=False)[:_MOST_PROBLEMS]:
+        path, owner = _locate(found["loc"], model)
+        kind, value = found["type"], found["input"]
+        if kind == "extra_forbidden":
+            message = _unknown_key(
+                str(path[-1]), owner, top=len(path) == 1 and owner not in FAULTS.values()
+            )
+        elif kind == "value_error":
+            message = found["msg"].removeprefix("Value error, ")
+        elif kind == "union_tag_invalid":
+            path, fault = (*path, "fault"), found["ctx"]["tag"][:100]
+            message = f"{fault!r} is not a fault; {nearest(fault, sorted(FAULTS))}"
+        elif kind == "union_tag_not_found":
+            message = f"a rule is a map with a 'fault', one of: {', '.join(sorted(FAULTS))}"
+        else:
+            message = _REWORDED.get(kind) or found["msg"].removeprefix("Input ")
+            if isinstance(value, str | int | float):
+                message += f", not {repr(value)[:100]}"
+        problems.append(Problem(message, path))
+    return problems
+
+
+def _unknown_key(key: str, owner: type[BaseModel], *, top: bool) -> str:
+    if top and key in _FOREIGN_SECTIONS:
+        return f"the section {key!r} is not supported; {_FOREIGN_SECTIONS[key]}"
+    names = [field.alias or name for name, field in owner.model_fields.items()]
+    advice = nearest(key, names)
+    if owner in FAULTS.values():
+        takers = [
+            fault
+            for fault, rule in FAULTS.items()
+            if any(field.alias == key for field in rule.model_fields.values())
+        ]
+        if takers:
+            advice = f"it is an option of {', '.join(takers)}, not of this fault"
+    return f"unknown key; {advice}"
+
+
+def _locate(loc: Path, model: type[BaseModel]) -> tuple[Path, type[BaseModel]]:
+    """The path as the profile has it, and the model whose map holds its last key."""
+    path: list[str | int] = []
+    inner = model
+    for step in loc:
+        if (
+            len(path) == 2
+            and path[0] == "rules"
+            and step in FAULTS
+            and inner not in FAULTS.values()
+        ):
+            inner = FAULTS[str(step)]
+        elif step != "[key]":
+            path.append(step)
+            model = inner
+            fields = [field for field in inner.model_fields.values() if field.alias == step]
+            if fields and path != ["rules"]:
+                inner = _model_in(fields[0].annotation) or inner
+    return tuple(path), model
+
+
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)

@@ -1,0 +1,91 @@
+"""The keys of a profile, in both of its forms."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Union
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+
+from sse_chaos.core.faults import FAULTS
+from sse_chaos.core.faults.close import Close
+from sse_chaos.core.faults.corrupt import Corrupt
+from sse_chaos.core.faults.delay import Delay
+from sse_chaos.core.faults.drop import Drop
+from sse_chaos.core.fixture import Fixture, Framing
+from sse_chaos.core.rule import Rule
+from sse_chaos.core.values import Integer, Model, Text, Word, camel
+
+_EVENT_MOMENTS = {"when", "eventType", "kind", "dataContains", "json"}
+
+
+def _fault_in_lower_case(rule: Any) -> Any:
+    if isinstance(rule, dict) and isinstance(rule.get("fault"), str):
+        return rule | {"fault": rule["fault"].strip().lower()}
+    return rule
+
+
+def _fault_of(rule: Any) -> str | None:
+    fault = rule.get("fault") if isinstance(rule, dict) else getattr(rule, "fault", None)
+    return None if fault is None else str(fault)
+
+
+def _timed_by_default(close: Any) -> Any:
+    if isinstance(close, dict) and not {camel(key) for key in close} & {"afterMs", *_EVENT_MOMENTS}:
+        return close | {"afterMs": 0}
+    return close
+
+
+def _or_empty(value: Any) -> Any:
+    """A key whose items are all commented out is an empty list."""
+    return [] if value is None else value
+
+
+if TYPE_CHECKING:
+    AnyRule = Rule
+else:
+    AnyRule = Annotated[
+        Union[tuple(Annotated[rule, Tag(fault)] for fault, rule in FAULTS.items())],  # noqa: UP007
+        Discriminator(_fault_of),
+        BeforeValidator(_fault_in_lower_case),
+    ]
+_OrEmpty = BeforeValidator(_or_empty)
+
+
+class Grouped(Model):
+    """Rules grouped by fault, as chaos-maker writes them."""
+
+    drops: Annotated[list[Drop], _OrEmpty] = Field([])
+    delays: Annotated[list[Delay], _OrEmpty] = Field([])
+    corruptions: Annotated[list[Corrupt], _OrEmpty] = Field([])
+    closes: Annotated[list[Annotated[Close, BeforeValidator(_timed_by_default)]], _OrEmpty] = Field(
+        []
+    )
+
+
+class ProfileDocument(Model):
+    """Which faults to make, and when."""
+
+    schema_url: Text | None = Field(None, alias="$schema", description="For editors; ignored.")
+    seed: Integer | None = Field(None, description="With none, one is picked and reported.")
+    extends: Word | None = Field(None, description="The ready profile to start from.")
+    rules: Annotated[list[AnyRule], _OrEmpty] = Field([])
+    sse: Grouped | None = None
+    fixtures: Annotated[list[Fixture], _OrEmpty] = Field([])
+    framings: Annotated[list[Framing], _OrEmpty] = Field([])
+    claim: Word | None = Field(
+        None, description="Untagged requests whose URL or body holds this text join the scope."
+    )
+    same_every_attempt: bool = Field(False, description="Leaves the attempt out of the draws.")
+
+
+class _ForEditors(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def tagged_union_schema(self, schema: Any) -> JsonSchemaValue:
+        # `fault` has a default, for the grouped form; among `rules` it must be there.
+        return {**super().tagged_union_schema(schema), "required": ["fault"]}
+
+
+def json_schema() -> dict[str, Any]:
+    schema = ProfileDocument.model_json_schema(schema_generator=_ForEditors)
+    return {"$schema": _ForEditors.schema_dialect, **schema, "title": "Profile"}

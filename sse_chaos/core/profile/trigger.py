@@ -1,0 +1,35 @@
+"""Reads the rule of a trigger, which acts at once and so has no event to select or count."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from sse_chaos.core.faults import FAULTS
+from sse_chaos.core.profile.problems import Problem, ProfileError, problems_of
+from sse_chaos.core.rule import COUNTING_KEYS, StreamRule
+from sse_chaos.core.selectors import EVENT_KEYS
+from sse_chaos.core.values import word
+
+TRIGGERS: dict[str, type[StreamRule]] = {
+    fault: rule
+    for fault, rule in FAULTS.items()
+    if issubclass(rule, StreamRule) and rule.can_trigger
+}
+
+
+def build_trigger(keys: dict[str, Any]) -> StreamRule:
+    try:
+        fault = word(keys.get("fault"), sorted(TRIGGERS))
+    except ValueError:
+        message = f"a trigger's fault is one of: {', '.join(sorted(TRIGGERS))}"
+        raise ProfileError([Problem(message, ("fault",))]) from None
+    try:
+        rule = TRIGGERS[fault].model_validate(keys | {"fault": fault})
+    except ValidationError as error:
+        raise ProfileError(problems_of(error, TRIGGERS[fault])) from None
+    useless = rule.given("attempt", *sorted(EVENT_KEYS | COUNTING_KEYS))
+    useless += ["probability"] * (rule.probability < 1)
+    if useless:
+        message = "a trigger acts now, on streams that its request selectors match; use a profile"
+        raise ProfileError([Problem(message, (key,)) for key in useless])
+    return rule

@@ -1,0 +1,84 @@
+"""Profiles on disk: users' files, the ready ones, and the files that fixtures name."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sse_chaos.core.profile import FixtureFile, Profile, ProfileError, ProfileLimits, build
+from sse_chaos.core.values import nearest
+
+__all__ = ["Profile", "ProfileError", "load_profile", "parse_profile", "ready_profiles"]
+
+MAX_FIXTURE_FILE = 256 << 20
+_LIMITS = ProfileLimits()
+
+
+def ready_profiles() -> dict[str, Path]:
+    package = Path(__file__).parent
+    # The wheel has them inside the package; a checkout has them beside it.
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def load_profile(
+    file_or_name: str | Path, fixtures: Path | None = None, limits: ProfileLimits = _LIMITS
+) -> Profile:
+    """Reads a profile's file, or the ready profile of that name."""
+    path, source = Path(file_or_name), str(file_or_name)
+    ready = ready_profiles()
+    try:
+        if source in ready and not path.is_file():
+            path = ready[source]
+        with path.open("rb") as file:
+            data = file.read(limits.size + 1)
+    except FileNotFoundError:
+        message = "no such file"
+        if ready and source == path.stem:
+            message += f" or ready profile; {nearest(source, ready)}"
+        raise ProfileError(message, source) from None
+    except OSError as error:
+        raise ProfileError(f"cannot be read: {error.strerror}", source) from None
+    try:
+        return build(data, limits, _read_ready, partial(_read_file, path.parent, fixtures))
+    except ProfileError as error:
+        raise ProfileError(error.problems, source) from None
+
+
+def parse_profile(
+    source: bytes | dict[str, Any], fixtures: Path | None = None, limits: ProfileLimits = _LIMITS
+) -> Profile:
+    """Reads a profile that has no file. Its fixtures reach only the folder `fixtures`."""
+    return build(source, limits, _read_ready, partial(_read_file, None, fixtures))
+
+
+def _read_ready(name: str) -> Profile:
+    ready = ready_profiles()
+    if name not in ready:
+        raise LookupError(f"no ready profile is named {name[:100]!r}; {nearest(name, ready)}")
+    return load_profile(ready[name])
+
+
+def _read_file(beside: Path | None, folder: Path | None, name: str) -> FixtureFile:
+    if beside is None and folder is None:
+        raise LookupError(
+            "a profile sent over HTTP can name files only if the proxy has --fixtures"
+        )
+    try:
+        shared = None if folder is None else (folder / name).resolve()
+        if (
+            folder is not None
+            and shared is not None
+            and not shared.is_relative_to(folder.resolve())
+        ):
+            shared = None
+        own = None if beside is None else (beside / name).resolve()
+        for path in (own, shared):
+            if path is not None and path.is_file():
+                if path.stat().st_size > MAX_FIXTURE_FILE:
+                    raise LookupError(f"{name!r} is larger than the limit of 256 MiB")
+                return FixtureFile(path.read_bytes(), shared=path == shared)
+    except (OSError, ValueError, RuntimeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise LookupError(f"{name[:200]!r} cannot be read: {cause}") from None
+    places = ["beside the profile"] * (beside is not None) + ["inside --fixtures"] * bool(folder)
+    raise LookupError(f"there is no file {name[:200]!r} {' or '.join(places)}")
