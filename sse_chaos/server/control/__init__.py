@@ -1,0 +1,80 @@
+"""The control API: finds a call's route, guards it, and gives every failure one shape."""
+
+import re
+
+from aiohttp import web
+
+from sse_chaos.core.profile import ProfileError
+from sse_chaos.server.control.call import Call, Route, json_response
+from sse_chaos.server.control.guard import check_caller, check_origin
+from sse_chaos.server.control.routes import ROUTES
+from sse_chaos.server.errors import HttpError
+from sse_chaos.server.headers import cors, is_preflight
+from sse_chaos.server.scopes import DEFAULT, Scopes
+from sse_chaos.server.settings import Settings
+from sse_chaos.server.tags import ROOT, Tagged
+
+_ALWAYS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+
+
+def _pattern(route: Route) -> re.Pattern[str]:
+    return re.compile(re.sub(r"\\{(\w+)\\}", r"(?P<\1>[^/]+)", re.escape(ROOT + route.path)))
+
+
+def _failure(error: HttpError) -> web.Response:
+    return json_response(error.body, error.status)
+
+
+class Control:
+    def __init__(self, settings: Settings, scopes: Scopes) -> None:
+        self._settings = settings
+        self._scopes = scopes
+        self._routes = [(_pattern(route), route) for route in ROUTES]
+
+    def elsewhere(self) -> web.Response:
+        return _failure(HttpError(404, "not_found", "the control API is on the --control-port"))
+
+    async def handle(self, request: web.BaseRequest, tagged: Tagged) -> web.StreamResponse:
+        path = tagged.target.partition("?")[0]
+        try:
+            if path != ROOT + "/health":
+                check_origin(request, self._settings)
+        except HttpError as error:
+            return _failure(error)
+        try:
+            response = await self._answer(request, path, tagged.scope_id or DEFAULT)
+        except HttpError as error:
+            response = _failure(error)
+        except ProfileError as error:
+            details = [{"line": p.line, "key": p.key, "message": p.message} for p in error.problems]
+            response = _failure(HttpError(400, f"bad_{error.source}", str(error), details))
+        except web.RequestPayloadError:
+            response = _failure(HttpError(400, "bad_request", "the body is not valid HTTP"))
+        response.headers.update(_ALWAYS | cors(request, {"X-Chaos-Cut": None}))
+        return response
+
+    async def _answer(self, request: web.BaseRequest, path: str, tag: str) -> web.StreamResponse:
+        if is_preflight(request):
+            return web.Response(status=204)
+        at_path = {
+            route.method: (route, found)
+            for pattern, route in self._routes
+            if (found := pattern.fullmatch(path))
+        }
+        if not at_path:
+            message = f"no route is at {path[:200]!r}; see {ROOT}/openapi.json"
+            raise HttpError(404, "not_found", message)
+        method = "GET" if request.method == "HEAD" else request.method
+        if method not in at_path:
+            allowed = ", ".join(at_path)
+            response = _failure(HttpError(405, "wrong_method", f"this route takes {allowed}"))
+            response.headers["Allow"] = allowed
+            return response
+        route, found = at_path[method]
+        if not route.public:
+            check_caller(request, self._settings)
+        scope_id = request.query.get("scope", tag)
+        call = Call(request, self._settings, self._scopes, route, scope_id, found.groupdict())
+        call.take_parameters(dict(request.query))
+        answer = await route.handler(call)
+        return answer if isinstance(answer, web.StreamResponse) else json_response(answer)

@@ -1,0 +1,62 @@
+"""Keeps other web pages, and strangers on the network, away from the control API."""
+
+import hmac
+import ipaddress
+from urllib.parse import urlsplit
+
+from aiohttp import web
+
+from sse_chaos.server.errors import HttpError
+from sse_chaos.server.settings import Settings
+
+
+def _hostname(url: str) -> str:
+    try:
+        return (urlsplit(url).hostname or "").removesuffix(".")
+    except ValueError:
+        return ""
+
+
+def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(name)
+    except ValueError:
+        return None
+
+
+def _is_loopback(name: str) -> bool:
+    address = _address(name)
+    return address.is_loopback if address else f".{name}".endswith(".localhost")
+
+
+def check_origin(request: web.BaseRequest, settings: Settings) -> None:
+    origin = request.headers.get("Origin")
+    if origin is None or _is_loopback(_hostname(origin)):
+        return
+    allowed = {allowed.lower().rstrip("/") for allowed in settings.allow_origins}
+    own = origin.lower().partition("://")[2] == request.headers.get("Host", "").lower() != ""
+    if not (own or "*" in allowed or origin.lower() in allowed):
+        message = f"the origin {origin[:200]!r} may not use the control API; see --allow-origin"
+        raise HttpError(403, "forbidden_origin", message)
+
+
+def check_caller(request: web.BaseRequest, settings: Settings) -> None:
+    if settings.token is not None:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        given, wanted = (
+            t.encode(errors="surrogateescape") for t in (token.strip(), settings.token)
+        )
+        if scheme.lower() != "bearer" or not hmac.compare_digest(given, wanted):
+            message = "the control API needs the proxy's --token, as 'Authorization: Bearer TOKEN'"
+            raise HttpError(403, "bad_token", message)
+        return
+    # A name in public DNS can be pointed at this machine, making any page's origin our own.
+    host = request.headers.get("Host", "localhost")
+    name = _hostname(f"//{host}")
+    allowed = {_hostname(f"//{allowed}") for allowed in settings.allow_hosts}
+    local = "." not in name or _is_loopback(name) or name == "host.docker.internal"
+    if not name or not (local or _address(name) or name in allowed or "*" in allowed):
+        message = (
+            f"the host {host[:200]!r} may not use the control API; see --allow-host or --token"
+        )
+        raise HttpError(403, "forbidden_host", message)

@@ -1,0 +1,241 @@
+"""What each route of the control API does. A handler's docstring is its OpenAPI summary."""
+
+import asyncio
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+from aiohttp import web
+
+from sse_chaos import __version__
+from sse_chaos.core.frozen import to_yaml
+from sse_chaos.core.profile import ProfileError
+from sse_chaos.core.profile.trigger import build_trigger
+from sse_chaos.core.selectors import url_matches
+from sse_chaos.profiles import parse_profile, ready_profiles
+from sse_chaos.server.control.call import Call, Parameter, Route, wait_ms
+from sse_chaos.server.control.openapi import openapi_document
+from sse_chaos.server.errors import HttpError
+from sse_chaos.server.exchange import Exchange
+from sse_chaos.server.log import Entry
+from sse_chaos.server.timeline import timeline
+
+_SMALL_PROFILE = 16 << 10  # a larger one is read off the event loop, so that streams keep time
+
+
+async def health(call: Call) -> Any:
+    """Says that the proxy is up."""
+    return {"status": "ok", "version": __version__}
+
+
+async def openapi(call: Call) -> Any:
+    """This document."""
+    return await asyncio.to_thread(openapi_document, ROUTES)
+
+
+async def list_scopes(call: Call) -> Any:
+    """Lists the scopes."""
+    return {
+        "scopes": [
+            {
+                "scope": scope.id,
+                "seed": scope.ruleset.seed,
+                "rules": len(scope.ruleset.rules),
+                "requests": scope.requests_seen,
+                "open": scope.open_requests,
+            }
+            for scope in call.scopes.by_id.values()
+        ]
+    }
+
+
+async def list_profiles(call: Call) -> Any:
+    """Lists the ready profiles."""
+    profiles = []
+    for name, path in ready_profiles().items():
+        text = path.read_text(encoding="utf-8")
+        # The first line is for editors; the comment after it says what the profile finds.
+        comment = itertools.takewhile(lambda line: line.startswith("#"), text.splitlines()[1:])
+        description = " ".join(line.lstrip("# ") for line in comment).strip()
+        profiles.append({"name": name, "description": description, "text": text})
+    return {"profiles": profiles}
+
+
+async def get_profile(call: Call) -> Any:
+    """The scope's seed and rules, with how often each matched and fired."""
+    scope = call.scope
+    return {"scope": scope.id, "seed": scope.ruleset.seed, "rules": scope.ruleset.report()}
+
+
+async def put_profile(call: Call) -> Any:
+    """Sets the scope's profile, making the scope if need be. The log stays."""
+    body = await call.body()
+    arguments = (body, call.settings.fixtures, call.settings.limits.profile)
+    if len(body) < _SMALL_PROFILE:
+        profile = parse_profile(*arguments)
+    else:
+        profile = await asyncio.to_thread(parse_profile, *arguments)
+    call.scopes.put(call.scope_id, profile)
+    return await get_profile(call)
+
+
+async def get_log(call: Call) -> Any:
+    """The scope's log entries, oldest first."""
+    scope, values = call.scope, call.values
+    entries: list[Entry] = []
+    seen = values.get("after", 0)
+    wanted = {key: values[key] for key in ("type", "rule", "applied") if key in values}
+
+    def enough() -> bool:
+        nonlocal seen
+        for entry, _ in scope.log.after(seen):
+            if all(entry[key] == value for key, value in wanted.items()):
+                entries.append(entry)
+        seen = max(seen, scope.log.last)
+        return bool(len(entries) >= values.get("count", 1))
+
+    await scope.wait_until(enough, values.get("waitMs", 0))
+    return {"entries": entries, "next": seen, "lost": scope.log.lost}
+
+
+async def list_requests(call: Call) -> Any:
+    """The scope's requests, oldest first."""
+    scope, values = call.scope, call.values
+    method, pattern, is_open = values.get("method"), values.get("urlPattern"), values.get("open")
+    requests = [
+        exchange.summary()
+        for exchange in scope.exchanges.values()
+        if (method is None or exchange.request.method == method.upper())
+        and (pattern is None or url_matches(pattern, exchange.request))
+        and is_open in (None, exchange.ended_by is None)
+    ]
+    return {"requests": requests, "lost": scope.requests_seen - len(scope.exchanges)}
+
+
+def _exchange(call: Call) -> Exchange:
+    exchange = call.scope.exchanges.get(call.path["id"])
+    if exchange is None:
+        message = f"scope {call.scope_id!r} has no request {call.path['id'][:100]!r}"
+        raise HttpError(404, "unknown_request", message)
+    return exchange
+
+
+async def get_request(call: Call) -> Any:
+    """One request, with its headers, its body and its stream's timeline."""
+    exchange = _exchange(call)
+    tape = exchange.tape
+    return exchange.summary() | {
+        "headers": exchange.headers,
+        "body": tape.body.decode(errors="replace"),
+        "framing": exchange.framing,
+        "ending": exchange.ending,
+        "durationMs": exchange.duration_ms,
+        "cut": {
+            "body": tape.body_cut,
+            "upstream": tape.upstream_cut,
+            "delivered": tape.delivered_cut,
+        },
+        "timeline": timeline(exchange),
+    }
+
+
+def _kept_bytes(data: bytearray, cut: bool) -> web.Response:
+    headers = {"X-Chaos-Cut": str(cut).lower()}
+    return web.Response(body=bytes(data), content_type="application/octet-stream", headers=headers)
+
+
+async def get_upstream(call: Call) -> Any:
+    """A stream's bytes as they came. `X-Chaos-Cut` says whether some were not kept."""
+    tape = _exchange(call).tape
+    return _kept_bytes(tape.upstream, tape.upstream_cut)
+
+
+async def get_delivered(call: Call) -> Any:
+    """A stream's bytes as they were sent. `X-Chaos-Cut` says whether some were not kept."""
+    tape = _exchange(call).tape
+    return _kept_bytes(tape.delivered, tape.delivered_cut)
+
+
+async def _act(call: Call, act: Callable[[], int], nothing: str) -> Any:
+    streams = 0
+
+    def acted() -> bool:
+        nonlocal streams
+        streams = act()
+        return streams > 0
+
+    if not await call.scope.wait_until(acted, call.values.get("waitMs", 0)):
+        message = f"scope {call.scope_id!r} has {nothing}; waitMs waits for one"
+        raise HttpError(409, "no_stream", message)
+    return {"streams": streams}
+
+
+async def trigger(call: Call) -> Any:
+    """Has a close, error, stall or inject act now on the matching open streams."""
+    scope = call.scope
+    try:
+        rule = build_trigger(await call.options())
+    except ProfileError as error:
+        raise ProfileError(error.problems, "trigger") from None
+    return await _act(call, lambda: scope.trigger(rule), "no open stream that matches")
+
+
+async def release(call: Call) -> Any:
+    """Ends stalls and hangs, for good or for some events."""
+    scope = call.scope
+    if unknown := await call.options():
+        message = f"unknown key {next(iter(unknown))[:100]!r}; use rule, events or waitMs"
+        raise HttpError(400, "bad_request", message)
+    rule, events = call.values.get("rule"), call.values.get("events")
+    return await _act(call, lambda: scope.release(rule, events), "no such stall or hang")
+
+
+async def get_frozen(call: Call) -> Any:
+    """A profile that repeats what has happened since the last PUT, with no chance in it."""
+    text = await asyncio.to_thread(to_yaml, call.scope.frozen())
+    return web.Response(text=text, content_type="application/yaml")
+
+
+async def reset(call: Call) -> Any:
+    """Ends the scope's streams and forgets it. `default` goes back to how it started."""
+    call.scopes.reset(call.scope)
+    return {"scope": call.scope_id}
+
+
+_BYTES = "application/octet-stream"
+_LOG_PARAMETERS = {
+    "type": Parameter("string", "Only entries of this type, such as `sse:drop`."),
+    "rule": Parameter("string", "Only this rule's entries."),
+    "applied": Parameter("boolean", "Only entries that took effect, or only those that did not."),
+    "after": Parameter("integer", "A former answer's `next`, to get nothing twice."),
+    "count": Parameter("integer", "How many entries to wait for. Default 1."),
+    "waitMs": wait_ms("`count` entries"),
+}
+_REQUEST_PARAMETERS = {
+    "method": Parameter("string", "Only requests with this method."),
+    "urlPattern": Parameter("string", "Only URLs that match, as in a rule."),
+    "open": Parameter("boolean", "Only open requests, or only ended ones."),
+}
+_RELEASE_PARAMETERS = {
+    "rule": Parameter("string", "Only this rule's stalls and hangs."),
+    "events": Parameter("integer", "Lets so many events through, then stalls again.", least=1),
+    "waitMs": wait_ms("a stall or a hang"),
+}
+
+ROUTES = [
+    Route("GET", "/health", health, "Health", scoped=False, public=True),
+    Route("GET", "/openapi.json", openapi, "application/json", scoped=False),
+    Route("GET", "/scopes", list_scopes, "Scopes", scoped=False),
+    Route("GET", "/profiles", list_profiles, "ReadyProfiles", scoped=False),
+    Route("GET", "/profile", get_profile, "ProfileReport"),
+    Route("PUT", "/profile", put_profile, "ProfileReport", body="Profile"),
+    Route("GET", "/log", get_log, "Log", _LOG_PARAMETERS),
+    Route("GET", "/requests", list_requests, "Requests", _REQUEST_PARAMETERS),
+    Route("GET", "/requests/{id}", get_request, "RequestDetail"),
+    Route("GET", "/requests/{id}/upstream", get_upstream, _BYTES),
+    Route("GET", "/requests/{id}/delivered", get_delivered, _BYTES),
+    Route("POST", "/trigger", trigger, "Streams", {"waitMs": wait_ms("a stream")}, "Trigger"),
+    Route("POST", "/release", release, "Streams", _RELEASE_PARAMETERS, "Release"),
+    Route("GET", "/frozen", get_frozen, "application/yaml"),
+    Route("POST", "/reset", reset, "Reset"),
+]

@@ -1,0 +1,181 @@
+"""Runs one stream: feeds it from its source, and carries out its actions on the wire.
+
+There is no writing task. Whatever may give the stream something to do (bytes, a timer, a control
+call, the client catching up) calls `_pump`, so every wait can be interrupted.
+"""
+
+import asyncio
+import time
+from contextlib import aclosing
+from dataclasses import dataclass
+from math import inf
+
+from sse_chaos.core.actions import End, Log, Write
+from sse_chaos.core.framing import FRAMERS, FramingName
+from sse_chaos.core.ruleset import Choice, Ruleset
+from sse_chaos.core.selectors import Request
+from sse_chaos.core.stream import Stream
+from sse_chaos.server.exchange import Exchange
+from sse_chaos.server.scope import Scope
+from sse_chaos.server.settings import Limits
+from sse_chaos.server.source import BrokenSourceError, Chunks
+from sse_chaos.server.wire import Wire
+
+_TIMER_GRAIN = 0.001
+
+
+@dataclass
+class ReadAhead:
+    """Bytes that all streams together have read but not yet taken up."""
+
+    total: int = 0
+
+
+class Delivery:
+    def __init__(
+        self,
+        scope: Scope,
+        exchange: Exchange,
+        request: Request,
+        wire: Wire,
+        framing: FramingName,
+        limits: Limits,
+        read_ahead: ReadAhead,
+    ) -> None:
+        self.request = request
+        self._scope = scope
+        self._exchange = exchange
+        self._wire = wire
+        self._limits = limits
+        self._read_ahead = read_ahead
+        self._queued = 0  # this stream's share of that
+        framer = FRAMERS[framing](limits.record)
+        self._stream = Stream(
+            framer, scope.ruleset, request, time.monotonic(), limits.held, limits.history
+        )
+        exchange.framing, exchange.stream = framing, self._stream
+        self._loop = asyncio.get_running_loop()
+        self._ended: asyncio.Future[End] = self._loop.create_future()
+        self._timer: asyncio.Handle | None = None
+        self._timer_at = inf
+        self._room: asyncio.Future[None] | None = None
+        self._awaits_client = False
+
+    async def run(self, chunks: Chunks) -> None:
+        self._scope.add_stream(self, self._exchange)
+        reader = asyncio.create_task(self._read(chunks))
+        try:
+            if self._scope.closed:
+                self.cancel()
+            self._pump()
+            end = await self._ended
+        finally:
+            self._ended.cancel()
+            self._scope.remove_stream(self)
+            self._set_timer(inf, 0)
+            self._read_ahead.total -= self._queued
+            reader.cancel()
+        await self._wire.end(end.how, end.settle_ms)
+
+    def trigger(self, choice: Choice) -> bool:
+        taken = self._stream.trigger(choice, time.monotonic())
+        self._pump()
+        return taken
+
+    def release(self, rule: str | None, events: int | None) -> bool:
+        released = self._stream.release(rule, events)
+        self._pump()
+        return released
+
+    def switch(self, ruleset: Ruleset) -> None:
+        self._stream.switch(ruleset, time.monotonic())
+        self._pump()
+
+    def cancel(self) -> None:
+        self._ended.cancel()
+
+    async def _read(self, chunks: Chunks) -> None:
+        stream, exchange = self._stream, self._exchange
+        try:
+            async with aclosing(chunks):
+                async for data in chunks:
+                    now = time.monotonic()
+                    exchange.tape.keep_upstream(data, exchange.elapsed_ms(now))
+                    stream.receive(data, now)
+                    self._pump()
+                    if self._ended.done():
+                        return
+                    if self._is_full():
+                        self._room = self._loop.create_future()
+                        await self._room
+            stream.finish("clean")
+        except BrokenSourceError as broken:
+            stream.finish(broken.how)
+        except Exception as error:
+            self._fail(error)
+        self._pump()
+
+    def _is_full(self) -> bool:
+        """A stream with nothing queued may always read, so that none starves."""
+        return self._queued > 0 and (
+            self._queued >= self._limits.read_ahead
+            or self._read_ahead.total >= self._limits.read_ahead_total
+        )
+
+    def _pump(self) -> None:
+        if self._ended.done():
+            return
+        try:
+            self._carry_out()
+        except Exception as error:
+            self._fail(error)
+
+    def _fail(self, error: Exception) -> None:
+        """Raised in a callback, it would leave the client waiting for ever."""
+        if not self._ended.done():
+            self._ended.set_exception(error)
+
+    def _carry_out(self) -> None:
+        stream, exchange, wire = self._stream, self._exchange, self._wire
+        now = time.monotonic()
+        congested = wire.congested
+        for action in stream.advance(now, congested=congested):
+            if isinstance(action, Write):
+                wire.write(action.data)
+                exchange.tape.keep_delivered(action, exchange.elapsed_ms(now))
+            elif isinstance(action, Log):
+                self._scope.note(action, exchange)
+            else:
+                exchange.ending = action.how
+                clean = action.how == "clean"
+                exchange.close("fault" if action.by_fault else "upstream" if clean else "error")
+                self._ended.set_result(action)
+                return
+        if stream.wake_at != self._timer_at:
+            self._set_timer(stream.wake_at, now)
+        if congested and not self._awaits_client:
+            self._awaits_client = True
+            wire.drained().add_done_callback(self._on_drained)
+        self._read_ahead.total += stream.inbox.queued - self._queued
+        self._queued = stream.inbox.queued
+        if self._room is not None and not self._room.done() and not self._is_full():
+            self._room.set_result(None)
+
+    def _set_timer(self, at: float, now: float) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._timer_at = at
+        if at == inf:
+            self._timer = None
+        elif at <= now:
+            self._timer = self._loop.call_soon(self._on_timer)
+        else:
+            self._timer = self._loop.call_later(max(at - now, _TIMER_GRAIN), self._on_timer)
+
+    def _on_timer(self) -> None:
+        self._timer, self._timer_at = None, inf
+        self._pump()
+
+    def _on_drained(self, _: object) -> None:
+        self._awaits_client = False
+        self._pump()

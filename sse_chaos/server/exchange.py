@@ -1,0 +1,78 @@
+"""What a scope remembers of one request."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from sse_chaos.core.framing import FramingName
+from sse_chaos.core.selectors import Request
+from sse_chaos.core.stream import Stream
+from sse_chaos.core.values import Ending
+from sse_chaos.server.secrets import redact_headers, redact_url
+from sse_chaos.server.tape import Tape
+
+EndedBy = Literal["upstream", "client", "fault", "error"]
+
+
+@dataclass(slots=True)
+class Counts:
+    events_in: int = 0
+    events_out: int = 0
+    events_taken: int = 0
+    event_types: list[str] = field(default_factory=list)
+
+
+class Exchange:
+    def __init__(
+        self, number: int, request: Request, headers: Iterable[tuple[str, str]], tape: Tape
+    ) -> None:
+        self.id = str(number)
+        self.request = Request(request.method, redact_url(request.target), request.host)
+        self.headers = redact_headers(headers)
+        self.tape = tape
+        self.started_at = time.time()
+        self.started = time.monotonic()
+        self.status: int | None = None
+        self.framing: FramingName | None = None  # None unless the response is a stream
+        self.stream: Stream | None = None  # while it is open
+        self.ended_by: EndedBy | None = None
+        self.ending: Ending | None = None  # how the proxy ended a stream
+        self.duration_ms: float | None = None
+        self._final = Counts()
+
+    def elapsed_ms(self, now: float) -> float:
+        return (now - self.started) * 1000
+
+    def close(self, by: EndedBy) -> None:
+        """The first call counts."""
+        if self.ended_by is None:
+            self.ended_by = by
+            self.duration_ms = self.elapsed_ms(time.monotonic())
+            self._final = self.counts
+            self.stream = None
+
+    @property
+    def counts(self) -> Counts:
+        if (stream := self.stream) is None:
+            return self._final
+        types = sorted(stream.event_types)
+        return Counts(stream.progress.events, stream.outbox.events_out, stream.events_taken, types)
+
+    def summary(self) -> dict[str, Any]:
+        counts = self.counts
+        return {
+            "id": self.id,
+            "method": self.request.method,
+            "url": self.request.target,
+            "status": self.status,
+            "stream": self.framing is not None,
+            "lastEventId": self.headers.get("last-event-id"),
+            "open": self.ended_by is None,
+            "endedBy": self.ended_by,
+            "eventsIn": counts.events_in,
+            "eventsOut": counts.events_out,
+            "eventTypes": counts.event_types,
+            "stalled": self.stream is not None and self.stream.stalled,
+            "startedAt": round(self.started_at * 1000),
+        }

@@ -1,0 +1,125 @@
+"""All the scopes of one proxy: making, finding and forgetting them."""
+
+import json
+import re
+import time
+from dataclasses import replace
+from urllib.parse import unquote_to_bytes
+
+from sse_chaos.core.profile import Profile
+from sse_chaos.core.selectors import Request
+from sse_chaos.server.errors import HttpError
+from sse_chaos.server.scope import Listener, Scope
+from sse_chaos.server.settings import Settings
+from sse_chaos.server.tags import SCOPE_ID
+from sse_chaos.server.tape import Shelf
+
+DEFAULT = "default"
+
+
+class Scopes:
+    def __init__(self, settings: Settings, listener: Listener) -> None:
+        self.by_id: dict[str, Scope] = {}
+        self.claims: dict[str, str] = {}  # by scope id
+        self._limits = settings.limits
+        self._listener = listener
+        self._shelf = Shelf(settings.limits.kept, settings.limits.kept_total)
+        self._start_up = settings.profile
+        if settings.seed is not None:
+            self._start_up = replace(self._start_up, seed=settings.seed)
+        # A picked seed is kept, so that a reset really does go back to the start.
+        self._start_up = self._make(DEFAULT, self._start_up).profile
+
+    def get(self, scope_id: str, status: int = 404) -> Scope:
+        scope = self.by_id.get(scope_id)
+        if scope is None:
+            raise HttpError(
+                status,
+                "unknown_scope",
+                f"no scope is named {scope_id[:128]!r}; PUT /__chaos/profile?scope=ID makes one,"
+                " and a reset or an idle hour removes it",
+            )
+        scope.used = time.monotonic()
+        return scope
+
+    def put(self, scope_id: str, profile: Profile) -> Scope:
+        if not re.fullmatch(SCOPE_ID, scope_id):
+            message = "a scope's id is 1 to 128 letters, digits or any of . _ ~ -"
+            raise HttpError(400, "bad_scope", message)
+        self._check_claim(scope_id, profile.claim)
+        profile = replace(
+            profile,
+            fixtures=profile.fixtures + self._start_up.fixtures,
+            framings=profile.framings + self._start_up.framings,
+        )
+        if scope_id not in self.by_id:
+            self._check_room()
+            return self._make(scope_id, profile)
+        scope = self.get(scope_id)
+        scope.set_profile(profile)
+        self._set_claim(scope)
+        return scope
+
+    def reset(self, scope: Scope) -> None:
+        del self.by_id[scope.id]
+        self.claims.pop(scope.id, None)
+        scope.close()
+        if scope.id == DEFAULT:
+            self._make(DEFAULT, self._start_up)
+
+    def claimant(self, request: Request) -> str | None:
+        """The scope whose claim the request holds, plain or escaped for a URL, a form or JSON."""
+        texts = {request.target.encode(errors="surrogateescape"), request.body}
+        texts |= {unquote_to_bytes(text) for text in texts if b"%" in text or b"+" in text} | {
+            unquote_to_bytes(text.replace(b"+", b" ")) for text in texts if b"+" in text
+        }
+        for scope_id, claim in self.claims.items():
+            spellings = {
+                claim,
+                json.dumps(claim)[1:-1],
+                json.dumps(claim, ensure_ascii=False)[1:-1],
+            }
+            if any(spelling.encode() in text for spelling in spellings for text in texts):
+                return scope_id
+        return None
+
+    def forget_idle(self) -> None:
+        since = time.monotonic() - self._limits.scope_idle
+        for scope in list(self.by_id.values()):
+            if scope.id != DEFAULT and not scope.open_requests and scope.used < since:
+                self.reset(scope)
+
+    def _make(self, scope_id: str, profile: Profile) -> Scope:
+        scope = Scope(scope_id, profile, self._limits, self._shelf, self._listener)
+        self.by_id[scope_id] = scope
+        self._set_claim(scope)
+        return scope
+
+    def _check_room(self) -> None:
+        if len(self.by_id) > self._limits.scopes:
+            self.forget_idle()
+        if len(self.by_id) > self._limits.scopes:
+            raise HttpError(
+                429,
+                "too_many_scopes",
+                f"there are already {self._limits.scopes:,} scopes; reset each one when its test"
+                " ends, or raise --max-scopes",
+            )
+
+    def _check_claim(self, scope_id: str, claim: str | None) -> None:
+        if claim is None:
+            return
+        for other_id, other in self.claims.items():
+            if other_id != scope_id and (claim in other or other in claim):
+                raise HttpError(
+                    409,
+                    "claim_conflict",
+                    f"the claim holds, or is held by, that of scope {other_id!r}; use a longer,"
+                    " random text",
+                )
+
+    def _set_claim(self, scope: Scope) -> None:
+        if scope.profile.claim is None:
+            self.claims.pop(scope.id, None)
+        else:
+            self.claims[scope.id] = scope.profile.claim

@@ -1,0 +1,101 @@
+"""What a proxy is started with."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from sse_chaos.core.framing import MAX_RECORD
+from sse_chaos.core.profile import Profile, ProfileLimits
+from sse_chaos.core.stream import MAX_HELD
+
+MIB = 1 << 20
+
+
+class SetupError(Exception):
+    """The proxy cannot start as asked. The message is one line, for the user."""
+
+
+@dataclass(frozen=True)
+class Upstream:
+    scheme: str
+    authority: str
+    base_path: str = ""  # goes before the request's path
+    prefix: str = ""  # of the paths that it serves
+
+    @classmethod
+    def parse(cls, text: str) -> "Upstream":
+        """From `URL` or `PREFIX=URL`."""
+        prefix, _, url = text.partition("=") if text.startswith("/") else ("", "", text)
+        if "@" in url:
+            raise SetupError("an upstream's URL cannot hold credentials; send them in a header")
+        try:
+            parts = urlsplit(url.strip())
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+            authority = parts.netloc.encode("idna").decode()
+        except ValueError as error:
+            raise SetupError(f"bad upstream {text!r}: {error}") from None
+        if not valid or re.search(r"[\s\x00-\x1f]", parts.netloc + parts.path):
+            raise SetupError(
+                f"bad upstream {text!r}: give a URL such as http://localhost:3000, or /PREFIX=URL"
+            )
+        if parts.query or parts.fragment:
+            raise SetupError("an upstream's URL cannot have a query or a fragment")
+        return cls(parts.scheme, authority, parts.path.rstrip("/"), prefix.rstrip("/"))
+
+    @property
+    def url(self) -> str:
+        return f"{self.scheme}://{self.authority}{self.base_path}"
+
+    def serves(self, path: str) -> bool:
+        """`/api` serves `/api` and `/api/x`, but not `/apix`."""
+        return not self.prefix or path == self.prefix or path.startswith(self.prefix + "/")
+
+
+def _limit(default: int, unit: str, of: str) -> Any:
+    return field(default=default, metadata={"unit": unit, "of": of})
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Each is also a flag: `record` is `--max-record`."""
+
+    record: int = _limit(MAX_RECORD, "bytes", "One record; a larger one passes unparsed.")
+    read_ahead: int = _limit(4 * MIB, "bytes", "Read-ahead for one stream.")
+    read_ahead_total: int = _limit(256 * MIB, "bytes", "Read-ahead for all streams.")
+    held: int = _limit(MAX_HELD, "bytes", "Records that one stream holds back.")
+    history: int = _limit(MAX_HELD, "bytes", "Events that one stream keeps for replay.")
+    profile_size: int = _limit(ProfileLimits().size, "bytes", "A profile, aliases expanded.")
+    profile_rules: int = _limit(ProfileLimits().rules, "count", "Rules in a profile.")
+    profile_depth: int = _limit(ProfileLimits().depth, "count", "Nesting in a profile.")
+    log: int = _limit(10_000, "count", "Log entries kept for a scope.")
+    requests: int = _limit(10_000, "count", "Requests kept for a scope.")
+    kept: int = _limit(MIB, "bytes", "Bytes kept of each side of a stream.")
+    kept_total: int = _limit(128 * MIB, "bytes", "Bytes kept of all streams and requests.")
+    scopes: int = _limit(10_000, "count", "Scopes, besides the default one.")
+    scope_idle: int = _limit(3600, "seconds", "How long an unused scope stays.")
+
+    @property
+    def profile(self) -> ProfileLimits:
+        return ProfileLimits(self.profile_size, self.profile_rules, self.profile_depth)
+
+
+@dataclass(frozen=True)
+class Settings:
+    upstreams: tuple[Upstream, ...] = ()
+    profile: Profile = field(default_factory=Profile)
+    seed: int | None = None  # beats the start-up profile's
+    host: str = "127.0.0.1"
+    port: int = 8080
+    control_port: int | None = None
+    token: str | None = None
+    allow_origins: tuple[str, ...] = ()
+    allow_hosts: tuple[str, ...] = ()
+    preserve_host: bool = False
+    ca_file: Path | None = None
+    insecure: bool = False
+    fixtures: Path | None = None
+    record: Path | None = None
+    log_file: Path | None = None
+    limits: Limits = Limits()

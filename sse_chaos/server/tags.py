@@ -1,0 +1,40 @@
+"""Reads which scope a request names."""
+
+import re
+from typing import NamedTuple
+
+from aiohttp import web
+
+ROOT = "/__chaos"
+HEADER = "X-Chaos-Scope"
+SCOPE_ID = r"[A-Za-z0-9._~-]{1,128}"
+
+_ABSOLUTE_FORM = re.compile(r"^[a-zA-Z][a-zA-Z0-9+.-]*://[^/?#]*")
+_PREFIX = re.compile(rf"{ROOT}/s/([^/?]+)")
+_USER_AGENT = re.compile(rf"(?:^|[\s(;,])sse-chaos/({SCOPE_ID})")
+_COOKIE = re.compile(r'(?:^|;)\s*sse_chaos_scope="?([^;"]+)')
+
+
+class Tagged(NamedTuple):
+    scope_id: str | None
+    prefix: str  # the scope prefix, if the path had one
+    target: str  # the path and the query, without it
+
+
+def read_tags(request: web.BaseRequest) -> Tagged:
+    # A request names a path here, never a host: upstreams come from the command line alone.
+    target = _ABSOLUTE_FORM.sub("", request.raw_path)
+    prefix = _PREFIX.match(target)
+    if prefix:
+        target = target[prefix.end() :]
+    if not target.startswith("/") and target != "*":
+        target = "/" + target
+    if prefix:
+        return Tagged(prefix[1], prefix[0], target)
+    headers = request.headers
+    found = (
+        [header.strip() for header in headers.getall(HEADER, ()) if header.strip()]
+        or _USER_AGENT.findall(headers.get("User-Agent", ""))[::-1]
+        or _COOKIE.findall("; ".join(headers.getall("Cookie", ())))
+    )
+    return Tagged(found[0] if found else None, "", target)

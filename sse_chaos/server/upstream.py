@@ -1,0 +1,175 @@
+"""Talks to upstreams with aiohttp's client, told to change nothing and retry nothing.
+
+Every use of aiohttp's private attributes is here, and each has a test.
+"""
+
+import asyncio
+import errno
+import os
+import ssl
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import aiohttp
+from aiohttp.http import HttpProcessingError
+from yarl import URL
+
+from sse_chaos.server.errors import HttpError
+from sse_chaos.server.settings import Settings, SetupError, Upstream
+from sse_chaos.server.source import BrokenSourceError, Chunks
+from sse_chaos.server.wire import Headers
+
+MAX_HEADER = 256 << 10
+MAX_HEADERS = 1024
+_CONNECT_SECONDS = 10
+# Shorter than any server's own, so that no request meets a connection as the upstream closes it.
+_KEEP_ALIVE_SECONDS = 1
+_READ_BUFFER = 64 << 10
+_FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError)
+
+
+def _tls(settings: Settings) -> ssl.SSLContext | bool:
+    if settings.insecure or settings.ca_file is None:
+        return not settings.insecure
+    context = ssl.create_default_context()
+    try:
+        context.load_verify_locations(settings.ca_file)
+    except OSError as error:
+        cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise SetupError(f"cannot use --ca-file {settings.ca_file}: {cause}") from None
+    return context
+
+
+class Upstreams:
+    def __init__(self, settings: Settings) -> None:
+        self.all = tuple(sorted(settings.upstreams, key=lambda u: -len(u.prefix)))
+        prefixes = [upstream.prefix or "/" for upstream in self.all]
+        if repeated := [prefix for prefix in prefixes if prefixes.count(prefix) > 1]:
+            raise SetupError(f"two upstreams serve {repeated[0]}; give each its own /PREFIX=URL")
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(
+                limit=0,
+                ssl=_tls(settings),
+                keepalive_timeout=_KEEP_ALIVE_SECONDS,
+                ttl_dns_cache=1,  # a restarted container comes back at another address
+            ),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
+            auto_decompress=False,
+            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+            read_bufsize=_READ_BUFFER,
+            max_line_size=MAX_HEADER,
+            max_field_size=MAX_HEADER,
+            max_headers=MAX_HEADERS,
+        )
+        self._session._retry_connection = False  # or a GET is sent again after a disconnect
+
+    def serving(self, path: str) -> Upstream | None:
+        return next((upstream for upstream in self.all if upstream.serves(path)), None)
+
+    async def send(
+        self,
+        upstream: Upstream,
+        method: str,
+        target: str,
+        headers: Headers,
+        body: AsyncIterator[bytes] | None,
+    ) -> aiohttp.ClientResponse:
+        # All of the target goes in as the path, the one part that yarl then leaves alone.
+        path = upstream.base_path + (target if target != "*" else "/")
+        url = URL.build(
+            scheme=upstream.scheme, authority=upstream.authority, path=path, encoded=True
+        )
+        try:
+            return await self._session.request(
+                method, url, headers=headers, data=body, allow_redirects=False
+            )
+        except _FAILURES as error:
+            message = f"the upstream {upstream.url} {_cause(error)}{_container_hint(url, error)}"
+            raise HttpError(502, "upstream_failed", message) from None
+
+    async def close(self) -> None:
+        await self._session.close()
+
+
+async def body_of(response: aiohttp.ClientResponse) -> Chunks:
+    """Every byte that the upstream sent, even if it then died."""
+    content = response.content
+    try:
+        with _failing_with_its_connection(response):
+            while data := await content.readany():
+                yield data
+    except (*_FAILURES, RuntimeError) as error:
+        # readany() raises before it returns what it has buffered.
+        if rest := content._read_nowait(-1):
+            yield rest
+        raise BrokenSourceError(str(error)) from None
+    finally:
+        response.close()
+
+
+@contextmanager
+def _failing_with_its_connection(response: aiohttp.ClientResponse) -> Iterator[None]:
+    """After bad chunking aiohttp closes the connection, but leaves the body's reader waiting."""
+    content = response.content
+
+    def fail(_: object = None) -> None:
+        if not content.is_eof() and content.exception() is None:
+            content.set_exception(aiohttp.ClientPayloadError("the body is not valid HTTP"))
+
+    protocol = None if response.connection is None else response.connection.protocol
+    closed = None if protocol is None else protocol.closed
+    if closed is None:
+        fail()
+        yield
+        return
+    # The future outlives this response, and asyncio complains of a failure that nobody reads.
+    closed.remove_done_callback(_read_failure)
+    closed.add_done_callback(_read_failure)
+    closed.add_done_callback(fail)
+    try:
+        yield
+    finally:
+        closed.remove_done_callback(fail)
+
+
+def _read_failure(future: asyncio.Future[None]) -> None:
+    if not future.cancelled():
+        future.exception()
+
+
+def _cause(error: Exception) -> str:
+    """Never the error's own text, which can hold the URL and so its secrets."""
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        reason = getattr(error.certificate_error, "verify_message", "not valid")
+        return f"has a certificate that is not trusted ({reason}); use --ca-file or --insecure"
+    if isinstance(error, aiohttp.ClientSSLError):
+        return "failed the TLS handshake; does it speak plain http?"
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return f"cannot be reached: its name does not resolve ({error.strerror})"
+    if isinstance(error, TimeoutError):
+        return f"cannot be reached: no connection within {_CONNECT_SECONDS} s"
+    if isinstance(error, aiohttp.ClientConnectorError):
+        code = error.errno or errno.ECONNREFUSED
+        return f"cannot be reached: {os.strerror(code).lower()}"
+    if isinstance(error, aiohttp.ClientConnectionError | OSError):
+        return "closed the connection without an answer"
+    if isinstance(error, aiohttp.ClientResponseError | HttpProcessingError):
+        return "sent an answer that is not valid HTTP"
+    return f"could not be sent this request ({type(error).__name__})"
+
+
+def _container_hint(url: URL, error: Exception) -> str:
+    local = url.host in ("localhost", "127.0.0.1", "::1", "0.0.0.0")
+    contained = (
+        os.environ.get("SSE_CHAOS_IN_CONTAINER")
+        or Path("/.dockerenv").exists()
+        or Path("/run/.containerenv").exists()
+    )
+    if not (local and contained and isinstance(error, aiohttp.ClientConnectorError)):
+        return ""
+    return (
+        f". In a container, {url.host} is the container itself: use the service's name,"
+        " or host.docker.internal for the machine that runs it"
+    )

@@ -1,0 +1,76 @@
+"""Runs bytes through a profile with no socket and no waiting."""
+
+from dataclasses import dataclass, field
+
+from sse_chaos.core.actions import End, Log, Write
+from sse_chaos.core.framing import FRAMERS, MAX_RECORD
+from sse_chaos.core.frozen import freeze, to_yaml
+from sse_chaos.core.offline import play
+from sse_chaos.core.ruleset import Ruleset
+from sse_chaos.core.stream import Stream
+from sse_chaos.profiles import parse_profile
+
+
+def tokens(*numbers):
+    return b"".join(b"event: token\ndata: %d\n\n" % number for number in numbers)
+
+
+def cut(data, offsets):
+    edges = [0, *sorted({offset % (len(data) + 1) for offset in offsets}), len(data)]
+    return [data[a:b] for a, b in zip(edges, edges[1:]) if a < b]  # noqa: B905, RUF007
+
+
+def bytewise(data):
+    return cut(data, range(len(data)))
+
+
+def ruleset_of(*rules, seed=1, **keys):
+    profile = parse_profile({"rules": list(rules), **keys})
+    return Ruleset(profile.rules, seed, profile.same_every_attempt)
+
+
+@dataclass
+class Outcome:
+    timed: list = field(default_factory=list)  # (seconds, action)
+
+    def add(self, now, actions):
+        self.timed += [(now, action) for action in actions]
+        return self
+
+    @property
+    def chunks(self):
+        return [action.data for _, action in self.timed if isinstance(action, Write)]
+
+    @property
+    def times(self):
+        return [round(now * 1000) for now, action in self.timed if isinstance(action, Write)]
+
+    @property
+    def data(self):
+        return b"".join(self.chunks)
+
+    @property
+    def logs(self):
+        return [action for _, action in self.timed if isinstance(action, Log)]
+
+    @property
+    def log(self):
+        return [(log.type, log.applied, log.rule, log.detail) for log in self.logs]
+
+    @property
+    def end(self):
+        return next((action for _, action in self.timed if isinstance(action, End)), None)
+
+    def frozen(self):
+        """As YAML text, loaded again."""
+        firings = [(log.rule, log.pin) for log in self.logs if log.applied]
+        return parse_profile(to_yaml(freeze(firings, parse_profile({}), 0)).encode())
+
+
+def run_with(ruleset, chunks, framing="sse", limit=MAX_RECORD, request=None, **limits):
+    stream = Stream(FRAMERS[framing](limit), ruleset, request, 0, **limits)
+    return Outcome(list(play(stream, [chunks] if isinstance(chunks, bytes) else chunks)))
+
+
+def run(chunks, *rules, seed=1, **keys):
+    return run_with(ruleset_of(*rules, seed=seed), chunks, **keys)
