@@ -1,0 +1,3 @@
+from sse_chaos.cli import main
+
+main()

@@ -1,0 +1,63 @@
+"""`sse-chaos apply`."""
+
+import json
+import secrets
+import sys
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from sse_chaos.cli.validate import fixtures_option
+from sse_chaos.core.actions import Log, Write
+from sse_chaos.core.fixture import framing_of_file
+from sse_chaos.core.framing import FRAMERS, FramingName
+from sse_chaos.core.inbox import SLICE
+from sse_chaos.core.offline import play
+from sse_chaos.core.ruleset import Ruleset
+from sse_chaos.core.stream import Stream
+from sse_chaos.profiles import ProfileError, load_profile
+from sse_chaos.server.log import entry_of
+
+
+@click.command()
+@click.argument("profile_source", metavar="PROFILE")
+@click.argument("stream", type=click.File("rb"))
+@click.option("--seed", type=int, help="Beats the profile's seed.")
+@click.option(
+    "--framing",
+    type=click.Choice(list(FRAMERS)),
+    help="Default: by the file's ending (.ndjson, .jsonl, .json), else sse.",
+)
+@fixtures_option
+def apply(
+    profile_source: str,
+    stream: BinaryIO,
+    seed: int | None,
+    framing: FramingName | None,
+    fixtures: Path | None,
+) -> None:
+    """Runs a saved stream (or - for stdin) through a profile, offline.
+
+    The delivered bytes go to stdout and the log to stderr. Request selectors are ignored, and
+    nothing waits.
+    """
+    try:
+        profile = load_profile(profile_source, fixtures)
+    except ProfileError as error:
+        raise click.UsageError(str(error)) from None
+    seed = profile.seed if seed is None else seed
+    if seed is None:
+        seed = secrets.randbelow(1 << 31)
+    ruleset = Ruleset(profile.rules, seed, profile.same_every_attempt)
+    framer = FRAMERS[framing or framing_of_file(stream.name)]()
+    entries = 0
+    for _, action in play(Stream(framer, ruleset, None, 0), iter(partial(stream.read, SLICE), b"")):
+        if isinstance(action, Write):
+            sys.stdout.buffer.write(action.data)
+        elif isinstance(action, Log):
+            entries += 1
+            entry = entry_of(action, entries, stream.name, "1")
+            click.echo(json.dumps(entry | {"seed": seed}), err=True)
+    sys.stdout.buffer.flush()

@@ -1,0 +1,97 @@
+"""Shows log entries and warnings on stderr: a readable line on a terminal, JSON elsewhere.
+
+A thread does the writing, since a pipe that nobody reads would otherwise stop every stream.
+"""
+
+import logging
+import os
+import sys
+import threading
+from collections import deque
+from contextlib import suppress
+from typing import Any, Self
+
+from sse_chaos.server.log import Entry
+
+_BACKLOG = 10_000  # past it, the oldest lines are skipped
+_BATCH_SECONDS = 0.02
+_EXIT_SECONDS = 0.3
+
+
+class Console(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self._pending: deque[dict[str, Any]] = deque(maxlen=_BACKLOG)
+        self._skipped = 0
+        self._work = threading.Event()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._write_all, daemon=True)
+
+    def __enter__(self) -> Self:
+        logging.getLogger().addHandler(self)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        logging.getLogger().removeHandler(self)
+        self._closing.set()
+        self._work.set()
+        self._thread.join(_EXIT_SECONDS)
+
+    def add(self, scope_id: str, entry: Entry) -> None:
+        self._queue({"scope": scope_id, **entry})
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._queue({"level": record.levelname.lower(), "event": self.format(record)})
+
+    def _queue(self, line: dict[str, Any]) -> None:
+        self._skipped += len(self._pending) == _BACKLOG
+        self._pending.append(line)
+        if not self._work.is_set():
+            self._work.set()
+
+    def _write_all(self) -> None:
+        render = None
+        while self._pending or not self._closing.is_set():
+            self._work.wait()
+            self._work.clear()
+            while self._pending:
+                render = render or _renderer()
+                if skipped := self._skipped:
+                    self._skipped -= skipped
+                    _write(render({"level": "warning", "event": f"{skipped} lines were skipped"}))
+                _write(render(self._pending.popleft()))
+            self._closing.wait(_BATCH_SECONDS)
+
+
+def _write(line: str) -> None:
+    data = line.encode(errors="replace") + b"\n"
+    with suppress(OSError):
+        while data:
+            data = data[os.write(sys.stderr.fileno(), data) :]
+
+
+def _renderer() -> Any:
+    import structlog  # slow to import, so not before the proxy is ready
+
+    if not sys.stderr.isatty():
+        as_json = structlog.processors.JSONRenderer()
+        return lambda line: as_json(None, "", line)
+    colors = "NO_COLOR" not in os.environ and sys.platform != "win32"
+    readable = structlog.dev.ConsoleRenderer(colors=colors, pad_event_to=14, sort_keys=False)
+    return lambda line: readable(None, "", _for_people(line) if "detail" in line else line)
+
+
+def _for_people(line: dict[str, Any]) -> dict[str, Any]:
+    detail = dict(line["detail"])
+    del detail["connectionId"]
+    if data := detail.pop("data", None):
+        detail["data"] = data[:40]
+    values = {"rule": line["rule"], "scope": line["scope"], **detail}
+    # A stream's text must not reach the terminal as control codes.
+    shown = {
+        key: ascii(value)[1:-1] if isinstance(value, str) and not value.isprintable() else value
+        for key, value in values.items()
+        if value is not None
+    }
+    return {"event": line["type"] + ("" if line["applied"] else " (no effect)"), **shown}

@@ -1,0 +1,70 @@
+"""`sse-chaos serve`, and running any command that has a proxy in it."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import click
+
+from sse_chaos.cli.console import Console
+from sse_chaos.cli.options import serve_options
+from sse_chaos.server import Proxy, Settings, SetupError
+from sse_chaos.server.scopes import DEFAULT
+from sse_chaos.server.tags import ROOT
+
+T = TypeVar("T")
+
+
+@click.command()
+@serve_options
+def serve(settings: Settings) -> None:
+    """Runs the proxy.
+
+    Each flag has a variable too: SSE_CHAOS_UPSTREAM, SSE_CHAOS_LOG_FILE and so on.
+    """
+    run(serve_until_stopped(settings))
+
+
+def run(main: Coroutine[Any, Any, T]) -> T:
+    _allow_many_sockets()
+    try:
+        from uvloop import new_event_loop
+    except ImportError:
+        from asyncio import new_event_loop  # type: ignore[assignment]
+    try:
+        with asyncio.Runner(loop_factory=new_event_loop) as runner:
+            return runner.run(main)
+    except SetupError as error:
+        raise click.UsageError(str(error)) from None
+
+
+async def serve_until_stopped(settings: Settings, page: str | None = None) -> None:
+    """`page` is a path worth opening, to be named in the line that says that all is ready."""
+    stopped = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        with suppress(NotImplementedError):  # on Windows, Ctrl-C cancels this task
+            asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+    with Console() as console:
+        async with Proxy(settings, console.add) as proxy:
+            seed = proxy.scopes.get(DEFAULT).ruleset.seed
+            where = f"open {proxy.url}{page}, " if page else ""
+            click.echo(
+                f"{proxy.url} is ready: {where}control at {proxy.control_url}{ROOT}/ (seed {seed})"
+            )
+            await stopped.wait()
+
+
+def _allow_many_sockets() -> None:
+    """A stream takes two descriptors, and the usual soft limit is 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        for wanted in (hard, 10_240):  # macOS reports no hard limit, but has one
+            with suppress(ValueError, OSError):
+                if wanted > soft:
+                    resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+                    return
