@@ -1,0 +1,1 @@
+"""Finding bugs: `check` for a client, `hunt` for a test, and what the two share."""

@@ -1,0 +1,151 @@
+"""Runs a user's command: with no shell, with bounded output, and with nothing left behind."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+_GRACE_SECONDS = 2.0  # from SIGTERM to SIGKILL
+_STDOUT, _STDERR = 1, 2
+
+
+class CommandError(Exception):
+    """The command cannot be started."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    exit_code: int | None
+    """Negative for a signal; None when the command hung and was ended."""
+    stdout: bytes
+    stderr: bytes
+    seconds: float
+    cut: bool = False
+    """Whether the start of stdout was left out, to keep within the bound."""
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0
+
+    @property
+    def hung(self) -> bool:
+        return self.exit_code is None
+
+
+class _Capture(asyncio.SubprocessProtocol):
+    def __init__(self, most: int) -> None:
+        self.kept = {_STDOUT: bytearray(), _STDERR: bytearray()}
+        self.cut = False
+        self.exited = asyncio.Event()
+        self.drained = asyncio.Event()
+        self._most = most
+        self._open = set(self.kept)
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        kept = self.kept[fd]
+        kept += data
+        if len(kept) > self._most:
+            del kept[: -self._most]
+            self.cut |= fd == _STDOUT
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        self._open.discard(fd)
+        if not self._open:
+            self.drained.set()
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+
+async def run_command(
+    argv: Sequence[str],
+    *,
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+    give_up: Callable[[], Awaitable[object]] | None = None,
+    most_output: int = 1 << 20,
+) -> Outcome:
+    """Runs `argv` with `env` added, and keeps the last `most_output` bytes of each output.
+
+    The command counts as hung after `timeout` seconds, or once `give_up()` returns. However it
+    ends, cancellation included, its children end too.
+    """
+    started = time.monotonic()
+    try:
+        transport, capture = await asyncio.get_running_loop().subprocess_exec(
+            lambda: _Capture(most_output),
+            *argv,
+            stdin=subprocess.DEVNULL,
+            env={**os.environ, **(env or {})},
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise CommandError(_cannot_run(argv[0], error)) from None
+    waits: list[asyncio.Future[object]] = [asyncio.ensure_future(capture.exited.wait())]
+    if give_up is not None:
+        waits.append(asyncio.ensure_future(give_up()))
+    try:
+        await asyncio.wait(waits, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        exit_code, seconds = transport.get_returncode(), time.monotonic() - started
+    finally:
+        for wait in waits:
+            wait.cancel()
+        await _end(transport, capture)
+    stdout, stderr = bytes(capture.kept[_STDOUT]), bytes(capture.kept[_STDERR])
+    return Outcome(exit_code, stdout, stderr, seconds, capture.cut)
+
+
+def _cannot_run(program: str, error: OSError) -> str:
+    if not isinstance(error, FileNotFoundError):
+        return f"cannot run {program!r}: {error.strerror or error}"
+    hint = " (there is no shell: give each word as its own argument)" if " " in program else ""
+    return f"cannot run {program!r}: no such program{hint}"
+
+
+async def _end(transport: asyncio.SubprocessTransport, capture: _Capture) -> None:
+    leader, running = transport.get_pid(), not capture.exited.is_set()
+    strays = _descendants(leader) if running else []
+    try:
+        _signal(leader, strays, kill=False)
+        await _wait_briefly(capture.exited if running else capture.drained)
+    finally:
+        _signal(leader, strays, kill=True)
+        try:
+            await _wait_briefly(capture.exited)
+            await _wait_briefly(capture.drained)
+        finally:
+            transport.close()
+
+
+async def _wait_briefly(event: asyncio.Event) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_GRACE_SECONDS):
+            await event.wait()
+
+
+def _signal(leader: int, strays: list[int], *, kill: bool) -> None:
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(leader)], capture_output=True)
+        return
+    for target in (-leader, *strays):  # a negative number names the process group
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(target, signal.SIGKILL if kill else signal.SIGTERM)
+
+
+def _descendants(leader: int) -> list[int]:
+    """Those that left the process group too, as a runner's browser does. Needs /proc."""
+    children: dict[int, list[int]] = {}
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError, IndexError):
+            parent = int((process / "stat").read_bytes().rpartition(b")")[2].split()[1])
+            children.setdefault(parent, []).append(int(process.name))
+    found = children.pop(leader, [])
+    for pid in found:
+        found.extend(children.pop(pid, []))
+    return found
