@@ -108,12 +108,13 @@ class ChaosClient:
         type: str | None = None,
         *,
         rule: str | None = None,
+        applied: bool | None = None,
         after: int | None = None,
         count: int | None = None,
         timeout: float = 0,
     ) -> Page:
         """The log's entries. Waits up to `timeout` for `count` of them, then gives what it has."""
-        query = {"type": type, "rule": rule, "after": after, "count": count}
+        query = {"type": type, "rule": rule, "applied": applied, "after": after, "count": count}
         answer = self._api.json("GET", "log", query, wait=timeout)
         return Page(answer["entries"], answer["lost"], answer["next"])
 
@@ -122,12 +123,15 @@ class ChaosClient:
         type: str | None = None,
         *,
         rule: str | None = None,
+        applied: bool | None = None,
         after: int | None = None,
         count: int = 1,
         timeout: float = WAIT_S,
     ) -> Page:
         """Like `log`, but raises if `count` entries have not come within `timeout`."""
-        entries = self.log(type, rule=rule, after=after, count=count, timeout=timeout)
+        entries = self.log(
+            type, rule=rule, applied=applied, after=after, count=count, timeout=timeout
+        )
         if len(entries) >= count:
             return entries
         wanted = (f" of type {type}" if type else "") + (f" from rule {rule}" if rule else "")

@@ -96,6 +96,8 @@ class Connection:
         message = str(error["message"])
         if status in (401, 403) and "token" in message:
             message += " (this client takes its token from `token=` or SSE_CHAOS_TOKEN)"
+        if status == 404 and "--control-port" in message:
+            message += " (give its URL as `control_url=` or SSE_CHAOS_CONTROL_URL)"
         return ChaosError(message, status, error["code"], error.get("details"))
 
     def _not_the_api(self, status: int) -> ChaosError:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sse_chaos.testing.process import ProxyProcess
 
 _CHAOS: pytest.StashKey[Chaos] = pytest.StashKey()
+_OPT_OUT = "If that is intended, mark the test with @pytest.mark.chaos(allow_unmatched=True)."
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -88,7 +89,7 @@ def pytest_runtest_call(item: pytest.Item) -> None:
     if _CHAOS in item.stash and not _allows_unmatched(item):
         complaint = item.stash[_CHAOS].unmatched()
         if complaint:
-            pytest.fail(complaint, pytrace=False)
+            pytest.fail(f"{complaint}\n{_OPT_OUT}", pytrace=False)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -13,6 +13,7 @@ class Chaos(ChaosClient):
     # The proxy's counters restart with each profile, so they are read before each is replaced.
     _rules: tuple[str, ...] = ()
     _matched = False
+    _explained = False
 
     def inject(self, profile: Profile) -> Json:
         self._note_matches()
@@ -37,6 +38,7 @@ class Chaos(ChaosClient):
         self._note_matches()
         if self._matched or not self._rules:
             return None
+        self._explained = True
         own: list[Json] = []
         with _scope_may_be_gone():
             own = self.requests()
@@ -48,7 +50,6 @@ class Chaos(ChaosClient):
                 *_describe_requests(own),
                 "Latest requests with no scope tag (to tag them, use chaos.url or chaos.headers):",
                 *_describe_requests(self.with_scope("default").requests()),
-                "If that is intended, mark the test with @pytest.mark.chaos(allow_unmatched=True).",
             ]
         )
 
@@ -63,6 +64,8 @@ class Chaos(ChaosClient):
             yield "sse-chaos seed and log", "\n".join(lines)
             if log:
                 yield "sse-chaos frozen profile", self.frozen()
+            if not self._explained and (complaint := self.unmatched()):
+                yield "sse-chaos requests", complaint
         except ChaosError as error:
             yield "sse-chaos", f"The report is incomplete: {error}"
 

@@ -1,0 +1,265 @@
+"""Each test runs pytest as a user would, in a project of its own."""
+
+import contextlib
+import os
+import re
+import socket
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+
+from sse_chaos.client import ChaosClient
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "pytest"
+PRELUDE = """
+import httpx, pytest
+
+FIXTURES = [{"events": [{"event": "progress", "data": f"\\x1b[2J{n}"} for n in range(20)]}]
+
+def get(url):
+    return httpx.get(url, trust_env=False, timeout=30)
+"""
+
+
+def pytest_in(folder, *args, **variables):
+    # Only the plugins that are named, which keeps each run short.
+    env = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", **variables}
+    command = [sys.executable, "-m", "pytest", "-p", "sse_chaos", "-p", "no:cacheprovider", *args]
+    result = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+    return result.stdout + result.stderr
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(tests, *args, ini="", **variables):
+        (tmp_path / "pytest.ini").write_text(f"[pytest]\n{ini}\n")
+        (tmp_path / "test_it.py").write_text(PRELUDE + textwrap.dedent(tests))
+        return pytest_in(tmp_path, "--strict-markers", "-Werror", *args, **variables)
+
+    return run
+
+
+def outcome(output):
+    """Such as `1 failed, 2 passed`; the whole output if the run broke down."""
+    summary = re.search(r"^=+ (\d+ .*) in [\d.]+s", output, re.M)
+    return summary[1] if summary else output
+
+
+def test_a_suite_that_does_not_use_it_pays_nothing(run):
+    output = run("""
+        import sys, psutil
+        def test_nothing_is_loaded():
+            ours = {name for name in sys.modules if name.startswith("sse_chaos")}
+            assert ours == {"sse_chaos", "sse_chaos.pytest_plugin"}
+            assert psutil.Process().children() == []
+    """)
+    assert outcome(output) == "1 passed", output
+
+
+def test_the_example_passes():
+    output = pytest_in(EXAMPLE, "-p", "asyncio", NO_PROXY="127.0.0.1")
+    assert outcome(output) == "5 passed", output
+
+
+@pytest.mark.parametrize("where", ["flag", "ini", "variable"])
+def test_it_starts_a_proxy_for_the_named_upstream(run, demo_url, where):
+    output = run(
+        """
+        def test_it(chaos):
+            assert "demo chat" in get(f"{chaos.url}/chat").text
+        """,
+        *([f"--chaos-upstream={demo_url}"] if where == "flag" else []),
+        ini=f"chaos_upstream = {demo_url}" if where == "ini" else "",
+        **({"SSE_CHAOS_UPSTREAM": demo_url} if where == "variable" else {}),
+    )
+    assert outcome(output) == "1 passed", output
+
+
+def test_the_proxy_is_kept_until_the_upstream_changes(run, demo_url):
+    output = run(f"""
+        import psutil
+        proxies = []
+
+        @pytest.fixture
+        def chaos_upstream(request):
+            return request.param
+
+        @pytest.mark.parametrize(
+            "chaos_upstream, status", [([], 502), ([], 502), ("{demo_url}", 200)],
+            indirect=["chaos_upstream"],
+        )
+        def test_it(chaos, status):
+            assert get(chaos.url + "/chat").status_code == status
+            [proxy] = psutil.Process().children()
+            proxies.append(proxy.pid)
+
+        def test_two_proxies_ran():
+            assert proxies[0] == proxies[1] != proxies[2]
+    """)
+    assert outcome(output) == "4 passed", output
+
+
+@pytest.mark.parametrize("shared", [True, False], ids=["one proxy", "a proxy a worker"])
+def test_xdist_workers_never_see_each_others_faults(run, proxy_url, shared):
+    output = run(
+        """
+        @pytest.mark.parametrize("n", range(12), ids=lambda n: f"é / {n} " + "long" * 50)
+        def test_it(chaos, n):
+            rules = [{"fault": "drop", "firstN": n}] if n % 2 else []
+            chaos.inject({"fixtures": FIXTURES, "rules": rules})
+            dropped = 20 - get(f"{chaos.url}/events").text.count("data:")
+            assert dropped == len(chaos.log()) == (n if n % 2 else 0)
+        """,
+        *("-p", "xdist", "-n2"),
+        SSE_CHAOS_URL=proxy_url if shared else "",
+        SSE_CHAOS_CONTROL_PORT="1",
+    )
+    assert outcome(output) == "12 passed", output
+    assert not [s for s in ChaosClient(proxy_url).scopes() if s["scope"].startswith("test_it")]
+
+
+def test_rules_that_match_nothing_fail_the_test_with_what_was_seen(run, demo_url):
+    output = run(
+        """
+        def test_it(chaos):
+            chaos.inject({"fixtures": FIXTURES, "rules": [{"fault": "drop", "eventType": "token"}]})
+            get(f"{chaos.url}/jobs/1/events")
+            get(f"{chaos.proxy_url}/chat/stream?lastEventId=72")
+        """,
+        f"--chaos-upstream={demo_url}",
+    )
+    assert outcome(output) == "1 failed", output
+    assert "None of this test's rules (drop-1) matched" in output
+    assert "scope:\n  GET /jobs/1/events (200, events: progress)\n" in output
+    assert re.search(r"no scope tag.*\n  GET /chat/stream\S* \(200, events: (token|done), ", output)
+
+
+def test_a_test_that_fails_by_itself_is_told_that_nothing_matched(run, proxy_url):
+    output = run(
+        """
+        def test_it(chaos):
+            chaos.inject({"fixtures": FIXTURES, "rules": [{"fault": "drop", "eventType": "token"}]})
+            assert get(f"{chaos.url}/events").text.count("data:") < 20
+        """,
+        SSE_CHAOS_URL=proxy_url,
+    )
+    assert "assert 20 < 20" in output
+    assert "GET /events (200, events: progress)" in output
+
+
+def test_what_does_not_count_as_unmatched(run, proxy_url):
+    output = run(
+        """
+        NEVER = {"rules": [{"fault": "drop", "eventType": "never"}]}
+
+        @pytest.mark.chaos(allow_unmatched=True)
+        def test_opted_out(chaos):
+            chaos.inject(NEVER)
+
+        def test_no_rules(chaos):
+            chaos.inject({"fixtures": FIXTURES})
+
+        @pytest.mark.parametrize("then", [lambda c: c.inject(NEVER), lambda c: c.reset()])
+        def test_matched_without_firing_under_an_earlier_profile(chaos, then):
+            chaos.inject({"fixtures": FIXTURES, "rules": [{"fault": "drop", "onNth": 99}]})
+            get(f"{chaos.url}/events")
+            then(chaos)
+
+        def test_skipped(chaos):
+            chaos.inject(NEVER)
+            pytest.skip()
+        """,
+        SSE_CHAOS_URL=proxy_url,
+    )
+    assert outcome(output) == "4 passed, 1 skipped", output
+
+
+def test_a_project_may_opt_out_and_a_test_back_in(run, proxy_url):
+    output = run(
+        """
+        def test_out(chaos):
+            chaos.inject("split-utf8")
+
+        @pytest.mark.chaos(allow_unmatched=False)
+        def test_in(chaos):
+            chaos.inject("split-utf8")
+        """,
+        ini="chaos_allow_unmatched = true",
+        SSE_CHAOS_URL=proxy_url,
+    )
+    assert outcome(output) == "1 failed, 1 passed", output
+    assert "FAILED test_it.py::test_in" in output
+
+
+def test_a_failure_reports_the_seed_the_log_and_a_profile_that_repeats_it(run, proxy_url, tmp_path):
+    output = run(
+        """
+        def test_it(chaos):
+            rules = [{"fault": "drop", "probability": 0.5}]
+            chaos.inject({"seed": 1234, "fixtures": FIXTURES, "rules": rules})
+            with open("got", "wb") as got:
+                got.write(get(f"{chaos.url}/events").content)
+            assert False
+        """,
+        SSE_CHAOS_URL=proxy_url,
+    )
+    assert "seed: 1234" in output
+    assert re.search(r"sse:drop drop-1 /events #\d+ progress \\x1b\[2J", output)
+    assert "\x1b[2J" not in output
+
+    again = ChaosClient(proxy_url, scope="again")
+    again.inject(re.search(r"frozen profile -+\n(.*?)\n=====", output, re.S)[1])
+    repeated = httpx.get(f"{again.url}/events", trust_env=False).content
+    assert repeated == (tmp_path / "got").read_bytes()
+
+
+def test_a_proxy_that_dies_hides_no_failure_and_is_started_again(run):
+    output = run("""
+        import psutil
+        def test_kills_it(chaos):
+            [proxy] = psutil.Process().children()
+            proxy.kill()
+            proxy.wait()
+            assert "mine" == "own"
+
+        def test_next(chaos):
+            assert chaos.log() == []
+    """)
+    assert outcome(output) == "1 failed, 1 passed", output
+    assert "The report is incomplete: cannot reach" in output
+
+
+def test_a_proxy_that_cannot_start_or_be_reached_is_explained(run):
+    tests = "def test_it(chaos): pass"
+    cannot_start = run(tests, "--chaos-upstream=nonsense")
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        unreachable = run(tests, SSE_CHAOS_URL=f"http://127.0.0.1:{not_listening.getsockname()[1]}")
+
+    assert re.search(r"sse-chaos did not start: .*nonsense", cannot_start, re.S)
+    assert "cannot reach sse-chaos" in unreachable
+    assert outcome(cannot_start) == outcome(unreachable) == "1 error"
+    assert "Traceback" not in cannot_start + unreachable
+
+
+@pytest.mark.parametrize("ending", ["pass", "os._exit(1)"])
+def test_no_proxy_outlives_the_run(run, tmp_path, ending):
+    run(f"""
+        import os, pathlib, psutil
+        def test_it(chaos):
+            pathlib.Path("pid").write_text(str(psutil.Process().children()[0].pid))
+            {ending}
+    """)
+    pid = int((tmp_path / "pid").read_text())
+    with contextlib.suppress(psutil.NoSuchProcess):
+        proxy = psutil.Process(pid)
+        deadline = time.monotonic() + 30
+        while proxy.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline, "the proxy is still running"
+            time.sleep(0.05)
