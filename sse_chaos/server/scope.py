@@ -20,6 +20,7 @@ from sse_chaos.server.errors import HttpError
 from sse_chaos.server.exchange import Exchange
 from sse_chaos.server.fixtures import Fixtures
 from sse_chaos.server.log import ChaosLog, Entry
+from sse_chaos.server.overlay import OverlaidRuleset, Overlay
 from sse_chaos.server.settings import Limits
 from sse_chaos.server.tape import Shelf, Tape
 
@@ -37,7 +38,13 @@ class OpenStream(Protocol):
 
 class Scope:
     def __init__(
-        self, scope_id: str, profile: Profile, limits: Limits, shelf: Shelf, listener: Listener
+        self,
+        scope_id: str,
+        profile: Profile,
+        limits: Limits,
+        shelf: Shelf,
+        listener: Listener,
+        overlay: Overlay | None = None,
     ) -> None:
         self.id = scope_id
         self.log = ChaosLog(limits.log)
@@ -49,6 +56,7 @@ class Scope:
         self._limits = limits
         self._shelf = shelf
         self._listener = listener
+        self._overlay = overlay
         self._streams: dict[OpenStream, Exchange] = {}
         self._hangs: dict[asyncio.Future[None], str] = {}
         self._waiters: set[asyncio.Future[None]] = set()
@@ -57,7 +65,10 @@ class Scope:
     def set_profile(self, profile: Profile) -> None:
         seed = secrets.randbelow(1 << 31) if profile.seed is None else profile.seed
         self.profile = replace(profile, seed=seed)
-        self.ruleset = Ruleset(profile.rules, seed, profile.same_every_attempt)
+        if self._overlay is None:
+            self.ruleset = Ruleset(profile.rules, seed, profile.same_every_attempt)
+        else:
+            self.ruleset = self._overlay.lay_over(profile, seed)
         self.fixtures = Fixtures(profile, self._limits.requests)
         self._log_start = self.log.last
         self._streams_started = 0
@@ -97,6 +108,8 @@ class Scope:
 
     def note(self, log: Log, exchange: Exchange) -> None:
         self._listener(self.id, self.log.add(log, exchange.request.target, exchange.id))
+        if isinstance(self.ruleset, OverlaidRuleset):
+            self.ruleset.note(log)
         self._notify()
 
     async def hang(self, silence: Silence, rule: str) -> None:

@@ -9,6 +9,7 @@ from urllib.parse import unquote_to_bytes
 from sse_chaos.core.profile import Profile
 from sse_chaos.core.selectors import Request
 from sse_chaos.server.errors import HttpError
+from sse_chaos.server.overlay import Overlay
 from sse_chaos.server.scope import Listener, Scope
 from sse_chaos.server.settings import Settings
 from sse_chaos.server.tags import SCOPE_ID
@@ -23,6 +24,7 @@ class Scopes:
         self.claims: dict[str, str] = {}  # by scope id
         self._limits = settings.limits
         self._listener = listener
+        self._overlay: Overlay | None = None
         self._shelf = Shelf(settings.limits.kept, settings.limits.kept_total)
         self._start_up = settings.profile
         if settings.seed is not None:
@@ -67,6 +69,12 @@ class Scopes:
         if scope.id == DEFAULT:
             self._make(DEFAULT, self._start_up)
 
+    def start_over(self, overlay: Overlay | None) -> None:
+        """Resets every scope. From now on each one, old or new, has the overlay's rules too."""
+        self._overlay = overlay
+        for scope in list(self.by_id.values()):
+            self.reset(scope)
+
     def claimant(self, request: Request) -> str | None:
         """The scope whose claim the request holds, plain or escaped for a URL, a form or JSON."""
         texts = {request.target.encode(errors="surrogateescape"), request.body}
@@ -90,7 +98,7 @@ class Scopes:
                 self.reset(scope)
 
     def _make(self, scope_id: str, profile: Profile) -> Scope:
-        scope = Scope(scope_id, profile, self._limits, self._shelf, self._listener)
+        scope = Scope(scope_id, profile, self._limits, self._shelf, self._listener, self._overlay)
         self.by_id[scope_id] = scope
         self._set_claim(scope)
         return scope
