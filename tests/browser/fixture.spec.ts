@@ -21,7 +21,7 @@ const SETTINGS = {
 
 for (const [title, settings] of Object.entries(SETTINGS)) {
   test.describe(title, () => {
-    test.use({ ...settings, extraHTTPHeaders: { "accept-language": "eo" } });
+    test.use({ ...settings, extraHTTPHeaders: { "x-own": "1" } });
 
     test("tags a page on another origin, its worker, its frame and its popup", async ({ page, chaos, site, baseURL }) => {
       await page.goto(site);
@@ -40,9 +40,10 @@ for (const [title, settings] of Object.entries(SETTINGS)) {
     });
 
     test("keeps the User-Agent and the extra headers", async ({ page, chaos, site }) => {
-      const headers = await (await page.goto(`${site}/headers`))?.json();
+      await page.goto(site);
+      const headers = JSON.parse(await page.evaluate(readInPage, "/headers"));
       expect(headers["user-agent"]).toMatch(new RegExp(`^Mozilla/.*Safari/[\\d.]+ sse-chaos/${chaos.id}$`));
-      expect(headers["accept-language"]).toContain("eo");
+      expect(headers["x-own"]).toBe("1");
     });
   });
 }
@@ -67,6 +68,21 @@ test("injectChaos gives one page of the context its own scope", async ({ page, c
   expect([await letters(page), await letters(other)]).toEqual(["bc", "ab"]);
   await removeChaos(other);
   expect(await letters(other)).toBe("bc");
+});
+
+test("injectChaos keeps a navigation's cookies and body, and the page's routes", async ({ page, context, site }) => {
+  await context.addCookies([{ name: "session", value: "1", url: site }]);
+  await page.route("**/form", (route) =>
+    route.fulfill({ contentType: "text/html", body: '<form method="post" action="/headers"><button name="a">' }),
+  );
+  await injectChaos(page, {});
+  await page.goto(`${site}/form`);
+  const [response] = await Promise.all([page.waitForResponse("**/headers"), page.getByRole("button").click()]);
+  expect(await response.json()).toMatchObject({
+    cookie: "session=1",
+    "content-length": "2",
+    "user-agent": expect.stringMatching(/Safari\/[\d.]+ sse-chaos\/page-\w+$/),
+  });
 });
 
 test("a claim finds the test through a backend that forwards no tag", async ({ page, chaos, site }) => {

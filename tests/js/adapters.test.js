@@ -88,6 +88,15 @@ for (const { name, adapter, launch, pages } of RUNNERS) {
       assert.equal((await getChaosLog(page)).length, 2);
     });
 
+    test("tags the page's own navigation", async (t) => {
+      const { page, goto, run } = await open(t, null);
+      const body = "<title>injected</title>";
+      const responseHeaders = { "content-type": "text/html" };
+      await injectChaos(page, { rules: [{ fault: "respond", urlPattern: "/chat", status: 200, responseHeaders, body }] });
+      await goto(`${proxy.url}/chat`);
+      assert.equal(await run(() => document.title), "injected");
+    });
+
     test("reaches a Web Worker", async (t) => {
       const { page, run } = await open(t);
       await injectChaos(page, lettersWithout(2));

@@ -43,7 +43,7 @@ test("a scope's life", async () => {
 });
 
 test("the routes that need no scope", async () => {
-  assert.equal(typeof (await client.health()), "object");
+  assert.equal((await client.health()).status, "ok");
   assert.match((await client.openapi()).openapi, /^3\./);
   assert.ok((await client.profiles()).some(({ name }) => name === "split-utf8"));
 });

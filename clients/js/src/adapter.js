@@ -55,6 +55,7 @@ function createAdapter({ tag, configure, whenGone, workersKeepTag = false, ident
   return {
     injectChaos: (page, profile, options = /** @type {Options} */ ({})) =>
       inTurn(page, async (state) => {
+        state.lastLog = [];
         if (state.injection) {
           await state.injection.scope.inject(profile);
         } else {
@@ -89,7 +90,6 @@ function createAdapter({ tag, configure, whenGone, workersKeepTag = false, ident
         if (!state.injection) return;
         const { scope, untag } = state.injection;
         state.injection = undefined;
-        state.lastLog = [];
         await untag();
         try {
           state.lastLog = await scope.log();

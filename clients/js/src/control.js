@@ -112,7 +112,7 @@ function notTheProxy(url, status) {
 function refusal(url, status, text) {
   const error = isJson(text) ? JSON.parse(text)?.error : undefined;
   if (typeof error?.code !== "string" || !Array.isArray(error.details)) return notTheProxy(url, status);
-  const hint = /token/i.test(error.message) && [401, 403].includes(status) ? TOKEN_HINT : "";
+  const hint = error.code === "bad_token" ? TOKEN_HINT : "";
   return new ChaosError(error.code, `sse-chaos: ${error.message}${hint}`, { status, details: error.details });
 }
 

@@ -95,7 +95,7 @@ function createScope(control, proxyUrl, id) {
 
 /** @param {unknown} error */
 function ignoreUnknownScope(error) {
-  if (error instanceof ChaosError && error.status === 404 && error.code !== "not_sse_chaos") return undefined;
+  if (error instanceof ChaosError && error.code === "unknown_scope") return undefined;
   throw error;
 }
 

@@ -27,9 +27,8 @@ export interface LogEntry {
   type: string;
   /** False when the fault was chosen but could not take effect. */
   applied: boolean;
-  reason?: string;
   timestamp: number;
-  rule: string;
+  rule: string | null;
   detail: {
     url: string;
     /** The `id` of the request. */
@@ -40,6 +39,8 @@ export interface LogEntry {
     eventType?: string;
     eventId?: string | null;
     data?: string;
+    /** Why the fault was not applied. */
+    reason?: string;
     /** The fault's resolved options, such as `delayMs`. */
     [option: string]: unknown;
   };
@@ -48,6 +49,7 @@ export interface LogEntry {
 export interface LogFilter {
   type?: string;
   rule?: string;
+  applied?: boolean;
   /** The `next` of an earlier `readLog`: only the entries since. */
   after?: number;
 }
@@ -81,9 +83,14 @@ export interface RequestSummary {
 }
 
 export interface RequestDetails extends RequestSummary {
-  headers: unknown;
+  headers: Record<string, string>;
   body: string;
-  timeline: unknown;
+  framing: string | null;
+  ending: string | null;
+  durationMs: number | null;
+  /** Which parts were too long to keep whole. */
+  cut: { body: boolean; upstream: boolean; delivered: boolean };
+  timeline: { role: string; [key: string]: unknown }[];
 }
 
 export interface RequestFilter {
@@ -142,7 +149,7 @@ export interface ChaosScope {
 export interface ChaosClient {
   readonly url: string;
   readonly controlUrl: string;
-  health(): Promise<Record<string, unknown>>;
+  health(): Promise<{ status: string; version: string }>;
   openapi(): Promise<Record<string, unknown>>;
   scopes(): Promise<{ scope: string; seed: number; rules: number; requests: number; open: number }[]>;
   /** The ready profiles. */

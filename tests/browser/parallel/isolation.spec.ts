@@ -17,7 +17,10 @@ async function sendWithTheOthers(page: Page) {
 }
 
 /** The tokens that each seed drops, which must be the same in every run. */
-const DROPPED = { 42: [], 7: [] };
+const DROPPED = {
+  7: [2, 5, 7, 14, 21, 34, 39, 42, 47, 48, 58, 64, 72],
+  42: [5, 10, 12, 22, 27, 32, 42, 43, 47, 52, 63, 71, 72],
+};
 
 for (const [seed, dropped] of Object.entries(DROPPED)) {
   test(`seed ${seed} loses its own tokens`, async ({ page, chaos }) => {

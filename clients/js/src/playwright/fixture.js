@@ -23,15 +23,7 @@ const OPT_OUT = "If that is expected, pass { allowUnmatched: true } to chaos.inj
 const fixtures = {
   chaosOptions: [{}, { option: true }],
 
-  _browserUserAgent: [
-    async ({ browser }, use) => {
-      const page = await browser.newPage();
-      const userAgent = String(await page.evaluate("navigator.userAgent"));
-      await page.close();
-      await use(userAgent);
-    },
-    { scope: "worker", box: true },
-  ],
+  _browserUserAgent: [async ({ browser }, use) => use(await userAgentOf(browser)), { scope: "worker", box: true }],
 
   _lingeringScopes: [
     async ({}, use) => {
@@ -86,6 +78,17 @@ const fixtures = {
     if (testInfo.status !== "skipped") await conclude(scope, testInfo, allowUnmatched);
   },
 };
+
+/** @param {import("@playwright/test").Browser} browser */
+async function userAgentOf(browser) {
+  // Chromium can be asked without the cost of a page.
+  if (browser.browserType().name() === "chromium") {
+    const session = await browser.newBrowserCDPSession();
+    return (await session.send("Browser.getVersion").finally(() => session.detach())).userAgent;
+  }
+  const page = await browser.newPage();
+  return String(await page.evaluate("navigator.userAgent").finally(() => page.close()));
+}
 
 /**
  * Fails a passing test whose rules matched nothing, and leaves evidence with any test that fails.

@@ -30,32 +30,4 @@ async function tagByHeader(target, scopeId, userAgent, headers) {
   };
 }
 
-/**
- * Playwright cannot be asked for a page's extra headers, but Chromium shows them on a request for a data: URL,
- * which never leaves the page. Other browsers give none.
- * @param {Page} page
- * @returns {Promise<Headers>}
- */
-async function extraHeaders(page) {
-  const session = await page.context().newCDPSession(page).catch(() => undefined);
-  if (!session) return {};
-  const url = "data:,sse-chaos";
-  /** @type {Headers} */
-  let seen = {};
-  session.on("Network.requestWillBeSent", ({ request }) => {
-    if (request.url === url) seen = request.headers;
-  });
-  try {
-    await session.send("Network.enable");
-    const { frameTree } = await session.send("Page.getFrameTree");
-    // A world with its own policy, since the page's may forbid data: URLs.
-    const world = { frameId: frameTree.frame.id, contentSecurityPolicy: "connect-src data:" };
-    const { executionContextId: contextId } = await session.send("Page.createIsolatedWorld", world);
-    await session.send("Runtime.evaluate", { expression: `fetch("${url}")`, contextId, awaitPromise: true });
-  } finally {
-    await session.detach();
-  }
-  return Object.fromEntries(Object.entries(seen).filter(([name]) => !/^(referer|user-agent|sec-.*)$/i.test(name)));
-}
-
-module.exports = { tagByHeader, extraHeaders };
+module.exports = { tagByHeader };

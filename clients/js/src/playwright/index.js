@@ -2,8 +2,9 @@
 
 const { createAdapter } = require("../adapter");
 const { ChaosError } = require("../error");
+const { extraHeaders, tagNavigations } = require("./chromium");
 const { fixtures } = require("./fixture");
-const { extraHeaders, tagByHeader } = require("./header");
+const { tagByHeader } = require("./header");
 const { routeToProxy } = require("./route");
 
 /** @import { Page } from "@playwright/test" */
@@ -15,7 +16,13 @@ const changes = new WeakMap();
 const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = createAdapter({
   async tag(page, scopeId) {
     const userAgent = String(await page.evaluate("navigator.userAgent"));
-    const undos = [await tagByHeader(page, scopeId, userAgent, await extraHeaders(page))];
+    // Only Chromium has one.
+    const session = await page.context().newCDPSession(page).catch(() => undefined);
+    const undos = [await tagByHeader(page, scopeId, userAgent, session ? await extraHeaders(session) : {})];
+    if (session) {
+      await tagNavigations(session, scopeId);
+      undos.push(() => session.detach());
+    }
     changes.set(page, undos);
     return async () => {
       if (!page.isClosed()) await Promise.all(undos.map((undo) => undo()));
