@@ -37,16 +37,9 @@ class Connection:
         if not self.token.isprintable():
             raise ChaosError("the token should be one line of text")
 
-    def json(
-        self,
-        method: str,
-        route: str,
-        query: Json | None = None,
-        *,
-        body: bytes | None = None,
-        wait: float = 0,
-    ) -> Json:
-        answer = _json_object(self.call(method, route, query, body=body, wait=wait))
+    def json(self, method: str, route: str, query: Json | None = None, **options: Any) -> Json:
+        """`call`, for a route that answers with a JSON object."""
+        answer = _json_object(self.call(method, route, query, **options))
         if answer is None:
             raise self._not_the_api(200)
         return answer
