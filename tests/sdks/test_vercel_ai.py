@@ -41,7 +41,7 @@ async def test_reads_reasoning_text_and_a_tool_call(base_url, whole_answer):
     results = await read_all(await base_url())
     # Its OpenAI chat provider has no field for reasoning; its xAI one reads `reasoning_content`.
     assert results.pop("openai-chat") == {**whole_answer, "reasoning": "", "error": None}
-    assert results == dict.fromkeys(results, {**whole_answer, "error": None})
+    assert results == {reader: {**whole_answer, "error": None} for reader in results}
 
 
 async def test_reports_the_error_fault_and_keeps_the_text_before_it(base_url, error):
