@@ -3,11 +3,13 @@
 A thread does the writing, since a pipe that nobody reads would otherwise stop every stream.
 """
 
+import json
 import logging
 import os
 import sys
 import threading
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self
 
@@ -71,12 +73,11 @@ def _write(line: str) -> None:
             data = data[os.write(sys.stderr.fileno(), data) :]
 
 
-def _renderer() -> Any:
+def _renderer() -> Callable[[dict[str, Any]], str]:
+    if not sys.stderr.isatty():
+        return json.dumps
     import structlog  # slow to import, so not before the proxy is ready
 
-    if not sys.stderr.isatty():
-        as_json = structlog.processors.JSONRenderer()
-        return lambda line: as_json(None, "", line)
     colors = "NO_COLOR" not in os.environ and sys.platform != "win32"
     readable = structlog.dev.ConsoleRenderer(colors=colors, pad_event_to=14, sort_keys=False)
     return lambda line: readable(None, "", _for_people(line) if "detail" in line else line)

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from sse_chaos.core.record import Record
+from sse_chaos.core.record import LEAST_WEIGHT, Record
 
 
 class History:
@@ -14,6 +14,6 @@ class History:
 
     def add(self, event: Record) -> None:
         self.events.append(event)
-        self._room -= len(event.raw)
+        self._room -= max(len(event.raw), LEAST_WEIGHT)
         while self._room < 0:
-            self._room += len(self.events.popleft().raw)
+            self._room += max(len(self.events.popleft().raw), LEAST_WEIGHT)

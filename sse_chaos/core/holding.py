@@ -97,7 +97,7 @@ class Holding:
 
     def _gather(self, parcel: Parcel) -> None:
         self._gathered.append(parcel)
-        self._gathered_bytes += parcel.size
+        self._gathered_bytes += parcel.weight
 
     def _set_aside(self, parcel: Parcel, hold: Overtaking) -> None:
         if hold.behind is None:
@@ -106,11 +106,11 @@ class Holding:
             held = self._behind.setdefault(id(hold.behind), (hold.behind, []))[1]
         self._ever_held += 1
         held.append(_Overtaken(parcel, self._ever_held))
-        self._overtaken_bytes += parcel.size
+        self._overtaken_bytes += parcel.weight
         if self._overtaken_bytes > self._limit:
             self.send_all()
 
     def _free(self, freed: list[_Overtaken]) -> None:
         for overtaken in sorted(freed, key=lambda overtaken: overtaken.place):
-            self._overtaken_bytes -= overtaken.parcel.size
+            self._overtaken_bytes -= overtaken.parcel.weight
             self._gather(overtaken.parcel)

@@ -12,38 +12,43 @@ from sse_chaos.core.history import History
 from sse_chaos.core.plan import Parcel
 from sse_chaos.core.record import Role
 
+_LARGE_CHUNK = 64 << 10
+
 
 class Outbox:
     def __init__(self, framer: Framer) -> None:
         self.actions: list[Action] = []
         self.histories: list[History] = []
         self.events_out = 0
-        self.started = False  # some byte has been written
+        self.written = 0  # bytes
         self.resume_at = -inf  # the end of the gap in a split
         self.waiting: deque[Iterator[float]] = deque()  # parcels; each yields at its cuts
         self._framer = framer
         self._hurrying = False
+        self._chunk_start = 0
         self._parts: list[bytes] = []
         self._sources: list[Source] = []
 
     def write(self, data: bytes, origin: int | str, *, verbatim: bool = False) -> None:
         """Adds to the chunk in the making. Only while no parcel is waiting."""
         if data:
-            self.started = True
+            self.written += len(data)
             self._parts.append(data)
             self._sources.append(Source(len(data), origin, verbatim))
 
     def send(self, parcel: Parcel) -> None:
         self.waiting.append(self._pieces(parcel))
 
-    def write_piece(self, now: float) -> None:
-        """Writes the first waiting parcel, as far as its next cut."""
+    def write_piece(self, now: float) -> int:
+        """Writes the first waiting parcel as far as its next cut, and says how much that was."""
+        before = self.written
         gap_ms = next(self.waiting[0], None)
         if gap_ms is None:
             self.waiting.popleft()
             self._hurrying &= bool(self.waiting)
         elif not self._hurrying:
             self.resume_at = now + gap_ms / 1000
+        return self.written - before
 
     def hurry(self) -> None:
         """Leaves out the gaps in the parcels that are waiting now."""
@@ -54,9 +59,13 @@ class Outbox:
         if self._parts:
             self.actions.append(Write(b"".join(self._parts), self._sources))
             self._parts, self._sources = [], []
+            self._chunk_start = self.written
 
-    def take(self) -> list[Action]:
-        self.end_chunk()
+    def take(self, *, more_is_due: bool = False) -> list[Action]:
+        """If `more_is_due`, the chunk in the making stays open, unless it is large and may end."""
+        large = self.written - self._chunk_start >= _LARGE_CHUNK
+        if not more_is_due or (large and not self.waiting):
+            self.end_chunk()
         actions, self.actions = self.actions, []
         return actions
 

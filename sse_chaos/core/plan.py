@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sse_chaos.core.dialects import Dialect
 from sse_chaos.core.framing import Framer
-from sse_chaos.core.record import Record
+from sse_chaos.core.record import LEAST_WEIGHT, Record
 from sse_chaos.core.selectors import EventSelector
 from sse_chaos.core.values import Ending
 
@@ -77,6 +77,10 @@ class Parcel:
     def size(self) -> int:
         offset, text = self.parts()[-1]
         return offset + len(text)
+
+    @property
+    def weight(self) -> int:
+        return max(self.size, LEAST_WEIGHT)
 
 
 @dataclass(slots=True)

@@ -9,6 +9,9 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any, Final
 
+# What a kept record counts for against a limit, however short: its objects outweigh its bytes.
+LEAST_WEIGHT = 128
+
 NOT_JSON: Final = object()
 _UNPARSED: Final = object()
 _JSON_STRING = re.compile(rb'"([^"\\]*(?:\\.[^"\\]*)*)(?:"(\s*:)?|\\?$)', re.DOTALL)

@@ -35,7 +35,9 @@ _LOGGED_TEXT = 200
 _NAMES_KEPT = 32
 _OPENING_EVENTS = 3  # kept to recognise the dialect by, should an error need it later
 _SKIM_AFTER = 1000  # events; from then on, a stream with no rules is only counted
-_STEP_COST = 100  # in bytes: what a step takes from the work that one `advance` may do
+# The work that one `advance` may do, counted in bytes framed or sent, and so many for each step.
+_WORK = 2 * SLICE
+_STEP_COST = 50
 
 
 @dataclass(slots=True)
@@ -66,7 +68,8 @@ class Stream:
         self.wake_at = now
         self._request = request
         self._now = now
-        self._work_left = SLICE
+        self._work_left = _WORK
+        self._congested = False
         self._max_history = max_history
         self._holding = Holding(self.outbox.send, max_held)
         self._interrupts = Interrupts()
@@ -138,25 +141,26 @@ class Stream:
         While the client is `congested`, no new record is taken.
         """
         self._now = now
-        self._work_left = SLICE
+        self._work_left = _WORK
         self.wake_at = inf
-        while not self._ended and self._step(congested):
-            if self._work_left <= 0 and not self.inbox.records:
+        self._congested = congested
+        while not self._ended and self._step():
+            self._work_left -= _STEP_COST
+            if self._work_left <= 0:
                 self.wake_at = now
-                break
+                return self.outbox.take(more_is_due=True)
         return self.outbox.take()
 
-    def _step(self, congested: bool) -> bool:
+    def _step(self) -> bool:
         """Does the most urgent thing. If there is none, sets `wake_at` and returns False."""
         outbox, inbox, now = self.outbox, self.inbox, self._now
         interrupt_due = self._end is None and self._interrupts.due <= now
         if outbox.waiting:
             if interrupt_due:
                 outbox.hurry()
-            if outbox.resume_at > now or self._work_left <= 0:
-                return self._sleep(max(outbox.resume_at, now))
-            self._work_left -= _STEP_COST
-            outbox.write_piece(now)
+            if outbox.resume_at > now:
+                return self._sleep(outbox.resume_at)
+            self._work_left -= outbox.write_piece(now)
         elif self._end is not None:
             outbox.end_chunk()
             outbox.actions.append(self._end)
@@ -167,7 +171,7 @@ class Stream:
             self._holding.send_gathered()
         elif self._jobs:
             return self._work_on(self._jobs[-1])
-        elif congested:
+        elif self._congested:
             return self._sleep(inf)
         elif inbox.records:
             self._take_records()
@@ -203,7 +207,7 @@ class Stream:
         if (pause := job.pause) is not None:
             if pause.next_beat <= self._now:
                 pause.beats += 1
-                if not self._is_inside_record():
+                if not self._is_inside_record() and not self._congested:
                     self.outbox.write(self.framer.heartbeat, pause.stall or "")
                 return True
             if pause.until > self._now:
@@ -366,7 +370,7 @@ class Stream:
             return
         self._touched = True
         plan.memory = self._memories.setdefault(name, {})
-        plan.at_start = not self.outbox.started and not self._holding
+        plan.at_start = not self.outbox.written and not self._holding
         plan.stepping = bool(self._allowance) and choice.attempt is not None
         delay_ms = plan.delay_ms
         self.outbox.actions.append(choice.fire(plan, detail, events_before))

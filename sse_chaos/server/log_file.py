@@ -20,7 +20,7 @@ class LogFile:
             raise SetupError(f"cannot open --log-file {path}: {error.strerror}") from None
         self._path = path
         self._warned = False
-        self._log = structlog.wrap_logger(self, [structlog.processors.JSONRenderer()])
+        self._log = structlog.BoundLogger(self, [structlog.processors.JSONRenderer()], {})
 
     def add(self, scope_id: str, entry: Entry) -> None:
         self._log.info(scope=scope_id, **entry)

@@ -1,9 +1,10 @@
 """One call to the control API, and the declaration of a route."""
 
+import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from aiohttp import web
 
@@ -14,7 +15,10 @@ from sse_chaos.server.scope import Scope
 from sse_chaos.server.scopes import Scopes
 from sse_chaos.server.settings import Settings
 
+T = TypeVar("T")
+
 _MOST = 1 << 53
+_SMALL_BODY = 16 << 10
 
 
 @dataclass(frozen=True)
@@ -95,9 +99,17 @@ class Call:
             raise ProfileError(f"larger than the limit of {limit:,} bytes")
         return bytes(body)
 
+    async def parsed(self, parse: Callable[[bytes], T]) -> T:
+        """A body that is large, or may be with its aliases, is parsed off the event loop."""
+        body = await self.body()
+        if len(body) < _SMALL_BODY and b"&" not in body:
+            return parse(body)
+        return await asyncio.to_thread(parse, body)
+
     async def options(self) -> dict[str, Any]:
         """A body of JSON or YAML keys, less those that are the route's parameters."""
-        given = document.read(document.decode(await self.body()), self.settings.limits.profile)
+        limits = self.settings.limits.profile
+        given = await self.parsed(lambda body: document.read(document.decode(body), limits))
         if not isinstance(given, dict | None):
             raise HttpError(400, "bad_request", "the body should be a JSON object")
         return self.take_parameters(given or {})
