@@ -25,7 +25,7 @@ class Driver:
         self.control_url = control_url or url
         self.inside = inside  # the Proxy, or the process
 
-    async def call(self, method, path, body=None, headers=(), **query):
+    async def call(self, method, path, body=None, /, headers=(), **query):
         """The raw response of a control call, with `.json` if it is JSON."""
         body = json.dumps(body) if isinstance(body, dict | list) else body or ""
         response = await raw.fetch(
@@ -39,7 +39,7 @@ class Driver:
             response.json = json.loads(response.body)
         return response
 
-    async def ok(self, method, path, body=None, **query):
+    async def ok(self, method, path, body=None, /, **query):
         response = await self.call(method, path, body, **query)
         assert response.status == 200, response.body
         return getattr(response, "json", response.body)

@@ -1,0 +1,125 @@
+import json
+import os
+import pty
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+
+from sse_chaos.profiles import ready_profiles
+from tests.support.driver import until
+from tests.support.offline import tokens
+
+DROPPING = "seed: 1\nrules: [{fault: drop, urlPattern: /chat, onNth: 1}]\n"
+WITH_FIXTURE = DROPPING + 'fixtures: [{events: [{data: "\\e[2J"}, {data: b}]}]'
+
+
+def command(*arguments, **keys):
+    argv = [sys.executable, "-m", "sse_chaos", *map(str, arguments)]
+    return subprocess.run(argv, capture_output=True, timeout=60, **keys)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, name="profile.yaml"):
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["serve", "--upstream", "localhost:3000"], "give a URL such as"),
+        (["serve", "--upstream", "http://a:port"], "bad upstream"),
+        (["serve", "--upstream", "http://a", "--upstream", "http://b"], "two upstreams serve /"),
+        (["serve", "--profile", "nothing.yaml"], "nothing.yaml: no such file"),
+        (["serve", "--ca-file", "nothing.pem"], "No such file"),
+        (["serve", "--log-file", "no/folder/log"], "cannot open --log-file"),
+        (["serve", "--fixtures", "nothing"], "does not exist"),
+        (["serve", "--max-record", "big"], "not a size"),
+        (["apply", "nothing", "-"], "no such file or ready profile"),
+        (["sevre"], "No such command"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_exit_2(arguments, cause, tmp_path):
+    result = command(*arguments, cwd=tmp_path)
+    [line] = result.stderr.decode().splitlines()
+    assert (result.returncode, result.stdout, cause in line) == (2, b"", True)
+
+
+def test_a_busy_port():
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        result = command("serve", "--port", busy.getsockname()[1])
+    [line] = result.stderr.decode().splitlines()
+    assert (result.returncode, "already in use" in line) == (2, True)
+
+
+async def test_serve_reads_variables_logs_json_and_stops_on_sigterm(serve, write):
+    variables = {"SSE_CHAOS_PROFILE": str(write(WITH_FIXTURE)), "SSE_CHAOS_SEED": "9"}
+    proxy = serve(env=variables)
+    assert (await proxy.ok("GET", "/profile"))["seed"] == 9
+    assert (await proxy.fetch("/chat")).body == b"data: b\n\n"
+    [entry] = await proxy.log()
+    proxy.inside.send_signal(signal.SIGTERM)
+    assert (proxy.inside.wait(), proxy.inside.stdout.read()) == (0, b"")
+    assert json.loads(proxy.stderr_path.read_text()) == entry | {"scope": "default"}
+
+
+async def test_on_a_terminal_a_fault_is_a_readable_line_with_no_control_codes(serve, write):
+    screen, terminal = pty.openpty()
+    proxy = serve("--profile", write(WITH_FIXTURE), stderr=terminal, env={"NO_COLOR": "1"})
+    await proxy.fetch("/chat")
+    with os.fdopen(screen) as lines:
+        line = lines.readline()
+    os.close(terminal)
+    assert line.startswith("sse:drop")
+    assert ("rule=drop-1" in line, "\x1b" in line) == (True, False)
+
+
+async def test_a_stderr_that_nobody_reads_stops_nothing(serve, write):
+    many = {
+        "rules": [{"fault": "duplicate"}],
+        "fixtures": [{"events": [{"raw": "data\n\n" * 3000}]}],
+    }
+    proxy = serve("--profile", write(json.dumps(many)), stderr=subprocess.PIPE)
+    assert (await proxy.fetch()).body == b"data\n\n" * 6000
+    proxy.inside.terminate()
+    assert await until(lambda: proxy.inside.poll() == 0)
+
+
+def test_validate_prints_a_line_a_rule_or_every_error(write):
+    good = command("validate", write(DROPPING))
+    assert (good.returncode, good.stdout) == (0, b'drop-1: drop urlPattern="/chat" onNth=[1]\n')
+    bad = command("validate", write("sed: 1\nrule: []", "a.yaml"), write("x: 1", "b.yaml"))
+    places = [Path(line.split(": ")[0]).name for line in bad.stderr.decode().splitlines()]
+    assert (bad.returncode, places) == (2, ["a.yaml:1", "a.yaml:2", "b.yaml:1"])
+
+
+def test_apply_ignores_request_selectors_and_does_not_wait(write):
+    waits = "{fault: stall, onNth: 2}, {fault: delay, delayMs: 9000000, onNth: 2}]"
+    result = command("apply", write(DROPPING.replace("]", f", {waits}")), "-", input=tokens(1, 2))
+    assert (result.returncode, result.stdout) == (0, tokens(2))
+    types = [json.loads(line)["type"] for line in result.stderr.splitlines()]
+    assert types == ["sse:drop", "sse:delay", "sse:stall"]
+
+
+def test_the_schema_is_the_one_beside_the_ready_profiles_and_fits_them():
+    schema = json.loads(command("schema").stdout)
+    profiles = list(ready_profiles().values())
+    assert schema == json.loads((profiles[0].parent / "profile.schema.json").read_text())
+    for path in profiles:
+        jsonschema.validate(yaml.safe_load(path.read_text()), schema)
+    for rule in (
+        {"fault": "drop", "delayMs": 1},
+        {"probability": 1},
+        {"fault": "drop", "onNth": 0},
+    ):
+        with pytest.raises(jsonschema.ValidationError):
+            jsonschema.validate({"rules": [rule]}, schema)
