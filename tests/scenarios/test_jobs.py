@@ -115,5 +115,4 @@ async def test_leaving_and_reloading_the_page(scene, posts_again):
 
     streams = await scene.requests(urlPattern="/events")
     assert [stream["endedBy"] for stream in streams] == ["client", "upstream"]
-    posts = await scene.read("/__chaos/requests?method=POST")
-    assert len(json.loads(posts.body)["requests"]) == 1 + posts_again
+    assert len(await scene.requests(method="POST")) == 1 + posts_again
