@@ -1,0 +1,174 @@
+"""`sse-chaos check`."""
+
+import asyncio
+import io
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, TimeElapsedColumn
+from rich.progress import Progress as Bar
+
+from sse_chaos.cli.serve import run
+from sse_chaos.core.dialects import DIALECTS
+from sse_chaos.core.selectors import glob_matches
+from sse_chaos.core.values import nearest
+from sse_chaos.search.check.cases import CASES, FAMILIES, Case
+from sse_chaos.search.check.checking import Progress, Result, applicable, check_client
+from sse_chaos.search.check.explanation import compare, printable
+from sse_chaos.search.check.report import Report, write
+from sse_chaos.search.check.runner import CleanRunError, Client
+from sse_chaos.search.check.source import Source, SourceError
+from sse_chaos.search.command import CommandError
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_STDERR_LINES = 15
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option(
+    "--dialect",
+    type=click.Choice(list(DIALECTS), case_sensitive=False),
+    help="The built-in stream to play.  [default: sse]",
+)
+@click.option("--stream", type=_FILE, help="Plays this saved stream in place of a built-in one.")
+@click.option("--skip", multiple=True, metavar="CASE", help="A name, glob or family. Repeatable.")
+@click.option("--only", multiple=True, metavar="CASE", help="Runs only these. Repeatable.")
+@click.option("--list", "listing", is_flag=True, help="Names the cases, and runs nothing.")
+@click.option("--json", "json_path", type=_FILE, help="Writes the result here as JSON.")
+@click.option("--junit", "junit_path", type=_FILE, help="Writes the result here as JUnit XML.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="sse-chaos-findings",
+    show_default=True,
+    help="Where each finding's profile is saved.",
+)
+@click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="Clients at once.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 86_400, min_open=True),
+    metavar="SECONDS",
+    help="How long CMD may take to connect, and to exit once the stream is over.",
+)
+@click.argument("command", nargs=-1, metavar="-- CMD {url}")
+def check(
+    dialect: str | None,
+    stream: Path | None,
+    skip: tuple[str, ...],
+    only: tuple[str, ...],
+    listing: bool,
+    json_path: Path | None,
+    junit_path: Path | None,
+    out: Path,
+    jobs: int | None,
+    timeout: float | None,
+    command: tuple[str, ...],
+) -> None:
+    """Finds the smallest streams that break a client.
+
+    CMD reads the stream at {url} (also SSE_CHAOS_STREAM_URL), prints the text that it got (for
+    the dialect sse, each event's data and a newline), and exits non-zero on an error.
+
+    Exits 0 with no finding, 1 with findings, and 2 if CMD fails on the clean stream.
+    """
+    if dialect and stream:
+        raise click.UsageError("give --dialect or --stream, not both; a file shows its own dialect")
+    skipped = _named(skip, "--skip")
+    cases = [case for case in (_named(only, "--only") or CASES) if case not in skipped]
+    client = Client(command, jobs, timeout)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        source = Source.from_file(stream) if stream else Source.built_in(dialect or "sse")
+        if listing:
+            for case in applicable(source, cases):
+                click.echo(f"{case.name:<39}{case.family:<10}{case.about}")
+            return
+        if not command:
+            raise click.UsageError("name the client's command: sse-chaos check -- CMD {url}")
+        for path in filter(None, (out, json_path, junit_path)):
+            _refuse_unwritable(path)
+        with _progress_bar() as progress:
+            result = run(_until_terminated(client, source, cases, progress))
+    except (SourceError, CommandError) as error:
+        raise click.UsageError(str(error)) from None
+    except CleanRunError as error:
+        raise click.UsageError(_describe(error)) from None
+    except asyncio.CancelledError:
+        raise click.Abort from None
+    _deliver(Report(result, client, out), json_path, junit_path)
+    sys.exit(1 if result.findings else 0)
+
+
+def _named(patterns: Sequence[str], flag: str) -> list[Case]:
+    chosen = set()
+    for pattern in patterns:
+        found = {c for c in CASES if c.family == pattern or glob_matches(pattern, c.name)}
+        if not found:
+            names = [*FAMILIES, *(case.name for case in CASES)]
+            raise click.UsageError(
+                f"{flag}: no case is named {pattern!r}; {nearest(pattern, names)}"
+            )
+        chosen |= found
+    return [case for case in CASES if case in chosen]
+
+
+def _refuse_unwritable(path: Path) -> None:
+    """Better now than after the whole check."""
+    existing = next(p for p in (path, *path.absolute().parents) if os.path.exists(p))
+    if existing != path and not existing.is_dir():
+        raise click.UsageError(f"cannot write {path}: {existing} is not a folder")
+    if not os.access(existing, os.W_OK):
+        raise click.UsageError(f"cannot write {path}: permission denied")
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Progress]:
+    console = Console(stderr=True)
+    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    with Bar(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("")
+        yield lambda stage, done, of: bar.update(task, description=stage, completed=done, total=of)
+
+
+async def _until_terminated(
+    client: Client, source: Source, cases: list[Case], progress: Progress
+) -> Result:
+    """Clients run in sessions of their own, so they end only if this task is unwound."""
+    task = asyncio.current_task()
+    assert task is not None
+    with suppress(NotImplementedError, AttributeError):  # on Windows
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    return await check_client(client, source, cases, progress)
+
+
+def _describe(error: CleanRunError) -> str:
+    verdict = error.verdict
+    expected, actual = compare(verdict)
+    lines = [str(error), f"  Expected  {expected}", f"  Actual    {actual}"]
+    if verdict.outcome.hung and verdict.requests > 1:
+        lines.append(f"  It asked {verdict.requests} times; it must stop at the end, or at a 204.")
+    stderr = verdict.outcome.stderr.decode(errors="replace").splitlines()[-_STDERR_LINES:]
+    return "\n".join(lines + [f"  | {printable(line[:300])}" for line in stderr])
+
+
+def _deliver(report: Report, json_path: Path | None, junit_path: Path | None) -> None:
+    try:
+        report.save_findings()
+        if json_path is not None:
+            write(json_path, report.as_json())
+        if junit_path is not None:
+            write(junit_path, report.as_junit())
+    except OSError as error:
+        where = error.filename or "the results"
+        raise click.UsageError(f"cannot write {where}: {error.strerror}") from None
+    finally:
+        # Lines are left for the terminal to wrap, so that a command can be copied whole.
+        report.show(Console(highlight=False, soft_wrap=True))

@@ -1,0 +1,146 @@
+"""The named cases: each a few variations, a way to cut, a break, or a mix of them."""
+
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Literal
+
+from sse_chaos.search.check import cuts
+from sse_chaos.search.check.cuts import Cut, Finder, place_of
+from sse_chaos.search.check.source import Source
+from sse_chaos.search.check.trial import Edit, Stop, Trial
+from sse_chaos.search.check.variations import BREAKS, VARIATIONS, Events
+
+Family = Literal["lossless", "broken"]
+FAMILIES: tuple[Family, ...] = ("lossless", "broken")
+
+_MOST_CUTS = 1000
+
+SPLITS: dict[str, tuple[str, Finder]] = {
+    "split-middle": ("a cut in the middle of each event", cuts.middle),
+    "split-utf8": ("a cut after the first byte of each multibyte character", cuts.UTF8),
+    "split-utf8-late": ("a cut before the last byte of each longer character", cuts.UTF8_LATE),
+    "split-field": ("a cut inside each field's name", cuts.FIELD),
+    "split-colon": ("a cut after each field's colon", cuts.COLON),
+    "split-line-end": ("a cut before each line ending", cuts.LINE_END),
+    "split-lines": ("a cut between the lines of each event", cuts.LINE_START),
+    "split-blank-line": ("a cut before each blank line", cuts.BLANK_LINE),
+    "split-64": ("chunks of 64 bytes", cuts.every(64)),
+    "split-7": ("chunks of 7 bytes", cuts.every(7)),
+    "split-1": ("chunks of one byte", cuts.every(1)),
+    # These have something to cut only after a variation.
+    "split-crlf": ("a cut between each CR and LF", cuts.CRLF),
+    "split-bom": ("cuts inside the byte order mark", cuts.INSIDE_BOM),
+    "split-escape": ("a cut after each backslash", cuts.ESCAPE),
+    "split-4096": ("chunks of 4,096 bytes", cuts.every(4096)),
+}
+_MIXES = (
+    "crlf+split-crlf",
+    "crlf+split-blank-line",
+    "crlf+multiline+split-crlf",
+    "crlf+multiline+split-1",
+    "cr+split-blank-line",
+    "cr+multiline+split-lines",
+    "mixed-newlines+split-7",
+    "bom+split-bom",
+    "no-space+split-colon",
+    "multiline+split-lines",
+    "ids+split-lines",
+    "unknown-field+split-middle",
+    "coalesce+split-middle",
+    "crlf+comment",
+    "ufeff-in-data+split-utf8",
+    "escapes+split-escape",
+    "long-line+split-4096",
+    # A client that takes the LF for a blank line prints the same, unless the event never ends.
+    "crlf+split-crlf+end-before-blank-line",
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    parts: tuple[str, ...]  # keys of VARIATIONS, SPLITS and BREAKS
+
+    @property
+    def name(self) -> str:
+        return "+".join(self.parts)
+
+    @property
+    def family(self) -> Family:
+        return "broken" if self.parts and self.parts[-1] in BREAKS else "lossless"
+
+    @property
+    def about(self) -> str:
+        return "; ".join(
+            SPLITS[part][0] if part in SPLITS else (VARIATIONS.get(part) or BREAKS[part]).about
+            for part in self.parts
+        )
+
+    def trial(self, source: Source) -> Trial | None:
+        """None if some part of the case would do nothing to this stream."""
+        trial: Trial | None = Trial(source)
+        # What adds an event goes first and cuts go last, as the others move their targets.
+        for part in sorted(self.parts, key=lambda part: (part in SPLITS, part in BREAKS)):
+            if trial is not None:
+                step = _split if part in SPLITS else _break if part in BREAKS else _vary
+                trial = step(trial, part)
+        return trial
+
+
+CASES = sorted(
+    (Case(tuple(name.split("+"))) for name in (*[*SPLITS][:-4], *VARIATIONS, *BREAKS, *_MIXES)),
+    key=lambda case: FAMILIES.index(case.family),
+)
+
+
+def _numbers(source: Source, events: Events) -> list[int]:
+    count, with_text = len(source.events), source.text_events
+    every = list(range(1, count + 1))
+    middle = [with_text[len(with_text) // 2]]
+    return {"all": every, "first": [1], "middle": middle, "last": [count], "request": []}[events]
+
+
+def _vary(trial: Trial, name: str) -> Trial | None:
+    variation, source = VARIATIONS[name], trial.source
+    if variation.sse_only and source.framing != "sse":
+        return None
+    if not variation.rules:
+        if source.recorded is not None or (variation.lines and source.dialect != "sse"):
+            return None
+        longer = source.with_piece(variation.lines or source.piece_for(variation.word))
+        return replace(trial, source=longer, edits=(*trial.edits, Edit(name, None)))
+    edits = [Edit(name, nth) for nth in _numbers(source, variation.events)] or [Edit(name, None)]
+    varied = replace(trial, edits=(*trial.edits, *edits))
+    if variation.rules[0]["fault"] == "reframe" and varied.spelled == trial.spelled:
+        # A stream that is already spelled so is still worth cutting.
+        return trial if name == "crlf" else None
+    return varied
+
+
+def _break(trial: Trial, name: str) -> Trial | None:
+    how, source = BREAKS[name], trial.source
+    if how.sse_only and source.framing != "sse":
+        return None
+    if how.needs_terminal_event and not source.has_terminal_event:
+        return None
+    nth = source.text_events[-1] if how.event == "last" else _numbers(source, how.event)[0]
+    if how.inside is None:
+        return replace(trial, stop=Stop(how, nth))
+    event = trial.spelled[nth]
+    keep = next((offset for offset in how.inside(event) if 0 < offset < len(event)), None)
+    return None if keep is None else replace(trial, stop=Stop(how, nth, keep))
+
+
+def _split(trial: Trial, name: str) -> Trial | None:
+    _, finder = SPLITS[name]
+    events, stop = dict(trial.spelled), trial.stop
+    if stop is not None:
+        events = {stop.nth: events[stop.nth][: stop.keep or 0]}
+    with_text = set(trial.source.text_events)
+    found = (
+        Cut(nth, offset, place_of(events[nth], offset))
+        for nth in sorted(events, key=lambda nth: nth not in with_text)
+        for offset in finder(events[nth])
+        if 0 < offset < len(events[nth])
+    )
+    chosen = tuple(sorted(islice(found, _MOST_CUTS)))
+    return replace(trial, cuts=chosen) if chosen else None

@@ -1,0 +1,140 @@
+"""One whole check: the clean run, the cases, then one finding for each cause."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from sse_chaos.search.check.cases import Case
+from sse_chaos.search.check.reduction import Failure, Finding, reduce
+from sse_chaos.search.check.runner import Client, Runner
+from sse_chaos.search.check.source import Source, SourceError
+from sse_chaos.search.check.trial import Trial
+from sse_chaos.server import Proxy, Settings
+
+T = TypeVar("T")
+Progress = Callable[[str, int, int], object]  # the stage, how much of it is done, and of how much
+
+
+@dataclass
+class Result:
+    source: Source
+    cases: list[Case] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    unrepeated: list[Case] = field(default_factory=list)  # wrong once, then right twice
+    runs: int = 0
+    seconds: float = 0
+
+    def finding_of(self, case: Case) -> Finding | None:
+        return next((finding for finding in self.findings if case in finding.cases), None)
+
+
+def applicable(source: Source, cases: Iterable[Case]) -> dict[Case, Trial]:
+    """Those that do something to this stream, and something that no earlier case does."""
+    trials: dict[Trial, Case] = {}
+    for case in cases:
+        if (trial := case.trial(source)) not in (None, Trial(source)) and trial is not None:
+            trials.setdefault(trial, case)
+    return {case: trial for trial, case in trials.items()}
+
+
+async def check_client(
+    client: Client, source: Source, cases: Iterable[Case], progress: Progress = lambda *_: None
+) -> Result:
+    """Raises CleanRunError, CommandError or SourceError where no check is possible."""
+    started = time.monotonic()
+    async with Proxy(Settings(port=0)) as proxy:
+        runner = Runner(proxy, client)
+        progress("Clean run", 0, 1)
+        result = Result(await runner.calibrate(source))
+        await _Check(runner, result, progress).run(applicable(result.source, cases))
+    result.runs, result.seconds = runner.runs, time.monotonic() - started
+    return result
+
+
+class _Check:
+    def __init__(self, runner: Runner, result: Result, progress: Progress) -> None:
+        self._runner = runner
+        self._result = result
+        self._progress = progress
+
+    async def run(self, trials: dict[Case, Trial]) -> None:
+        if not trials:
+            raise SourceError("none of the chosen cases applies to this stream; see --list")
+        result = self._result
+        result.cases = list(trials)
+        tried = await self._together("Cases", [self._failure(*item) for item in trials.items()])
+        await self._explain([failure for failure in tried if failure is not None])
+        passed = [
+            (c, trial) for c, trial in trials.items() if trial.cuts and not result.finding_of(c)
+        ]
+        await self._together("Second look", [self._look_again(*item) for item in passed])
+        for finding in result.findings:
+            finding.cases.sort(key=result.cases.index)
+        result.findings.sort(key=lambda finding: result.cases.index(finding.cases[0]))
+        result.unrepeated = [
+            case for case in trials if case in result.unrepeated and not result.finding_of(case)
+        ]
+
+    async def _failure(self, case: Case, trial: Trial) -> Failure | None:
+        """A failure counts once it has happened twice, in three runs at most."""
+        if (await self._runner.verdict(trial)).symptom is None:
+            return None
+        for _ in range(2):
+            if (verdict := await self._runner.verdict(trial)).symptom is not None:
+                return Failure(case, trial, verdict)
+        self._result.unrepeated.append(case)
+        return None
+
+    async def _explain(self, failures: list[Failure]) -> None:
+        """Reduces the simplest failures first, since their causes may account for the rest."""
+        findings = self._result.findings
+        while failures:
+            simplest: list[Failure] = []
+            for failure in sorted(failures, key=lambda failure: len(failure.causes)):
+                if not any(other.causes <= failure.causes for other in simplest):
+                    simplest.append(failure)
+            work = [reduce(self._runner, self._result.source, failure) for failure in simplest]
+            reduced = await self._together("Shrinking", work)
+            pairs = zip(simplest, reduced, strict=True)
+            for failure, finding in sorted(pairs, key=lambda pair: len(pair[1].smallest.causes)):
+                if not self._put_down(failure.case, finding.smallest.causes):
+                    finding.cases.append(failure.case)
+                    findings.append(finding)
+            rest = [failure for failure in failures if failure not in simplest]
+            failures = [f for f in rest if not self._put_down(f.case, f.causes)]
+
+    def _put_down(self, case: Case, causes: frozenset[object]) -> bool:
+        for finding in self._result.findings:
+            if finding.smallest.causes <= causes:
+                finding.cases.append(case)
+                return True
+        return False
+
+    async def _look_again(self, case: Case, trial: Trial) -> None:
+        """A client may pass by reading past the cuts that hurt it. So leave it only those."""
+        for finding in self._result.findings:
+            known = finding.smallest
+            places = {cut.place for cut in known.trial.cuts}
+            if places and known.case.family == case.family and known.trial.causes <= trial.causes:
+                cuts = tuple(cut for cut in trial.cuts if cut.place in places)
+                if await self._failure(case, replace(trial, cuts=cuts or trial.cuts)):
+                    finding.cases.append(case)
+                    return
+
+    async def _together(self, stage: str, work: list[Coroutine[Any, Any, T]]) -> list[T]:
+        tasks: list[asyncio.Task[T]] = []
+
+        def tell(_: object = None) -> None:
+            self._progress(stage, sum(task.done() for task in tasks), len(tasks))
+
+        try:
+            async with asyncio.TaskGroup() as group:
+                tasks += map(group.create_task, work)
+                for task in tasks:
+                    task.add_done_callback(tell)
+                tell()
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        return [task.result() for task in tasks]

@@ -1,0 +1,144 @@
+"""A finding in words: what breaks the client, the bytes that do it, and what it should do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+
+from sse_chaos.search.check.cuts import PLACES
+from sse_chaos.search.check.reduction import Failure
+from sse_chaos.search.check.trial import Trial
+from sse_chaos.search.check.variations import CHUNKS, VARIATIONS
+from sse_chaos.search.check.verdict import Symptom, Verdict
+
+_AROUND = 32  # bytes of the stream, on each side of the place that matters
+_SHOWN = 72  # characters of an output
+_ENDS = {"clean": "[end]", "abort": "[FIN]", "reset": "[RST]"}
+_NOT_REQUIRED = {
+    "abort": "EventSource reconnects here; HTTP marks the body as incomplete.",
+    "reset": "EventSource reconnects here; the socket reports the reset.",
+    "clean": "But in this dialect a whole answer ends with a terminal event.",
+    "error": "But this is how the dialect reports a failure.",
+}
+
+
+@dataclass(frozen=True)
+class Explanation:
+    summary: str
+    wire: str
+    expected: str
+    actual: str
+    required: bool  # by the WHATWG standard
+    standard: str
+
+    def rows(self) -> list[tuple[str, str]]:
+        verdict = "Requires it." if self.required else "Does not require it."
+        return [
+            ("Wire", self.wire),
+            ("Expected", self.expected),
+            ("Actual", self.actual),
+            ("Standard", f"{verdict} {self.standard}"),
+        ]
+
+
+def explain(failure: Failure) -> Explanation:
+    trial, verdict = failure.trial, failure.verdict
+    assert verdict.symptom is not None
+    given = [VARIATIONS[name].about for name in trial.variations]
+    given += [f"a cut {PLACES[place]}" for place in dict.fromkeys(c.place for c in trial.cuts)]
+    clauses = [f"with {' and '.join(given)}"] if given else []
+    clauses += [f"when {trial.stop.how.about}"] if trial.stop else []
+    summary = f"{', '.join(clauses)}, the client {verdict.symptom.value}."
+    expected, actual = compare(verdict, trial)
+    required, standard = _standard(trial, verdict.symptom)
+    return Explanation(
+        summary[0].upper() + summary[1:], _excerpt(trial), expected, actual, required, standard
+    )
+
+
+def _standard(trial: Trial, symptom: Symptom) -> tuple[bool, str]:
+    if trial.source.framing != "sse":
+        return False, "The stream is not Server-Sent Events."
+    if trial.stop is None:
+        reasons = [VARIATIONS[name].standard for name in trial.variations]
+        return True, " ".join(dict.fromkeys(reasons + [CHUNKS] * bool(trial.cuts)))
+    if symptom in (Symptom.FRAGMENT, Symptom.OUTPUT):
+        return True, "An event that has not had its blank line at the end is discarded."
+    if symptom is Symptom.HANG:
+        return False, "But the stream is over, and nothing more will come."
+    return False, _NOT_REQUIRED[trial.stop.how.cause]
+
+
+def compare(verdict: Verdict, trial: Trial | None = None) -> tuple[str, str]:
+    """The expected and the actual result, each on a line, from near where they part."""
+    outcome, wanted, output = verdict.outcome, verdict.expected.whole, verdict.output
+    stopped = trial is not None and trial.stop is not None
+    partial = stopped and verdict.symptom in (Symptom.FRAGMENT, Symptom.OUTPUT)
+    if partial:
+        wanted = verdict.expected.before_break
+    start = max(0, _shared(wanted, output) - _SHOWN // 2)
+    expected = f"exit 0 and {_quoted(wanted, start)}"
+    if stopped:
+        expected = (
+            f"no more than {_quoted(wanted, start)}" if partial else f"an error, or {expected}"
+        )
+    ended = "still running, so ended," if outcome.hung else f"exit {outcome.exit_code}"
+    actual = f"{ended} and {_quoted(output, start)}"
+    if not outcome.ok and (complaint := _complaint(outcome.stderr)):
+        actual += f"; {complaint}"
+    return expected, actual
+
+
+def printable(text: str) -> str:
+    """Safe for a terminal, a YAML comment and XML. An undecodable byte shows as itself."""
+    return "".join(
+        character
+        if character.isprintable()
+        else f"\\x{ord(character) - 0xDC00:02x}"
+        if "\udc80" <= character <= "\udcff"
+        else ascii(character)[1:-1]
+        for character in text
+    )
+
+
+def _shared(one: Sequence[object], other: Sequence[object]) -> int:
+    """How long a start they have in common."""
+    differences = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))
+
+
+def _quoted(text: str, start: int) -> str:
+    end = start + _SHOWN
+    return f"{'…' * bool(start)}'{printable(text[start:end])}'{'…' * (len(text) > end)}"
+
+
+def _complaint(stderr: bytes) -> str:
+    """The line of a traceback that names the error: Python's is last, Node's near the top."""
+    lines = [line for line in stderr.decode(errors="replace").splitlines() if line.strip()]
+    named = [x for x in lines if x.partition(":")[0].endswith(("Error", "Exception"))]
+    unindented = [line for line in named if not line[0].isspace()]
+    return printable((unindented or lines or [""])[-1].strip()[:160])
+
+
+def _excerpt(trial: Trial) -> str:
+    """The bytes around the place that matters; `✂` marks a cut."""
+    data = b"".join(trial.wire)
+    cuts = list(accumulate(map(len, trial.wire)))[:-1]
+    focus = len(data) if trial.stop else cuts[0] if cuts else _first_change(trial, data)
+    start = max(0, focus - _AROUND * (2 if trial.stop else 1))
+    end = min(len(data), focus + _AROUND)
+    while start and data[start] & 0xC0 == 0x80:
+        start -= 1
+    while end < len(data) and data[end] & 0xC0 == 0x80:
+        end += 1
+    edges = [start, *(cut for cut in cuts if start < cut < end), end]
+    parts = [data[a:b].decode(errors="surrogateescape") for a, b in pairwise(edges)]
+    tail = _ENDS[trial.stop.how.end] if trial.stop else "…" * (end < len(data))
+    return "…" * bool(start) + "✂".join(map(printable, parts)) + tail
+
+
+def _first_change(trial: Trial, data: bytes) -> int:
+    for name in trial.variations:
+        if piece := VARIATIONS[name].word or VARIATIONS[name].lines:
+            return max(0, data.find(piece[-3:].encode()))
+    plain = b"".join(replace(trial, edits=()).wire)
+    return 0 if plain == data else _shared(plain, data)

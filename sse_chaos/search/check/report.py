@@ -1,0 +1,128 @@
+"""A check's result, for people and for programs, and the files that repeat its findings."""
+
+import json
+import shlex
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from sse_chaos.core.frozen import to_yaml
+from sse_chaos.search.check.cases import FAMILIES
+from sse_chaos.search.check.checking import Result
+from sse_chaos.search.check.explanation import explain, printable
+from sse_chaos.search.check.reduction import Finding
+from sse_chaos.search.check.runner import URL_VARIABLE, Client
+
+_SERVED_AT = "http://127.0.0.1:8080"
+
+
+@dataclass(frozen=True)
+class Report:
+    result: Result
+    client: Client
+    folder: Path
+
+    def path_of(self, finding: Finding) -> Path:
+        return self.folder / f"{finding.cases[0].name}.yaml"
+
+    def save_findings(self) -> None:
+        for finding in self.result.findings:
+            explanation = explain(finding.smallest)
+            notes = [explanation.summary, *(f"{k}: {v}" for k, v in explanation.rows())]
+            if any("attempt" in rule for rule in finding.profile["rules"]):
+                notes.append("Only the first request is broken: restart the proxy between runs.")
+            text = "".join(f"# {note}\n" for note in notes) + to_yaml(finding.profile)
+            write(self.path_of(finding), text)
+
+    def show(self, console: Console) -> None:
+        result = self.result
+        table = Table("Family", box=None, pad_edge=False)
+        for heading in ("Cases", "Passed", "Failed"):
+            table.add_column(heading, justify="right")
+        for family in FAMILIES:
+            cases = [case for case in result.cases if case.family == family]
+            failed = sum(result.finding_of(case) is not None for case in cases)
+            table.add_row(family, *map(str, (len(cases), len(cases) - failed, failed)))
+        console.print(table)
+        for number, finding in enumerate(result.findings, start=1):
+            console.print(Text(f"\n{number}. {explain(finding.smallest).summary}", style="bold"))
+            for label, value in self._rows(finding):
+                console.print(Text.assemble((f"   {label:<10}", "dim"), value))
+        if result.unrepeated:
+            names = ", ".join(case.name for case in result.unrepeated)
+            note = f"Wrong once, then right twice, so counted as passed: {names}"
+            console.print(Text(f"\n{note}", style="yellow"))
+        count = len(result.findings)
+        verdict = f"{count or 'No'} finding{'s' * (count != 1)}"
+        effort = f"{len(result.cases)} case{'s' * (len(result.cases) != 1)}, {result.runs} runs, {result.seconds:.1f} s"
+        summary = f"\n{verdict} ({result.source.dialect}: {effort})"
+        console.print(Text(summary, style="red" if count else "green"))
+
+    def as_json(self) -> str:
+        result = self.result
+        cases: list[dict[str, Any]] = [
+            {
+                "name": case.name,
+                "family": case.family,
+                "passed": (finding := result.finding_of(case)) is None,
+                "profile": finding and str(self.path_of(finding)),
+            }
+            for case in result.cases
+        ]
+        findings = [
+            {
+                **asdict(explain(finding.smallest)),
+                "cases": [case.name for case in finding.cases],
+                "profile": str(self.path_of(finding)),
+                "expectedOutput": finding.smallest.verdict.expected.whole,
+            }
+            for finding in result.findings
+        ]
+        document = {
+            "dialect": result.source.dialect,
+            "cases": cases,
+            "findings": findings,
+            "unrepeated": [case.name for case in result.unrepeated],
+        }
+        return json.dumps(document, indent=2) + "\n"
+
+    def as_junit(self) -> str:
+        result = self.result
+        failures = sum(len(finding.cases) for finding in result.findings)
+        counts = {"tests": str(len(result.cases)), "failures": str(failures), "errors": "0"}
+        root = ElementTree.Element("testsuites", counts)
+        suite = ElementTree.SubElement(
+            root, "testsuite", counts, name="sse-chaos check", time=f"{result.seconds:.3f}"
+        )
+        for case in result.cases:
+            element = ElementTree.SubElement(
+                suite, "testcase", name=case.name, classname=case.family
+            )
+            if finding := result.finding_of(case):
+                summary = explain(finding.smallest).summary
+                failure = ElementTree.SubElement(element, "failure", message=summary)
+                failure.text = "\n".join(f"{k:<10}{v}" for k, v in self._rows(finding))
+        ElementTree.indent(root)
+        return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+    def _rows(self, finding: Finding) -> list[tuple[str, str]]:
+        command = shlex.join(self.client.argv_for(_SERVED_AT))
+        if not any("{url}" in word for word in self.client.argv):
+            command = f"{URL_VARIABLE}={_SERVED_AT} {command}"
+        serve = shlex.join(["sse-chaos", "serve", "--profile", str(self.path_of(finding))])
+        return [
+            *explain(finding.smallest).rows(),
+            ("Cases", ", ".join(case.name for case in finding.cases)),
+            ("Repeat", printable(serve)),
+            ("", printable(command)),
+        ]
+
+
+def write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
