@@ -33,6 +33,10 @@ def _or_null(schema: Schema) -> Schema:
     return {"anyOf": [schema, {"type": "null"}]}
 
 
+def _about(schema: Schema, description: str) -> Schema:
+    return schema | {"description": description}
+
+
 def _ref(name: str) -> Schema:
     return {"$ref": f"#/components/schemas/{name}"}
 
@@ -60,7 +64,37 @@ _ENTRY = _object(
     rule=_or_null(_TEXT),
     detail=_object(url=_TEXT, connectionId=_TEXT),
 )
-_PIECE = _object(ms={"type": "number"}, chunk=_NUMBER, offset=_NUMBER, length=_NUMBER)
+_MS = _about({"type": "number"}, "From the request's start.")
+_PIECE = _object(
+    ms=_MS,
+    chunk=_about(_NUMBER, "Which HTTP chunk held it, from 0."),
+    offset=_about(_NUMBER, "In the delivered bytes."),
+    length=_NUMBER,
+)
+_ITEM = _object(
+    role=_about(
+        {"enum": ["event", "comment", "filler", "oversize", "unparsed", "injected", "unkept"]},
+        "`unkept` stands for all the records past the upstream's kept bytes.",
+    ),
+    pieces=_list(_PIECE),
+    eventType=_or_null(_TEXT),
+    eventId=_or_null(_TEXT),
+    data=_about(_TEXT, "The first 200 characters."),
+    chunkIndex=_or_null(_NUMBER),
+    offset=_about(_NUMBER, "In the upstream's bytes."),
+    length=_NUMBER,
+    arrivedMs=_MS,
+    rule=_about(_TEXT, "The one that sent an injected record."),
+) | {"required": ["role", "pieces"]}
+_FAULT = _object(
+    seq=_about(_NUMBER, "Of its log entry."),
+    fault=_TEXT,
+    rule=_or_null(_TEXT),
+    applied=_FLAG,
+    ms=_MS,
+    item=_about(_or_null(_NUMBER), "The place of its record in `timeline`, if it has one there."),
+    detail=_about({"type": "object"}, "The entry's, less what the request and the item say."),
+)
 _ANSWERS = {
     "Health": _object(status=_TEXT, version=_TEXT),
     "Scopes": _object(
@@ -83,8 +117,10 @@ _ANSWERS = {
         framing=_or_null(_TEXT),
         ending=_or_null(_TEXT),
         durationMs=_or_null({"type": "number"}),
-        cut=_object(body=_FLAG, upstream=_FLAG, delivered=_FLAG),
-        timeline=_list(_object(role=_TEXT, pieces=_list(_PIECE))),
+        elapsedMs=_about({"type": "number"}, "The duration so far, or in all."),
+        cut=_object(body=_FLAG, upstream=_FLAG, delivered=_FLAG, timeline=_FLAG),
+        timeline=_list(_ITEM),
+        faults=_list(_FAULT),
     ),
     "Streams": _object(streams=_NUMBER),
     "Reset": _object(scope=_TEXT),

@@ -17,10 +17,11 @@ from sse_chaos.server.control.call import Call, Parameter, Route, wait_ms
 from sse_chaos.server.control.openapi import openapi_document
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.exchange import Exchange
+from sse_chaos.server.inspector.page import inspector, inspector_file, to_inspector
+from sse_chaos.server.inspector.report import report
 from sse_chaos.server.log import Entry
-from sse_chaos.server.timeline import timeline
-
-_SMALL_PROFILE = 16 << 10  # a larger one is read off the event loop, so that streams keep time
+from sse_chaos.server.pacing import paced_json
+from sse_chaos.server.request_detail import entries_by_request, request_detail
 
 
 async def health(call: Call) -> Any:
@@ -30,7 +31,7 @@ async def health(call: Call) -> Any:
 
 async def openapi(call: Call) -> Any:
     """This document."""
-    return await asyncio.to_thread(openapi_document, ROUTES)
+    return await asyncio.to_thread(openapi_document, DOCUMENTED)
 
 
 async def list_scopes(call: Call) -> Any:
@@ -69,12 +70,8 @@ async def get_profile(call: Call) -> Any:
 
 async def put_profile(call: Call) -> Any:
     """Sets the scope's profile, making the scope if need be. The log stays."""
-    body = await call.body()
-    arguments = (body, call.settings.fixtures, call.settings.limits.profile)
-    if len(body) < _SMALL_PROFILE:
-        profile = parse_profile(*arguments)
-    else:
-        profile = await asyncio.to_thread(parse_profile, *arguments)
+    fixtures, limits = call.settings.fixtures, call.settings.limits.profile
+    profile = await call.parsed(lambda body: parse_profile(body, fixtures, limits))
     call.scopes.put(call.scope_id, profile)
     return await get_profile(call)
 
@@ -121,22 +118,11 @@ def _exchange(call: Call) -> Exchange:
 
 
 async def get_request(call: Call) -> Any:
-    """One request, with its headers, its body and its stream's timeline."""
+    """One request, with its headers, its body, its stream's timeline and its faults."""
     exchange = _exchange(call)
-    tape = exchange.tape
-    return exchange.summary() | {
-        "headers": exchange.headers,
-        "body": tape.body.decode(errors="replace"),
-        "framing": exchange.framing,
-        "ending": exchange.ending,
-        "durationMs": exchange.duration_ms,
-        "cut": {
-            "body": tape.body_cut,
-            "upstream": tape.upstream_cut,
-            "delivered": tape.delivered_cut,
-        },
-        "timeline": timeline(exchange),
-    }
+    entries = entries_by_request(call.scope)[exchange.id]
+    detail = await request_detail(exchange, entries, call.settings.limits.record)
+    return web.Response(body=(await paced_json(detail)).encode(), content_type="application/json")
 
 
 def _kept_bytes(data: bytearray, cut: bool) -> web.Response:
@@ -222,7 +208,8 @@ _RELEASE_PARAMETERS = {
     "waitMs": wait_ms("a stall or a hang"),
 }
 
-ROUTES = [
+DOCUMENTED = [
+    Route("GET", "/", inspector, "text/html", scoped=False, public=True),
     Route("GET", "/health", health, "Health", scoped=False, public=True),
     Route("GET", "/openapi.json", openapi, "application/json", scoped=False),
     Route("GET", "/scopes", list_scopes, "Scopes", scoped=False),
@@ -237,5 +224,11 @@ ROUTES = [
     Route("POST", "/trigger", trigger, "Streams", {"waitMs": wait_ms("a stream")}, "Trigger"),
     Route("POST", "/release", release, "Streams", _RELEASE_PARAMETERS, "Release"),
     Route("GET", "/frozen", get_frozen, "application/yaml"),
+    Route("GET", "/report", report, "text/html"),
     Route("POST", "/reset", reset, "Reset"),
+]
+ROUTES = [
+    *DOCUMENTED,
+    Route("GET", "", to_inspector, "text/html", scoped=False, public=True),
+    Route("GET", "/static/{name}", inspector_file, "*/*", scoped=False, public=True),
 ]

@@ -1,0 +1,94 @@
+// The two ways to lay a story out: by the clock, and with the same room for each row.
+
+import { appliedFault } from "./story.js";
+
+/** @import { Axis, Fault, Row, Story } from "./types" */
+
+/** These are marked where the record was to go, or where they were logged; others where it went. */
+const MARKED_AT_ONCE = new Set(["stall", "close", "error", "inject"]);
+
+/** Whether so many records share a moment that the clock cannot tell them apart. */
+export function isPiledUp(/** @type {Story} */ { detail }) {
+  const grain = Math.max(detail.elapsedMs / 1000, 2);
+  const moments = new Set(detail.timeline.map((item) => Math.floor((item.pieces[0]?.ms ?? item.arrivedMs ?? 0) / grain)));
+  return !detail.open && detail.timeline.length > 2 && (detail.elapsedMs < 20 || moments.size < Math.min(detail.timeline.length / 3, 100));
+}
+
+/**
+ * The log has a silence's start, and its length if it was timed. Otherwise it lasted until the
+ * stream next moved.
+ * @param {Story} story
+ * @param {Row} row
+ * @param {Fault} fault
+ */
+function silenceEnd({ detail, rows }, row, fault) {
+  const latest = Math.min(detail.elapsedMs, fault.ms + (fault.detail.ms ?? Infinity));
+  for (let place = row.place + (fault.detail.when === "after" ? 1 : 0); place < rows.length; place++) {
+    const { item, faults } = rows[place];
+    const logged = faults.find((other) => other.seq > fault.seq && !other.detail.triggered)?.ms;
+    const sent = item?.role === "event" ? item.pieces[0]?.ms : undefined;
+    const moved = logged ?? (fault.fault === "hang" ? item?.arrivedMs : sent);
+    if (moved !== undefined) return Math.min(moved, latest);
+  }
+  return latest;
+}
+
+/**
+ * @param {Story} story
+ * @returns {Axis}
+ */
+export function timeAxis(story) {
+  const { detail, rows } = story;
+  const silences = rows.flatMap((row) =>
+    row.faults
+      .filter(({ fault, applied }) => applied && (fault === "stall" || fault === "hang"))
+      .map((fault) => ({ from: fault.ms, to: silenceEnd(story, row, fault) })),
+  );
+  if (detail.stalled && !silences.some(({ to }) => to === detail.elapsedMs)) {
+    // After a step, the stall goes on without a new entry in the log.
+    const from = rows.findLast(({ item, fate }) => item?.role === "event" && fate === "sent")?.item?.pieces.at(-1)?.ms;
+    silences.push({ from: from ?? 0, to: detail.elapsedMs });
+  }
+  return {
+    name: "time",
+    end: Math.max(detail.elapsedMs, 1),
+    came: ({ item, faults }) => item?.arrivedMs ?? item?.pieces[0]?.ms ?? faults[0].ms,
+    sent: (row, piece) => row.item?.pieces[piece].ms ?? 0,
+    struck({ item, fate }, fault) {
+      if (fate === "dropped" || fate === "replaced") return item?.arrivedMs ?? fault.ms;
+      const at = MARKED_AT_ONCE.has(fault.fault) ? fault.ms : (item?.pieces[0]?.ms ?? fault.ms);
+      return Math.min(at, detail.elapsedMs);
+    },
+    silences,
+  };
+}
+
+/**
+ * A row has a column. What is sent late goes at the end of the column of what overtook it.
+ * @param {Story} story
+ * @returns {Axis}
+ */
+export function orderAxis({ rows }) {
+  const sent = rows.filter((row) => row.item?.pieces.length);
+  sent.sort((a, b) => (a.item?.pieces[0].offset ?? 0) - (b.item?.pieces[0].offset ?? 0));
+  /** @type {Map<Row, number>} */
+  const columns = new Map();
+  let furthest = 0;
+  for (const row of sent) {
+    furthest = Math.max(furthest, row.place);
+    columns.set(row, row.place < furthest ? furthest + 1 : row.place + 0.5);
+  }
+  return {
+    name: "order",
+    end: Math.max(rows.length, 1),
+    came: (row) => row.place + 0.5,
+    sent(row, piece) {
+      const count = row.item?.pieces.length ?? 1;
+      return (columns.get(row) ?? 0) + ((piece + 0.5) / count - 0.5) * 0.7;
+    },
+    struck: (row) => columns.get(row) ?? row.place + 0.5,
+    silences: rows
+      .filter((row) => appliedFault(row, "stall") ?? appliedFault(row, "hang"))
+      .map((row) => ({ from: row.place, to: row.place + 1 })),
+  };
+}

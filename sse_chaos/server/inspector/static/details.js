@@ -1,0 +1,127 @@
+// The panel beside the events: the selected row's faults and bytes, or else the request itself.
+
+import { byId, html, refill, setText, span } from "./dom.js";
+import { chip } from "./glyphs.js";
+import { appliedFault } from "./story.js";
+import { visibleBytes } from "./visible-bytes.js";
+import { counted, duration, faultOptions, indexOf, typeOf } from "./words.js";
+
+/** @import { Detail, Fault, Item, ReadBytes, Row, Side, Story } from "./types" */
+
+const SHOWN_PIECES = 200;
+const NO_BYTES = {
+  dropped: "Nothing: the record was dropped.",
+  replaced: "Nothing: other records went in its place.",
+  waiting: "Nothing yet.",
+  "not sent": "Nothing: the stream ended first.",
+  "not kept": "Unknown: the proxy kept only the start of this stream.",
+  sent: "",
+};
+
+/** @type {(title: string, about: string) => HTMLElement} */
+const heading = (title, about) => html("h3", {}, title, " ", span("quiet", about));
+
+/** @param {string} text */
+const note = (text) => html("p", { class: "quiet" }, text);
+
+/** @param {Fault} fault */
+function faultLine(fault) {
+  const about = `${fault.applied ? "" : "not applied; "}${faultOptions(fault)}`;
+  return html("p", { class: "fault" }, chip(fault.fault, fault), " ", span("type", fault.rule), " ", span("quiet", about));
+}
+
+/** @param {Detail} detail */
+function requestParts({ headers, body, cut, method, url, startedAt }) {
+  const lines = Object.entries(headers).flatMap(([name, value]) => [span("quiet", `${name}: `), `${value}\n`]);
+  return [
+    note("Select an event to see its bytes."),
+    heading("Head", new Date(startedAt).toLocaleTimeString()),
+    html("pre", {}, `${method} ${url}\n`, ...lines),
+    body && heading("Body", cut.body ? "only its start was kept" : ""),
+    body && html("pre", {}, body),
+  ];
+}
+
+/**
+ * @param {Story} story
+ * @param {Row} row
+ * @param {Item} item
+ * @param {Uint8Array} bytes all that was delivered
+ */
+function deliveredParts({ chunks }, row, { pieces }, bytes) {
+  const size = pieces.reduce((sum, piece) => sum + piece.length, 0);
+  const cut = appliedFault(row, "truncate")?.detail;
+  const shown = pieces.slice(0, SHOWN_PIECES).flatMap(({ offset, length, ms, chunk }, place) => {
+    const others = (chunks.get(chunk) ?? 1) - 1;
+    const shared = others > 0 ? `, shared with ${counted(others, "other record")}` : "";
+    const label = `chunk ${chunk}, ${duration(ms)}${shared}`;
+    return [
+      html("p", { class: place ? "cut" : "chunk" }, place ? `cut, then ${label}` : label),
+      visibleBytes(bytes.subarray(offset, offset + length)),
+    ];
+  });
+  return [
+    heading("Delivered", pieces.length ? `${counted(size, "byte")} in ${counted(pieces.length, "piece")}` : ""),
+    row.fate && row.fate !== "sent" && note(row.fate === "dropped" && size ? "Only its blank line." : NO_BYTES[row.fate]),
+    ...shown,
+    pieces.length > SHOWN_PIECES && note(`And ${counted(pieces.length - SHOWN_PIECES, "more piece")}.`),
+    cut && html("p", { class: "cut" }, `cut off: ${counted((cut.bytes ?? 0) - (cut.keep ?? 0), "byte")} never sent`),
+  ];
+}
+
+export class Details {
+  #panel = byId("bytes");
+  #turn = 0;
+  #readBytes;
+
+  /** @param {ReadBytes} readBytes */
+  constructor(readBytes) {
+    this.#readBytes = readBytes;
+  }
+
+  /**
+   * @param {Story} story
+   * @param {Row | null} row
+   */
+  async show(story, row) {
+    const [{ detail }, turn] = [story, ++this.#turn];
+    const request = [detail.id, detail.startedAt];
+    byId("show-request").hidden = !row;
+    if (!row) {
+      setText(byId("bytes-title"), "Request");
+      return refill(this.#panel, [request, detail.body.length], () => requestParts(detail));
+    }
+    const { item } = row;
+    const id = item?.eventId ? `, id ${item.eventId}` : "";
+    setText(byId("bytes-title"), `${indexOf(row) === null ? "" : `#${indexOf(row)} `}${typeOf(row)}${id}`);
+    const state = [request, row.key, row.fate, row.faults.length, item?.length, item?.pieces.length];
+    const faults = () => [
+      ...row.faults.map(faultLine),
+      row.madeBy && html("p", { class: "fault" }, chip(row.madeBy), " Sent by ", span("type", item?.rule)),
+    ];
+    if (!item) return refill(this.#panel, state, faults);
+
+    const [start, last] = [item.offset ?? 0, item.pieces.at(-1)];
+    const end = start + (item.length ?? 0);
+    /** @type {(side: Side, length: number) => Promise<Uint8Array>} */
+    const read = async (side, length) => (length ? this.#readBytes(detail, side, length) : new Uint8Array());
+    try {
+      const upstream = await read("upstream", end);
+      const delivered = await read("delivered", last ? last.offset + last.length : 0);
+      if (turn !== this.#turn) return;
+      refill(this.#panel, state, () => [
+        ...faults(),
+        html("div", { "data-side": "delivered" }, ...deliveredParts(story, row, item, delivered)),
+        end > 0 &&
+          html(
+            "div",
+            { "data-side": "upstream" },
+            heading("Upstream", `${counted(end - start, "byte")}, ${duration(item.arrivedMs ?? 0)}`),
+            visibleBytes(upstream.subarray(start, end)),
+          ),
+      ]);
+    } catch (error) {
+      if (turn === this.#turn) refill(this.#panel, turn, () => [...faults(), note(/** @type {Error} */ (error).message)]);
+    }
+  }
+}

@@ -1,0 +1,73 @@
+// Builds elements. Strings only ever become text nodes and attribute values, never markup.
+
+/** @typedef {Record<string, string | number | boolean | null>} Attributes */
+/** @typedef {Node | string | false | null | undefined} Child */
+
+/**
+ * @template {Element} T
+ * @param {T} element
+ * @param {Attributes} attributes
+ * @param {Child[]} children
+ */
+function filled(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value !== null) element.setAttribute(name, String(value));
+  }
+  for (const child of children) if (child) element.append(child);
+  return element;
+}
+
+/** @type {(tag: string, attributes?: Attributes, ...children: Child[]) => HTMLElement} */
+export const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
+
+/** @type {(tag: string, attributes?: Attributes, ...children: Child[]) => SVGElement} */
+export const svg = (tag, attributes = {}, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+/** @type {(className: string, ...children: Child[]) => HTMLElement} */
+export const span = (className, ...children) => html("span", { class: className }, ...children);
+
+/** @param {string} id */
+export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/** @param {string} id of an input, a select or a button */
+export const field = (id) => /** @type {HTMLInputElement} */ (byId(id));
+
+/** @type {WeakMap<Element, string>} */
+const shown = new WeakMap();
+
+/**
+ * Rebuilds an element's content only when `state` has changed, so that polling spoils no selection.
+ * @param {Element} element
+ * @param {unknown} state
+ * @param {() => Child[]} build
+ */
+export function refill(element, state, build) {
+  const text = JSON.stringify(state);
+  if (shown.get(element) === text) return;
+  shown.set(element, text);
+  element.replaceChildren();
+  filled(element, {}, build());
+}
+
+/** @type {(element: Element, text: string) => void} */
+export const setText = (element, text) => refill(element, text, () => [text]);
+
+/**
+ * Gives `parent` a child for each key, and keeps those it has, with their focus. Keys that stay
+ * must keep their order.
+ * @param {HTMLElement} parent
+ * @param {string[]} keys
+ * @param {(key: string) => HTMLElement} make
+ */
+export function keepChildren(parent, keys, make) {
+  const wanted = new Set(keys);
+  for (const child of [...parent.children]) {
+    if (!wanted.has(child.getAttribute("data-key") ?? "")) child.remove();
+  }
+  return keys.map((key, place) => {
+    const there = parent.children.item(place);
+    if (there?.getAttribute("data-key") === key) return /** @type {HTMLElement} */ (there);
+    return parent.insertBefore(filled(make(key), { "data-key": key }, []), there);
+  });
+}

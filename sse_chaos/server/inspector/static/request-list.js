@@ -1,0 +1,114 @@
+// A scope's requests, newest first.
+
+import { byId, field, html, keepChildren, refill, setText, span } from "./dom.js";
+import { chip } from "./glyphs.js";
+import { counted, number, state } from "./words.js";
+
+/** @import { Summary, Tally } from "./types" */
+
+const SHOWN = 200;
+const SHOWN_FAULTS = 3;
+
+/** @type {(request: Summary, tally: Tally) => (HTMLElement | false)[]} */
+function lines(request, tally) {
+  const faults = Object.entries(tally);
+  const events = request.stream && `${number(request.eventsIn)} in, ${number(request.eventsOut)} out`;
+  const chips = faults.slice(0, SHOWN_FAULTS).map(([fault, count]) => chip(fault, { suffix: count > 1 ? ` ×${number(count)}` : "" }));
+  return [
+    span("url", span("quiet", request.method), " ", request.url),
+    span("facts quiet", span(`state ${request.open ? "open" : ""}`, state(request)), request.status !== null && span("", String(request.status)), events && span("", events)),
+    faults.length > 0 && span("faults", ...chips, faults.length > SHOWN_FAULTS && span("quiet", `+${faults.length - SHOWN_FAULTS}`)),
+  ];
+}
+
+export class RequestList {
+  #list = byId("requests");
+  /** @type {Summary[]} */ #requests = [];
+  /** @type {Map<string, Tally>} */ #tallies = new Map();
+  #missing = "";
+  #onChange;
+  /** @type {string | null} The reader's choice. Without one, the newest stream is on show. */
+  chosen = null;
+
+  /** @param {() => void} onChange called when `current` may have changed */
+  constructor(onChange) {
+    this.#onChange = onChange;
+    byId("request-filter").oninput = byId("all-requests").oninput = () => {
+      this.#draw();
+      onChange();
+    };
+    this.#list.onkeydown = (event) => {
+      const button = /** @type {HTMLElement} */ (event.target);
+      const next = { ArrowUp: button.previousElementSibling, ArrowDown: button.nextElementSibling }[event.key];
+      if (!(next instanceof HTMLElement)) return;
+      event.preventDefault();
+      next.focus();
+      next.click();
+    };
+  }
+
+  /**
+   * @param {Summary[]} requests oldest first
+   * @param {Map<string, Tally>} tallies by request
+   * @param {string} missing says what the list lacks
+   */
+  show(requests, tallies, missing) {
+    [this.#requests, this.#tallies, this.#missing] = [requests, tallies, missing];
+    this.#draw();
+  }
+
+  get current() {
+    const chosen = this.#requests.find(({ id }) => id === this.chosen);
+    return chosen ?? this.#matching().findLast((request) => this.#isNotable(request)) ?? null;
+  }
+
+  /** @param {Summary} request */
+  #isNotable({ stream, id, endedBy }) {
+    return stream || endedBy === "error" || this.#tallies.has(id);
+  }
+
+  #matching() {
+    const text = field("request-filter").value.trim().toLowerCase();
+    return this.#requests.filter(({ method, url }) => !text || `${method} ${url}`.toLowerCase().includes(text));
+  }
+
+  #draw() {
+    const [matching, current] = [this.#matching(), this.current];
+    const wanted = matching.filter((request) => field("all-requests").checked || request === current || this.#isNotable(request));
+    const shown = wanted.slice(-SHOWN).reverse();
+    const ids = shown.map(({ id }) => id);
+    const stop = shown.find((request) => request === current) ?? shown[0];
+    keepChildren(this.#list, ids, () => html("button", { class: "entry" })).forEach((button, place) => {
+      const request = shown[place];
+      const tally = this.#tallies.get(request.id) ?? {};
+      button.ariaCurrent = String(request === current);
+      button.tabIndex = request === stop ? 0 : -1;
+      button.title = request.url;
+      button.onclick = () => {
+        this.chosen = request.id;
+        this.#draw();
+        this.#onChange();
+      };
+      refill(button, [request, tally], () => lines(request, tally));
+    });
+    const others = matching.length - wanted.length;
+    const notes = [
+      matching.length === 0 && (this.#requests.length ? "No URL holds that text." : "None yet."),
+      wanted.length > SHOWN && `Filter to find the ${number(wanted.length - SHOWN)} older ones.`,
+      others > 0 && `Hidden: ${counted(others, "request")} with no stream and no fault.`,
+      this.#missing,
+    ];
+    setText(byId("requests-note"), notes.filter(Boolean).join(" "));
+  }
+}
+
+/**
+ * @param {Map<string, Tally>} tallies
+ * @param {string} id of the request
+ * @param {string} fault
+ */
+export function count(tallies, id, fault) {
+  const tally = tallies.get(id) ?? {};
+  tally[fault] = (tally[fault] ?? 0) + 1;
+  tallies.set(id, tally);
+}

@@ -1,0 +1,29 @@
+// The scope's rules, with how often each matched and fired.
+
+import { byId, html, refill, setText, span } from "./dom.js";
+import { glyph } from "./glyphs.js";
+import { counted, number, options } from "./words.js";
+
+/** @import { Rule } from "./types" */
+
+const SHOWN = 200;
+
+/** @param {Rule} rule */
+function ruleRow(rule) {
+  const title = `${rule.name}\n${options(rule, ["name", "matched", "fired"])}`;
+  const name = html("th", { scope: "row", title }, glyph(rule.fault), span("unseen", `${rule.fault}: `), rule.name);
+  if (rule.matched === 0) return html("tr", { class: "unmatched" }, name, html("td", { colspan: 2 }, span("flag", "never matched")));
+  return html("tr", {}, name, html("td", {}, number(rule.matched)), html("td", {}, rule.fired ? number(rule.fired) : span("flag", "never")));
+}
+
+/**
+ * Those that never matched come first, where they cannot be missed.
+ * @param {Rule[]} rules
+ * @param {number} total of the scope, which may be more
+ */
+export function showRules(rules, total = rules.length) {
+  const shown = rules.toSorted((a, b) => Math.sign(a.matched) - Math.sign(b.matched)).slice(0, SHOWN);
+  refill(byId("rules"), shown, () => shown.map(ruleRow));
+  const more = total > shown.length ? `And ${counted(total - shown.length, "more rule")}.` : "";
+  setText(byId("rules-note"), total ? more : "No rules: streams pass untouched.");
+}
