@@ -1,6 +1,5 @@
-"""Work that waits: a delay or a stall, and the rest of the plan behind it."""
+"""A wait in a plan: a delay, or a stall with its heartbeats."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from math import inf
 
@@ -30,13 +29,3 @@ class Pause:
 
     def let_go(self) -> None:
         self.until, self.stall, self.heartbeat_ms = -inf, None, None
-
-
-# A plan being carried out. It yields a pause, or None to let the outbox catch up.
-Steps = Iterator[Pause | None]
-
-
-@dataclass(slots=True)
-class Job:
-    steps: Steps
-    pause: Pause | None = None
