@@ -1,0 +1,25 @@
+"""What a test needs from outside Python. If it is missing, the test skips, or in CI fails."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def need(present, what):
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def need_npm_package(name):
+    folder = ROOT / "node_modules" / name
+    need(shutil.which("node") and folder.is_dir(), "Node and `npm ci`")
+    return folder
+
+
+def need_chromium():
+    names = (os.environ.get("CHROMIUM") or "chromium", "chromium-browser", "google-chrome")
+    need(any(map(shutil.which, names)), "Chromium, on PATH or in the variable CHROMIUM")
