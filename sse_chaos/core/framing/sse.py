@@ -6,6 +6,7 @@ a keep-alive never waits.
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from sse_chaos.core.framing.framer import BOM, MAX_RECORD, Framer
 from sse_chaos.core.message import Message
@@ -17,6 +18,25 @@ _BLANK_LINE = re.compile(rb"\n\n|\n\r|\r\r")
 # The next two hold only for input with no CR.
 _USUAL_EVENT = re.compile(rb"(?:id:.*\n)?(?:event: ?(.*)\n)?(?:id:.*\n)?data:.*\n(?:id:.*\n)?\n")
 _DATA_TO_RECORD_END = re.compile(rb"\ndata(?::.*)?(?=\n)(?:\n.+)*()")
+_BLOCK = 64 << 10
+
+
+@cache
+def _field_pattern(name: bytes) -> re.Pattern[bytes]:
+    """Finds the field's values in lines that each have an LF before and after."""
+    return re.compile(rb"\n%b(?:: ?(.*))?(?=\n)" % name)
+
+
+def _values(raw: bytes, field: bytes) -> Iterator[list[bytes]]:
+    """In batches, none empty: an object for each of a million lines would fill the memory."""
+    start = 0
+    while start < len(raw):
+        ending = _LINE_ENDING.search(raw, start + _BLOCK) if len(raw) > _BLOCK else None
+        end = ending.end() if ending else len(raw)
+        lines = b"\n%b\n" % raw[start:end].replace(b"\r", b"\n")
+        if values := _field_pattern(field).findall(lines):
+            yield values
+        start = end
 
 
 def field_of(line: bytes) -> tuple[bytes, bytes]:
@@ -39,16 +59,20 @@ class SseRecord(Record):
         return self.raw.splitlines(keepends=True)
 
     def values(self, field: bytes) -> list[bytes]:
-        return [value for name, value in map(field_of, self.raw.splitlines()) if name == field]
+        return [value for values in _values(self.raw, field) for value in values]
 
     @property
     def data_bytes(self) -> bytes:
-        return b"\n".join(self.values(b"" if self.role is Role.COMMENT else b"data"))
+        if self.role is Role.COMMENT:
+            return field_of(self.raw)[1]
+        return b"\n".join(map(b"\n".join, _values(self.raw, b"data")))
 
     @property
     def id(self) -> str | None:
-        ids = [value for value in self.values(b"id") if b"\0" not in value]
-        return ids[-1].decode(errors="replace") if ids else None
+        last = None
+        for values in _values(self.raw, b"id"):
+            last = next((value for value in reversed(values) if b"\0" not in value), last)
+        return None if last is None else last.decode(errors="replace")
 
     def with_data(self, data: bytes) -> "SseRecord":
         lines = self.lines()
@@ -154,10 +178,10 @@ class SseFramer(Framer):
             return Record(raw, role)
         if raw.startswith(b":"):
             return SseRecord(raw, Role.COMMENT)
-        fields = dict(map(field_of, raw.splitlines()))
-        if b"data" not in fields:
+        if not any(_values(raw, b"data")):
             return Record(raw, Role.FILLER)
-        return SseRecord(raw, Role.EVENT, _event_name(fields.get(b"event")))
+        names = [values[-1] for values in _values(raw, b"event")]
+        return SseRecord(raw, Role.EVENT, _event_name(names[-1] if names else None))
 
     def _spell(self, message: Message) -> bytes:
         if message.comment is not None:

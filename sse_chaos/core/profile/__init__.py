@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -90,6 +91,7 @@ def _assemble(
     rules = _named(base.rules, _rules_of(written), problems)
     _check_count(len(rules), limits)
     fixtures = []
+    read_file = cache(read_file)  # many fixtures may name one large file
     for place, fixture in enumerate(written.fixtures):
         try:
             fixtures.append((fixture, read_file(fixture.file) if fixture.file else None))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import yaml
 from yaml.reader import ReaderError
 
-from sse_chaos.core.profile.problems import Path, Problem, ProfileError
+from sse_chaos.core.profile.problems import MOST_PROBLEMS, Path, Problem, ProfileError
 from sse_chaos.core.values import Plain, camel
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -174,9 +174,11 @@ class _Builder:
                 for other in item.value if isinstance(item.value, list) else [item.value]:
                     if not isinstance(other, dict):
                         raise _refusal(event, "only maps can be merged with '<<'", path)
-                    merged = other | merged
+                    merged |= {name: other[name] for name in other if name not in merged}
             elif key in own:
                 self._repeats += _refusal(event, "the key is repeated", (*path, key)).problems
+                if len(self._repeats) == MOST_PROBLEMS:
+                    raise ProfileError(self._repeats)
             else:
                 own[key] = item.value
         return merged | own, depth + 1
@@ -189,27 +191,41 @@ def _scalar(event: Any) -> str | None:
     return None if event.value in _NULLS else Plain(event.value)
 
 
+def _lines_of(wanted: set[Path], text: str) -> dict[Path, int]:
+    """Goes by the parser's events, since a tree of nodes takes 200 times the text's memory."""
+    events: Iterator[Any] = yaml.parse(text, _LOADER)
+    lines: dict[Path, int] = {}
+
+    def note(event: Any, path: Path, line: int) -> None:
+        if path not in wanted:
+            depth = int(isinstance(event, yaml.CollectionStartEvent))
+            while depth:
+                event = next(events)
+                depth += isinstance(event, yaml.CollectionStartEvent)
+                depth -= isinstance(event, yaml.CollectionEndEvent)
+            return
+        lines[path] = line + 1
+        if isinstance(event, yaml.MappingStartEvent):
+            while isinstance(key := next(events), yaml.ScalarEvent):
+                note(next(events), (*path, camel(key.value)), key.start_mark.line)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            place = 0
+            while not isinstance(item := next(events), yaml.SequenceEndEvent):
+                note(item, (*path, place), item.start_mark.line)
+                place += 1
+
+    for event in events:
+        if isinstance(event, yaml.CollectionStartEvent):
+            note(event, (), event.start_mark.line)
+    return lines
+
+
 def with_lines(problems: list[Problem], text: str) -> list[Problem]:
     """Gives each problem the line of its key, or of the nearest thing that holds it."""
     paths = [tuple(camel(s) if isinstance(s, str) else s for s in p.path) for p in problems]
     wanted = {path[:length] for path in paths for length in range(len(path) + 1)}
-    lines: dict[Path, int] = {}
-
-    def note(node: Any, path: Path, line: int) -> None:
-        if path not in wanted:
-            return
-        lines[path] = line + 1
-        if isinstance(node, yaml.MappingNode):
-            for key, value in node.value:
-                note(value, (*path, camel(str(key.value))), key.start_mark.line)
-        elif isinstance(node, yaml.SequenceNode):
-            for place, item in enumerate(node.value):
-                note(item, (*path, place), item.start_mark.line)
-
     try:
-        for root in yaml.compose_all(text, _LOADER):
-            if not isinstance(root, yaml.ScalarNode):
-                note(root, (), root.start_mark.line)
+        lines = _lines_of(wanted, text)
     except yaml.YAMLError:
         return problems  # JSON that is not YAML: the key alone says where
     placed = []

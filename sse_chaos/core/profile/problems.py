@@ -9,7 +9,7 @@ from sse_chaos.core.values import nearest
 
 Path = tuple[str | int, ...]
 
-_MOST_PROBLEMS = 100
+MOST_PROBLEMS = 100
 # The other sections of a grouped profile, and what does their job here.
 _FOREIGN_SECTIONS = {
     "network": "use rules with the faults respond, hang, refuse or headers",
@@ -56,10 +56,11 @@ class Problem(NamedTuple):
 
 
 class ProfileError(ValueError):
-    """Every problem of one profile."""
+    """Every problem of one profile, up to a hundred."""
 
     def __init__(self, problems: list[Problem] | str, source: str = "profile") -> None:
         self.problems = [Problem(problems)] if isinstance(problems, str) else problems
+        del self.problems[MOST_PROBLEMS:]
         self.source = source
         super().__init__(problems, source)
 
@@ -73,7 +74,7 @@ class ProfileError(ValueError):
 
 def problems_of(error: ValidationError, model: type[BaseModel]) -> list[Problem]:
     problems = []
-    for found in error.errors(include_url=False)[:_MOST_PROBLEMS]:
+    for found in error.errors(include_url=False)[:MOST_PROBLEMS]:
         path, owner = _locate(found["loc"], model)
         kind, value = found["type"], found["input"]
         if kind == "extra_forbidden":
