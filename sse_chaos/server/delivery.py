@@ -12,6 +12,7 @@ from math import inf
 
 from sse_chaos.core.actions import End, Log, Write
 from sse_chaos.core.framing import FRAMERS, FramingName
+from sse_chaos.core.inbox import SLICE
 from sse_chaos.core.ruleset import Choice, Ruleset
 from sse_chaos.core.selectors import Request
 from sse_chaos.core.stream import Stream
@@ -22,6 +23,7 @@ from sse_chaos.server.source import BrokenSourceError, Chunks
 from sse_chaos.server.wire import Wire
 
 _TIMER_GRAIN = 0.001
+_OWN_SHARE = 64 << 10
 
 
 @dataclass
@@ -108,6 +110,8 @@ class Delivery:
                     if self._is_full():
                         self._room = self._loop.create_future()
                         await self._room
+                    elif len(data) >= SLICE:
+                        await asyncio.sleep(0)  # a source with more at hand never waits
             stream.finish("clean")
         except BrokenSourceError as broken:
             stream.finish(broken.how)
@@ -116,10 +120,9 @@ class Delivery:
         self._pump()
 
     def _is_full(self) -> bool:
-        """A stream with nothing queued may always read, so that none starves."""
-        return self._queued > 0 and (
-            self._queued >= self._limits.read_ahead
-            or self._read_ahead.total >= self._limits.read_ahead_total
+        """A stream may always read a little ahead, so that others' floods do not make it late."""
+        return self._queued >= self._limits.read_ahead or (
+            self._queued >= _OWN_SHARE and self._read_ahead.total >= self._limits.read_ahead_total
         )
 
     def _pump(self) -> None:

@@ -1,6 +1,6 @@
 """Talks to upstreams with aiohttp's client, told to change nothing and retry nothing.
 
-Every use of aiohttp's private attributes is here, and each has a test.
+Every use of that client's private attributes is here, and each has a test.
 """
 
 import asyncio
@@ -9,9 +9,11 @@ import os
 import ssl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import aiohttp
+from aiohttp.client_proto import ResponseHandler
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
@@ -41,19 +43,31 @@ def _tls(settings: Settings) -> ssl.SSLContext | bool:
     return context
 
 
+class _Connection(ResponseHandler):
+    def close(self) -> None:
+        """A polite close would stay open until the upstream read the rest of an upload, or
+        answered TLS's goodbye. Only a WebSocket's last bytes are worth that wait."""
+        if self.upgraded:
+            super().close()
+        else:
+            self.abort()
+
+
 class Upstreams:
     def __init__(self, settings: Settings) -> None:
         self.all = tuple(sorted(settings.upstreams, key=lambda u: -len(u.prefix)))
         prefixes = [upstream.prefix or "/" for upstream in self.all]
         if repeated := [prefix for prefix in prefixes if prefixes.count(prefix) > 1]:
             raise SetupError(f"two upstreams serve {repeated[0]}; give each its own /PREFIX=URL")
+        connector = aiohttp.TCPConnector(
+            limit=0,
+            ssl=_tls(settings),
+            keepalive_timeout=_KEEP_ALIVE_SECONDS,
+            ttl_dns_cache=1,  # a restarted container comes back at another address
+        )
+        connector._factory = partial(_Connection, loop=asyncio.get_running_loop())
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(
-                limit=0,
-                ssl=_tls(settings),
-                keepalive_timeout=_KEEP_ALIVE_SECONDS,
-                ttl_dns_cache=1,  # a restarted container comes back at another address
-            ),
+            connector=connector,
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
             auto_decompress=False,
@@ -86,8 +100,7 @@ class Upstreams:
                 method, url, headers=headers, data=body, allow_redirects=False
             )
         except _FAILURES as error:
-            message = f"the upstream {upstream.url} {_cause(error)}{_container_hint(url, error)}"
-            raise HttpError(502, "upstream_failed", message) from None
+            raise _refusal(upstream, url, error) from None
 
     async def close(self) -> None:
         await self._session.close()
@@ -137,6 +150,19 @@ def _failing_with_its_connection(response: aiohttp.ClientResponse) -> Iterator[N
 def _read_failure(future: asyncio.Future[None]) -> None:
     if not future.cancelled():
         future.exception()
+
+
+def _refusal(upstream: Upstream, url: URL, error: Exception) -> HttpError:
+    if isinstance(error.__cause__, HttpError):
+        return error.__cause__  # the client's own body failed
+    if isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE):
+        message = (
+            f"the proxy has too many open files to reach the upstream {upstream.url};"
+            " a stream takes two, so raise the limit (ulimit -n)"
+        )
+    else:
+        message = f"the upstream {upstream.url} {_cause(error)}{_container_hint(url, error)}"
+    return HttpError(502, "upstream_failed", message)
 
 
 def _cause(error: Exception) -> str:

@@ -18,6 +18,10 @@ from multidict import CIMultiDict
 from sse_chaos.core.plan import SETTLE_MS
 from sse_chaos.core.values import Ending
 
+if sys.platform == "linux":
+    import fcntl
+    import termios
+
 Headers = CIMultiDict[str]
 
 _MOST_WAIT_TO_LEAVE = 2.0
@@ -142,9 +146,6 @@ class Wire:
             return 0
         unsent = self._transport.get_write_buffer_size()
         if sys.platform == "linux":
-            import fcntl
-            import termios
-
             with suppress(OSError):
                 answer = fcntl.ioctl(self._socket().fileno(), termios.TIOCOUTQ, bytes(4))
                 unsent += struct.unpack("i", answer)[0]
