@@ -1,8 +1,10 @@
 """`sse-chaos serve`, and running any command that has a proxy in it."""
 
 import asyncio
+import os
 import signal
 import sys
+import threading
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -16,6 +18,8 @@ from sse_chaos.server.scopes import DEFAULT
 from sse_chaos.server.tags import ROOT
 
 T = TypeVar("T")
+
+_LAST_SECONDS = 1.5
 
 
 @click.command()
@@ -55,6 +59,10 @@ async def serve_until_stopped(settings: Settings, page: str | None = None) -> No
                 f"{proxy.url} is ready: {where}control at {proxy.control_url}{ROOT}/ (seed {seed})"
             )
             await stopped.wait()
+            # Python would wait for a thread that is reading a large profile or looking up a name.
+            last_resort = threading.Timer(_LAST_SECONDS, os._exit, [0])
+            last_resort.daemon = True
+            last_resort.start()
 
 
 def _allow_many_sockets() -> None:

@@ -13,7 +13,7 @@ from sse_chaos.core.faults.options import HeaderValue
 from sse_chaos.core.framing import FRAMERS, FramingName, framing_of
 from sse_chaos.core.message import Message
 from sse_chaos.core.selectors import Request, RequestSelector
-from sse_chaos.core.values import Count, Millis, OneOrMore, Word, any_case, whole
+from sse_chaos.core.values import Count, Many, Millis, OneOrMore, Word, any_case, whole
 
 _End = Literal["clean", "abort", "reset", "open"]
 _OnReconnect = Literal["restart", "continue", "last-event-id"]
@@ -50,13 +50,13 @@ class Fixture(RequestSelector):
     attempt: OneOrMore[Count] | None = Field(
         None, description="Only the Nth request that the selectors match."
     )
-    events: list[TimedMessage] | None = Field(None, description="The records to send.")
+    events: Many[TimedMessage] | None = Field(None, description="The records to send.")
     file: Word | None = Field(None, description="A file with the stream's bytes.")
     llm: LlmAnswer | None = Field(None, description="A model's answer, sent a word an event.")
     status: Annotated[int, whole(200, 599)] = 200
     content_type: HeaderValue | None = None
     interval_ms: Millis = Field(0, description="The wait between events.")
-    waits_ms: list[Millis | None] | None = Field(
+    waits_ms: Many[Millis | None] | None = Field(
         None, description="The wait before each event in turn, in place of `intervalMs`."
     )
     end: Annotated[_End, any_case(_End)] = "clean"

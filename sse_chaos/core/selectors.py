@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 
 from sse_chaos.core.dialects import Kind
 from sse_chaos.core.record import NOT_JSON, Record, parse_json
-from sse_chaos.core.values import Json, Model, OneOrMore, Text, Word, any_case
+from sse_chaos.core.values import Json, MapOf, Model, OneOrMore, Text, Word, any_case
 
 SELECTED_BODY = 1 << 20  # how much of a request's body the selectors see
 
@@ -99,7 +99,7 @@ class RequestSelector(Model):
     hostname: Word | None = Field(
         None, description="The host that the client asked for, or a glob."
     )
-    query_params: dict[Text, Text] | None = Field(
+    query_params: MapOf[Text] | None = Field(
         None, description="Query keys and their values; `*` is any value."
     )
     body_contains: Text | None = Field(None, description="Text in the body's first 1 MiB.")

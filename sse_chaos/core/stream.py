@@ -91,6 +91,11 @@ class Stream:
         self.progress.switched_at = self.progress.events
         self._take_rules(ruleset, replay=False)
 
+    def close(self) -> None:
+        """Drops unfinished work, whose cycles would keep held bytes until a collection."""
+        self._jobs.stack.clear()
+        self.outbox.waiting.clear()
+
     @property
     def stalled(self) -> bool:
         return any(pause.stall for pause in self._jobs.pauses())

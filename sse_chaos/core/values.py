@@ -13,6 +13,9 @@ from pydantic import (
     ConfigDict,
     Field,
     GetJsonSchemaHandler,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     model_validator,
 )
 from pydantic.json_schema import JsonSchemaValue
@@ -20,6 +23,8 @@ from pydantic.json_schema import JsonSchemaValue
 T = TypeVar("T")
 
 MAX_MS = 86_400_000
+MOST_MISTAKES = 100
+_BATCH = 20
 
 
 class Plain(str):
@@ -106,6 +111,27 @@ def _one_line(value: str) -> str:
     return value
 
 
+def _in_batches(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    """Gives up on a long list or map after enough mistakes, each of which costs a kilobyte."""
+    if not isinstance(value, list | dict) or len(value) <= _BATCH:
+        return check(value)
+    kind = type(value)
+    items = [*value.items()] if isinstance(value, dict) else value
+    checked: list[Any] = []
+    mistakes = end = 0
+    while end < len(items) and mistakes < MOST_MISTAKES:
+        end += _BATCH
+        try:
+            batch = check(kind(items[end - _BATCH : end]))
+            checked += batch.items() if isinstance(batch, dict) else batch
+        except ValidationError as error:
+            mistakes += error.error_count()
+    return check(kind(items[:end])) if mistakes else kind(checked)
+
+
+InBatches = WrapValidator(_in_batches)
+
+
 class AlsoWritten:
     """Adds a further spelling of a value to its JSON Schema."""
 
@@ -143,9 +169,13 @@ Probability = Annotated[
 OneOrMore = Annotated[
     list[T],
     Field(min_length=1),
+    InBatches,
     BeforeValidator(lambda value: value if isinstance(value, list) else [value]),
     AlsoWritten(),
 ]
+
+Many = Annotated[list[T], InBatches]
+MapOf = Annotated[dict[Text, T], InBatches]
 
 Ending = Literal["clean", "abort", "reset"]
 AnyEnding = Annotated[Ending, any_case(Ending)]
@@ -179,6 +209,8 @@ class Model(BaseModel):
     def _respell_keys(cls, value: Any) -> Any:
         if not isinstance(value, dict):
             return value
+        if len(value) > MOST_MISTAKES:
+            raise ValueError(f"has {len(value):,} keys, far more than there are")
         respelled: dict[str, Any] = {}
         for key, item in value.items():
             name = camel(key) if "_" in key else str(key)

@@ -13,6 +13,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from sse_chaos.server.control import Control
+from sse_chaos.server.http_server import Server
 from sse_chaos.server.log import Entry
 from sse_chaos.server.log_file import LogFile
 from sse_chaos.server.passage import Passage, Shared
@@ -99,7 +100,7 @@ class Proxy:
 
     async def _listen(self, stack: AsyncExitStack, handler: Handler, port: int) -> str:
         host = self.settings.host
-        server = web.Server(
+        server = Server(
             handler,
             handler_cancellation=True,  # or an idle handler outlives its client
             auto_decompress=False,

@@ -76,6 +76,7 @@ class Delivery:
             self._scope.remove_stream(self)
             self._set_timer(inf, 0)
             self._read_ahead.total -= self._queued
+            self._stream.close()
             reader.cancel()
         await self._wire.end(end.how, end.settle_ms)
 

@@ -14,6 +14,19 @@ from sse_chaos.server.tape import Tape
 
 EndedBy = Literal["upstream", "client", "fault", "error"]
 
+_KEPT_TEXT = 8 << 10  # characters of the URL, and of one header
+_KEPT_HEADERS = 32 << 10
+
+
+def _clipped(headers: dict[str, str]) -> dict[str, str]:
+    kept, room = {}, _KEPT_HEADERS
+    for name, value in headers.items():
+        size = len(name) + min(len(value), _KEPT_TEXT)
+        if size <= room:
+            kept[name] = value[:_KEPT_TEXT]
+            room -= size
+    return kept
+
 
 @dataclass(slots=True)
 class Counts:
@@ -28,8 +41,9 @@ class Exchange:
         self, number: int, request: Request, headers: Iterable[tuple[str, str]], tape: Tape
     ) -> None:
         self.id = str(number)
-        self.request = Request(request.method, redact_url(request.target), request.host)
-        self.headers = redact_headers(headers)
+        url = redact_url(request.target)[:_KEPT_TEXT]
+        self.request = Request(request.method, url, request.host[:_KEPT_TEXT])
+        self.headers = _clipped(redact_headers(headers))
         self.tape = tape
         self.started_at = time.time()
         self.started = time.monotonic()

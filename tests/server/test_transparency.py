@@ -74,6 +74,8 @@ async def test_large_headers_pass_both_ways(proxy, upstream):
     upstream.reply = whole(b"", "X-Big: " + "b" * 60_000)
     response = await proxy.fetch("/" + "u" * 20_000, headers={"X-Big": "a" * 60_000})
     assert (len(upstream.seen[0].headers["X-Big"]), len(response.headers["X-Big"])) == (60_000,) * 2
+    kept = await proxy.ok("GET", "/requests/1")
+    assert (len(kept["url"]), len(kept["headers"]["x-big"])) == (8192, 8192)
 
 
 async def test_encoded_bodies_pass_as_they_are(proxy, upstream):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from sse_chaos.core.rule import Side
-from sse_chaos.core.values import Millis, Text, any_case
+from sse_chaos.core.values import InBatches, Millis, Text, any_case
 
 _When = Literal["before", "after"]
 When = Annotated[_When, any_case(_When), Field(description="On which side of the event.")]
@@ -32,4 +32,5 @@ def _header_value(value: str) -> str:
 
 
 HeaderValue = Annotated[Text, AfterValidator(_header_value)]
-HeaderMap = dict[Annotated[Text, AfterValidator(_header_name)], HeaderValue | None]
+_HeaderName = Annotated[Text, AfterValidator(_header_name)]
+HeaderMap = Annotated[dict[_HeaderName, HeaderValue | None], InBatches]

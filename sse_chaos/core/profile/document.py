@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import yaml
 from yaml.reader import ReaderError
 
-from sse_chaos.core.profile.problems import MOST_PROBLEMS, Path, Problem, ProfileError
-from sse_chaos.core.values import Plain, camel
+from sse_chaos.core.profile.problems import Path, Problem, ProfileError
+from sse_chaos.core.values import MOST_MISTAKES, Plain, camel
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -177,7 +177,7 @@ class _Builder:
                     merged |= {name: other[name] for name in other if name not in merged}
             elif key in own:
                 self._repeats += _refusal(event, "the key is repeated", (*path, key)).problems
-                if len(self._repeats) == MOST_PROBLEMS:
+                if len(self._repeats) == MOST_MISTAKES:
                     raise ProfileError(self._repeats)
             else:
                 own[key] = item.value

@@ -5,11 +5,10 @@ from typing import Any, NamedTuple, get_args
 from pydantic import BaseModel, ValidationError
 
 from sse_chaos.core.faults import FAULTS
-from sse_chaos.core.values import nearest
+from sse_chaos.core.values import MOST_MISTAKES, nearest
 
 Path = tuple[str | int, ...]
 
-MOST_PROBLEMS = 100
 # The other sections of a grouped profile, and what does their job here.
 _FOREIGN_SECTIONS = {
     "network": "use rules with the faults respond, hang, refuse or headers",
@@ -60,7 +59,7 @@ class ProfileError(ValueError):
 
     def __init__(self, problems: list[Problem] | str, source: str = "profile") -> None:
         self.problems = [Problem(problems)] if isinstance(problems, str) else problems
-        del self.problems[MOST_PROBLEMS:]
+        del self.problems[MOST_MISTAKES:]
         self.source = source
         super().__init__(problems, source)
 
@@ -74,7 +73,7 @@ class ProfileError(ValueError):
 
 def problems_of(error: ValidationError, model: type[BaseModel]) -> list[Problem]:
     problems = []
-    for found in error.errors(include_url=False)[:MOST_PROBLEMS]:
+    for found in error.errors(include_url=False)[:MOST_MISTAKES]:
         path, owner = _locate(found["loc"], model)
         kind, value = found["type"], found["input"]
         if kind == "extra_forbidden":

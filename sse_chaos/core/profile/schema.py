@@ -12,7 +12,7 @@ from sse_chaos.core.faults.delay import Delay
 from sse_chaos.core.faults.drop import Drop
 from sse_chaos.core.fixture import Fixture, Framing
 from sse_chaos.core.rule import Rule
-from sse_chaos.core.values import Integer, Model, Text, Word, camel
+from sse_chaos.core.values import Integer, Many, Model, Text, Word, camel
 
 _EVENT_MOMENTS = {"when", "eventType", "kind", "dataContains", "json"}
 
@@ -53,10 +53,10 @@ _OrEmpty = BeforeValidator(_or_empty)
 class Grouped(Model):
     """Rules grouped by fault, as chaos-maker writes them."""
 
-    drops: Annotated[list[Drop], _OrEmpty] = Field([])
-    delays: Annotated[list[Delay], _OrEmpty] = Field([])
-    corruptions: Annotated[list[Corrupt], _OrEmpty] = Field([])
-    closes: Annotated[list[Annotated[Close, BeforeValidator(_timed_by_default)]], _OrEmpty] = Field(
+    drops: Annotated[Many[Drop], _OrEmpty] = Field([])
+    delays: Annotated[Many[Delay], _OrEmpty] = Field([])
+    corruptions: Annotated[Many[Corrupt], _OrEmpty] = Field([])
+    closes: Annotated[Many[Annotated[Close, BeforeValidator(_timed_by_default)]], _OrEmpty] = Field(
         []
     )
 
@@ -67,10 +67,10 @@ class ProfileDocument(Model):
     schema_url: Text | None = Field(None, alias="$schema", description="For editors; ignored.")
     seed: Integer | None = Field(None, description="With none, one is picked and reported.")
     extends: Word | None = Field(None, description="The ready profile to start from.")
-    rules: Annotated[list[AnyRule], _OrEmpty] = Field([])
+    rules: Annotated[Many[AnyRule], _OrEmpty] = Field([])
     sse: Grouped | None = None
-    fixtures: Annotated[list[Fixture], _OrEmpty] = Field([])
-    framings: Annotated[list[Framing], _OrEmpty] = Field([])
+    fixtures: Annotated[Many[Fixture], _OrEmpty] = Field([])
+    framings: Annotated[Many[Framing], _OrEmpty] = Field([])
     claim: Word | None = Field(
         None, description="Untagged requests whose URL or body holds this text join the scope."
     )

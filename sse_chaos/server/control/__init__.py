@@ -1,5 +1,7 @@
 """The control API: finds a call's route, guards it, and gives every failure one shape."""
 
+import errno
+import os
 import re
 
 from aiohttp import web
@@ -50,6 +52,11 @@ class Control:
             response = _failure(HttpError(400, f"bad_{error.source}", str(error), details))
         except web.RequestPayloadError:
             response = _failure(HttpError(400, "bad_request", "the body is not valid HTTP"))
+        except (OSError, ImportError) as error:  # a first use may open a file, or a library
+            if os.strerror(errno.EMFILE) not in str(error):
+                raise
+            message = "the proxy has too many open files; raise the limit (ulimit -n)"
+            response = _failure(HttpError(503, "too_many_open_files", message))
         response.headers.update(_ALWAYS | cors(request, {"X-Chaos-Cut": None}))
         return response
 
