@@ -17,16 +17,27 @@ export default defineConfig(
       "no-empty-pattern": ["error", { allowObjectPatternsAsParameters: true }],
     },
   },
-  { files: ["**/*.{js,mjs,cjs}"], rules: { "no-unused-vars": ["error", { argsIgnorePattern: "^_" }] } },
-  { files: ["**/*.{ts,mts,cts}"], rules: { "@typescript-eslint/no-unused-vars": ["error", { argsIgnorePattern: "^_" }] } },
+  {
+    files: ["**/*.{js,mjs,cjs}"],
+    rules: { "no-unused-vars": ["error", { argsIgnorePattern: "^_" }] },
+  },
+  {
+    files: ["**/*.{ts,mts,cts}"],
+    rules: { "@typescript-eslint/no-unused-vars": ["error", { argsIgnorePattern: "^_" }] },
+  },
 
   { ignores: ["sse_chaos/**"], languageOptions: { globals: globals.node } },
   // Tests and benchmarks also hold functions that run in a page.
-  { files: ["sse_chaos/**", "tests/**", "examples/**", "benchmarks/**"], languageOptions: { globals: globals.browser } },
+  {
+    files: ["sse_chaos/**", "tests/**", "examples/**", "benchmarks/**"],
+    languageOptions: { globals: globals.browser },
+  },
   { files: ["clients/js/src/**"], languageOptions: { sourceType: "commonjs" } },
   {
     files: ["**/cypress/**"],
-    languageOptions: { globals: { ...globals.mocha, ...globals.chai, cy: "readonly", Cypress: "readonly" } },
+    languageOptions: {
+      globals: { ...globals.mocha, ...globals.chai, cy: "readonly", Cypress: "readonly" },
+    },
   },
   { files: ["examples/webdriverio/**"], languageOptions: { globals: globals.mocha } },
 );

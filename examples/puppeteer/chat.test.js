@@ -8,7 +8,11 @@ const baseUrl = process.env.SSE_CHAOS_URL ?? "http://127.0.0.1:8080";
 
 const browser = await puppeteer.launch({
   ...(process.env.CHROMIUM ? { executablePath: process.env.CHROMIUM } : { channel: "chrome" }),
-  args: ["--disable-component-update", "--disable-quic", ...(process.getuid?.() === 0 ? ["--no-sandbox"] : [])],
+  args: [
+    "--disable-component-update",
+    "--disable-quic",
+    ...(process.getuid?.() === 0 ? ["--no-sandbox"] : []),
+  ],
 });
 after(() => browser.close());
 

@@ -2,7 +2,14 @@
 
 import { devices, type Page } from "@playwright/test";
 import { expect, getChaosLog, injectChaos, removeChaos, test as base } from "sse-chaos/playwright";
-import { lettersIn, lettersWithout, readInPage, readInWorker, startSite, startWorker } from "./harness/site.js";
+import {
+  lettersIn,
+  lettersWithout,
+  readInPage,
+  readInWorker,
+  startSite,
+  startWorker,
+} from "./harness/site.js";
 
 const test = base.extend<{ site: string }>({
   async site({ baseURL }, use) {
@@ -12,7 +19,8 @@ const test = base.extend<{ site: string }>({
   },
 });
 
-const letters = async (page: Page, origin = "") => lettersIn(await page.evaluate(readInPage, `${origin}/letters`));
+const letters = async (page: Page, origin = "") =>
+  lettersIn(await page.evaluate(readInPage, `${origin}/letters`));
 
 const SETTINGS = {
   "the browser's own User-Agent": {},
@@ -23,7 +31,12 @@ for (const [title, settings] of Object.entries(SETTINGS)) {
   test.describe(title, () => {
     test.use({ ...settings, extraHTTPHeaders: { "x-own": "1" } });
 
-    test("tags a page on another origin, its worker, its frame and its popup", async ({ page, chaos, site, baseURL }) => {
+    test("tags a page on another origin, its worker, its frame and its popup", async ({
+      page,
+      chaos,
+      site,
+      baseURL,
+    }) => {
       await page.goto(site);
       await page.evaluate(startWorker);
       await chaos.inject(lettersWithout(2));
@@ -33,7 +46,10 @@ for (const [title, settings] of Object.entries(SETTINGS)) {
       await page.setContent(`<iframe src="${baseURL}/chat"></iframe>`);
       expect(lettersIn(await page.frames()[1].evaluate(readInPage, "/letters"))).toBe("ac");
 
-      const [popup] = await Promise.all([page.waitForEvent("popup"), page.evaluate(() => void window.open("/"))]);
+      const [popup] = await Promise.all([
+        page.waitForEvent("popup"),
+        page.evaluate(() => void window.open("/")),
+      ]);
       await popup.waitForURL(`${site}/`);
       expect(await letters(popup, baseURL)).toBe("ac");
       expect(await chaos.log()).toHaveLength(4);
@@ -42,16 +58,24 @@ for (const [title, settings] of Object.entries(SETTINGS)) {
     test("keeps the User-Agent and the extra headers", async ({ page, chaos, site }) => {
       await page.goto(site);
       const headers = JSON.parse(await page.evaluate(readInPage, "/headers"));
-      expect(headers["user-agent"]).toMatch(new RegExp(`^Mozilla/.*Safari/[\\d.]+ sse-chaos/${chaos.id}$`));
+      expect(headers["user-agent"]).toMatch(
+        new RegExp(`^Mozilla/.*Safari/[\\d.]+ sse-chaos/${chaos.id}$`),
+      );
       expect(headers["x-own"]).toBe("1");
     });
   });
 }
 
-test("tags EventSource, and a fetch with its preflight, across origins", async ({ page, chaos, baseURL }) => {
+test("tags EventSource, and a fetch with its preflight, across origins", async ({
+  page,
+  chaos,
+  baseURL,
+}) => {
   await chaos.inject({ rules: [{ fault: "drop", eventType: "token", onNth: 2 }] });
   for (const transport of ["eventsource", "fetch"]) {
-    await page.goto(`${baseURL?.replace("127.0.0.1", "localhost")}/chat?transport=${transport}&api=${baseURL}`);
+    await page.goto(
+      `${baseURL?.replace("127.0.0.1", "localhost")}/chat?transport=${transport}&api=${baseURL}`,
+    );
     await page.getByTestId("prompt").fill("Hello");
     await page.getByTestId("send").click();
     await expect(page.getByTestId("retry-stream")).toBeVisible();
@@ -60,7 +84,11 @@ test("tags EventSource, and a fetch with its preflight, across origins", async (
   expect(requests.map(({ method }) => method)).toEqual(["GET", "OPTIONS", "POST"]);
 });
 
-test("injectChaos gives one page of the context its own scope", async ({ page, context, chaos }) => {
+test("injectChaos gives one page of the context its own scope", async ({
+  page,
+  context,
+  chaos,
+}) => {
   const other = await context.newPage();
   await chaos.inject(lettersWithout(1));
   await injectChaos(other, lettersWithout(3));
@@ -70,14 +98,24 @@ test("injectChaos gives one page of the context its own scope", async ({ page, c
   expect(await letters(other)).toBe("bc");
 });
 
-test("injectChaos keeps a navigation's cookies and body, and the page's routes", async ({ page, context, site }) => {
+test("injectChaos keeps a navigation's cookies and body, and the page's routes", async ({
+  page,
+  context,
+  site,
+}) => {
   await context.addCookies([{ name: "session", value: "1", url: site }]);
   await page.route("**/form", (route) =>
-    route.fulfill({ contentType: "text/html", body: '<form method="post" action="/headers"><button name="a">' }),
+    route.fulfill({
+      contentType: "text/html",
+      body: '<form method="post" action="/headers"><button name="a">',
+    }),
   );
   await injectChaos(page, {});
   await page.goto(`${site}/form`);
-  const [response] = await Promise.all([page.waitForResponse("**/headers"), page.getByRole("button").click()]);
+  const [response] = await Promise.all([
+    page.waitForResponse("**/headers"),
+    page.getByRole("button").click(),
+  ]);
   expect(await response.json()).toMatchObject({
     cookie: "session=1",
     "content-length": "2",
@@ -85,7 +123,11 @@ test("injectChaos keeps a navigation's cookies and body, and the page's routes",
   });
 });
 
-test("a claim finds the test through a backend that forwards no tag", async ({ page, chaos, site }) => {
+test("a claim finds the test through a backend that forwards no tag", async ({
+  page,
+  chaos,
+  site,
+}) => {
   const nonce = crypto.randomUUID();
   await chaos.inject({ claim: nonce, rules: [{ fault: "close", eventType: "token", onNth: 3 }] });
   await page.goto(site);
@@ -94,7 +136,10 @@ test("a claim finds the test through a backend that forwards no tag", async ({ p
 });
 
 test("route sends the stream to the proxy, and it still streams", async ({ page, chaos, site }) => {
-  await chaos.inject({ rules: [{ fault: "stall", eventType: "token", onNth: 2 }] }, { route: "**/chat/stream*" });
+  await chaos.inject(
+    { rules: [{ fault: "stall", eventType: "token", onNth: 2 }] },
+    { route: "**/chat/stream*" },
+  );
   await page.goto(site);
   const firstRead = await page.evaluate(async () => {
     const { body } = await fetch("/chat/stream?x=1", { method: "POST", body: "Hello" });
@@ -103,7 +148,11 @@ test("route sends the stream to the proxy, and it still streams", async ({ page,
   expect(firstRead).toContain("event: token");
   await chaos.waitFor("sse:stall");
   const [request] = await chaos.requests();
-  expect(await chaos.request(request.id)).toMatchObject({ url: "/chat/stream?x=1", body: "Hello", open: true });
+  expect(await chaos.request(request.id)).toMatchObject({
+    url: "/chat/stream?x=1",
+    body: "Hello",
+    open: true,
+  });
 });
 
 test("route works for one page, until removeChaos", async ({ page, site }) => {

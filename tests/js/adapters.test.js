@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
+import { setTimeout } from "node:timers/promises";
 import { chromium } from "@playwright/test";
 import puppeteer from "puppeteer-core";
 import { createClient } from "sse-chaos";
@@ -11,7 +12,14 @@ import * as forWebdriverio from "sse-chaos/webdriverio";
 import { remote } from "webdriverio";
 import { CHROMEDRIVER, CHROMIUM, CHROMIUM_ARGS, skipWithout } from "../browser/harness/chromium.js";
 import { startProxy } from "../browser/harness/proxy.js";
-import { lettersIn, lettersWithout, readInPage, readInWorker, startSite, startWorker } from "../browser/harness/site.js";
+import {
+  lettersIn,
+  lettersWithout,
+  readInPage,
+  readInWorker,
+  startSite,
+  startWorker,
+} from "../browser/harness/site.js";
 import { until } from "./until.js";
 
 const proxy = await startProxy("demo");
@@ -27,7 +35,12 @@ const withPages = (launcher, pageOptions) => async () => {
     close: () => browser.close(),
     async open() {
       const page = await browser.newPage(pageOptions);
-      return { page, goto: (url) => page.goto(url), run: (...call) => page.evaluate(...call), leave: () => page.close() };
+      return {
+        page,
+        goto: (url) => page.goto(url),
+        run: (...call) => page.evaluate(...call),
+        leave: () => page.close(),
+      };
     },
   };
 };
@@ -48,10 +61,25 @@ const withSession = (classic) => async () => {
 };
 
 const RUNNERS = [
-  { name: "Playwright", adapter: forPlaywright, launch: withPages(chromium, { userAgent: "Phone/1" }), pages: true },
+  {
+    name: "Playwright",
+    adapter: forPlaywright,
+    launch: withPages(chromium, { userAgent: "Phone/1" }),
+    pages: true,
+  },
   { name: "Puppeteer", adapter: forPuppeteer, launch: withPages(puppeteer), pages: true },
-  { name: "WebdriverIO over BiDi", adapter: forWebdriverio, launch: withSession(false), pages: false },
-  { name: "WebdriverIO over classic WebDriver", adapter: forWebdriverio, launch: withSession(true), pages: false },
+  {
+    name: "WebdriverIO over BiDi",
+    adapter: forWebdriverio,
+    launch: withSession(false),
+    pages: false,
+  },
+  {
+    name: "WebdriverIO over classic WebDriver",
+    adapter: forWebdriverio,
+    launch: withSession(true),
+    pages: false,
+  },
 ];
 
 for (const { name, adapter, launch, pages } of RUNNERS) {
@@ -76,7 +104,10 @@ for (const { name, adapter, launch, pages } of RUNNERS) {
       assert.equal(await letters(), "ac");
       assert.equal(await getChaosSeed(page), 0);
       const log = await getChaosLog(page);
-      assert.deepEqual(log.map(({ type, applied, detail }) => [type, applied, detail.data]), [["sse:drop", true, "b"]]);
+      assert.deepEqual(
+        log.map(({ type, applied, detail }) => [type, applied, detail.data]),
+        [["sse:drop", true, "b"]],
+      );
     });
 
     test("injects after the page has loaded, and again", async (t) => {
@@ -92,7 +123,9 @@ for (const { name, adapter, launch, pages } of RUNNERS) {
       const { page, goto, run } = await open(t, null);
       const body = "<title>injected</title>";
       const responseHeaders = { "content-type": "text/html" };
-      await injectChaos(page, { rules: [{ fault: "respond", urlPattern: "/chat", status: 200, responseHeaders, body }] });
+      await injectChaos(page, {
+        rules: [{ fault: "respond", urlPattern: "/chat", status: 200, responseHeaders, body }],
+      });
       await goto(`${proxy.url}/chat`);
       assert.equal(await run(() => document.title), "injected");
     });
@@ -112,7 +145,10 @@ for (const { name, adapter, launch, pages } of RUNNERS) {
       const original = await userAgent();
       await injectChaos(page, { ...lettersWithout(1), rules: [{ fault: "stall", onNth: 2 }] });
       assert.equal(await userAgent(), `${original} sse-chaos/${getChaosScope(page).id}`);
-      await run((url) => void (window.body = fetch(url).then((response) => response.text())), LETTERS);
+      await run(
+        (url) => void (window.body = fetch(url).then((response) => response.text())),
+        LETTERS,
+      );
       await getChaosScope(page).waitFor("sse:stall");
 
       await removeChaos(page);
@@ -154,6 +190,17 @@ for (const { name, adapter, launch, pages } of RUNNERS) {
         await first.leave();
         await until(async () => !(await scopeExists(id)));
         await removeChaos(first.page);
+      });
+
+      test("injects while a navigation is under way", async (t) => {
+        const { page, goto, letters } = await open(t);
+        for (let round = 0; round < 20; round++) {
+          // Each round starts a little later into the navigation.
+          const injected = setTimeout(round * 3).then(() => injectChaos(page, lettersWithout(2)));
+          await Promise.all([goto(`${site.url}/${round}`), injected]);
+          assert.equal(await letters(), "ac");
+          await removeChaos(page);
+        }
       });
 
       test("reaches a Web Worker that was already running", async (t) => {

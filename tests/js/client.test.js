@@ -49,7 +49,12 @@ test("the routes that need no scope", async () => {
 });
 
 test("a profile is an object, YAML, JSON or a ready profile's name", async () => {
-  const forms = [{ rules: [{ fault: "split" }] }, "rules:\n  - fault: split", '{"rules":[{"fault":"split"}]}', "split-utf8"];
+  const forms = [
+    { rules: [{ fault: "split" }] },
+    "rules:\n  - fault: split",
+    '{"rules":[{"fault":"split"}]}',
+    "split-utf8",
+  ];
   for (const profile of forms) {
     assert.equal((await client.newScope().inject(profile)).rules[0].fault, "split");
   }
@@ -65,7 +70,10 @@ test("the log's cursor and filters", async () => {
 
   const later = scope.waitFor({ rule: "drop-1", after: next, count: 2 });
   await read(scope);
-  assert.deepEqual((await later).map(({ detail }) => detail.attempt), [2, 2]);
+  assert.deepEqual(
+    (await later).map(({ detail }) => detail.attempt),
+    [2, 2],
+  );
   await assert.rejects(scope.waitFor({ type: "sse:delay", waitMs: 10 }), {
     code: "timeout",
     message: /sse:delay[^]*drop-1 .*matched 6, fired 4/,
@@ -90,19 +98,32 @@ test("steps through a stream, triggers an end, and the frozen profile repeats bo
 
 test("the frozen profile gives the same bytes", async () => {
   const { fixtures } = lettersWithout(1);
-  const scope = await scopeWith({ seed: 1, fixtures, rules: [{ fault: "corrupt", strategy: "empty", onNth: 2 }] });
+  const scope = await scopeWith({
+    seed: 1,
+    fixtures,
+    rules: [{ fault: "corrupt", strategy: "empty", onNth: 2 }],
+  });
   const body = await read(scope);
   assert.equal(lettersIn(body), "ac");
   assert.equal(await read(await scopeWith(await scope.frozen())), body);
 });
 
 test("assertMatched lists what the proxy saw, tagged or not", async () => {
-  const scope = await scopeWith({ ...lettersWithout(1), rules: [{ fault: "drop", eventType: "tokn" }] });
+  const scope = await scopeWith({
+    ...lettersWithout(1),
+    rules: [{ fault: "drop", eventType: "tokn" }],
+  });
   await (await fetch(`${proxy.url}/chat?untagged`)).text();
-  await assert.rejects(scope.assertMatched(), { code: "unmatched", message: /GET \/chat\?untagged[^]*Point the app at/ });
+  await assert.rejects(scope.assertMatched(), {
+    code: "unmatched",
+    message: /GET \/chat\?untagged[^]*Point the app at/,
+  });
   await read(scope);
   await scope.remove();
-  await assert.rejects(scope.assertMatched(), /"tokn"[^]*GET \/letters \(events: message\)[^]*Compare/);
+  await assert.rejects(
+    scope.assertMatched(),
+    /"tokn"[^]*GET \/letters \(events: message\)[^]*Compare/,
+  );
 });
 
 test("assertMatched remembers a profile that was replaced, and asks nothing of one with no rules", async () => {
@@ -115,7 +136,9 @@ test("assertMatched remembers a profile that was replaced, and asks nothing of o
 
 test("a bad profile names the key, and changes nothing", async () => {
   const scope = await scopeWith(lettersWithout(2));
-  const error = await scope.inject({ rules: [{ fault: "drop", probabilty: 1 }] }).catch((thrown) => thrown);
+  const error = await scope
+    .inject({ rules: [{ fault: "drop", probabilty: 1 }] })
+    .catch((thrown) => thrown);
   assert.ok(error instanceof ChaosError);
   assert.match(error.message, /probabilty[^]*probability/);
   assert.deepEqual([error.status, error.details.length], [400, 1]);
@@ -124,7 +147,10 @@ test("a bad profile names the key, and changes nothing", async () => {
   await assert.rejects(scope.inject("split-utf9"), /split-utf8/);
   await assert.rejects(scope.inject(), /Expected a profile/);
   await assert.rejects(scope.inject("./profiles/mine.yaml"), /looks like a path/);
-  await assert.rejects(scope.inject({ rules: [{ fault: "drop", urlPattern: /chat/ }] }), /`urlPattern`.*RegExp/);
+  await assert.rejects(
+    scope.inject({ rules: [{ fault: "drop", urlPattern: /chat/ }] }),
+    /`urlPattern`.*RegExp/,
+  );
   await assert.rejects(scope.inject({ seed: Number(undefined) }), /`seed`.*NaN/);
   assert.equal(lettersIn(await read(scope)), "ac");
 });
@@ -136,9 +162,15 @@ test("a wrong address says what to do", async () => {
 
   const site = await startSite();
   const misled = createClient({ url: site.url });
-  await assert.rejects(misled.scope().inject({}), { code: "not_sse_chaos", message: /rather than the app/ });
+  await assert.rejects(misled.scope().inject({}), {
+    code: "not_sse_chaos",
+    message: /rather than the app/,
+  });
   site.stop();
-  await assert.rejects(misled.health(), { code: "unreachable", message: /localhost:\d+ \(\w+\).*sse-chaos serve/ });
+  await assert.rejects(misled.health(), {
+    code: "unreachable",
+    message: /localhost:\d+ \(\w+\).*sse-chaos serve/,
+  });
 });
 
 test("the proxy and its token come from options or variables", async (t) => {
@@ -147,9 +179,17 @@ test("the proxy and its token come from options or variables", async (t) => {
   await assert.rejects(createClient({ url: guarded.url }).scopes(), /SSE_CHAOS_TOKEN/);
   assert.equal((await createClient({ url: guarded.url, token: "s3cret" }).scopes()).length, 1);
 
-  const script = "const c = require('sse-chaos').createClient(); c.scopes().then(() => console.log(c.scope().url))";
-  const env = { SSE_CHAOS_URL: proxy.url, SSE_CHAOS_CONTROL_URL: guarded.url, SSE_CHAOS_TOKEN: "s3cret" };
+  const script =
+    "const c = require('sse-chaos').createClient(); c.scopes().then(() => console.log(c.scope().url))";
+  const env = {
+    SSE_CHAOS_URL: proxy.url,
+    SSE_CHAOS_CONTROL_URL: guarded.url,
+    SSE_CHAOS_TOKEN: "s3cret",
+  };
   const { output } = await runCommand(["node", "-e", script], { env });
   assert.equal(output.trim(), `${proxy.url}/__chaos/s/default`);
-  assert.notEqual((await runCommand(["node", "-e", script], { env: { ...env, SSE_CHAOS_TOKEN: "" } })).code, 0);
+  assert.notEqual(
+    (await runCommand(["node", "-e", script], { env: { ...env, SSE_CHAOS_TOKEN: "" } })).code,
+    0,
+  );
 });

@@ -20,33 +20,48 @@ const support = await bundle(path.join(EXAMPLE, "cypress/support/e2e.js"));
 
 function start({ env, ...options } = {}) {
   // Cypress hands over a variable of digits as a number.
-  const runner = createRunner({ env: { SSE_CHAOS_URL: proxy.url, SSE_CHAOS_TOKEN: 1234, ...env }, ...options });
+  const runner = createRunner({
+    env: { SSE_CHAOS_URL: proxy.url, SSE_CHAOS_TOKEN: 1234, ...env },
+    ...options,
+  });
   runner.load(support);
   return runner;
 }
 
-const letters = async (headers) => lettersIn(await (await fetch(`${proxy.url}/letters`, { headers })).text());
+const letters = async (headers) =>
+  lettersIn(await (await fetch(`${proxy.url}/letters`, { headers })).text());
 
 for (const scope of [undefined, "by-cookie"]) {
-  test(`the example spec passes in scope ${scope ?? "default"}`, { skip: skipWithout({ CHROMIUM }) }, async (t) => {
-    const browser = await puppeteer.launch({ executablePath: CHROMIUM, args: CHROMIUM_ARGS });
-    t.after(() => browser.close());
-    const page = await browser.newPage();
-    const runner = start({ page, config: { baseUrl: proxy.url }, env: { SSE_CHAOS_SCOPE: scope } });
-    runner.load(await bundle(path.join(EXAMPLE, "cypress/e2e/chat.cy.js")));
-    assert.equal(runner.tests.length, 1);
-    await runner.test(runner.tests[0]);
-    assert.equal(await client.scope(scope).seed(), 42);
+  test(
+    `the example spec passes in scope ${scope ?? "default"}`,
+    { skip: skipWithout({ CHROMIUM }) },
+    async (t) => {
+      const browser = await puppeteer.launch({ executablePath: CHROMIUM, args: CHROMIUM_ARGS });
+      t.after(() => browser.close());
+      const page = await browser.newPage();
+      const runner = start({
+        page,
+        config: { baseUrl: proxy.url },
+        env: { SSE_CHAOS_SCOPE: scope },
+      });
+      runner.load(await bundle(path.join(EXAMPLE, "cypress/e2e/chat.cy.js")));
+      assert.equal(runner.tests.length, 1);
+      await runner.test(runner.tests[0]);
+      assert.equal(await client.scope(scope).seed(), 42);
 
-    await runner.finish();
-    assert.deepEqual((await client.scope(scope).profile()).rules, []);
-  });
+      await runner.finish();
+      assert.deepEqual((await client.scope(scope).profile()).rules, []);
+    },
+  );
 }
 
 test("the example's config passes the proxy's variables on", async () => {
   const script = `import("./cypress.config.js").then(({ default: { e2e } }) =>
     console.log(JSON.stringify(e2e.setupNodeEvents(() => {}, { env: {} }).env)))`;
-  const { stdout } = await runCommand(["node", "-e", script], { cwd: EXAMPLE, env: { SSE_CHAOS_URL: proxy.url } });
+  const { stdout } = await runCommand(["node", "-e", script], {
+    cwd: EXAMPLE,
+    env: { SSE_CHAOS_URL: proxy.url },
+  });
   assert.equal(JSON.parse(stdout).SSE_CHAOS_URL, proxy.url);
 });
 
@@ -64,14 +79,18 @@ test("getChaosLog retries until its assertion holds, and fails with the assertio
   });
   assert.deepEqual([lengths[0], lengths.at(-1), await reading], [0, 1, "ac"]);
 
-  const never = (cy) => cy.getChaosLog({ timeout: 2000 }).should((log) => assert.equal(log.length, 2, "wanted two"));
+  const never = (cy) =>
+    cy.getChaosLog({ timeout: 2000 }).should((log) => assert.equal(log.length, 2, "wanted two"));
   await assert.rejects(runner.run(never), /wanted two/);
 });
 
 test("each test starts clean, also with the commands imported twice and Cypress.env", async () => {
   const runner = start({ legacyEnv: true });
   runner.load(support);
-  assert.equal(await runner.test((cy) => cy.injectChaos({ ...lettersWithout(2), seed: 9 }).getChaosSeed()), 9);
+  assert.equal(
+    await runner.test((cy) => cy.injectChaos({ ...lettersWithout(2), seed: 9 }).getChaosSeed()),
+    9,
+  );
   assert.equal(await letters(), "ac");
   await runner.run((cy) => cy.removeChaos());
   assert.equal(await letters(), "");
@@ -87,15 +106,26 @@ test("runners with a tag in userAgent share a proxy", async () => {
   const [first, second] = agents.map((userAgent) => start({ config: { userAgent } }));
   await first.test((cy) => cy.injectChaos(lettersWithout(1)));
   await second.test(() => {});
-  assert.equal((await fetch(`${proxy.url}/chat`, { headers: { "user-agent": agents[1] } })).status, 200);
+  assert.equal(
+    (await fetch(`${proxy.url}/chat`, { headers: { "user-agent": agents[1] } })).status,
+    200,
+  );
   await second.run((cy) => cy.injectChaos(lettersWithout(3)));
-  assert.deepEqual(await Promise.all(agents.map((agent) => letters({ "user-agent": agent }))), ["bc", "ab"]);
+  assert.deepEqual(await Promise.all(agents.map((agent) => letters({ "user-agent": agent }))), [
+    "bc",
+    "ab",
+  ]);
 });
 
 test("live control", async () => {
   const runner = start();
-  await runner.test((cy) => cy.injectChaos({ ...lettersWithout(1), rules: [{ fault: "stall", onNth: 1 }] }));
-  await assert.rejects(runner.run((cy) => cy.assertChaosMatched()), /matched anything/);
+  await runner.test((cy) =>
+    cy.injectChaos({ ...lettersWithout(1), rules: [{ fault: "stall", onNth: 1 }] }),
+  );
+  await assert.rejects(
+    runner.run((cy) => cy.assertChaosMatched()),
+    /matched anything/,
+  );
 
   const reading = letters();
   const requests = await runner.run((cy) => {
@@ -111,8 +141,14 @@ test("live control", async () => {
 });
 
 test("a bad profile and an absent proxy say what to do", async () => {
-  await assert.rejects(start().test((cy) => cy.injectChaos({ rules: [{ fault: "dorp" }] })), /dorp[^]*drop/);
+  await assert.rejects(
+    start().test((cy) => cy.injectChaos({ rules: [{ fault: "dorp" }] })),
+    /dorp[^]*drop/,
+  );
   const gone = await startSite();
   gone.stop();
-  await assert.rejects(start({ env: { SSE_CHAOS_URL: gone.url } }).test(() => {}), /Cannot reach.*sse-chaos serve/);
+  await assert.rejects(
+    start({ env: { SSE_CHAOS_URL: gone.url } }).test(() => {}),
+    /Cannot reach.*sse-chaos serve/,
+  );
 });

@@ -11,24 +11,38 @@ const unindented = (text) => text.replaceAll(/^ +/gm, "");
 
 const PAGES = {
   "js-client": ["examples/node/early-end.mjs"],
-  playwright: ["examples/playwright/chat.spec.ts", "examples/playwright/fixture.spec.ts", "tests/browser/fixture.spec.ts"],
+  playwright: [
+    "examples/playwright/chat.spec.ts",
+    "examples/playwright/fixture.spec.ts",
+    "tests/browser/fixture.spec.ts",
+  ],
   puppeteer: ["examples/puppeteer/chat.test.js"],
   webdriverio: ["examples/webdriverio/wdio.conf.js", "examples/webdriverio/chat.e2e.js"],
-  cypress: ["cypress.config.js", "cypress/support/e2e.js", "cypress/e2e/chat.cy.js"].map((f) => `examples/cypress/${f}`),
+  cypress: ["cypress.config.js", "cypress/support/e2e.js", "cypress/e2e/chat.cy.js"].map(
+    (f) => `examples/cypress/${f}`,
+  ),
   placement: ["tests/browser/fixture.spec.ts"],
 };
 
 for (const [page, files] of Object.entries(PAGES)) {
   test(`the code in docs/${page}.md is an excerpt`, () => {
-    const blocks = Array.from(read(`docs/${page}.md`).matchAll(/^```[jt]s\n([^]*?)^```/gm), (match) => match[1]);
+    const blocks = Array.from(
+      read(`docs/${page}.md`).matchAll(/^```[jt]s\n([^]*?)^```/gm),
+      (match) => match[1],
+    );
     assert.notEqual(blocks.length, 0);
     for (const block of blocks) {
-      assert.ok(files.some((file) => unindented(read(file)).includes(unindented(block))), block);
+      assert.ok(
+        files.some((file) => unindented(read(file)).includes(unindented(block))),
+        block,
+      );
     }
   });
 }
 
 test("the compose example's image is that of the Playwright example's version", () => {
-  const version = JSON.parse(read("examples/playwright/package.json")).devDependencies["@playwright/test"];
+  const version = JSON.parse(read("examples/playwright/package.json")).devDependencies[
+    "@playwright/test"
+  ];
   assert.ok(read("examples/compose/compose.yaml").includes(`/playwright:v${version}-`));
 });

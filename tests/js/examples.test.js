@@ -20,14 +20,19 @@ const EXAMPLES = [
 for (const { name, needs, summary } of EXAMPLES) {
   test(`the ${name} example passes`, { skip: skipWithout(needs) }, async () => {
     const cwd = path.join(ROOT, "examples", name);
-    const { code, output } = await runCommand(["npm", "test"], { cwd, env: { SSE_CHAOS_URL: proxy.url } });
+    const { code, output } = await runCommand(["npm", "test"], {
+      cwd,
+      env: { SSE_CHAOS_URL: proxy.url },
+    });
     assert.equal(code, 0, output);
     assert.match(output, summary);
   });
 }
 
 test("the client example prints three tokens and the fault", async () => {
-  const { output } = await runCommand(["node", "examples/node/early-end.mjs"], { env: { SSE_CHAOS_URL: proxy.url } });
+  const { output } = await runCommand(["node", "examples/node/early-end.mjs"], {
+    env: { SSE_CHAOS_URL: proxy.url },
+  });
   assert.equal(output.match(/^event: token$/gm)?.length, 3, output);
   assert.match(output, /sse:close/);
 });

@@ -22,10 +22,15 @@ describe("the chaos fixture", { skip: skipWithout({ CHROMIUM }) }, () => {
     output = fs.mkdtempSync(path.join(os.tmpdir(), "sse-chaos-"));
     const gone = await startSite();
     gone.stop();
-    const { stdout } = await runCommand(["playwright", "test", "-c", "tests/js/failing", "--output", output], {
-      env: { SSE_CHAOS_URL: proxy.url, ABSENT_URL: gone.url },
-    });
-    results = Object.fromEntries(specsOf(JSON.parse(stdout)).map(({ title, tests }) => [title, tests[0].results[0]]));
+    const { stdout } = await runCommand(
+      ["playwright", "test", "-c", "tests/js/failing", "--output", output],
+      {
+        env: { SSE_CHAOS_URL: proxy.url, ABSENT_URL: gone.url },
+      },
+    );
+    results = Object.fromEntries(
+      specsOf(JSON.parse(stdout)).map(({ title, tests }) => [title, tests[0].results[0]]),
+    );
     scopesLeft = await createClient({ url: proxy.url }).scopes();
   });
   after(async () => {
@@ -36,7 +41,9 @@ describe("the chaos fixture", { skip: skipWithout({ CHROMIUM }) }, () => {
   function attached(title, name) {
     const attachment = results[title].attachments.find((each) => each.name === name);
     assert.ok(attachment, `no ${name} in ${JSON.stringify(results[title].attachments)}`);
-    return String(attachment.path ? fs.readFileSync(attachment.path) : Buffer.from(attachment.body, "base64"));
+    return String(
+      attachment.path ? fs.readFileSync(attachment.path) : Buffer.from(attachment.body, "base64"),
+    );
   }
 
   test("a failure carries the seed, the log and a frozen profile that repeats it", async () => {
@@ -55,7 +62,10 @@ describe("the chaos fixture", { skip: skipWithout({ CHROMIUM }) }, () => {
     const page = await browser.newPage({ offline: true });
     const problems = [];
     page.on("pageerror", (error) => problems.push(error.message));
-    page.on("request", (request) => request.url().startsWith("http") && problems.push(request.url()));
+    page.on(
+      "request",
+      (request) => request.url().startsWith("http") && problems.push(request.url()),
+    );
     await page.setContent(attached("fails by itself", "chaos-timeline.html"));
     await page.getByText("/letters").first().waitFor();
     await page.getByText("drop-1").first().waitFor();
@@ -76,8 +86,14 @@ describe("the chaos fixture", { skip: skipWithout({ CHROMIUM }) }, () => {
 
   test("other tests end as they would have, with nothing attached", () => {
     const titles = ["passes", "opts out for one profile", "opts out for a group", "skips"];
-    assert.deepEqual(titles.map((title) => results[title].status), ["passed", "passed", "passed", "skipped"]);
-    assert.deepEqual(titles.flatMap((title) => results[title].attachments), []);
+    assert.deepEqual(
+      titles.map((title) => results[title].status),
+      ["passed", "passed", "passed", "skipped"],
+    );
+    assert.deepEqual(
+      titles.flatMap((title) => results[title].attachments),
+      [],
+    );
   });
 
   test("an absent proxy is one error that says what to do", () => {
@@ -85,7 +101,14 @@ describe("the chaos fixture", { skip: skipWithout({ CHROMIUM }) }, () => {
     assert.match(results["has no proxy"].error.message, /Cannot reach.*sse-chaos serve/);
   });
 
+  test("a route from https says why it cannot work", () => {
+    assert.match(results["routes https"].error.message, /protocols differ/);
+  });
+
   test("no scope is left behind", () => {
-    assert.deepEqual(scopesLeft.map(({ scope }) => scope), ["default"]);
+    assert.deepEqual(
+      scopesLeft.map(({ scope }) => scope),
+      ["default"],
+    );
   });
 });

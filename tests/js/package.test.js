@@ -19,16 +19,25 @@ packInto(project, source);
 const installed = path.join(project, "node_modules/sse-chaos");
 const { exports } = JSON.parse(fs.readFileSync(path.join(installed, "package.json"), "utf8"));
 const entries = Object.entries(exports).filter(([, target]) => target.types);
-const node = (script) => runCommand(["node", "-e", script], { cwd: project, env: { NODE_PATH: "" } });
+const node = (script) =>
+  runCommand(["node", "-e", script], { cwd: project, env: { NODE_PATH: "" } });
 
 function declaredValues(file) {
-  const { statements } = ts.createSourceFile(file, fs.readFileSync(file, "utf8"), ts.ScriptTarget.Latest);
+  const { statements } = ts.createSourceFile(
+    file,
+    fs.readFileSync(file, "utf8"),
+    ts.ScriptTarget.Latest,
+  );
   return statements.flatMap((statement) => {
     if (statement.isTypeOnly) return [];
-    if (ts.isExportDeclaration(statement)) return statement.exportClause.elements.map(({ name }) => name.text);
+    if (ts.isExportDeclaration(statement))
+      return statement.exportClause.elements.map(({ name }) => name.text);
     if (!statement.modifiers?.some(({ kind }) => kind === ts.SyntaxKind.ExportKeyword)) return [];
-    if (ts.isVariableStatement(statement)) return statement.declarationList.declarations.map(({ name }) => name.text);
-    return ts.isFunctionDeclaration(statement) || ts.isClassDeclaration(statement) ? [statement.name.text] : [];
+    if (ts.isVariableStatement(statement))
+      return statement.declarationList.declarations.map(({ name }) => name.text);
+    return ts.isFunctionDeclaration(statement) || ts.isClassDeclaration(statement)
+      ? [statement.name.text]
+      : [];
   });
 }
 
@@ -50,10 +59,17 @@ for (const [subpath, { types }] of entries) {
 }
 
 test("without the Playwright runner, `test` says how to get it", async () => {
-  assert.match((await node('require("sse-chaos/playwright").test()')).output, /npm install -D @playwright\/test/);
+  assert.match(
+    (await node('require("sse-chaos/playwright").test()')).output,
+    /npm install -D @playwright\/test/,
+  );
 });
 
 test("the profile's types are those of its schema", async () => {
-  const { code, output } = await runCommand(["node", "clients/js/scripts/profile-types.mjs", "--check"]);
+  const { code, output } = await runCommand([
+    "node",
+    "clients/js/scripts/profile-types.mjs",
+    "--check",
+  ]);
   assert.equal(code, 0, output);
 });

@@ -1,4 +1,5 @@
-// Writes types/profile.d.ts from the profile's JSON Schema. With --check, fails if that would change it.
+// Writes types/profile.d.ts from the profile's JSON Schema. With --check, fails if that would
+// change it.
 
 import fs from "node:fs";
 import { isDeepStrictEqual } from "node:util";
@@ -16,28 +17,39 @@ for (const [name, definition] of Object.entries($defs)) {
   definition.title = faults.includes(name) ? `${name}Rule` : name;
   for (const property of Object.values(definition.properties ?? {})) {
     // A schema that says nothing allows any value, but the compiler would take it for an object.
-    if (Object.keys(property).every((key) => ["default", "description"].includes(key))) property.tsType = "unknown";
+    if (Object.keys(property).every((key) => ["default", "description"].includes(key)))
+      property.tsType = "unknown";
   }
 }
 
 const shared = Object.entries($defs[faults[0]].properties).filter(([key, property]) =>
   faults.every((name) => isDeepStrictEqual($defs[name].properties[key], property)),
 );
-$defs.RuleBase = { type: "object", additionalProperties: false, properties: Object.fromEntries(shared) };
+$defs.RuleBase = {
+  type: "object",
+  additionalProperties: false,
+  properties: Object.fromEntries(shared),
+};
 for (const name of faults) {
   $defs[name].extends = [{ $ref: "#/$defs/RuleBase" }];
   for (const [key] of shared) delete $defs[name].properties[key];
 }
 
 // The grouped form leaves `fault` out, so only the list of rules requires it.
-const rule = faults.map((name) => `(${name}Rule & { fault: "${$defs[name].properties.fault.const}" })`).join(" | ");
-schema.properties.rules.items = { title: "Rule", description: "One item of `rules`.", tsType: rule };
+const rule = faults
+  .map((name) => `(${name}Rule & { fault: "${$defs[name].properties.fault.const}" })`)
+  .join(" | ");
+schema.properties.rules.items = {
+  title: "Rule",
+  description: "One item of `rules`.",
+  tsType: rule,
+};
 
 const compiled = await compile({ ...schema, title: "Profile" }, "Profile", {
   bannerComment: "// Generated from configs/profile.schema.json by `npm run types`. Do not edit.",
   unreachableDefinitions: true,
   ignoreMinAndMaxItems: true,
-  style: { printWidth: 120 },
+  style: { printWidth: 100 },
 });
 const text = compiled
   .replaceAll(/(\n \*)?\n \* This interface was referenced by .*\n \* via .*/g, "")
@@ -47,6 +59,8 @@ const text = compiled
 if (!process.argv.includes("--check")) {
   fs.writeFileSync(TYPES, text);
 } else if (fs.readFileSync(TYPES, "utf8") !== text) {
-  console.error("clients/js/types/profile.d.ts no longer matches the profile's schema. Run `npm run types`.");
+  console.error(
+    "clients/js/types/profile.d.ts no longer matches the profile's schema. Run `npm run types`.",
+  );
   process.exitCode = 1;
 }

@@ -10,11 +10,16 @@ const { ignoreUnknownScope } = require("./scope");
 /**
  * @template Page, Options
  * @typedef {object} Runner
- * @property {(page: Page, scopeId: string) => Promise<() => Promise<void>>} tag Returns how to undo it.
- * @property {(page: Page, client: ChaosClient, options: Options) => Promise<void>} [configure] Runs at each injection.
- * @property {(page: Page, reset: () => void) => void} whenGone Calls back once nothing of the page can use the scope.
- * @property {boolean} [workersKeepTag] Untagging misses running workers, so the scope must last until `whenGone`.
- * @property {(page: Page) => object} [identify] For a runner that hands out several objects for one page.
+ * @property {(page: Page, scopeId: string) => Promise<() => Promise<void>>} tag
+ *   Returns how to undo it.
+ * @property {(page: Page, client: ChaosClient, options: Options) => Promise<void>} [configure]
+ *   Runs at each injection.
+ * @property {(page: Page, reset: () => void) => void} whenGone
+ *   Calls back once nothing of the page can use the scope.
+ * @property {boolean} [workersKeepTag]
+ *   Untagging misses running workers, so the scope must last until `whenGone`.
+ * @property {(page: Page) => object} [identify]
+ *   For a runner that hands out several objects for one page.
  */
 
 /** @typedef {{ client: ChaosClient, scope: ChaosScope, untag: () => Promise<void> }} Injection */
@@ -25,14 +30,23 @@ const { ignoreUnknownScope } = require("./scope");
  * @param {Runner<Page, Options>} runner
  * @returns {import("../types/adapter").Adapter<Page, Options>}
  */
-function createAdapter({ tag, configure, whenGone, workersKeepTag = false, identify = (page) => page }) {
+function createAdapter({
+  tag,
+  configure,
+  whenGone,
+  workersKeepTag = false,
+  identify = (page) => page,
+}) {
   /** @type {WeakMap<object, { injection?: Injection, lastLog: LogEntry[], turn: Promise<unknown> }>} */
   const states = new WeakMap();
 
   /** @param {Page} page */
   function stateOf(page) {
     if (typeof page !== "object" && typeof page !== "function") {
-      throw new ChaosError("bad_argument", `The first argument must be the page, but it is ${String(page)}.`);
+      throw new ChaosError(
+        "bad_argument",
+        `The first argument must be the page, but it is ${String(page)}.`,
+      );
     }
     const state = states.get(identify(page)) ?? { lastLog: [], turn: Promise.resolve() };
     states.set(identify(page), state);
@@ -75,13 +89,18 @@ function createAdapter({ tag, configure, whenGone, workersKeepTag = false, ident
         await configure?.(page, state.injection.client, options);
       }),
 
-    getChaosLog: (page) => inTurn(page, async ({ injection, lastLog }) => injection?.scope.log() ?? lastLog),
+    getChaosLog: (page) =>
+      inTurn(page, async ({ injection, lastLog }) => injection?.scope.log() ?? lastLog),
 
     getChaosSeed: (page) => inTurn(page, async ({ injection }) => injection?.scope.seed() ?? null),
 
     getChaosScope(page) {
       const { injection } = stateOf(page);
-      if (!injection) throw new ChaosError("bad_argument", "This page has no scope. Await injectChaos(page, {}) first.");
+      if (!injection)
+        throw new ChaosError(
+          "bad_argument",
+          "This page has no scope. Await injectChaos(page, {}) first.",
+        );
       return injection.scope;
     },
 
@@ -93,7 +112,8 @@ function createAdapter({ tag, configure, whenGone, workersKeepTag = false, ident
         await untag();
         try {
           state.lastLog = await scope.log();
-          // A reset would break the open streams, so with any of them it waits until the page is gone.
+          // A reset would break the open streams, so with any of them it waits until the page is
+          // gone.
           const inUse = workersKeepTag || (await scope.requests({ open: true })).length > 0;
           await (inUse ? scope.remove() : scope.reset());
         } catch (error) {

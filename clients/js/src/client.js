@@ -12,7 +12,9 @@ const createClient = (options = {}) => {
   const env = typeof process === "undefined" ? {} : process.env;
   const url = baseUrl(options.url || env.SSE_CHAOS_URL || DEFAULT_URL);
   // The variables describe one proxy, which need not be the one that the option names.
-  const controlUrl = baseUrl(options.controlUrl || (!options.url && env.SSE_CHAOS_CONTROL_URL) || url);
+  const controlUrl = baseUrl(
+    options.controlUrl || (!options.url && env.SSE_CHAOS_CONTROL_URL) || url,
+  );
   const token = options.token ?? env.SSE_CHAOS_TOKEN;
   const control = connect({ url: controlUrl, token, fetch: options.fetch ?? fetch });
   const scope = (id = "default") => createScope(control, url, id);
@@ -46,8 +48,14 @@ function baseUrl(text) {
  * @param {string} label
  */
 function uniqueId(label) {
-  const words = label.toLowerCase().slice(0, 60).match(/[a-z0-9]+/g) ?? [];
-  const random = Array.from(crypto.getRandomValues(new Uint8Array(6)), (byte) => byte.toString(16).padStart(2, "0"));
+  const words =
+    label
+      .toLowerCase()
+      .slice(0, 60)
+      .match(/[a-z0-9]+/g) ?? [];
+  const random = Array.from(crypto.getRandomValues(new Uint8Array(6)), (byte) =>
+    byte.toString(16).padStart(2, "0"),
+  );
   return [...words, random.join("")].join("-");
 }
 

@@ -82,7 +82,8 @@ function isJson(text) {
  * @param {unknown} error
  */
 function unreachable(url, error) {
-  const { message, cause } = /** @type {{ message: string, cause?: { code?: string, message?: string } }} */ (error);
+  const { message, cause } =
+    /** @type {{ message: string, cause?: { code?: string, message?: string } }} */ (error);
   return new ChaosError(
     "unreachable",
     `Cannot reach the sse-chaos proxy at ${url} (${cause?.code ?? cause?.message ?? message}). ` +
@@ -111,9 +112,13 @@ function notTheProxy(url, status) {
  */
 function refusal(url, status, text) {
   const error = isJson(text) ? JSON.parse(text)?.error : undefined;
-  if (typeof error?.code !== "string" || !Array.isArray(error.details)) return notTheProxy(url, status);
+  if (typeof error?.code !== "string" || !Array.isArray(error.details))
+    return notTheProxy(url, status);
   const hint = error.code === "bad_token" ? TOKEN_HINT : "";
-  return new ChaosError(error.code, `sse-chaos: ${error.message}${hint}`, { status, details: error.details });
+  return new ChaosError(error.code, `sse-chaos: ${error.message}${hint}`, {
+    status,
+    details: error.details,
+  });
 }
 
 module.exports = { connect };

@@ -8,7 +8,10 @@ function profileText(profile) {
   if (typeof profile !== "string") return jsonText(profile, "profile");
   if (/^[\w-]+$/.test(profile)) return JSON.stringify({ extends: profile });
   if (/^\S+\.(ya?ml|json)$/.test(profile)) {
-    throw new ChaosError("bad_argument", `${profile} looks like a path. Read the file and pass its text.`);
+    throw new ChaosError(
+      "bad_argument",
+      `${profile} looks like a path. Read the file and pass its text.`,
+    );
   }
   return profile;
 }
@@ -26,7 +29,8 @@ function jsonText(value, noun) {
     const kind = Object.prototype.toString.call(item).slice("[object ".length, -1);
     const plain = ["Object", "Array", "String", "Boolean", "Null", "Undefined"].includes(kind);
     if (plain || Number.isFinite(item)) return item;
-    const hint = kind === "RegExp" ? " Patterns are text, in which * is any run of characters." : "";
+    const hint =
+      kind === "RegExp" ? " Patterns are text, in which * is any run of characters." : "";
     throw new ChaosError(
       "bad_argument",
       `${key ? `\`${key}\` of the` : "The"} ${noun} is ${kind === "Number" ? item : `a ${kind}`}, ` +

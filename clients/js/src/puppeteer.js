@@ -2,12 +2,13 @@
 
 const { createAdapter } = require("./adapter");
 const { ChaosError } = require("./error");
+const { userAgentIn } = require("./navigation");
 const { withTag } = require("./tag");
 
 /** @type {import("../types/adapter").Adapter<import("../types/puppeteer").PuppeteerPage>} */
 const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = createAdapter({
   async tag(page, scopeId) {
-    const userAgent = String(await page.evaluate("navigator.userAgent"));
+    const userAgent = await userAgentIn(page);
     await page.setUserAgent(withTag(userAgent, scopeId));
     return async () => {
       if (!page.isClosed()) await page.setUserAgent(userAgent);
@@ -22,4 +23,12 @@ const useChaos = async (page, profile, options) => {
   return () => removeChaos(page);
 };
 
-module.exports = { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos, useChaos, ChaosError };
+module.exports = {
+  injectChaos,
+  getChaosLog,
+  getChaosSeed,
+  getChaosScope,
+  removeChaos,
+  useChaos,
+  ChaosError,
+};

@@ -27,7 +27,8 @@ function createScope(control, proxyUrl, id) {
   /** @type {(requestId: string) => string} */
   const requestPath = (requestId) => `/requests/${encodeURIComponent(requestId)}`;
 
-  // A new profile restarts the proxy's counters, so `assertMatched` needs those of the profiles before it.
+  // A new profile restarts the proxy's counters, so `assertMatched` needs those of the profiles
+  // before it.
   /** @type {ProfileStatus["rules"]} */
   let earlierRules = [];
   let hasRules = false;
@@ -55,7 +56,11 @@ function createScope(control, proxyUrl, id) {
     log: async (filter) => (await scope.readLog(filter)).entries,
     readLog: (filter) => control.json("/log", scoped({ query: { ...filter } })),
     async waitFor(filter = {}) {
-      const { count = 1, waitMs = WAIT_MS, ...wanted } = typeof filter === "string" ? { type: filter } : filter;
+      const {
+        count = 1,
+        waitMs = WAIT_MS,
+        ...wanted
+      } = typeof filter === "string" ? { type: filter } : filter;
       const { entries } = await scope.readLog({ ...wanted, count, waitMs });
       if (entries.length >= count) return entries;
       throw new ChaosError(
@@ -71,17 +76,26 @@ function createScope(control, proxyUrl, id) {
     delivered: (requestId) => control.bytes(`${requestPath(requestId)}/delivered`, scoped()),
 
     trigger: async (rule, { waitMs = WAIT_MS } = {}) =>
-      control.json("/trigger", scoped({ method: "POST", query: { waitMs }, body: jsonText(rule, "rule") })),
+      control.json(
+        "/trigger",
+        scoped({ method: "POST", query: { waitMs }, body: jsonText(rule, "rule") }),
+      ),
     release: ({ waitMs = WAIT_MS, ...options } = {}) =>
-      control.json("/release", scoped({ method: "POST", query: { waitMs }, body: JSON.stringify(options) })),
+      control.json(
+        "/release",
+        scoped({ method: "POST", query: { waitMs }, body: JSON.stringify(options) }),
+      ),
     frozen: () => control.text("/frozen", scoped()),
     report: () => control.text("/report", scoped()),
 
     async assertMatched() {
-      const rules = earlierRules.concat((await scope.profile().catch(ignoreUnknownScope))?.rules ?? []);
+      const rules = earlierRules.concat(
+        (await scope.profile().catch(ignoreUnknownScope))?.rules ?? [],
+      );
       if (rules.length === 0 || rules.some((rule) => rule.matched > 0 || rule.fired > 0)) return;
       const tagged = (await scope.requests().catch(ignoreUnknownScope)) ?? [];
-      const untagged = id === "default" ? [] : await createScope(control, proxyUrl, "default").requests();
+      const untagged =
+        id === "default" ? [] : await createScope(control, proxyUrl, "default").requests();
       throw new ChaosError("unmatched", describeUnmatched({ proxyUrl, rules, tagged, untagged }));
     },
     async reset() {

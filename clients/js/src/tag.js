@@ -1,5 +1,6 @@
 "use strict";
-// Pages are tagged by User-Agent: unlike another header it forces no preflight, and unlike a cookie it crosses origins.
+// Pages are tagged by User-Agent: unlike another header it forces no preflight, and unlike a cookie
+// it crosses origins.
 
 const TAG = /(?:^|\s)sse-chaos\/([A-Za-z0-9._~-]+)/;
 

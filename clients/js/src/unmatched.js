@@ -12,7 +12,9 @@ const SELECTORS = [
 /** @param {ProfileStatus["rules"]} rules */
 function describeCounts(rules) {
   const lines = rules.map((rule) => {
-    const selectors = Object.entries(rule).filter(([key, value]) => SELECTORS.includes(key) && value !== null);
+    const selectors = Object.entries(rule).filter(
+      ([key, value]) => SELECTORS.includes(key) && value !== null,
+    );
     return `${rule.name} ${JSON.stringify(Object.fromEntries(selectors))}: matched ${rule.matched}, fired ${rule.fired}`;
   });
   return section("Rules", lines);

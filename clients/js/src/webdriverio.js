@@ -1,6 +1,7 @@
 "use strict";
-// One browser session serves many tests, and WebDriver does not say when a page is gone. An injection into
-// a new document is taken as the next test: it gets a new scope, and the earlier ones are reset.
+// One browser session serves many tests, and WebDriver does not say when a page is gone. An
+// injection into a new document is taken as the next test: it gets a new scope, and the earlier
+// ones are reset.
 
 const { createAdapter } = require("./adapter");
 const { ChaosError } = require("./error");
@@ -15,7 +16,10 @@ const sessions = new Map();
  */
 function sessionOf(browser) {
   if (!browser.sessionId) {
-    throw new ChaosError("bad_argument", "Pass one browser session. In multiremote, pass browser.getInstance(name).");
+    throw new ChaosError(
+      "bad_argument",
+      "Pass one browser session. In multiremote, pass browser.getInstance(name).",
+    );
   }
   const session = sessions.get(browser.sessionId) ?? { resets: [] };
   sessions.set(browser.sessionId, session);

@@ -2,7 +2,10 @@ import type { ChaosScope, ClientOptions, LogEntry, ProfileSource } from "./index
 
 /** What the Playwright, Puppeteer and WebdriverIO entries each offer for their own kind of page. */
 export interface Adapter<Page, Options = ClientOptions> {
-  /** Gives the page its own scope with this profile, before or after it has loaded. A second call replaces the profile. */
+  /**
+   * Gives the page its own scope with this profile, before or after it has loaded. A second call
+   * replaces the profile.
+   */
   injectChaos: (page: Page, profile: ProfileSource, options?: Options) => Promise<void>;
   /** The page's log; empty if nothing was injected. */
   getChaosLog: (page: Page) => Promise<LogEntry[]>;

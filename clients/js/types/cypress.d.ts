@@ -1,11 +1,22 @@
 /// <reference types="cypress" />
-import type { ChaosScope, ClientOptions, LogEntry, LogFilter, ProfileSource, RequestFilter, RequestSummary } from "./index";
+import type {
+  ChaosScope,
+  ClientOptions,
+  LogEntry,
+  LogFilter,
+  ProfileSource,
+  RequestFilter,
+  RequestSummary,
+} from "./index";
 
 export type * from "./index";
 export { ChaosError } from "./index";
 
 export type CypressOptions = Omit<ClientOptions, "fetch"> & {
-  /** This runner's scope, unless the `userAgent` setting holds a tag. Default: `SSE_CHAOS_SCOPE`, then `default`. */
+  /**
+   * This runner's scope, unless the `userAgent` setting holds a tag. Default: `SSE_CHAOS_SCOPE`,
+   * then `default`.
+   */
   scope?: string;
 };
 

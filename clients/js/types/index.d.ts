@@ -8,7 +8,10 @@ export type ProfileSource = Profile | string;
 export interface ClientOptions {
   /** The proxy. Default: `SSE_CHAOS_URL`, then `http://127.0.0.1:8080`. */
   url?: string;
-  /** For a proxy that runs with `--control-port`. Default, unless `url` is given: `SSE_CHAOS_CONTROL_URL`. */
+  /**
+   * For a proxy that runs with `--control-port`. Default, unless `url` is given:
+   * `SSE_CHAOS_CONTROL_URL`.
+   */
   controlUrl?: string;
   /** The proxy's `--token`. Default: `SSE_CHAOS_TOKEN`. */
   token?: string;
@@ -134,7 +137,10 @@ export interface ChaosScope {
   delivered(id: string): Promise<Uint8Array>;
   /** Carries a rule out now on the open streams that it matches. Waits for one, or throws. */
   trigger(rule: TriggerRule, options?: Wait): Promise<{ streams: number }>;
-  /** Ends stalls and hangs; with `events`, lets that many through and stalls again. Waits for one, or throws. */
+  /**
+   * Ends stalls and hangs; with `events`, lets that many through and stalls again. Waits for one,
+   * or throws.
+   */
   release(options?: Wait & { rule?: string; events?: number }): Promise<{ streams: number }>;
   /** A YAML profile that repeats the applied faults with no chance in it. */
   frozen(): Promise<string>;
@@ -151,7 +157,9 @@ export interface ChaosClient {
   readonly controlUrl: string;
   health(): Promise<{ status: string; version: string }>;
   openapi(): Promise<Record<string, unknown>>;
-  scopes(): Promise<{ scope: string; seed: number; rules: number; requests: number; open: number }[]>;
+  scopes(): Promise<
+    { scope: string; seed: number; rules: number; requests: number; open: number }[]
+  >;
   /** The ready profiles. */
   profiles(): Promise<{ name: string; description: string; text: string }[]>;
   /** The scope of that id, `default` without one. Its first `inject` makes it. */
@@ -163,8 +171,15 @@ export interface ChaosClient {
 export declare function createClient(options?: ClientOptions): ChaosClient;
 
 export declare class ChaosError extends Error {
-  constructor(code: string, message: string, extra?: { status?: number; details?: unknown[]; cause?: unknown });
-  /** The control API's code, or `unreachable`, `not_sse_chaos`, `bad_argument`, `timeout`, `unmatched`. */
+  constructor(
+    code: string,
+    message: string,
+    extra?: { status?: number; details?: unknown[]; cause?: unknown },
+  );
+  /**
+   * The control API's code, or `unreachable`, `not_sse_chaos`, `bad_argument`, `timeout`,
+   * `unmatched`.
+   */
   readonly code: string;
   /** The control API's HTTP status, if it answered. */
   readonly status: number | undefined;

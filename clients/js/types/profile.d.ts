@@ -197,7 +197,14 @@ export interface LlmAnswer {
   reasoning?: string;
   text?: string;
   toolCall?: ToolCall | null;
-  dialect: "openai-chat" | "openai-responses" | "anthropic" | "gemini" | "gemini-interactions" | "ai-sdk" | "sse";
+  dialect:
+    | "openai-chat"
+    | "openai-responses"
+    | "anthropic"
+    | "gemini"
+    | "gemini-interactions"
+    | "ai-sdk"
+    | "sse";
 }
 export interface ToolCall {
   name: string;
@@ -245,7 +252,16 @@ export interface ErrorRule extends RuleBase {
   error?: "overloaded" | "rate-limit" | "server";
   /** With none, it is recognised from the events. */
   dialect?:
-    ("openai-chat" | "openai-responses" | "anthropic" | "gemini" | "gemini-interactions" | "ai-sdk" | "sse") | null;
+    | (
+        | "openai-chat"
+        | "openai-responses"
+        | "anthropic"
+        | "gemini"
+        | "gemini-interactions"
+        | "ai-sdk"
+        | "sse"
+      )
+    | null;
   /** On which side of the event. */
   when?: "before" | "after";
   /** How the connection ends. */

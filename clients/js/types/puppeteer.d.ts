@@ -20,4 +20,6 @@ export declare const getChaosScope: PuppeteerAdapter["getChaosScope"];
 export declare const removeChaos: PuppeteerAdapter["removeChaos"];
 
 /** `injectChaos` that returns its own `removeChaos`, for a pair of hooks. */
-export declare function useChaos(...args: Parameters<typeof injectChaos>): Promise<() => Promise<void>>;
+export declare function useChaos(
+  ...args: Parameters<typeof injectChaos>
+): Promise<() => Promise<void>>;

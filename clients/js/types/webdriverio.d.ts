@@ -13,8 +13,13 @@ export declare const getChaosSeed: BrowserAdapter["getChaosSeed"];
 export declare const getChaosScope: BrowserAdapter["getChaosScope"];
 export declare const removeChaos: BrowserAdapter["removeChaos"];
 
-/** Adds the functions above to `browser` as commands. `options` are the defaults of `injectChaos`. */
-export declare function registerChaosCommands(browser: WebdriverIO.Browser, options?: ClientOptions): void;
+/**
+ * Adds the functions above to `browser` as commands. `options` are the defaults of `injectChaos`.
+ */
+export declare function registerChaosCommands(
+  browser: WebdriverIO.Browser,
+  options?: ClientOptions,
+): void;
 
 declare global {
   namespace WebdriverIO {

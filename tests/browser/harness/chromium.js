@@ -3,10 +3,13 @@ import path from "node:path";
 
 function onPath(...names) {
   const folders = (process.env.PATH ?? "").split(path.delimiter);
-  return names.flatMap((name) => folders.map((folder) => path.join(folder, name))).find(fs.existsSync);
+  return names
+    .flatMap((name) => folders.map((folder) => path.join(folder, name)))
+    .find(fs.existsSync);
 }
 
-export const CHROMIUM = process.env.CHROMIUM || onPath("chromium", "chromium-browser", "google-chrome");
+export const CHROMIUM =
+  process.env.CHROMIUM || onPath("chromium", "chromium-browser", "google-chrome");
 export const CHROMEDRIVER = process.env.CHROMEDRIVER || onPath("chromedriver");
 
 export const CHROMIUM_ARGS = [

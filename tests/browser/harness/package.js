@@ -1,5 +1,5 @@
-// Packs clients/js and installs the tarball as node_modules/sse-chaos, so that tests get what users get.
-// Each version has its own folder and the link is swapped atomically, so runs can overlap.
+// Packs clients/js and installs the tarball as node_modules/sse-chaos, so that tests get what users
+// get. Each version has its own folder and the link is swapped atomically, so runs can overlap.
 
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
@@ -13,17 +13,28 @@ const MODULES = path.join(ROOT, "node_modules");
 
 /** Packs `source` and installs the tarball, and nothing else, in the empty `folder`. */
 export function packInto(folder, source = SOURCE) {
-  const npm = (cwd, ...args) => execFileSync("npm", [...args, "--loglevel=error"], { cwd, encoding: "utf8" });
+  const npm = (cwd, ...args) =>
+    execFileSync("npm", [...args, "--loglevel=error"], { cwd, encoding: "utf8" });
   const tarball = npm(source, "pack", "--pack-destination", folder).trim();
   fs.writeFileSync(path.join(folder, "package.json"), "{}");
-  npm(folder, "install", "--prefix", folder, "--offline", "--no-audit", "--no-fund", `./${tarball}`);
+  npm(
+    folder,
+    "install",
+    "--prefix",
+    folder,
+    "--offline",
+    "--no-audit",
+    "--no-fund",
+    `./${tarball}`,
+  );
 }
 
 function sourceHash() {
   const hash = createHash("sha256");
   for (const name of fs.readdirSync(SOURCE, { recursive: true }).sort()) {
     const file = path.join(SOURCE, name);
-    if (!name.endsWith(".tgz") && fs.statSync(file).isFile()) hash.update(name).update(fs.readFileSync(file));
+    if (!name.endsWith(".tgz") && fs.statSync(file).isFile())
+      hash.update(name).update(fs.readFileSync(file));
   }
   return hash.digest("hex").slice(0, 16);
 }

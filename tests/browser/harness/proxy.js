@@ -10,8 +10,13 @@ export const SSE_CHAOS = fs.existsSync(IN_VENV) ? IN_VENV : "sse-chaos";
 
 /** Starts `sse-chaos COMMAND --port 0 FLAGS` and resolves, once it is ready, to `{ url, stop }`. */
 export async function startProxy(command = "demo", ...flags) {
-  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("SSE_CHAOS_")));
-  const child = spawn(SSE_CHAOS, [command, "--port", "0", ...flags], { env, stdio: ["ignore", "pipe", "pipe"] });
+  const env = Object.fromEntries(
+    Object.entries(process.env).filter(([name]) => !name.startsWith("SSE_CHAOS_")),
+  );
+  const child = spawn(SSE_CHAOS, [command, "--port", "0", ...flags], {
+    env,
+    stdio: ["ignore", "pipe", "pipe"],
+  });
   let stderr = "";
   child.stderr.on("data", (chunk) => (stderr = (stderr + chunk).slice(-4000)));
   const terminate = () => child.kill();
@@ -20,7 +25,9 @@ export async function startProxy(command = "demo", ...flags) {
 
   const [line] = await Promise.race([
     once(createInterface(child.stdout), "line"),
-    closed.then(([code]) => Promise.reject(new Error(`sse-chaos ${command} exited with ${code}:\n${stderr}`))),
+    closed.then(([code]) =>
+      Promise.reject(new Error(`sse-chaos ${command} exited with ${code}:\n${stderr}`)),
+    ),
   ]);
   return {
     url: line.split(/\s/)[0].replace(/\/$/, ""),

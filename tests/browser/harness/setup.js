@@ -1,7 +1,10 @@
 import { installPackage } from "./package.js";
 import { startProxy } from "./proxy.js";
 
-/** Playwright's global set-up: one demo behind one proxy for all workers, unless SSE_CHAOS_URL names one. */
+/**
+ * Playwright's global set-up: one demo behind one proxy for all workers, unless SSE_CHAOS_URL names
+ * one.
+ */
 export default async function setup() {
   installPackage();
   if (process.env.SSE_CHAOS_URL) return;

@@ -8,8 +8,9 @@ const WORKER = `
 `;
 
 /**
- * An app on another host than the proxy. `/strict` has a tight Content-Security-Policy, `/headers` echoes the
- * request's, and `/ask` is a backend that passes its query, and nothing else, on to the demo at `api`.
+ * An app on another host than the proxy. `/strict` has a tight Content-Security-Policy, `/headers`
+ * echoes the request's, and `/ask` is a backend that passes its query, and nothing else, on to the
+ * demo at `api`.
  */
 export async function startSite(api) {
   const server = http.createServer(async (request, response) => {
@@ -23,7 +24,8 @@ export async function startSite(api) {
     } else if (pathname === "/worker.js") {
       reply("text/javascript").end(WORKER);
     } else {
-      const policy = pathname === "/strict" ? { "content-security-policy": "default-src 'self'" } : {};
+      const policy =
+        pathname === "/strict" ? { "content-security-policy": "default-src 'self'" } : {};
       reply("text/html", policy).end("<!doctype html><title>site</title>");
     }
   });
@@ -37,13 +39,16 @@ export async function startSite(api) {
   };
 }
 
-/** A stream of three events at /letters that only a tagged request can reach, less its Nth event. */
+/**
+ * A stream of three events at /letters that only a tagged request can reach, less its Nth event.
+ */
 export const lettersWithout = (onNth) => ({
   fixtures: [{ urlPattern: "/letters", events: ["a", "b", "c"].map((data) => ({ data })) }],
   rules: [{ fault: "drop", urlPattern: "/letters", onNth }],
 });
 
-export const lettersIn = (body) => Array.from(body.matchAll(/^data: (.)$/gm), (match) => match[1]).join("");
+export const lettersIn = (body) =>
+  Array.from(body.matchAll(/^data: (.)$/gm), (match) => match[1]).join("");
 
 // The rest run in a page.
 

@@ -1,4 +1,5 @@
-// Four workers stream the same URL through one proxy at the same time, two with faults and two without.
+// Four workers stream the same URL through one proxy at the same time, two with faults and two
+// without.
 
 import fs from "node:fs";
 import path from "node:path";
@@ -12,7 +13,9 @@ async function sendWithTheOthers(page: Page) {
   const { project, parallelIndex } = test.info();
   const ready = path.join(project.outputDir, "ready");
   fs.mkdirSync(path.join(ready, String(parallelIndex)), { recursive: true });
-  await expect.poll(() => fs.readdirSync(ready), { intervals: [50], timeout: 90_000 }).toHaveLength(4);
+  await expect
+    .poll(() => fs.readdirSync(ready), { intervals: [50], timeout: 90_000 })
+    .toHaveLength(4);
   await page.getByTestId("send").click();
 }
 

@@ -1,4 +1,5 @@
-// Runs the four-worker suite N times (default 100) against one proxy, and prints how many runs passed.
+// Runs the four-worker suite N times (default 100) against one proxy, and prints how many runs
+// passed.
 
 import { createClient } from "../../../clients/js/src/index.js";
 import { runCommand } from "../../js/command.js";
@@ -17,11 +18,16 @@ let passed = 0;
 for (let run = 1; run <= runs; run++) {
   const started = Date.now();
   const env = { SSE_CHAOS_URL: proxy.url };
-  const { code, output } = await runCommand(["playwright", "test", "-c", "tests/browser/parallel"], { env });
+  const { code, output } = await runCommand(
+    ["playwright", "test", "-c", "tests/browser/parallel"],
+    { env },
+  );
   const ok = code === 0 && /\b4 passed/.test(output);
   if (ok) passed++;
   else console.log(output);
-  console.log(`run ${run}: ${ok ? "passed" : "FAILED"} in ${((Date.now() - started) / 1000).toFixed(1)} s`);
+  console.log(
+    `run ${run}: ${ok ? "passed" : "FAILED"} in ${((Date.now() - started) / 1000).toFixed(1)} s`,
+  );
 }
 const left = (await createClient({ url: proxy.url }).scopes()).length - 1;
 await proxy.stop();

@@ -1,4 +1,5 @@
-// A stand-in for the Cypress driver, with the parts of its documented behaviour that the commands rely on:
+// A stand-in for the Cypress driver, with the parts of its documented behaviour that the commands
+// rely on:
 //  - commands are queued, and those queued by a running command or callback run next;
 //  - a callback may return a promise or queue commands, never both;
 //  - a query answers synchronously, queues nothing, and is retried with its assertions until the timeout;
@@ -28,9 +29,17 @@ async function request({ url, method, headers, body, failOnStatusCode = true }) 
   return { status: response.status, body: await (json ? response.json() : response.text()) };
 }
 
-/** `page` is a Puppeteer page, for specs that visit one. `legacyEnv` offers `Cypress.env` in place of `cy.env`. */
+/**
+ * `page` is a Puppeteer page, for specs that visit one. `legacyEnv` offers `Cypress.env` in place
+ * of `cy.env`.
+ */
 export function createRunner({ env = {}, config = {}, page, legacyEnv = false }) {
-  const settings = { defaultCommandTimeout: 10_000, responseTimeout: 30_000, userAgent: null, ...config };
+  const settings = {
+    defaultCommandTimeout: 10_000,
+    responseTimeout: 30_000,
+    userAgent: null,
+    ...config,
+  };
   const queue = [];
   let insertAt = 0;
   const cy = { now: (name, ...args) => ({ request })[name](...args) };
@@ -50,7 +59,8 @@ export function createRunner({ env = {}, config = {}, page, legacyEnv = false })
 
   enqueue("command", "then", (subject, ...args) => args.at(-1)(subject));
   enqueue("assertion", "should");
-  if (!legacyEnv) add("env", async (names) => Object.fromEntries(names.map((name) => [name, env[name]])));
+  if (!legacyEnv)
+    add("env", async (names) => Object.fromEntries(names.map((name) => [name, env[name]])));
   add("setCookie", (name, value, { domain }) => page.setCookie({ name, value, domain }));
   add("visit", (path) => page.goto(new URL(path, settings.baseUrl).href));
   add("get", (selector) => page.waitForSelector(selector, { visible: true }));
@@ -66,7 +76,8 @@ export function createRunner({ env = {}, config = {}, page, legacyEnv = false })
     for (;;) {
       try {
         const subject = answer();
-        if (insertAt > 0 || subject?.then) throw new Error("A query must be synchronous and queue nothing");
+        if (insertAt > 0 || subject?.then)
+          throw new Error("A query must be synchronous and queue nothing");
         for (const assertion of assertions) assertion(subject);
         return subject;
       } catch (error) {
@@ -92,7 +103,8 @@ export function createRunner({ env = {}, config = {}, page, legacyEnv = false })
       } else {
         const result = step.fn(subject, ...step.args);
         if (result === chain || result === undefined) continue;
-        if (insertAt > 0) throw new Error("A command returned a value or promise and also queued commands");
+        if (insertAt > 0)
+          throw new Error("A command returned a value or promise and also queued commands");
         subject = await result;
       }
     }

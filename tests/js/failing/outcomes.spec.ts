@@ -35,6 +35,13 @@ test("opts out for one profile", async ({ chaos }) => {
   await chaos.inject(TYPO, { allowUnmatched: true });
 });
 
+test("routes https", async ({ page, chaos, baseURL }) => {
+  await chaos.inject({}, { route: "**/letters" });
+  await page.goto("/chat");
+  await page.evaluate(readInPage, `${baseURL?.replace("http", "https")}/letters`).catch(() => {});
+  await page.waitForEvent("close");
+});
+
 test("skips", async ({ chaos }) => {
   await chaos.inject(TYPO);
   test.skip();

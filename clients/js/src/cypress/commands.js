@@ -1,6 +1,6 @@
 "use strict";
-// A Cypress runner has one browser and one User-Agent, so it has one scope, which is reset before each test.
-// Nothing here uses `cy.intercept`, which would buffer the stream.
+// A Cypress runner has one browser and one User-Agent, so it has one scope, which is reset before
+// each test. Nothing here uses `cy.intercept`, which would buffer the stream.
 
 const { createClient } = require("../client");
 const { ChaosError } = require("../error");
@@ -28,7 +28,10 @@ function addCommands(options) {
 
   function current() {
     if (scope) return scope;
-    throw new ChaosError("bad_argument", "Call the sse-chaos commands in a test or in beforeEach, not in before.");
+    throw new ChaosError(
+      "bad_argument",
+      "Call the sse-chaos commands in a test or in beforeEach, not in before.",
+    );
   }
 
   /**
@@ -37,13 +40,16 @@ function addCommands(options) {
    * @param {{ waitMs?: number }} [wait]
    */
   const run = (call, { waitMs = 0 } = {}) =>
-    /** @type {Cypress.Chainable<Result>} */ (cy.then({ timeout: Cypress.config("responseTimeout") + waitMs }, call));
+    /** @type {Cypress.Chainable<Result>} */ (
+      cy.then({ timeout: Cypress.config("responseTimeout") + waitMs }, call)
+    );
 
   /** @type {(call: () => Promise<unknown>) => Cypress.Chainable<null>} */
   const runForEffect = (call) => run(() => call().then(() => null));
 
   /** @type {(name: string, ...args: unknown[]) => void} */
-  const show = (name, ...args) => void Cypress.log({ name, message: args.map((arg) => JSON.stringify(arg)) });
+  const show = (name, ...args) =>
+    void Cypress.log({ name, message: args.map((arg) => JSON.stringify(arg)) });
 
   function openScope() {
     withSettings(options, (settings) => {
@@ -100,7 +106,8 @@ function addCommands(options) {
  * @param {number | undefined} timeout
  */
 function setTimeoutOf(query, timeout) {
-  if (timeout !== undefined) query.set(/** @type {never} */ ("timeout"), /** @type {never} */ (timeout));
+  if (timeout !== undefined)
+    query.set(/** @type {never} */ ("timeout"), /** @type {never} */ (timeout));
 }
 
 /**
@@ -111,7 +118,8 @@ function withSettings(options, use) {
   /** @param {Record<string, unknown>} env */
   const useEnv = (env) => {
     // Cypress turns a variable that looks like a number into one.
-    const read = (/** @type {string} */ name) => (env[name] == null || env[name] === "" ? undefined : String(env[name]));
+    const read = (/** @type {string} */ name) =>
+      env[name] == null || env[name] === "" ? undefined : String(env[name]);
     use({
       url: options.url ?? read(VARIABLES.url),
       controlUrl: options.controlUrl ?? (options.url ? undefined : read(VARIABLES.controlUrl)),

@@ -1,8 +1,9 @@
 "use strict";
 
 /**
- * Makes a Cypress query of an asynchronous read. A query must answer at once, and Cypress calls it again until
- * the assertions after it pass. So each call gives the latest answer and asks for a newer one.
+ * Makes a Cypress query of an asynchronous read. A query must answer at once, and Cypress calls it
+ * again until the assertions after it pass. So each call gives the latest answer and asks for a
+ * newer one.
  * @template Value
  * @param {() => Promise<Value>} read
  * @returns {() => Value}

@@ -1,9 +1,9 @@
 "use strict";
 
 /**
- * `fetch` by way of `cy.request`, which leaves from Cypress's own process: it has no Origin and no CORS, so the
- * page and the proxy may be different hosts. `cy.now` runs it outside the command queue, which a query may not
- * use, and lets a network error be caught.
+ * `fetch` by way of `cy.request`, which leaves from Cypress's own process: it has no Origin and no
+ * CORS, so the page and the proxy may be different hosts. `cy.now` runs it outside the command
+ * queue, which a query may not use, and lets a network error be caught.
  * @type {import("../../types").ControlFetch}
  */
 const fetchByRequest = async (url, { method, headers, body }) => {

@@ -3,8 +3,8 @@
 const { writeFile } = require("node:fs/promises");
 
 /**
- * Attaches what is needed to understand and repeat a failed test. A part that the proxy cannot give is
- * replaced by the reason, so that it never hides the test's own failure.
+ * Attaches what is needed to understand and repeat a failed test. A part that the proxy cannot give
+ * is replaced by the reason, so that it never hides the test's own failure.
  * @param {import("../../types").ChaosScope} scope
  * @param {import("@playwright/test").TestInfo} testInfo
  */
@@ -28,7 +28,10 @@ async function attachEvidence(scope, testInfo) {
         testInfo.attachments.push({ name, path, contentType });
       }
     } catch (error) {
-      await testInfo.attach(`${name} (missing)`, { body: String(error), contentType: "text/plain" });
+      await testInfo.attach(`${name} (missing)`, {
+        body: String(error),
+        contentType: "text/plain",
+      });
     }
   }
 }

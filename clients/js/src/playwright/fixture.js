@@ -23,7 +23,10 @@ const OPT_OUT = "If that is expected, pass { allowUnmatched: true } to chaos.inj
 const fixtures = {
   chaosOptions: [{}, { option: true }],
 
-  _browserUserAgent: [async ({ browser }, use) => use(await userAgentOf(browser)), { scope: "worker", box: true }],
+  _browserUserAgent: [
+    async ({ browser }, use) => use(await userAgentOf(browser)),
+    { scope: "worker", box: true },
+  ],
 
   _lingeringScopes: [
     async ({}, use) => {
@@ -41,7 +44,8 @@ const fixtures = {
       await scope.inject({});
       const before = new Set(browser.contexts());
       await use(scope);
-      // A context made in `beforeAll` outlives its tag's scope, and would get a 502 for every request.
+      // A context made in `beforeAll` outlives its tag's scope, and would get a 502 for every
+      // request.
       if (browser.contexts().every((context) => before.has(context))) {
         await scope.reset();
       } else {
@@ -71,7 +75,8 @@ const fixtures = {
       async inject(profile, options = {}) {
         const status = await scope.inject(profile);
         allowUnmatched = options.allowUnmatched ?? allowUnmatched;
-        if (options.route) await routeToProxy(context, options.route, createClient(chaosOptions).url);
+        if (options.route)
+          await routeToProxy(context, options.route, createClient(chaosOptions).url);
         return status;
       },
     });
@@ -105,7 +110,8 @@ async function conclude(scope, testInfo, allowUnmatched) {
   if (testInfo.status === "passed") {
     throw unmatched ? new ChaosError("unmatched", `${problem.message}\n${OPT_OUT}`) : problem;
   }
-  if (unmatched) await testInfo.attach("chaos-unmatched", { body: problem.message, contentType: "text/plain" });
+  if (unmatched)
+    await testInfo.attach("chaos-unmatched", { body: problem.message, contentType: "text/plain" });
 }
 
 module.exports = { fixtures };

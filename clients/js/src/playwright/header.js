@@ -1,6 +1,6 @@
 "use strict";
-// Tags a page or context that already exists, by sending User-Agent as an extra header. An override through
-// the DevTools protocol would be Chromium's alone, and misses workers.
+// Tags a page or context that already exists, by sending User-Agent as an extra header. An override
+// through the DevTools protocol would be Chromium's alone, and misses workers.
 
 const { withTag } = require("../tag");
 
@@ -8,7 +8,8 @@ const { withTag } = require("../tag");
 /** @typedef {Record<string, string>} Headers */
 
 /**
- * `setExtraHTTPHeaders` replaces the whole set, so until untagged, the test's own calls of it get the tag added.
+ * `setExtraHTTPHeaders` replaces the whole set, so until untagged, the test's own calls of it get
+ * the tag added.
  * @param {Page | BrowserContext} target
  * @param {string} scopeId
  * @param {string} userAgent

@@ -2,6 +2,7 @@
 
 const { createAdapter } = require("../adapter");
 const { ChaosError } = require("../error");
+const { userAgentIn } = require("../navigation");
 const { extraHeaders, tagNavigations } = require("./chromium");
 const { fixtures } = require("./fixture");
 const { tagByHeader } = require("./header");
@@ -15,10 +16,15 @@ const changes = new WeakMap();
 /** @type {import("../../types/playwright").PlaywrightAdapter} */
 const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = createAdapter({
   async tag(page, scopeId) {
-    const userAgent = String(await page.evaluate("navigator.userAgent"));
+    const userAgent = await userAgentIn(page);
     // Only Chromium has one.
-    const session = await page.context().newCDPSession(page).catch(() => undefined);
-    const undos = [await tagByHeader(page, scopeId, userAgent, session ? await extraHeaders(session) : {})];
+    const session = await page
+      .context()
+      .newCDPSession(page)
+      .catch(() => undefined);
+    const undos = [
+      await tagByHeader(page, scopeId, userAgent, session ? await extraHeaders(session) : {}),
+    ];
     if (session) {
       await tagNavigations(session, scopeId);
       undos.push(() => session.detach());
@@ -50,7 +56,10 @@ function loadRunner() {
   }
   const missing = /** @type {never} */ (
     () => {
-      throw new ChaosError("bad_argument", "`test` and `expect` need the runner: npm install -D @playwright/test");
+      throw new ChaosError(
+        "bad_argument",
+        "`test` and `expect` need the runner: npm install -D @playwright/test",
+      );
     }
   );
   return { test: missing, expect: missing };
@@ -58,4 +67,13 @@ function loadRunner() {
 
 const { test, expect } = loadRunner();
 
-module.exports = { test, expect, injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos, ChaosError };
+module.exports = {
+  test,
+  expect,
+  injectChaos,
+  getChaosLog,
+  getChaosSeed,
+  getChaosScope,
+  removeChaos,
+  ChaosError,
+};

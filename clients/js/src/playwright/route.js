@@ -3,7 +3,8 @@
 const { ChaosError } = require("../error");
 
 /**
- * Sends the matching requests to the proxy. `continue` keeps the response streaming, where `fulfill` would not.
+ * Sends the matching requests to the proxy. `continue` keeps the response streaming, where
+ * `fulfill` would not.
  * @param {import("@playwright/test").Page | import("@playwright/test").BrowserContext} target
  * @param {NonNullable<import("../../types/playwright").RouteOption["route"]>} urls
  * @param {string} proxyUrl
