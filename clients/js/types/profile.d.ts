@@ -400,7 +400,7 @@ export interface RespondRule extends RuleBase {
 /** The same bytes go out in several chunks, with a gap between them. */
 export interface SplitRule extends RuleBase {
   fault?: "split";
-  /** Positions; a named one cuts wherever it occurs. */
+  /** A position, or a list of them. */
   at?:
     | (("middle" | "utf8" | "crlf" | "field" | "blank-line" | "random") | number)
     | (("middle" | "utf8" | "crlf" | "field" | "blank-line" | "random") | number)[];
@@ -428,7 +428,7 @@ export interface TruncateRule extends RuleBase {
   keep?: number | string;
   /** In place of `keep`: up to this position. */
   at?: ("middle" | "utf8" | "crlf" | "field" | "blank-line" | "random") | number | null;
-  /** `none` goes on. */
+  /** With `none` it goes on. */
   end?: "clean" | "abort" | "reset" | "none";
   /** The wait between the last byte leaving and an abort or a reset. */
   settleMs?: number;

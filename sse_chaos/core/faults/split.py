@@ -14,9 +14,7 @@ class Split(StreamRule):
     """The same bytes go out in several chunks, with a gap between them."""
 
     fault: Literal["split"] = "split"
-    at: OneOrMore[Position] = Field(
-        ["middle"], description="Positions; a named one cuts wherever it occurs."
-    )
+    at: OneOrMore[Position] = Field(["middle"], description="A position, or a list of them.")
     size: Count | None = Field(
         None, description="In place of `at`: a cut every so many bytes, counted across records."
     )

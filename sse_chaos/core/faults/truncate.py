@@ -32,7 +32,7 @@ class Truncate(StreamRule):
         WithJsonSchema({"anyOf": [{"type": "integer", "minimum": 0}, PERCENT_SCHEMA]}),
     ] = Field("50%", description="Bytes, or a percentage of the record.")
     at: Position | None = Field(None, description="In place of `keep`: up to this position.")
-    end: Annotated[_End, any_case(_End)] = Field("clean", description="`none` goes on.")
+    end: Annotated[_End, any_case(_End)] = Field("clean", description="With `none` it goes on.")
     settle_ms: SettleMs = SETTLE_MS
 
     @model_validator(mode="after")

@@ -1,0 +1,56 @@
+# Each target sets up what it needs, in .venv and node_modules. ARGS goes to its command.
+
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+NODE := $(shell command -v npm)
+NODE_MODULES := $(if $(NODE),node_modules/.package-lock.json)
+
+.PHONY: demo test lint generated fuzz soak bench clients image
+
+demo: .venv/.product
+	$(BIN)/sse-chaos demo $(ARGS)
+
+test: .venv/.group-test $(NODE_MODULES)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(if $(NODE),npm test,@echo "Node was not found: the JavaScript and browser tests did not run."; test -z "$$CI")
+
+lint: .venv/.group-dev $(NODE_MODULES)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(if $(NODE),npm run lint,@echo "Node was not found: eslint and tsc did not run."; test -z "$$CI")
+
+generated: .venv/.product node_modules/.package-lock.json
+	$(BIN)/sse-chaos schema > configs/profile.schema.json
+	$(BIN)/python -m scripts.fault_reference
+	npm run types
+
+fuzz: .venv/.group-fuzz
+	$(BIN)/python -m fuzz $(ARGS)
+
+soak: .venv/.group-test
+	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+bench: .venv/.group-bench
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+clients: .venv/.group-test $(NODE_MODULES)
+	$(BIN)/python -m compat.table $(ARGS)
+
+image:
+	scripts/check-image.sh
+
+.venv/.product: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("Python 3.11 or later is needed: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(PIP) install 'pip>=25.1'
+	$(PIP) install --editable .
+	@touch $@
+
+.venv/.group-%: .venv/.product
+	$(PIP) install --group $*
+	@touch $@
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci
