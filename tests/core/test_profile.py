@@ -178,6 +178,40 @@ def test_errors_say_where_what_and_how_to_mend(text, message):
     assert message in errors(text)
 
 
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ("rules:\n\t- fault: drop", "spaces, not tabs"),
+        ("rules:\n  - fault: drop\n\tlimit: 1", "spaces, not tabs"),
+        ("seed:\xa01", "no-break space"),
+        ("seed:\xa01\nrules: []", "no-break space"),
+        ("rules:\n  - fault:\xa0drop", "no-break space"),
+        ("rules:\r\n\xa0\xa0- fault: drop", "no-break space"),
+        ("```yaml\nseed: 1\n```", "Markdown fence"),
+        ('{\n // note\n "seed": 1\n}', "starts with #"),
+        ('{\n "seed": 1 // note\n}', "starts with #"),
+        ('{ /* note */ "seed": 1}', "starts with #"),
+        ("rules:\n- fault: drop\n  urlPattern: *", "needs quotes"),
+        ("rules: [{fault: drop, eventType: *.x}]", "needs quotes"),
+        ("rules: [{fault: drop, eventType: *delta}]", "needs quotes"),
+    ],
+)
+def test_a_slip_of_pasting_is_named(text, hint):
+    assert hint in errors(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{\n\t"claim": "a // b"\n\t"seed": 1}',
+        "claim: http://a/*\nrules: [",
+        "claim: a\xa0b\nseed: x",
+    ],
+)
+def test_no_hint_is_given_about_what_is_right(text):
+    assert ";" not in errors(text)
+
+
 def test_every_error_is_reported_at_once():
     lines = errors("sed: 1\nrules:\n- fault: x\n- fault: delay\n").splitlines()
     assert [line.split(":")[1] for line in lines] == ["1", "3", "4"]

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from sse_chaos.core.fixture import Fixture, Framing
 from sse_chaos.core.profile import document
 from sse_chaos.core.profile.document import ProfileLimits
+from sse_chaos.core.profile.hints import with_hints
 from sse_chaos.core.profile.problems import Path, Problem, ProfileError, problems_of
 from sse_chaos.core.profile.schema import Grouped, ProfileDocument
 from sse_chaos.core.rule import Rule
@@ -40,22 +41,25 @@ def build(
     read_file: Callable[[str], FixtureFile],
 ) -> Profile:
     """The readers raise LookupError, with a message, for what they do not have."""
-    text = None
-    if isinstance(source, bytes):
-        if len(source) > limits.size:
-            raise ProfileError(f"larger than the limit of {limits.size:,} bytes")
-        text = document.decode(source)
-        data = document.read(text, limits)
-    else:
-        document.check_plain_data(data := source, limits.depth)
+
+    def assembled(data: Any) -> Profile:
+        written = _validate({} if data is None else data, limits)
+        return _assemble(written, limits, read_ready, read_file)
+
+    if not isinstance(source, bytes):
+        document.check_plain_data(source, limits.depth)
+        return assembled(source)
+    if len(source) > limits.size:
+        raise ProfileError(f"larger than the limit of {limits.size:,} bytes")
+    text = document.decode(source)
     try:
-        return _assemble(
-            _validate({} if data is None else data, limits), limits, read_ready, read_file
-        )
+        data = document.read(text, limits)
     except ProfileError as error:
-        if text is None:
-            raise
-        raise ProfileError(document.with_lines(error.problems, text)) from None
+        raise ProfileError(with_hints(error.problems, text)) from None
+    try:
+        return assembled(data)
+    except ProfileError as error:
+        raise ProfileError(with_hints(document.with_lines(error.problems, text), text)) from None
 
 
 def _validate(data: Any, limits: ProfileLimits) -> ProfileDocument:
