@@ -111,7 +111,7 @@ class Passage:
                 scope.note(choice.fire(plan, {"method": self._request.method}), self._exchange)
             if plan.hang is not None:
                 silence, plan.hang = plan.hang, None
-                await scope.hang(silence, choice.armed.name)
+                await scope.hang(silence, choice.armed.name, self._exchange)
 
     async def _answer(self) -> None:
         if self._plan.refused:

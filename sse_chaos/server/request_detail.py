@@ -91,11 +91,10 @@ class _Places:
         index = detail["chunkIndex"]
         if detail["eventType"] is not None:
             return self._events[index] if index < len(self._events) else None
-        # The log gives a comment no index. A rule that selects all comments gives its number;
-        # for another, take in turn those that fit.
+        # The log gives a comment no index, only its number among those that the rule selects.
+        # Its number among all comments is at least that, and equal for most rules.
         alike = self._alike.get((index, detail["data"]), {})
-        if detail["nth"] in alike:
-            return alike[detail["nth"]]
         key = (entry["rule"], index, detail["data"])
-        self._found[key] = next((n for n in alike if n > self._found[key]), self._comments + 1)
+        least = max(detail["nth"], self._found[key] + 1)
+        self._found[key] = least if least in alike else next((n for n in alike if n > least), least)
         return alike.get(self._found[key])

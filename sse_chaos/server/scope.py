@@ -58,7 +58,7 @@ class Scope:
         self._listener = listener
         self._overlay = overlay
         self._streams: dict[OpenStream, Exchange] = {}
-        self._hangs: dict[asyncio.Future[None], str] = {}
+        self._hangs: dict[asyncio.Future[None], tuple[str, Exchange]] = {}  # with its rule
         self._waiters: set[asyncio.Future[None]] = set()
         self.set_profile(profile)
 
@@ -112,27 +112,27 @@ class Scope:
             self.ruleset.note(log)
         self._notify()
 
-    async def hang(self, silence: Silence, rule: str) -> None:
+    async def hang(self, silence: Silence, rule: str, exchange: Exchange) -> None:
         released = asyncio.get_running_loop().create_future()
-        self._hangs[released] = rule
+        self._hangs[released] = (rule, exchange)
         try:
             with suppress(TimeoutError):
                 await asyncio.wait_for(released, None if silence.ms is None else silence.ms / 1000)
         finally:
             del self._hangs[released]
 
-    def trigger(self, rule: StreamRule) -> int:
+    def trigger(self, rule: StreamRule, only: Exchange | None = None) -> int:
         armed = Armed(rule, rule.name or f"trigger-{rule.fault}")
         choice = Choice(armed, self.ruleset.draws(armed, 0), None)
         return sum(
             stream.trigger(choice)
-            for stream in list(self._streams)
+            for stream in self._open_streams(only)
             if not armed.spent and rule.selects_request(stream.request)
         )
 
-    def release(self, rule: str | None, events: int | None) -> int:
-        streams = sum(stream.release(rule, events) for stream in list(self._streams))
-        return streams + self._release_hangs(rule)
+    def release(self, rule: str | None, events: int | None, only: Exchange | None = None) -> int:
+        streams = sum(stream.release(rule, events) for stream in self._open_streams(only))
+        return streams + self._release_hangs(rule, only)
 
     async def wait_until(self, condition: Callable[[], bool], ms: float) -> bool:
         """Tries `condition` now, and again after each new log entry or stream."""
@@ -195,8 +195,15 @@ class Scope:
         if exchange.id in self.exchanges:
             self._stream_numbers[exchange.id] = self._streams_started
 
-    def _release_hangs(self, rule: str | None) -> int:
-        hangs = [h for h, name in self._hangs.items() if rule in (None, name) and not h.done()]
+    def _open_streams(self, only: Exchange | None) -> list[OpenStream]:
+        return [stream for stream, exchange in self._streams.items() if only in (None, exchange)]
+
+    def _release_hangs(self, rule: str | None, only: Exchange | None = None) -> int:
+        hangs = [
+            hang
+            for hang, (name, exchange) in self._hangs.items()
+            if rule in (None, name) and only in (None, exchange) and not hang.done()
+        ]
         for hang in hangs:
             hang.set_result(None)
         return len(hangs)

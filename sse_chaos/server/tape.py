@@ -101,8 +101,8 @@ class Tape:
         self._chunks += 1
         self._spend(len(kept) + _RUN.size * len(write.sources))
 
-    def arrivals(self) -> list[Arrival]:
-        return [Arrival(*fields) for fields in _ARRIVAL.iter_unpack(bytes(self._arrivals))]
+    def arrivals(self) -> Iterator[Arrival]:
+        return map(Arrival._make, _ARRIVAL.iter_unpack(bytes(self._arrivals)))
 
     def runs(self) -> Iterator[Run]:
         """On a cut tape, the last ones reach past the kept bytes."""

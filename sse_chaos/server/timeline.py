@@ -55,7 +55,7 @@ class Timeline:
         self.cut = False  # there were too many records or pieces to list
         self._framer = FRAMERS[framing](record_limit)
         self._upstream, self._delivered = bytes(tape.upstream), bytes(tape.delivered)
-        self._arrivals, self._runs = _as_of_now(tape.arrivals()), _as_of_now(tape.runs())
+        self._arrivals, self._runs = tape.arrivals(), _as_of_now(tape.runs())
         self._records: list[Item] = []
         self._starts = [0]  # of each record, and the end of the last
         self._injected: dict[int, list[Item]] = defaultdict(list)  # by the record that they precede
@@ -142,7 +142,7 @@ class Timeline:
         if last is not None and last["rule"] == rule and data in (b"\n", b"\r", b"\r\n"):
             return last  # the blank line after a comment
         framer = type(self._framer)()
-        records = framer.feed(framer.resumed(data)) + framer.finish()
+        records = framer.feed(framer.resumed(data) + framer.closing) + framer.finish()
         said = (record for record in records if record.role in (Role.EVENT, Role.COMMENT))
         raw = Record(data, Role.UNPARSED)
         item = {"role": "injected", **_describe(next(said, raw)), "rule": rule, "pieces": []}

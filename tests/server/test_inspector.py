@@ -151,3 +151,33 @@ async def test_a_requests_detail_is_as_the_openapi_document_says(proxy, upstream
     for key in ("timeline", "faults"):
         named = schema["properties"][key]["items"]["properties"].keys()
         assert {name for item in detail[key] for name in item} == named
+
+
+async def test_a_trigger_and_a_release_can_be_aimed_at_one_stream(proxy):
+    fixture = {"events": [{"data": "x"}], "end": "open"}
+    await proxy.put({"fault": "stall"}, fixtures=[fixture])
+    first, second = await proxy.open(), await proxy.open()
+    await proxy.wait_for("sse:stall", 2)
+    assert await proxy.ok("POST", "/release", request="2") == {"streams": 1}
+    assert await proxy.ok("POST", "/trigger", {"fault": "close", "request": "2"}) == {"streams": 1}
+    assert (await second.read_all()).body == b"data: x\n\n"
+    assert [(r["open"], r["stalled"]) for r in await proxy.requests()] == [
+        (True, True),
+        (False, False),
+    ]
+    for request, code in [("2", "no_stream"), ("3", "unknown_request")]:
+        assert (await proxy.call("POST", "/release", request=request)).json["error"]["code"] == code
+    first.close()
+
+
+async def test_a_release_can_be_aimed_at_one_hang(proxy):
+    await proxy.put({"fault": "hang"}, {"fault": "respond"})
+    first = await raw.send(proxy.url)
+    await proxy.wait_for("http:hang")
+    second = await raw.send(proxy.url)
+    await proxy.wait_for("http:hang", 2)
+    assert await proxy.ok("POST", "/release", request="2") == {"streams": 1}
+    assert (await second.read_head()).status == 200
+    assert [request["id"] for request in await proxy.requests(open="true")] == ["1"]
+    first.close()
+    second.close()

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from aiohttp import web
@@ -110,9 +111,11 @@ async def list_requests(call: Call) -> Any:
 
 
 def _exchange(call: Call) -> Exchange:
-    exchange = call.scope.exchanges.get(call.path["id"])
+    """The one that the path or the parameter `request` names."""
+    request_id = call.path["id"] if call.path else call.values["request"]
+    exchange = call.scope.exchanges.get(request_id)
     if exchange is None:
-        message = f"scope {call.scope_id!r} has no request {call.path['id'][:100]!r}"
+        message = f"scope {call.scope_id!r} has no request {request_id[:100]!r}"
         raise HttpError(404, "unknown_request", message)
     return exchange
 
@@ -142,12 +145,13 @@ async def get_delivered(call: Call) -> Any:
     return _kept_bytes(tape.delivered, tape.delivered_cut)
 
 
-async def _act(call: Call, act: Callable[[], int], nothing: str) -> Any:
+async def _act(call: Call, act: Callable[[Exchange | None], int], nothing: str) -> Any:
+    only = _exchange(call) if "request" in call.values else None
     streams = 0
 
     def acted() -> bool:
         nonlocal streams
-        streams = act()
+        streams = act(only)
         return streams > 0
 
     if not await call.scope.wait_until(acted, call.values.get("waitMs", 0)):
@@ -163,17 +167,17 @@ async def trigger(call: Call) -> Any:
         rule = build_trigger(await call.options())
     except ProfileError as error:
         raise ProfileError(error.problems, "trigger") from None
-    return await _act(call, lambda: scope.trigger(rule), "no open stream that matches")
+    return await _act(call, partial(scope.trigger, rule), "no open stream that matches")
 
 
 async def release(call: Call) -> Any:
     """Ends stalls and hangs, for good or for some events."""
     scope = call.scope
     if unknown := await call.options():
-        message = f"unknown key {next(iter(unknown))[:100]!r}; use rule, events or waitMs"
+        message = f"unknown key {next(iter(unknown))[:100]!r}; use rule, request, events or waitMs"
         raise HttpError(400, "bad_request", message)
     rule, events = call.values.get("rule"), call.values.get("events")
-    return await _act(call, lambda: scope.release(rule, events), "no such stall or hang")
+    return await _act(call, partial(scope.release, rule, events), "no such stall or hang")
 
 
 async def get_frozen(call: Call) -> Any:
@@ -202,7 +206,10 @@ _REQUEST_PARAMETERS = {
     "urlPattern": Parameter("string", "Only URLs that match, as in a rule."),
     "open": Parameter("boolean", "Only open requests, or only ended ones."),
 }
+_ONE_REQUEST = Parameter("string", "Only the request with this id.")
+_TRIGGER_PARAMETERS = {"request": _ONE_REQUEST, "waitMs": wait_ms("a stream")}
 _RELEASE_PARAMETERS = {
+    "request": _ONE_REQUEST,
     "rule": Parameter("string", "Only this rule's stalls and hangs."),
     "events": Parameter("integer", "Lets so many events through, then stalls again.", least=1),
     "waitMs": wait_ms("a stall or a hang"),
@@ -221,7 +228,7 @@ DOCUMENTED = [
     Route("GET", "/requests/{id}", get_request, "RequestDetail"),
     Route("GET", "/requests/{id}/upstream", get_upstream, _BYTES),
     Route("GET", "/requests/{id}/delivered", get_delivered, _BYTES),
-    Route("POST", "/trigger", trigger, "Streams", {"waitMs": wait_ms("a stream")}, "Trigger"),
+    Route("POST", "/trigger", trigger, "Streams", _TRIGGER_PARAMETERS, "Trigger"),
     Route("POST", "/release", release, "Streams", _RELEASE_PARAMETERS, "Release"),
     Route("GET", "/frozen", get_frozen, "application/yaml"),
     Route("GET", "/report", report, "text/html"),

@@ -68,6 +68,16 @@ export class Api {
   }
 
   /**
+   * Fetches both sides of a stream that has ended, for `bytes` to give later.
+   * @param {Detail} detail
+   */
+  async keepBytes(detail) {
+    this.#kept.clear();
+    await this.bytes(detail, "upstream", 0);
+    await this.bytes(detail, "delivered", 0);
+  }
+
+  /**
    * One side of a stream, as far as `length` at least.
    * @param {Detail} detail
    * @param {Side} side

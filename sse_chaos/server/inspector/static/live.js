@@ -73,6 +73,8 @@ async function refresh() {
   if (scope !== api.scope || current !== list.current) return;
   settled = detail?.open ? "" : key;
   show(detail, news.lost);
+  // A test's scope may go at any moment, and its bytes with it.
+  if (detail?.stream && !detail.open) await api.keepBytes(detail);
 }
 
 /** @param {string | null} request */
