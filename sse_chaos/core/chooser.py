@@ -1,5 +1,9 @@
 """Decides, for one stream, which rules act on each event."""
 
+from functools import reduce
+from math import ceil
+from operator import or_
+
 from sse_chaos.core.draws import BLOCK, RANGE
 from sse_chaos.core.history import History
 from sse_chaos.core.record import Record
@@ -22,6 +26,7 @@ class _Watch:
         "_block",
         "_masks",
         "_ruleset",
+        "_stops",
         "attempt",
         "count",
         "group",
@@ -38,19 +43,22 @@ class _Watch:
         self._ruleset = ruleset
         self._block = -1
         self._masks: list[int] = []  # for each scanned rule, a bit for each count in the block
+        self._stops = 0  # a bit for each count at which any rule may be chosen, and for the end
+
+    def quiet(self, most: int) -> int:
+        """How many of the next counts choose no rule, up to `most`."""
+        while self.next <= self.count + most and (skipped := self._quiet_from(self.next)):
+            self.next += skipped
+        return min(most, self.next - self.count - 1)
 
     def choices(self) -> list[Choice]:
-        block, bit = divmod(self.count, BLOCK)
-        if block != self._block:
-            self._block = block
-            self._masks = [self._mask(armed, block) for armed in self.group.scanned]
-        chosen, later = [], 1 << BLOCK
-        for armed, mask in zip(self.group.scanned, self._masks, strict=True):
-            later |= mask
-            if mask >> bit & 1:
-                chosen.append(armed)
-        later >>= bit + 1
-        self.next = self.count + (1 if self.group.by_nth else (later & -later).bit_length())
+        if skipped := self._quiet_from(self.count):
+            self.next = self.count + skipped
+            return []
+        self.next = self.count + 1
+        bit = self.count % BLOCK
+        masks = zip(self.group.scanned, self._masks, strict=True)
+        chosen = [armed for armed, mask in masks if mask >> bit & 1]
         chosen += filter(self._is_drawn, self.group.by_nth.get(self.count, ()))
         draws = self._ruleset.draws
         return [
@@ -59,16 +67,33 @@ class _Watch:
             if not armed.spent
         ]
 
+    def _quiet_from(self, count: int) -> int:
+        """How many counts choose no rule, from this one to the end of its block."""
+        block, bit = divmod(count, BLOCK)
+        if block != self._block:
+            self._block = block
+            self._masks = [self._mask(armed, block) for armed in self.group.scanned]
+            self._stops = reduce(or_, self._masks, 1 << BLOCK)
+            if by_nth := self.group.by_nth:
+                first = block * BLOCK
+                self._stops |= sum([1 << at for at in range(BLOCK) if first + at in by_nth])
+        ahead = self._stops >> bit
+        return (ahead & -ahead).bit_length() - 1
+
     def _is_drawn(self, armed: Armed) -> bool:
         chance = armed.rule.probability
         return self._ruleset.draws(armed, self.attempt).at(self.count, "chance") < chance
 
     def _mask(self, armed: Armed, block: int) -> int:
         rule = armed.rule
+        if armed.spent:
+            return 0
         mask = _WHOLE_BLOCK
         if rule.probability < 1:
             words = self._ruleset.draws(armed, self.attempt).block("chance", block)
-            below = rule.probability * RANGE
+            below = ceil(rule.probability * RANGE)
+            if min(words) >= below:
+                return 0
             mask = sum([1 << bit for bit, word in enumerate(words) if word < below])
         if not rule.counts_all:
             mask &= sum([1 << bit for bit in range(BLOCK) if rule.counts(block * BLOCK + bit)])
@@ -103,17 +128,13 @@ class Chooser:
                 self.histories.append(target.history)
         self.once.sort(key=lambda once: once[0].armed.order)
         self.reads_kinds = any(watch.group.reads_kinds for watch in self._watches)
+        self.reads_data = any(watch.reads_data for watch in self._watches)
         self.idle = not (self._watches or self.once or self.histories)
 
     def choose(self, record: Record, kinds_of: KindsOf) -> list[Choice] | None:
         """Counts an event or a comment, and returns the rules that act on it, in order."""
-        watches = self._by_name.get(record.name)
-        if watches is None:
-            watches = [w for w in self._watches if w.group.selector.selects_name(record.name)]
-            if len(self._by_name) < _CACHED_NAMES and len(record.name or "") < 200:
-                self._by_name[record.name] = watches
         chosen = None
-        for watch in watches:
+        for watch in self._watching(record.name):
             if watch.reads_data and not watch.group.selector.selects_data(record, kinds_of):
                 continue
             watch.group.matched += 1
@@ -121,3 +142,22 @@ class Chooser:
             if watch.count >= watch.next:
                 chosen = (chosen or []) + watch.choices()
         return in_order(chosen) if chosen else None
+
+    def pass_over(self, name: str, most: int) -> int:
+        """Counts up to `most` events of one name unseen, stopping before one that a rule may act
+        on. Returns how many."""
+        watches = self._watching(name)
+        for watch in watches:
+            most = 0 if watch.reads_data else watch.quiet(most)
+        for watch in watches:
+            watch.group.matched += most
+            watch.count += most
+        return most
+
+    def _watching(self, name: str | None) -> list[_Watch]:
+        watches = self._by_name.get(name)
+        if watches is None:
+            watches = [watch for watch in self._watches if watch.group.selector.selects_name(name)]
+            if len(self._by_name) < _CACHED_NAMES and len(name or "") < 200:
+                self._by_name[name] = watches
+        return watches

@@ -4,6 +4,7 @@ Parsed records take many times the memory of their bytes, so read-ahead stays ra
 """
 
 from collections import deque
+from collections.abc import Callable
 
 from sse_chaos.core.framing import Framer
 from sse_chaos.core.record import Record
@@ -33,13 +34,13 @@ class Inbox:
     def can_frame(self) -> bool:
         return bool(self._slices) or (self.ending is not None and not self._finished)
 
-    def frame(self, *, skim: bool) -> int:
-        """Makes the next bytes into `records`, and says how many they were."""
+    def frame(self, feed: Callable[[bytes], list[Record]]) -> int:
+        """Makes the next bytes into `records` by one of the framer's ways, and counts the bytes."""
         if not self._slices:
             self._finished = True
             self.records.extend(self._framer.finish())
             return 0
         data, self.arrived = self._slices.popleft()
         self.queued -= len(data) + _ENTRY_COST
-        self.records.extend(self._framer.skim(data) if skim else self._framer.feed(data))
+        self.records.extend(feed(data))
         return len(data)

@@ -13,6 +13,7 @@ from math import inf
 from sse_chaos.core.actions import Action, Log
 from sse_chaos.core.chooser import Chooser
 from sse_chaos.core.framing import Framer
+from sse_chaos.core.framing.sse import Series
 from sse_chaos.core.holding import Holding
 from sse_chaos.core.inbox import SLICE, Inbox
 from sse_chaos.core.interrupts import Interrupts
@@ -155,8 +156,7 @@ class Stream:
         elif inbox.records:
             self._take_records()
         elif inbox.can_frame:
-            skim = self.progress.events > _SKIM_AFTER and self._is_eager()
-            self._work_left -= inbox.frame(skim=skim)
+            self._frame()
         elif inbox.ending is not None:
             jobs.end_with(Finish(inbox.ending), by_fault=False)
         else:
@@ -204,6 +204,16 @@ class Stream:
             or not self.framer.independent
         )
 
+    def _frame(self) -> None:
+        """Tells the next bytes' events apart no further than the rules need."""
+        if self.progress.events > _SKIM_AFTER and self._is_eager():
+            feed = self.framer.skim
+        elif self._chooser.reads_data or self._chooser.histories:
+            feed = self.framer.feed
+        else:
+            feed = self.framer.feed_in_series
+        self._work_left -= self.inbox.frame(feed)
+
     def _send_ahead(self) -> None:
         unfinished = self.framer.unfinished
         if len(unfinished) > self._sent_ahead and (self._sent_ahead or self._is_eager()):
@@ -228,7 +238,20 @@ class Stream:
         if choices and record is not None:
             self._jobs.start_record(record, choices, self.inbox.arrived)
         elif records:
-            self._take_record(records.popleft())
+            record = records.popleft()
+            if isinstance(record, Series):
+                self._take_series(record)
+            else:
+                self._take_record(record)
+
+    def _take_series(self, series: Series) -> None:
+        """Passes on its events up to one that needs more, which is taken next."""
+        events = 0
+        if self._is_plain() and series.event_name in self.event_types:
+            events = self._chooser.pass_over(series.event_name, series.events)
+        data, rest = series.part(events)
+        self._pass_run(data, events)
+        self.inbox.records.extendleft(reversed(rest))
 
     def _take_record(self, record: Record) -> None:
         self._notice(record)

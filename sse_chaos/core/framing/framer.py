@@ -46,6 +46,10 @@ class Framer(ABC):
             start = end
         return records
 
+    def feed_in_series(self, data: bytes) -> list[Record]:
+        """As `feed`, but neighbouring events of one name may come as one `Series`."""
+        return self.feed(data)
+
     def skim(self, data: bytes) -> list[Record]:
         """As `feed`, but whole records may come lumped together, only counted."""
         return self.feed(data)

@@ -15,9 +15,21 @@ from sse_chaos.core.record import Lump, Record, Role
 _LINE_ENDING = re.compile(rb"\r\n|\r|\n")
 _LINE_ENDINGS = re.compile(rb"[\r\n]+")
 _BLANK_LINE = re.compile(rb"\n\n|\n\r|\r\r")
-# The next two hold only for input with no CR.
-_USUAL_EVENT = re.compile(rb"(?:id:.*\n)?(?:event: ?(.*)\n)?(?:id:.*\n)?data:.*\n(?:id:.*\n)?\n")
-_DATA_TO_RECORD_END = re.compile(rb"\ndata(?::.*)?(?=\n)(?:\n.+)*()")
+# For input with no CR. Here and below, `(?:X|)` is `(?:X)?`, but faster.
+_DATA_TO_RECORD_END = re.compile(rb"\ndata(?::.*+|)(?=\n)(?:\n.++(?:\n.++)*|)()")
+
+
+@cache
+def _usual_event(crlf: bool, in_series: bool) -> re.Pattern[bytes]:
+    """An event as most servers spell it, then in group 3 any more of its name. Without `crlf`,
+    the input must have no CR."""
+    text, end = (rb"[^\r\n]*+", rb"\r\n") if crlf else (rb".*+", rb"\n")
+    id_line = rb"(?:id:%b%b|)" % (text, end)
+    rest = id_line + b"data:" + text + end + id_line + end
+    more = rb"(?:%b\1%b)*" % (id_line, rest) if in_series else b""
+    return re.compile(rb"%b(event: ?(%b)%b|)%b(%b)" % (id_line, text, end, rest, more))
+
+
 _BLOCK = 64 << 10
 
 
@@ -94,6 +106,34 @@ class SseRecord(Record):
             offset += len(line)
 
 
+class Series(Lump):
+    """Usual events of one name, told apart only where a rule acts on one."""
+
+    __slots__ = ("event_name",)
+
+    def __init__(self, raw: bytes, events: int, event_name: str) -> None:
+        super().__init__(raw, events)
+        self.event_name = event_name
+
+    def part(self, events: int) -> tuple[bytes, list[Record]]:
+        """The bytes of so many events, and the rest: the next one alone, then a series."""
+        if events == self.events:
+            return self.raw, []
+        blank = self.ending * 2
+        *_, text, later = self.raw.split(blank, events + 1)
+        rest: list[Record] = [SseRecord(text + blank, Role.EVENT, self.event_name)]
+        if later:
+            rest.append(Series(later, self.events - events - 1, self.event_name))
+        return self.raw[: -len(rest[0].raw) - len(later)], rest
+
+
+def _usual_record(usual: re.Match[bytes]) -> Record:
+    raw, name = usual[0], _event_name(usual[2])
+    if usual.start(3) == usual.end():
+        return SseRecord(raw, Role.EVENT, name)
+    return Series(raw, raw.count(b"\ndata:") + raw.startswith(b"data:"), name)
+
+
 class SseFramer(Framer):
     name = "sse"
     content_type = "text/event-stream; charset=utf-8"
@@ -104,16 +144,23 @@ class SseFramer(Framer):
         self._expects_bom = True
         self._in_comment = False
         self._last = b""  # the unfinished record's last three bytes
-        self._plain = False  # the input at hand has no CR, and no room for an oversize record
-        self._skimming = False
+        self._small = False  # the input at hand has no room for an oversize record
+        self._has_cr = False
+        self._skimming = self._in_series = False
 
     def feed(self, data: bytes) -> list[Record]:
-        self._plain = len(data) <= self.limit and b"\r" not in data
+        self._small, self._has_cr = len(data) <= self.limit, b"\r" in data
         return super().feed(data)
 
-    def skim(self, data: bytes) -> list[Record]:
-        self._skimming = True
+    def feed_in_series(self, data: bytes) -> list[Record]:
+        self._in_series = True
         records = self.feed(data)
+        self._in_series = False
+        return records
+
+    def skim(self, data: bytes) -> list[Record]:
+        self._skimming = b"\r" not in data
+        records = self.feed_in_series(data)
         self._skimming = False
         return records
 
@@ -121,19 +168,20 @@ class SseFramer(Framer):
         if self._expects_bom and data[start] == BOM[0]:
             return start
         self._expects_bom = False
-        if self._plain and self._skimming and (end := data.rfind(b"\n\n", start) + 2) > 1:
+        if self._small and self._skimming and (end := data.rfind(b"\n\n", start) + 2) > 1:
             events = len(_DATA_TO_RECORD_END.findall(b"\n" + data[start:end]))
             records.append(Lump(data[start:end], events))
             start = end
-        while True:
-            while self._plain and (usual := _USUAL_EVENT.match(data, start)):
-                records.append(SseRecord(usual[0], Role.EVENT, _event_name(usual[1])))
-                start = usual.end()
-            blank = _LINE_ENDINGS.match(data, start)
-            if blank is None:
-                return start
-            records.append(Record(blank[0], Role.FILLER))
-            start = blank.end()
+        usual_event = _usual_event(self._has_cr, self._in_series)
+        while start < len(data):
+            if self._small and (found := usual_event.match(data, start)):
+                records.append(_usual_record(found))
+            elif found := _LINE_ENDINGS.match(data, start):
+                records.append(Record(found[0], Role.FILLER))
+            else:
+                break
+            start = found.end()
+        return start
 
     def _find_end(self, data: bytes, start: int) -> int:
         if self._expects_bom:
