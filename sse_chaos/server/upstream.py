@@ -27,7 +27,8 @@ MAX_HEADERS = 1024
 _CONNECT_SECONDS = 10
 # Shorter than any server's own, so that no request meets a connection as the upstream closes it.
 _KEEP_ALIVE_SECONDS = 1
-_READ_BUFFER = 64 << 10
+_READ_BUFFER = 128 << 10
+_NEVER_FULL = 4 << 20  # more than one read, so that `_Body` alone decides when the upstream waits
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError)
 
 
@@ -43,7 +44,46 @@ def _tls(settings: Settings) -> ssl.SSLContext | bool:
     return context
 
 
+class _Body(aiohttp.StreamReader):
+    """aiohttp's reader, less its accounts of each HTTP chunk, which cost more than all the rest of
+    an event's way through the proxy. It is told of each read of the socket instead."""
+
+    __slots__ = ()
+
+    # `tuple()` does nothing, faster than any function written in Python.
+    begin_http_chunk_receiving = end_http_chunk_receiving = staticmethod(tuple)  # type: ignore[assignment]
+
+    def feed_data(self, data: bytes, size: int = 0) -> bool:
+        self._buffer.append(data)
+        return False
+
+    def after_read(self, size: int) -> None:
+        if self._buffer and not self._eof:
+            self._size += size
+            if self._waiter is not None and not self._waiter.done():
+                self._waiter.set_result(None)
+            if self._size > _READ_BUFFER:
+                self._protocol._pause_reading_for_buffer()
+
+    def _read_nowait(self, n: int) -> bytes:
+        """Always all of it."""
+        data = b"".join(self._buffer)
+        self._buffer.clear()
+        self._size = 0
+        if self._protocol._buffer_paused and not self._eof:
+            self._protocol._resume_reading_for_buffer()
+        return data
+
+
 class _Connection(ResponseHandler):
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        body = self._payload
+        if type(body) is aiohttp.StreamReader and self._payload_parser is None:
+            body.__class__ = _Body  # the parser cannot be given another class to make
+        if isinstance(body, _Body):
+            body.after_read(len(data))
+
     def close(self) -> None:
         """A polite close would stay open until the upstream read the rest of an upload, or
         answered TLS's goodbye. Only a WebSocket's last bytes are worth that wait."""
@@ -72,7 +112,7 @@ class Upstreams:
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
             auto_decompress=False,
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-            read_bufsize=_READ_BUFFER,
+            read_bufsize=_NEVER_FULL,
             max_line_size=MAX_HEADER,
             max_field_size=MAX_HEADER,
             max_headers=MAX_HEADERS,
