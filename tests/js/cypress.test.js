@@ -80,7 +80,7 @@ test("getChaosLog retries until its assertion holds, and fails with the assertio
   assert.deepEqual([lengths[0], lengths.at(-1), await reading], [0, 1, "ac"]);
 
   const never = (cy) =>
-    cy.getChaosLog({ timeout: 2000 }).should((log) => assert.equal(log.length, 2, "wanted two"));
+    cy.getChaosLog({ timeout: 5000 }).should((log) => assert.equal(log.length, 2, "wanted two"));
   await assert.rejects(runner.run(never), /wanted two/);
 });
 
