@@ -34,7 +34,7 @@ def applicable(source: Source, cases: Iterable[Case]) -> dict[Case, Trial]:
     """Those that do something to this stream, and something that no earlier case does."""
     trials: dict[Trial, Case] = {}
     for case in cases:
-        if (trial := case.trial(source)) not in (None, Trial(source)) and trial is not None:
+        if (trial := case.trial(source)) is not None and trial != Trial(source):
             trials.setdefault(trial, case)
     return {case: trial for trial, case in trials.items()}
 

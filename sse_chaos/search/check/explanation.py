@@ -14,9 +14,8 @@ _AROUND = 32  # bytes of the stream, on each side of the place that matters
 _SHOWN = 72  # characters of an output
 _ENDS = {"clean": "[end]", "abort": "[FIN]", "reset": "[RST]"}
 _NOT_REQUIRED = {
-    "abort": "EventSource reconnects here; HTTP marks the body as incomplete.",
-    "reset": "EventSource reconnects here; the socket reports the reset.",
-    "clean": "But in this dialect a whole answer ends with a terminal event.",
+    "connection": "But HTTP shows that the body is incomplete, and EventSource would reconnect.",
+    "clean end": "But in this dialect a whole answer ends with a terminal event.",
     "error": "But this is how the dialect reports a failure.",
 }
 

@@ -57,11 +57,10 @@ class Report:
             names = ", ".join(case.name for case in result.unrepeated)
             note = f"Wrong once, then right twice, so counted as passed: {names}"
             console.print(Text(f"\n{note}", style="yellow"))
-        count = len(result.findings)
-        verdict = f"{count or 'No'} finding{'s' * (count != 1)}"
-        effort = f"{len(result.cases)} case{'s' * (len(result.cases) != 1)}, {result.runs} runs, {result.seconds:.1f} s"
-        summary = f"\n{verdict} ({result.source.dialect}: {effort})"
-        console.print(Text(summary, style="red" if count else "green"))
+        found = _counted(len(result.findings), "finding")
+        effort = f"{_counted(len(result.cases), 'case')}, {result.runs} runs"
+        summary = f"\n{found} ({result.source.dialect}: {effort}, {result.seconds:.1f} s)"
+        console.print(Text(summary, style="red" if result.findings else "green"))
 
     def as_json(self) -> str:
         result = self.result
@@ -80,6 +79,8 @@ class Report:
                 "cases": [case.name for case in finding.cases],
                 "profile": str(self.path_of(finding)),
                 "expectedOutput": finding.smallest.verdict.expected.whole,
+                "actualOutput": finding.smallest.verdict.output,
+                "exitCode": finding.smallest.verdict.outcome.exit_code,
             }
             for finding in result.findings
         ]
@@ -121,6 +122,10 @@ class Report:
             ("Repeat", printable(serve)),
             ("", printable(command)),
         ]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count or 'No'} {noun}{'s' * (count != 1)}"
 
 
 def write(path: Path, text: str) -> None:

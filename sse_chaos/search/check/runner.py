@@ -153,7 +153,8 @@ class Runner:
 def _seconds_of(profile: dict[str, Any]) -> float:
     """How long its stream lasts, or a little more."""
     gaps = sum(rule["gapMs"] * len(rule["at"]) for rule in profile["rules"] if "gapMs" in rule)
-    return float(sum(profile["fixtures"][0]["waitsMs"]) + gaps) / 1000
+    waits = sum(rule.get("settleMs", 0) + rule.get("ms", 0) for rule in profile["rules"])
+    return float(sum(profile["fixtures"][0]["waitsMs"]) + gaps + waits) / 1000
 
 
 def _past_any_http_proxy() -> dict[str, str]:

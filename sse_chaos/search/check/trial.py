@@ -71,6 +71,8 @@ class Trial:
         if self.stop is not None:
             if self.stop.how.error is not None:
                 rules[-1]["dialect"] = self.source.dialect
+            if self.stop.how.end != "clean":  # or a slow client loses what came before the break
+                rules[-1]["settleMs"] = window_ms
             rules = [rule | ({"attempt": 1} if once else {}) for rule in rules]
         count = len(self.source.events)
         waits = [_LEAD_MS] + [max(1, min(_INTERVAL_MS, _MOST_INTERVALS_MS // count))] * count

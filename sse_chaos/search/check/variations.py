@@ -160,7 +160,7 @@ class Break:
 
     @property
     def cause(self) -> str:
-        return "error" if self.error else self.end
+        return "error" if self.error else "clean end" if self.end == "clean" else "connection"
 
     @property
     def needs_terminal_event(self) -> bool:

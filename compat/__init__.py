@@ -1,0 +1,1 @@
+"""Published clients, and what it takes to run `sse-chaos check` on them."""

@@ -1,0 +1,98 @@
+"""Installs a published client under .cache/, once, and gives the command that runs it."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from compat.clients import CHROMIUM, Published
+
+HERE = Path(__file__).parent
+CACHE = HERE.parent / ".cache" / "compat"
+
+
+class MissingProgramError(Exception):
+    """Node or Chromium is not on this machine."""
+
+
+class Ready(NamedTuple):
+    argv: list[str]  # with {url} in it
+    version: str
+
+
+@contextmanager
+def ready(client: Published) -> Iterator[Ready]:
+    if client is CHROMIUM:
+        with _browser() as browser:
+            yield browser
+        return
+    start = _python(client) if client.language == "Python" else _node(client.adapter)
+    yield Ready([*start, *client.arguments, "{url}"], client.version)
+
+
+def _program(*names: str) -> str:
+    found = next(filter(None, map(shutil.which, names)), None)
+    if found is None:
+        raise MissingProgramError(f"{names[0]} is not on PATH")
+    return found
+
+
+@contextmanager
+def _stale(folder: Path, recipe: bytes) -> Iterator[bool]:
+    """Whether the folder must be filled anew. If so it is empty, and no other process has it."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    stamp, digest = folder / ".recipe", hashlib.sha256(recipe).hexdigest()
+    with (CACHE / f"{folder.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        stale = not stamp.exists() or stamp.read_text() != digest
+        if stale:
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+        yield stale
+        stamp.write_text(digest)
+
+
+def _node(adapter: str) -> list[str]:
+    node, npm, folder = _program("node"), _program("npm"), CACHE / "node"
+    manifests = [HERE / "node" / name for name in ("package.json", "package-lock.json")]
+    with _stale(folder, b"".join(path.read_bytes() for path in manifests)) as stale:
+        if stale:
+            for path in manifests:
+                shutil.copy(path, folder)
+            quietly = ["--no-audit", "--no-fund", "--loglevel=error"]
+            subprocess.run([npm, "ci", "--ignore-scripts", *quietly], cwd=folder, check=True)
+        # A module finds packages by where it is, so the adapter runs from beside them.
+        shutil.copy(HERE / "node" / adapter, folder / "next").replace(folder / adapter)
+    return [node, str(folder / adapter)]
+
+
+def _python(client: Published) -> list[str]:
+    folder = CACHE / f"{client.package}-{client.version}"
+    wanted = [f"{client.package}=={client.version}", *client.beside]
+    with _stale(folder, repr((wanted, sys.version)).encode()) as stale:
+        if stale:
+            pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-warn-conflicts"]
+            subprocess.run([*pip, "--target", folder, *wanted], check=True)
+    # -S keeps this project's own packages out of the client's sight.
+    variables = [f"PYTHONPATH={folder}", "PYTHONUTF8=1"]
+    return ["env", *variables, sys.executable, "-S", str(HERE / "python" / client.adapter)]
+
+
+@contextmanager
+def _browser() -> Iterator[Ready]:
+    names = ("chromium", "chromium-browser", "google-chrome")
+    chromium = os.environ.get("CHROMIUM") or _program(*names)
+    argv = [*_node(CHROMIUM.adapter), chromium]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as host:
+        assert host.stdout is not None
+        url, _, version = host.stdout.readline().strip().partition(" ")
+        if not url:
+            raise RuntimeError(f"{chromium} did not start")
+        reader = str(HERE / "python" / "read_chromium.py")
+        yield Ready([sys.executable, "-S", reader, url, "{url}"], version)

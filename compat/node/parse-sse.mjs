@@ -1,0 +1,4 @@
+import { parseServerSentEvents } from "parse-sse";
+
+const events = parseServerSentEvents(await fetch(process.argv[2]));
+for await (const { data } of events) process.stdout.write(`${data}\n`);
