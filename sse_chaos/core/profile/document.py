@@ -51,6 +51,9 @@ def read(text: str, limits: ProfileLimits) -> Any:
         mark = error.problem_mark
         line = min(mark.line + 1, len(text.splitlines())) if mark else None
         start = error.context_mark.line + 1 if error.context_mark else line
+        if "nesting depth" in str(error.problem):  # the parser's own limit, met as it looks ahead
+            message = f"nested deeper than the limit of {limits.depth}"
+            raise ProfileError([Problem(message, line=line)]) from None
         context = f", {error.context} from line {start}" if error.context else ""
         raise ProfileError([Problem(f"not YAML: {error.problem}{context}", line=line)]) from None
     except ReaderError as error:
