@@ -1,0 +1,107 @@
+"""What must hold of each framer for any bytes. An input's first two bytes choose how to cut it."""
+
+import json
+import re
+from collections.abc import Callable
+
+from sse_chaos.core.framing import BOM, FRAMERS, MAX_RECORD, FramingName
+from sse_chaos.core.record import Lump, Record, Role
+
+Event = tuple[str | None, bytes]
+
+
+def check_sse(fuzzed: bytes) -> None:
+    data, records = _check_framing("sse", fuzzed)
+    assert _events(records) == _as_the_standard_reads(data)
+    for record in records:
+        if record.role is Role.EVENT:
+            changed = record.with_data(b" new\ndata").raw
+            assert _as_the_standard_reads(b"\n" + changed) == [(record.name, b" new\ndata")]
+
+
+def check_ndjson(fuzzed: bytes) -> None:
+    data, records = _check_framing("ndjson", fuzzed)
+    lines = data.removeprefix(BOM).split(b"\n")[:-1]
+    wanted = [("message", line.removesuffix(b"\r")) for line in lines if line.strip()]
+    assert _events(records) == wanted
+
+
+def check_json_array(fuzzed: bytes) -> None:
+    data, records = _check_framing("json-array", fuzzed)
+    items = _items(data)
+    if items is None:
+        return
+    assert [_items(b"[%b]" % element) for _, element in _events(records)] == [[i] for i in items]
+    # Each element goes 0 to 3 times, and the array must still be well formed.
+    framer, sent, wanted, pending = FRAMERS["json-array"](), b"", [], iter(items)
+    for place, record in enumerate(framer.feed(data) + framer.finish()):
+        times = 1
+        if record.role is Role.EVENT:
+            times = fuzzed[1] >> place % 4 * 2 & 3
+            wanted += [next(pending)] * times
+        sent += b"".join(framer.lead(record) + record.raw for _ in range(times))
+    assert _items(sent) == wanted
+
+
+def _check_framing(framing: FramingName, fuzzed: bytes) -> tuple[bytes, list[Record]]:
+    """No byte changes, memory keeps to the limit, and where the cuts fall makes no difference."""
+    size, small_limit, data = fuzzed[0] % 32 + 1, fuzzed[1] + 3, fuzzed[2:]
+    pieces = [data[start : start + size] for start in range(0, len(data), size)]
+    for limit in (small_limit, MAX_RECORD):
+        whole, cut = _frame(framing, limit, [data]), _frame(framing, limit, pieces)
+        assert _selectable(whole) == _selectable(cut)
+        skimmed = _frame(framing, limit, pieces, skim=True)
+        counted = sum(r.events if isinstance(r, Lump) else r.role is Role.EVENT for r in skimmed)
+        assert counted == len(_events(whole))
+    return data, whole
+
+
+def _frame(
+    framing: FramingName, limit: int, pieces: list[bytes], skim: bool = False
+) -> list[Record]:
+    framer, records = FRAMERS[framing](limit), []
+    feed: Callable[[bytes], list[Record]] = framer.skim if skim else framer.feed
+    for piece in pieces:
+        records += feed(piece)
+        assert len(framer.unfinished) <= limit
+    records += framer.finish()
+    assert b"".join(record.lead + record.raw for record in records) == b"".join(pieces)
+    assert all(len(record.raw) <= limit for record in records if record.role is Role.EVENT)
+    return records
+
+
+def _selectable(records: list[Record]) -> list[object]:
+    return [
+        record.role if record.role is Role.OVERSIZE else (record.name, record.lead, record.raw)
+        for record in records
+        if record.role in (Role.EVENT, Role.COMMENT, Role.OVERSIZE)
+    ]
+
+
+def _events(records: list[Record]) -> list[Event]:
+    return [(record.name, record.data_bytes) for record in records if record.role is Role.EVENT]
+
+
+def _as_the_standard_reads(stream: bytes) -> list[Event]:
+    events: list[Event] = []
+    name, data = b"", list[bytes]()
+    for line in re.split(rb"\r\n|\r|\n", stream.removeprefix(BOM))[:-1]:
+        field, _, value = line.partition(b":")
+        if not line:
+            if data:
+                events.append((name.decode(errors="replace") or "message", b"\n".join(data)))
+            name, data = b"", []
+        elif field == b"event":
+            name = value.removeprefix(b" ")
+        elif field == b"data":
+            data.append(value.removeprefix(b" "))
+    return events
+
+
+def _items(data: bytes) -> list[str] | None:
+    """A JSON array's items, each written out again; None for anything else."""
+    try:
+        value = json.loads(data.decode("utf-8-sig"))
+        return [json.dumps(item) for item in value] if isinstance(value, list) else None
+    except (ValueError, RecursionError):
+        return None

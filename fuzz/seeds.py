@@ -1,0 +1,71 @@
+"""Where each search starts, and the words that its mutations may put in."""
+
+import json
+import re
+
+import yaml
+
+from sse_chaos.core.framing import BOM
+from sse_chaos.core.profile.schema import json_schema
+from sse_chaos.profiles import ready_profiles
+
+_STREAMS = {
+    "sse": [
+        b"event: token\nid: 1\ndata: a\n\n: ping\n\nretry: 5\n\ndata:b\ndata\n\n",
+        BOM + b"data: a\r\n\r\n:\r\ndata: b\r\rdata: c\r\n\r",
+    ],
+    "ndjson": [b'{"a": 1}\n\n[2]\r\n 3', BOM + b"1\n"],
+    "json-array": [b'[{"a": ["]", "\\""]},\r\n1, "x" ,[[]],null]\n', BOM + b" [ ] "],
+}
+_STREAM_WORDS = [BOM, *b'data data: event: id: true {} [] \\"'.split(), b"\r\n", b"\n\n", b"\r\r"]
+_PROFILES = [
+    """seed: 1
+claim: abc
+rules:
+- &a {fault: inject, send: [{data: {a: [1, no]}, id: 010}, {comment: c}, {base64: /w==}]}
+- {<<: *a, name: b, when: instead, json: {a: "*"}, on_nth: [1, 2]}
+- {fault: reorder, behind: {kind: done}, probability: 99%}
+""",
+    """rules:
+- {fault: reframe, newline: cr, bom: true, multiline: true, ids: true, noSpace: true}
+- {fault: truncate, at: field, end: none, everyNth: 2}
+- {fault: stall, ms: 5, heartbeatMs: 2, queryParams: {a: 1}}
+- {fault: headers, requestHeaders: {A: ~}, requestJson: {a.0: 1}}
+- {fault: respond, status: 503, bodyJson: {a: 1.5}, method: post}
+""",
+    """extends: split-utf8
+sse: {drops: [{urlPattern: /chat*$, firstN: 1}], closes: [{afterMs: 5e-1}]}
+framings: [{hostname: "*", framing: ndjson}]
+fixtures:
+- {events: [{event: a, data: "1", retry: 2, waitMs: 3}, {raw: x}], contentType: application/json}
+- llm: {dialect: anthropic, reasoning: Hm., text: Hi there, toolCall: {name: f, arguments: {a: 1}}}
+""",
+]
+_YAML_WORDS = [
+    "&a ",
+    "*a",
+    "<<: ",
+    "!!str ",
+    "---\n",
+    "? ",
+    "|\n",
+    "1e999",
+    "\\ud800",
+    "\\0",
+    "null",
+]
+
+
+def inputs(target: str) -> list[bytes]:
+    if target != "profile":
+        return [how + stream for stream in _STREAMS[target] for how in (b"\0\x08", b"\x1f\xe4")]
+    texts = _PROFILES + [json.dumps(yaml.safe_load(text)) for text in _PROFILES]
+    ready = [re.sub(rb"#.*\n", b"", path.read_bytes()) for path in ready_profiles().values()]
+    return [text.encode() for text in texts] + ready
+
+
+def words(target: str) -> list[bytes]:
+    if target != "profile":
+        return _STREAM_WORDS
+    names = re.findall(r'"([a-z][\w-]*)"', json.dumps(json_schema()))
+    return [word.encode() for word in sorted({*names, *_YAML_WORDS})]
