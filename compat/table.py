@@ -70,7 +70,7 @@ def _check(client: Published, repeat: int) -> None:
     with ready(client) as (argv, version):
         for _ in range(repeat):
             results.append(result := checked(argv, folder, "--dialect", client.dialect))
-            click.echo(result.report.splitlines()[-1] if results[1:] else result.report)
+            click.echo(result.report)
             if differing := set(result.failed) ^ set(results[0].failed):
                 raise RuntimeError(f"verdicts differ between runs: {', '.join(sorted(differing))}")
     if client is CHROMIUM and result.findings:

@@ -22,7 +22,7 @@ class Result:
     source: Source
     cases: list[Case] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    unrepeated: list[Case] = field(default_factory=list)  # wrong once, then right twice
+    unrepeated: list[Failure] = field(default_factory=list)  # wrong once, then right twice
     runs: int = 0
     seconds: float = 0
 
@@ -73,18 +73,16 @@ class _Check:
         for finding in result.findings:
             finding.cases.sort(key=result.cases.index)
         result.findings.sort(key=lambda finding: result.cases.index(finding.cases[0]))
-        result.unrepeated = [
-            case for case in trials if case in result.unrepeated and not result.finding_of(case)
-        ]
+        result.unrepeated = [f for f in result.unrepeated if not result.finding_of(f.case)]
 
     async def _failure(self, case: Case, trial: Trial) -> Failure | None:
         """A failure counts once it has happened twice, in three runs at most."""
-        if (await self._runner.verdict(trial)).symptom is None:
+        if (first := await self._runner.verdict(trial)).symptom is None:
             return None
         for _ in range(2):
             if (verdict := await self._runner.verdict(trial)).symptom is not None:
                 return Failure(case, trial, verdict)
-        self._result.unrepeated.append(case)
+        self._result.unrepeated.append(Failure(case, trial, first))
         return None
 
     async def _explain(self, failures: list[Failure]) -> None:

@@ -53,10 +53,9 @@ class Report:
             console.print(Text(f"\n{number}. {explain(finding.smallest).summary}", style="bold"))
             for label, value in self._rows(finding):
                 console.print(Text.assemble((f"   {label:<10}", "dim"), value))
-        if result.unrepeated:
-            names = ", ".join(case.name for case in result.unrepeated)
-            note = f"Wrong once, then right twice, so counted as passed: {names}"
-            console.print(Text(f"\n{note}", style="yellow"))
+        for failure in result.unrepeated:
+            note = f"Wrong once, then right twice, so counted as passed: {failure.case.name}"
+            console.print(Text(f"\n{note}\n   {explain(failure).actual}", style="yellow"))
         found = _counted(len(result.findings), "finding")
         effort = f"{_counted(len(result.cases), 'case')}, {result.runs} runs"
         summary = f"\n{found} ({result.source.dialect}: {effort}, {result.seconds:.1f} s)"
@@ -88,7 +87,7 @@ class Report:
             "dialect": result.source.dialect,
             "cases": cases,
             "findings": findings,
-            "unrepeated": [case.name for case in result.unrepeated],
+            "unrepeated": [failure.case.name for failure in result.unrepeated],
         }
         return json.dumps(document, indent=2) + "\n"
 

@@ -16,6 +16,8 @@ from sse_chaos.search.check.variations import BREAKS
 from sse_chaos.search.check.verdict import Expected, Verdict, output_of, symptom_of
 from sse_chaos.search.command import Outcome, run_command
 from sse_chaos.server import Proxy
+from sse_chaos.server.exchange import Exchange
+from sse_chaos.server.scope import Scope
 from sse_chaos.server.tags import ROOT
 
 URL_VARIABLE = "SSE_CHAOS_STREAM_URL"
@@ -26,6 +28,7 @@ _START_SECONDS = 30.0  # to make a first request
 _CLEAN_SECONDS = 20.0  # to exit after the clean stream, before the client's pace is known
 _EXIT_SECONDS = 8.0  # to exit after any other
 _SECONDS_A_MEGABYTE = 15.0
+_POLL_SECONDS = 0.25
 _WINDOW_MS, _MOST_WINDOW_MS = 600, 6000
 
 
@@ -116,19 +119,18 @@ class Runner:
 
     async def _run(self, profile: dict[str, Any], size: int = 0) -> _Run:
         seconds = _seconds_of(profile)
-        limit = seconds + self._exit_seconds + _SECONDS_A_MEGABYTE * size / 1e6
+        patience = self._exit_seconds + _SECONDS_A_MEGABYTE * size / 1e6
         async with self._running:
             scope = self._proxy.scopes.put(f"case-{next(self._ids)}", parse_profile(profile))
             url = f"{self._proxy.url}{ROOT}/s/{scope.id}"
             asked = asyncio.Event()
 
             async def watch() -> None:
-                if await scope.wait_until(
-                    lambda: scope.requests_seen > 0, 1e3 * self._start_seconds
-                ):
+                if await scope.wait_until(lambda: bool(_streams(scope)), 1e3 * self._start_seconds):
                     asked.set()
                     self._starting.release()
-                    await asyncio.sleep(limit)
+                    await _until_sent(_streams(scope)[0], patience + seconds)
+                    await asyncio.sleep(patience + seconds)  # it may ask for the stream again
 
             await self._starting.acquire()
             try:
@@ -143,11 +145,28 @@ class Runner:
                     self._starting.release()
                 self._proxy.scopes.reset(scope)
         self.runs += 1
-        streams = [exchange for exchange in scope.exchanges.values() if exchange.framing]
-        if not streams:
+        if not (streams := _streams(scope)):
             return _Run(outcome, 0, None, 0)
         lag = max(0, time.monotonic() - streams[0].started - seconds)
         return _Run(outcome, len(streams), streams[0].framing, lag)
+
+
+def _streams(scope: Scope) -> list[Exchange]:
+    return [exchange for exchange in scope.exchanges.values() if exchange.framing]
+
+
+async def _until_sent(exchange: Exchange, stuck_seconds: float) -> None:
+    """On a busy machine a stream runs late, which is no fault of the client.
+
+    Also returns if no event has left for so long, as when the client has stopped reading.
+    """
+    sent, since = -1, 0.0
+    while exchange.ended_by is None:
+        if exchange.counts.events_out != sent:
+            sent, since = exchange.counts.events_out, time.monotonic()
+        elif time.monotonic() - since > stuck_seconds:
+            return
+        await asyncio.sleep(_POLL_SECONDS)
 
 
 def _seconds_of(profile: dict[str, Any]) -> float:
