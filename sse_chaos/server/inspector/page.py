@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib import resources
+from urllib.parse import quote
 
 from aiohttp import web
 
@@ -49,5 +50,5 @@ async def inspector_file(call: Call) -> web.Response:
 
 async def to_inspector(call: Call) -> web.Response:
     """The address is relative, so that it holds behind a gateway's prefix."""
-    query = call.request.rel_url.raw_query_string
+    query = quote(call.request.rel_url.raw_query_string, safe="%&=+", errors="surrogateescape")
     return web.Response(status=307, headers={"Location": "__chaos/" + (query and f"?{query}")})

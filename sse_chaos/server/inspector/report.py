@@ -37,7 +37,7 @@ async def report(call: Call) -> web.Response:
         "rulesSeen": len(rules),
         "logLost": scope.log.lost,
     }
-    blocks = [("about", json.dumps(about)), *await _rules(rules)]
+    blocks = [("about", _escaped(json.dumps(about))), *await _rules(rules)]
     blocks += await _requests(scope, call.settings.limits.record)
     return web.Response(text=_page(blocks), content_type="text/html")
 

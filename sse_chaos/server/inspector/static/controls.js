@@ -22,15 +22,13 @@ export class Controls {
   constructor(api, onDone) {
     this.#api = api;
     this.#onDone = onDone;
-    /** @type {(keys: Record<string, string>) => [string, object]} */
-    const trigger = (keys) => ["trigger", { name: "by hand", ...keys }];
     /** @type {Record<string, () => [route: string, body: object]>} */
     const buttons = {
-      stall: () => trigger({ fault: "stall" }),
+      stall: () => ["trigger", { fault: "stall" }],
       step: () => ["release", { events: 1 }],
       release: () => ["release", {}],
-      "send-error": () => trigger({ fault: "error", error: field("error-kind").value }),
-      close: () => trigger({ fault: "close", end: field("ending").value }),
+      "send-error": () => ["trigger", { fault: "error", error: field("error-kind").value }],
+      close: () => ["trigger", { fault: "close", end: field("ending").value }],
     };
     for (const [id, action] of Object.entries(buttons)) {
       const button = byId(id);

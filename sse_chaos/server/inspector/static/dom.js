@@ -54,20 +54,21 @@ export function refill(element, state, build) {
 export const setText = (element, text) => refill(element, text, () => [text]);
 
 /**
- * Gives `parent` a child for each key, and keeps those it has, with their focus. Keys that stay
- * must keep their order.
+ * Gives `parent` a child for each key, and keeps those that it has, with their focus.
  * @param {HTMLElement} parent
  * @param {string[]} keys
  * @param {(key: string) => HTMLElement} make
  */
 export function keepChildren(parent, keys, make) {
-  const wanted = new Set(keys);
-  for (const child of [...parent.children]) {
-    if (!wanted.has(child.getAttribute("data-key") ?? "")) child.remove();
+  const children = /** @type {HTMLElement[]} */ ([...parent.children]);
+  const byKey = new Map(children.map((child) => [child.dataset.key, child]));
+  const wanted = keys.map((key) => byKey.get(key) ?? filled(make(key), { "data-key": key }, []));
+  const staying = new Set(wanted);
+  for (const child of children) if (!staying.has(child)) child.remove();
+  let next = parent.firstElementChild;
+  for (const child of wanted) {
+    if (child === next) next = child.nextElementSibling;
+    else parent.insertBefore(child, next);
   }
-  return keys.map((key, place) => {
-    const there = parent.children.item(place);
-    if (there?.getAttribute("data-key") === key) return /** @type {HTMLElement} */ (there);
-    return parent.insertBefore(filled(make(key), { "data-key": key }, []), there);
-  });
+  return wanted;
 }

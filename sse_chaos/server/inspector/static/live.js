@@ -30,9 +30,12 @@ new Editor(api, () => poll.now());
 let log = { of: "", next: 0, tallies: /** @type {Map<string, Tally>} */ (new Map()) };
 /** The request on show, if it has ended and so need not be read again. */
 let settled = "";
+/** @type {Detail | null} */
+let shown = null;
 
 /** @type {(detail: Detail | null, logLost?: number) => void} */
 function show(detail, logLost) {
+  shown = detail;
   view.show(detail, logLost);
   controls.show(detail);
 }
@@ -120,5 +123,9 @@ void poll.run(async () => {
     // What is on show stays: a test's scope goes as the test ends, just when it is of interest.
     const message = code === "unknown_scope" ? "This scope is gone, or was never made." : `No update: ${messageOf(error)}.`;
     setText(byId("trouble"), message);
+    if (shown && shown.id !== list.current?.id) {
+      settled = "";
+      show(null);
+    }
   }
 });

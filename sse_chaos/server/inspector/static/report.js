@@ -40,5 +40,5 @@ setText(byId("about"), `Report on scope ${about.scope} · seed ${about.seed} · 
 offerThemes();
 showRules(blocks("rule"), about.rulesSeen);
 const missing = about.requestsSeen - requests.length;
-list.show(requests, tallies, missing > 0 ? `${counted(missing, "request")} did not fit in this report.` : "");
+list.show(requests, tallies, missing > 0 ? `Left out of this report: ${counted(missing, "request")}.` : "");
 showCurrent();

@@ -1,0 +1,170 @@
+import { expect, type Page } from "@playwright/test";
+import { readFile } from "node:fs/promises";
+import net from "node:net";
+import { startProxy } from "./harness/proxy.js";
+import { test, token } from "./inspector/bench";
+
+const editor = (page: Page) => page.getByLabel("Profile, as YAML or JSON");
+
+test("Stall, Step and Release act on the stream, by keyboard", async ({ bench, page }) => {
+  const stream = await bench.open();
+  await bench.show();
+  await expect(bench.button("Stall")).toBeEnabled();
+  await expect(bench.button("Step")).toBeDisabled();
+  await bench.button("Stall").press("Enter");
+  await expect(bench.state).toHaveText("stalled");
+  stream.send(token(0), token(1), token(2), token(3));
+  await expect(bench.rows.locator(".fate")).toHaveText(Array(4).fill("waiting"));
+  expect(stream.received).toBe("");
+
+  await page.keyboard.press("Tab");
+  for (const sent of [token(0), token(0) + token(1)]) {
+    await page.keyboard.press("Enter");
+    await expect.poll(() => stream.received).toBe(sent);
+  }
+  await expect(bench.rows.locator(".fate")).toHaveCount(2);
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Enter");
+  await expect.poll(() => stream.received).toBe([0, 1, 2, 3].map(token).join(""));
+  await expect(bench.state).toHaveText("open");
+});
+
+test("the buttons leave other streams alone, though their URL is the same", async ({ bench }) => {
+  await bench.put({ fault: "stall", onNth: 1 });
+  const [other, shown] = [await bench.open(), await bench.open()];
+  for (const stream of [other, shown]) stream.send(token(0));
+  const summaries = async () => (await (await bench.call("GET", "requests")).json()).requests;
+  await expect.poll(summaries).toMatchObject([{ stalled: true }, { stalled: true }]);
+  await bench.show();
+  await expect(bench.state).toHaveText("stalled");
+  await bench.button("Release").click();
+  await bench.button("Close").click();
+  await expect.poll(() => shown).toMatchObject({ received: token(0), ending: "clean" });
+  expect(await summaries()).toMatchObject([{ open: true, stalled: true }, { open: false }]);
+});
+
+test("Release ends a hang", async ({ bench, page }) => {
+  await bench.put({ fault: "hang" });
+  const opening = bench.open();
+  await bench.show();
+  await expect(page.locator("#lanes .label")).toHaveText("hang");
+  await bench.button("Release").click();
+  (await opening).send(token("at last"));
+  await expect(bench.rows).toHaveText([/hang-1/, /at last/]);
+});
+
+test("Send error sends the chosen one, and ends the stream", async ({ bench, page }) => {
+  const stream = await bench.open();
+  stream.send(token(0));
+  await bench.show();
+  await expect(bench.rows).toHaveCount(1);
+  await page.getByLabel("Kind of error").selectOption("rate-limit");
+  await bench.button("Send error").click();
+  await expect.poll(() => stream.ending).toBe("clean");
+  expect(stream.received).toMatch(/event: error\ndata: .*rate.limit/i);
+  await expect(bench.rows.locator(".rule")).toHaveText(["", "trigger-error", "from trigger-error"]);
+  await expect(bench.button("Send error")).toBeDisabled();
+});
+
+for (const [ending, mark] of Object.entries({ clean: "clean end", abort: "aborted", reset: "reset" })) {
+  test(`Close ends the stream: ${ending}`, async ({ bench, page }) => {
+    const stream = await bench.open();
+    await bench.show();
+    await expect(bench.state).toHaveText("open");
+    await page.getByLabel("Kind of ending").selectOption(ending);
+    await bench.button("Close").click();
+    await expect.poll(() => stream.ending).toBe(ending === "clean" ? "clean" : "broken");
+    await expect(page.locator(".ending")).toHaveText(mark);
+  });
+}
+
+test("a ready profile can be picked and applied", async ({ bench, page }) => {
+  await bench.show();
+  await bench.button("Edit profile").click();
+  await page.getByLabel("Start from").selectOption("split-utf8");
+  await expect(editor(page)).toHaveValue(/fault: split/);
+  await bench.button("Apply").click();
+  await expect(editor(page)).toBeHidden();
+  await bench.play(token("é"));
+  await expect(bench.rows).toHaveText([/split/]);
+});
+
+test("the editor opens on the rules in force, which apply again unchanged", async ({ bench, page }) => {
+  await bench.put(
+    { name: "no: 1", fault: "drop", eventType: ["on", "a*"], json: { "a.b": "true" }, probability: 0.15 },
+    { fault: "inject", urlPattern: "/chat$", send: [{ data: { text: "é\n" } }] },
+    { fault: "headers", requestHeaders: { "Last-Event-ID": null } },
+  );
+  const profile = async () => (await bench.call("GET", "profile")).json();
+  const before = await profile();
+  await bench.show();
+  await bench.button("Edit profile").click();
+  await expect(editor(page)).toHaveValue(/fault: headers/);
+  await bench.put();
+  await bench.button("Apply").click();
+  await expect.poll(profile).toEqual(before);
+});
+
+test("a bad profile changes nothing, and each error is shown at its line", async ({ bench, page }) => {
+  await bench.put({ fault: "duplicate" });
+  await bench.show();
+  await bench.button("Edit profile").click();
+  const text = "# mine\nrules:\n  - fault: drop\n    probabilty: 1\n  - fault: <b>\n";
+  await editor(page).fill(text);
+  await editor(page).press("Control+Enter");
+  await expect(page.locator("#editor-problems button")).toHaveText([/^Line 4.*probability/, /^Line 5.*<b>/]);
+  await expect(page.locator("#editor-lines .wrong")).toHaveText(["! 4", "! 5"]);
+  await page.getByRole("button", { name: "Line 5" }).click();
+  expect(await editor(page).evaluate((area: HTMLTextAreaElement) => area.value.slice(area.selectionStart))).toBe("  - fault: <b>\n");
+  await expect(page.locator("#rules tr")).toHaveText([/duplicate-1/]);
+
+  await editor(page).fill("# mine\nrules: [{fault: drop}]");
+  await bench.button("Apply").click();
+  await expect(page.locator("#rules tr")).toHaveText([/drop-1/]);
+  await bench.button("Edit profile").click();
+  await expect(editor(page)).toHaveValue(/^# mine/);
+});
+
+test("the frozen profile and the report can be downloaded", async ({ bench, page }) => {
+  await bench.put({ fault: "drop", probability: 0.5 });
+  await bench.play([0, 1, 2, 3, 4, 5].map(token).join(""));
+  await bench.show();
+  const download = async (name: string) => {
+    const [file] = await Promise.all([page.waitForEvent("download"), bench.button(name).click()]);
+    return readFile(await file.path(), "utf8");
+  };
+  const frozen = await download("Download frozen profile");
+  expect(frozen).toContain("onNth");
+  expect(frozen).toBe(await (await bench.call("GET", "frozen")).text());
+  expect(await download("Download report")).toContain('class="request-data"');
+});
+
+async function freePort() {
+  const server = net.createServer();
+  await new Promise((resolve) => server.listen(0, "127.0.0.1", () => resolve(null)));
+  const { port } = server.address() as net.AddressInfo;
+  await new Promise((resolve) => server.close(resolve));
+  return String(port);
+}
+
+test("it asks for the token, works on the control port, and says when the proxy is gone", async ({ page }) => {
+  const port = await freePort();
+  const proxy = await startProxy("demo", "--token", "sésame", "--control-port", port);
+  try {
+    await page.goto(`http://127.0.0.1:${port}/__chaos/`);
+    const field = page.getByLabel("Token", { exact: true });
+    await field.fill("wrong");
+    await field.press("Enter");
+    await expect(page.getByText("The proxy refused that token.")).toBeVisible();
+    await field.fill("sésame");
+    await field.press("Enter");
+    await (await fetch(`${proxy.url}/chat/stream?prompt=hi`)).text();
+    await page.reload();
+    await page.getByRole("listbox").getByRole("option").first().click();
+    await expect(page.locator("[data-side=delivered]")).toContainText("LF");
+    expect(page.url()).not.toContain("same");
+  } finally {
+    await proxy.stop();
+  }
+  await expect(page.getByText("the proxy does not answer")).toBeVisible();
+});
