@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Union
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import CoreSchema, core_schema
 
 from sse_chaos.core.faults import FAULTS
 from sse_chaos.core.faults.close import Close
@@ -39,11 +40,25 @@ def _or_empty(value: Any) -> Any:
     return [] if value is None else value
 
 
+class _WhenUsed:
+    """Builds a model's validator when a profile first has such a map. To build them all would take
+    a fifth of the time to start."""
+
+    def __init__(self, model: type[Model]) -> None:
+        self._model = model
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> CoreSchema:
+        return core_schema.no_info_plain_validator_function(
+            self._model.model_validate, metadata={"model": self._model}
+        )
+
+
 if TYPE_CHECKING:
     AnyRule = Rule
 else:
+    _TAGGED_RULES = tuple(Annotated[r, _WhenUsed(r), Tag(fault)] for fault, r in FAULTS.items())
     AnyRule = Annotated[
-        Union[tuple(Annotated[rule, Tag(fault)] for fault, rule in FAULTS.items())],  # noqa: UP007
+        Union[_TAGGED_RULES],  # noqa: UP007
         Discriminator(_fault_of),
         BeforeValidator(_fault_in_lower_case),
     ]
@@ -68,8 +83,8 @@ class ProfileDocument(Model):
     seed: Integer | None = Field(None, description="With none, one is picked and reported.")
     extends: Word | None = Field(None, description="The ready profile to start from.")
     rules: Annotated[Many[AnyRule], _OrEmpty] = Field([])
-    sse: Grouped | None = None
-    fixtures: Annotated[Many[Fixture], _OrEmpty] = Field([])
+    sse: Annotated[Grouped, _WhenUsed(Grouped)] | None = None
+    fixtures: Annotated[Many[Annotated[Fixture, _WhenUsed(Fixture)]], _OrEmpty] = Field([])
     framings: Annotated[Many[Framing], _OrEmpty] = Field([])
     claim: Word | None = Field(
         None, description="Untagged requests whose URL or body holds this text join the scope."
@@ -80,6 +95,12 @@ class ProfileDocument(Model):
 class _ForEditors(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def function_plain_schema(self, schema: Any) -> JsonSchemaValue:
+        if (model := schema.get("metadata", {}).get("model")) is None:
+            return super().function_plain_schema(schema)
+        model.model_rebuild()  # it was left until `_WhenUsed`
+        return self.generate_inner(model.__pydantic_core_schema__)
 
     def tagged_union_schema(self, schema: Any) -> JsonSchemaValue:
         # `fault` has a default, for the grouped form; among `rules` it must be there.
