@@ -91,9 +91,12 @@ export interface RequestDetails extends RequestSummary {
   framing: string | null;
   ending: string | null;
   durationMs: number | null;
+  /** The duration so far, or in all. */
+  elapsedMs: number;
   /** Which parts were too long to keep whole. */
-  cut: { body: boolean; upstream: boolean; delivered: boolean };
+  cut: { body: boolean; upstream: boolean; delivered: boolean; timeline: boolean };
   timeline: { role: string; [key: string]: unknown }[];
+  faults: Record<string, unknown>[];
 }
 
 export interface RequestFilter {
