@@ -6,6 +6,7 @@ import sys
 import click
 
 from sse_chaos import __version__
+from sse_chaos.cli.startup import importing_quickly
 
 _COMMANDS = ("serve", "demo", "validate", "apply", "schema", "check", "hunt")
 
@@ -17,9 +18,9 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = getattr(
-            importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name
-        )
+        with importing_quickly():
+            module = importlib.import_module(f"{__name__}.{cmd_name}")
+        command: click.Command = getattr(module, cmd_name)
         return command
 
 

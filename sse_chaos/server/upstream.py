@@ -33,11 +33,15 @@ _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError)
 
 
 def _tls(settings: Settings) -> ssl.SSLContext | bool:
-    if settings.insecure or settings.ca_file is None:
+    """Not aiohttp's own context, which the command line leaves with no certificates."""
+    https = any(upstream.scheme == "https" for upstream in settings.upstreams)
+    if settings.insecure or not (https or settings.ca_file):
         return not settings.insecure
     context = ssl.create_default_context()
+    context.set_alpn_protocols(["http/1.1"])
     try:
-        context.load_verify_locations(settings.ca_file)
+        if settings.ca_file is not None:
+            context.load_verify_locations(settings.ca_file)
     except OSError as error:
         cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
         raise SetupError(f"cannot use --ca-file {settings.ca_file}: {cause}") from None
@@ -77,6 +81,12 @@ class _Body(aiohttp.StreamReader):
 
 class _Connection(ResponseHandler):
     def data_received(self, data: bytes) -> None:
+        """The head goes in alone, or bad chunking in the same read would take it down too."""
+        if self._payload is None or self._payload.is_eof():
+            head, blank_line, body = data.partition(b"\r\n\r\n")
+            if body and not self.upgraded:
+                super().data_received(head + blank_line)
+                data = body
         super().data_received(data)
         body = self._payload
         if type(body) is aiohttp.StreamReader and self._payload_parser is None:
