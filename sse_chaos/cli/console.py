@@ -17,6 +17,7 @@ from sse_chaos.server.log import Entry
 
 _BACKLOG = 10_000  # past it, the oldest lines are skipped
 _BATCH_SECONDS = 0.02
+_BATCH_LINES = 50  # in one write, since each write hands the interpreter's lock back and forth
 _EXIT_SECONDS = 0.3
 
 
@@ -62,12 +63,13 @@ class Console(logging.Handler):
                 if skipped := self._skipped:
                     self._skipped -= skipped
                     _write(render({"level": "warning", "event": f"{skipped} lines were skipped"}))
-                _write(render(self._pending.popleft()))
+                count = min(len(self._pending), _BATCH_LINES)
+                _write("\n".join([render(self._pending.popleft()) for _ in range(count)]))
             self._closing.wait(_BATCH_SECONDS)
 
 
-def _write(line: str) -> None:
-    data = line.encode(errors="replace") + b"\n"
+def _write(lines: str) -> None:
+    data = lines.encode(errors="replace") + b"\n"
     with suppress(OSError):
         while data:
             data = data[os.write(sys.stderr.fileno(), data) :]

@@ -18,10 +18,19 @@ from sse_chaos.server.tape import Shelf
 DEFAULT = "default"
 
 
+class Claim:
+    """Spelled once, since every untagged request is searched for every claim."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        escaped = (json.dumps(text, ensure_ascii=only)[1:-1] for only in (True, False))
+        self.spellings = {spelling.encode() for spelling in (text, *escaped)}
+
+
 class Scopes:
     def __init__(self, settings: Settings, listener: Listener) -> None:
         self.by_id: dict[str, Scope] = {}
-        self.claims: dict[str, str] = {}  # by scope id
+        self.claims: dict[str, Claim] = {}  # by scope id
         self._limits = settings.limits
         self._listener = listener
         self._overlay: Overlay | None = None
@@ -81,15 +90,14 @@ class Scopes:
         texts |= {unquote_to_bytes(text) for text in texts if b"%" in text or b"+" in text} | {
             unquote_to_bytes(text.replace(b"+", b" ")) for text in texts if b"+" in text
         }
-        for scope_id, claim in self.claims.items():
-            spellings = {
-                claim,
-                json.dumps(claim)[1:-1],
-                json.dumps(claim, ensure_ascii=False)[1:-1],
-            }
-            if any(spelling.encode() in text for spelling in spellings for text in texts):
-                return scope_id
-        return None
+        found = (
+            scope_id
+            for scope_id, claim in self.claims.items()
+            for spelling in claim.spellings
+            for text in texts
+            if spelling in text
+        )
+        return next(found, None)
 
     def forget_idle(self) -> None:
         since = time.monotonic() - self._limits.scope_idle
@@ -118,7 +126,7 @@ class Scopes:
         if claim is None:
             return
         for other_id, other in self.claims.items():
-            if other_id != scope_id and (claim in other or other in claim):
+            if other_id != scope_id and (claim in other.text or other.text in claim):
                 raise HttpError(
                     409,
                     "claim_conflict",
@@ -130,4 +138,4 @@ class Scopes:
         if scope.profile.claim is None:
             self.claims.pop(scope.id, None)
         else:
-            self.claims[scope.id] = scope.profile.claim
+            self.claims[scope.id] = Claim(scope.profile.claim)

@@ -12,6 +12,7 @@ from sse_chaos.server.control.guard import check_caller, check_origin
 from sse_chaos.server.control.routes import ROUTES
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.headers import cors, is_preflight
+from sse_chaos.server.pacing import paced_json
 from sse_chaos.server.scopes import DEFAULT, Scopes
 from sse_chaos.server.settings import Settings
 from sse_chaos.server.tags import ROOT, Tagged
@@ -84,4 +85,7 @@ class Control:
         call = Call(request, self._settings, self._scopes, route, scope_id, found.groupdict())
         call.take_parameters(dict(request.query))
         answer = await route.handler(call)
-        return answer if isinstance(answer, web.StreamResponse) else json_response(answer)
+        if isinstance(answer, web.StreamResponse):
+            return answer
+        body = await paced_json(answer)  # a whole log at once would make every stream late
+        return web.Response(body=body.encode(), content_type="application/json")

@@ -21,7 +21,7 @@ from sse_chaos.server.exchange import Exchange
 from sse_chaos.server.inspector.page import inspector, inspector_file, to_inspector
 from sse_chaos.server.inspector.report import report
 from sse_chaos.server.log import Entry
-from sse_chaos.server.pacing import paced_json
+from sse_chaos.server.pacing import paced
 from sse_chaos.server.request_detail import entries_by_request, request_detail
 
 
@@ -100,14 +100,15 @@ async def list_requests(call: Call) -> Any:
     """The scope's requests, oldest first."""
     scope, values = call.scope, call.values
     method, pattern, is_open = values.get("method"), values.get("urlPattern"), values.get("open")
+    lost = scope.requests_seen - len(scope.exchanges)
     requests = [
         exchange.summary()
-        for exchange in scope.exchanges.values()
+        async for exchange in paced([*scope.exchanges.values()])
         if (method is None or exchange.request.method == method.upper())
         and (pattern is None or url_matches(pattern, exchange.request))
         and is_open in (None, exchange.ended_by is None)
     ]
-    return {"requests": requests, "lost": scope.requests_seen - len(scope.exchanges)}
+    return {"requests": requests, "lost": lost}
 
 
 def _exchange(call: Call) -> Exchange:
@@ -124,8 +125,7 @@ async def get_request(call: Call) -> Any:
     """One request, with its headers, its body, its stream's timeline and its faults."""
     exchange = _exchange(call)
     entries = entries_by_request(call.scope)[exchange.id]
-    detail = await request_detail(exchange, entries, call.settings.limits.record)
-    return web.Response(body=(await paced_json(detail)).encode(), content_type="application/json")
+    return await request_detail(exchange, entries, call.settings.limits.record)
 
 
 def _kept_bytes(data: bytearray, cut: bool) -> web.Response:
