@@ -144,7 +144,7 @@ async def _until_terminated(
     task = asyncio.current_task()
     assert task is not None
     with suppress(NotImplementedError, AttributeError):  # on Windows
-        for number in (signal.SIGTERM, signal.SIGHUP):
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     return await check_client(client, source, cases, progress)
 

@@ -58,8 +58,8 @@ def lines(last_id):
         if "no-buffer" in bugs and rest:
             yield rest
             rest = ""
-    if "flush" in bugs:
-        yield from (rest, "")
+    if "flush" in bugs and rest:
+        yield rest
 
 
 def events(last_id):
@@ -73,6 +73,8 @@ def events(last_id):
         elif not line and (data or "empty-events" in bugs):
             yield event_id, "\n".join(data)
             data = []
+    if "flush" in bugs and data:
+        yield event_id, "\n".join(data)
 
 
 def show(data):
