@@ -103,8 +103,10 @@ class Hunt:
                 self.finding = replace(seeded, document=document, trial=trial, frozen=True)
             return not trial.outcome.ok
 
-        if await fails(frozen["rules"], "frozen"):
-            await shrink(frozen["rules"], fails)
+        # One lucky pass should not cost the user all of the shrinking.
+        rules = frozen["rules"]
+        if await fails(rules, "frozen") or await fails(rules, "frozen again"):
+            await shrink(rules, fails)
 
     async def _confirm(self, finding: Finding) -> None:
         for _ in range(_CONFIRMATIONS):
