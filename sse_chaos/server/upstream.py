@@ -83,10 +83,10 @@ class _Connection(ResponseHandler):
     def data_received(self, data: bytes) -> None:
         """The head goes in alone, or bad chunking in the same read would take it down too."""
         if self._payload is None or self._payload.is_eof():
-            head, blank_line, body = data.partition(b"\r\n\r\n")
-            if body and not self.upgraded:
+            head, blank_line, rest = data.partition(b"\r\n\r\n")
+            if rest and not self.upgraded:
                 super().data_received(head + blank_line)
-                data = body
+                data = rest
         super().data_received(data)
         body = self._payload
         if type(body) is aiohttp.StreamReader and self._payload_parser is None:
@@ -115,7 +115,7 @@ class Upstreams:
             keepalive_timeout=_KEEP_ALIVE_SECONDS,
             ttl_dns_cache=1,  # a restarted container comes back at another address
         )
-        connector._factory = partial(_Connection, loop=asyncio.get_running_loop())
+        connector._factory = partial[ResponseHandler](_Connection, loop=asyncio.get_running_loop())
         self._session = aiohttp.ClientSession(
             connector=connector,
             cookie_jar=aiohttp.DummyCookieJar(),
