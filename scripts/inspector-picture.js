@@ -8,7 +8,7 @@ import { playShowcase } from "../tests/browser/inspector/showcase.js";
 
 const folder = process.argv[2] ?? new URL("../docs/images", import.meta.url).pathname;
 const proxy = await startProxy("serve");
-await playShowcase(proxy.url, "default");
+await playShowcase(proxy.url, "default", 10);
 const browser = await chromium.launch({ executablePath: CHROMIUM, args: CHROMIUM_ARGS });
 try {
   const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });

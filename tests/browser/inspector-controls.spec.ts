@@ -115,7 +115,9 @@ test("a bad profile changes nothing, and each error is shown at its line", async
   await expect(page.locator("#editor-problems button")).toHaveText([/^Line 4.*probability/, /^Line 5.*<b>/]);
   await expect(page.locator("#editor-lines .wrong")).toHaveText(["! 4", "! 5"]);
   await page.getByRole("button", { name: "Line 5" }).click();
-  expect(await editor(page).evaluate((area: HTMLTextAreaElement) => area.value.slice(area.selectionStart))).toBe("  - fault: <b>\n");
+  expect(await editor(page).evaluate((area: HTMLTextAreaElement) => area.value.slice(area.selectionStart))).toBe(
+    "  - fault: <b>\n",
+  );
   await expect(page.locator("#rules tr")).toHaveText([/duplicate-1/]);
 
   await editor(page).fill("# mine\nrules: [{fault: drop}]");

@@ -61,7 +61,10 @@ test("it follows the newest stream until one is chosen", async ({ bench, page })
   await expect(requests(page)).toHaveText([/GET \/b/]);
 });
 
-test("a stream stays on show when its scope goes, and a new scope of that name starts afresh", async ({ bench, page }) => {
+test("a stream stays on show when its scope goes, and a new scope of that name starts afresh", async ({
+  bench,
+  page,
+}) => {
   await bench.put({ fault: "duplicate" });
   await bench.play(token("old"));
   const fetched = page.waitForResponse(/\/delivered/);
@@ -80,7 +83,11 @@ test("a stream stays on show when its scope goes, and a new scope of that name s
 });
 
 test("a rule that never matched comes first and says so", async ({ bench, page }) => {
-  await bench.put({ fault: "drop", onNth: 1 }, { fault: "close", onNth: 9 }, { name: "typo", fault: "drop", eventType: "tokn" });
+  await bench.put(
+    { fault: "drop", onNth: 1 },
+    { fault: "close", onNth: 9 },
+    { name: "typo", fault: "drop", eventType: "tokn" },
+  );
   await bench.play(token(0) + token(1));
   await bench.show();
   await expect(page.locator("#rules tr")).toHaveText([/typonever matched$/, /drop-121$/, /close-12never$/]);
@@ -112,7 +119,9 @@ for (const [name, show] of Object.entries(VIEWS)) {
         );
         for (const { fault, shape, box } of drawn) {
           shapes.set(fault, shape);
-          const touched = drawn.filter(({ box: b }) => b.left < box.right && box.left < b.right && b.top < box.bottom && box.top < b.bottom);
+          const touched = drawn.filter(
+            ({ box: b }) => b.left < box.right && box.left < b.right && b.top < box.bottom && box.top < b.bottom,
+          );
           expect(touched.map((label) => label.fault)).toEqual([fault]);
           expect(box.right).toBeLessThanOrEqual(page.viewportSize()!.width);
         }
@@ -123,7 +132,10 @@ for (const [name, show] of Object.entries(VIEWS)) {
   });
 
   test(`the ${name} shows cuts, line endings and broken characters`, async ({ bench, page }) => {
-    await bench.put({ fault: "split", at: ["utf8", "crlf"], onNth: 1, gapMs: 0 }, { fault: "truncate", keep: 8, onNth: 3 });
+    await bench.put(
+      { fault: "split", at: ["utf8", "crlf"], onNth: 1, gapMs: 0 },
+      { fault: "truncate", keep: 8, onNth: 3 },
+    );
     await bench.play("data: é\r\n\ndata: a\u2028b\u202E\n\ndata: abcdef\n\n");
     await show(bench);
     await bench.rows.nth(0).click();
@@ -142,8 +154,10 @@ for (const [name, show] of Object.entries(VIEWS)) {
     await bench.put({ name: markup, fault: "inject", send: { event: markup, data: markup } });
     await bench.play(`event: ${markup}\nid: ${markup}\ndata: ${markup}\n\n`, `/${markup}`);
     await show(bench);
-    for (const place of ["#stream-title", "#requests", "#rules", "#bytes"]) await expect(page.locator(place)).toContainText(markup);
-    for (const cell of [".type", ".data", ".rule"]) await expect(bench.rows.locator(cell)).toContainText([markup, markup]);
+    for (const place of ["#stream-title", "#requests", "#rules", "#bytes"])
+      await expect(page.locator(place)).toContainText(markup);
+    for (const cell of [".type", ".data", ".rule"])
+      await expect(bench.rows.locator(cell)).toContainText([markup, markup]);
     await bench.rows.first().click();
     await expect(pieces(page)).toContainText(`data: ${markup}`);
     await expect(page.locator("#bytes-title")).toHaveText(`#0 ${markup}, id ${markup}`);
@@ -159,17 +173,20 @@ test("a report has no buttons that act", async ({ bench }) => {
   await expect(bench.button("Close").or(bench.button("Edit profile"))).toHaveCount(0);
 });
 
-test("a delay is a slant, and a drop a hole under its event", async ({ bench, page }) => {
-  await bench.put({ fault: "drop", onNth: 1 }, { fault: "delay", onNth: 2, delayMs: 300 });
+test("a delay is a slant, and a drop a hole where its event was due", async ({ bench, page }) => {
+  await bench.put({ fault: "drop", onNth: 1 }, { fault: "delay", delayMs: 500 });
   await bench.play(token(0) + token(1));
   await bench.show();
   await bench.button("Time").click();
-  const { elapsedMs, timeline } = await (await bench.call("GET", "requests/1")).json();
-  const [slant, hole, end] = await Promise.all(
-    [".link.time", ".hole", ".ending path"].map((shape) => page.locator(shape).evaluate((path: SVGPathElement) => [path.getBBox().x, path.getBBox().width])),
-  );
-  expect(Math.abs(hole[0] + hole[1] / 2 - slant[0])).toBeLessThan(3 + ((timeline[1].arrivedMs - timeline[0].arrivedMs) / elapsedMs) * 1000);
-  expect(slant[1] / (end[0] - slant[0])).toBeCloseTo((timeline[1].pieces[0].ms - timeline[1].arrivedMs) / (elapsedMs - timeline[1].arrivedMs), 1);
+  const { timeline, faults } = await (await bench.call("GET", "requests/1")).json();
+  const [came, sent] = [timeline[1].arrivedMs, timeline[1].pieces[0].ms];
+  const box = (shape: string) =>
+    page.locator(shape).evaluate((path: SVGPathElement) => [path.getBBox().x, path.getBBox().width]);
+  const [[left, width], hole, zero] = await Promise.all([box(".link.time"), box(".hole"), box(".grid >> nth=0")]);
+  const x = (ms: number) => zero[0] + (ms * width) / (sent - came);
+  expect(width).toBeGreaterThan(20);
+  expect(left).toBeCloseTo(x(came), -1);
+  expect(hole[0] + hole[1] / 2).toBeCloseTo(x(faults.find(({ fault }: { fault: string }) => fault === "drop").ms), -1);
 });
 
 test("10,000 events make a small document, and the keyboard reaches each", async ({ bench, page }) => {
@@ -206,7 +223,9 @@ test("a stream past the kept size says so, and its later faults are still listed
   await expect(page.getByText("Only the start of this stream was kept")).toBeVisible();
   await expect(bench.rows.last()).toHaveText(/late.*drop-1/);
   await bench.rows.first().click();
-  await expect(page.locator("[data-side=upstream] pre")).toHaveText(/^event: tokenLF\sdata: é+… [\d,]+ bytes …é+LF\sLF\s$/);
+  await expect(page.locator("[data-side=upstream] pre")).toHaveText(
+    /^event: tokenLF\sdata: é+… [\d,]+ bytes …é+LF\sLF\s$/,
+  );
 });
 
 test("the theme is the system's until one is picked", async ({ bench, page }) => {

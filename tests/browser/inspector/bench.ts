@@ -29,7 +29,10 @@ export class Bench {
   ) {}
 
   async call(method: string, route: string, body?: object) {
-    const answer = await fetch(`${this.url}/__chaos/${route}?scope=${this.scope}`, { method, body: JSON.stringify(body) });
+    const answer = await fetch(`${this.url}/__chaos/${route}?scope=${this.scope}`, {
+      method,
+      body: JSON.stringify(body),
+    });
     expect(answer.status, route).toBe(200);
     return answer;
   }
@@ -46,7 +49,11 @@ export class Bench {
   async open(path = "/chat"): Promise<OpenStream> {
     const visit = randomUUID();
     const visited = once(this.visits, visit);
-    const request = http.get(this.url, { path, agent: false, headers: { "X-Chaos-Scope": this.scope, "X-Visit": visit } });
+    const request = http.get(this.url, {
+      path,
+      agent: false,
+      headers: { "X-Chaos-Scope": this.scope, "X-Visit": visit },
+    });
     const [[upstream], [response]] = await Promise.all([visited, once(request, "response")]);
     const stream: OpenStream = {
       send: (...data) => data.forEach((piece) => upstream.write(piece)),
@@ -92,7 +99,11 @@ export const test = base.extend<{ bench: Bench }, { servers: Servers }>({
         visits.emit(String(request.headers["x-visit"]), response);
       });
       await once(upstream.listen(0, "127.0.0.1"), "listening");
-      const proxy = await startProxy("serve", "--upstream", `http://127.0.0.1:${(upstream.address() as AddressInfo).port}`);
+      const proxy = await startProxy(
+        "serve",
+        "--upstream",
+        `http://127.0.0.1:${(upstream.address() as AddressInfo).port}`,
+      );
       await use({ url: proxy.url, visits });
       await proxy.stop();
       upstream.closeAllConnections();
@@ -106,7 +117,8 @@ export const test = base.extend<{ bench: Bench }, { servers: Servers }>({
     const errors: string[] = [];
     page.on("pageerror", (error) => errors.push(String(error.stack)));
     page.on("console", (message) => {
-      if (message.type() === "error" && !message.text().startsWith("Failed to load resource")) errors.push(message.text());
+      if (message.type() === "error" && !message.text().startsWith("Failed to load resource"))
+        errors.push(message.text());
     });
     await use(page);
     expect(errors).toEqual([]);

@@ -1,6 +1,7 @@
 // Streams that between them meet every fault, for the inspector's tests and its picture.
 
-const WORDS = "A stream can fail in many ways , and the café’s menu is only the first thing to arrive broken : words go missing , come twice , swap places or stop short .";
+const WORDS =
+  "A stream can fail in many ways , and the café’s menu is only the first thing to arrive broken : words go missing , come twice , swap places or stop short .";
 
 const tokens = WORDS.split(" ").map((word, place) => ({ event: "token", id: place + 1, data: { text: ` ${word}` } }));
 const chat = { urlPattern: "/chat/stream" };
@@ -35,9 +36,13 @@ export const PROFILE = {
   ],
 };
 
-/** Sets the profile and makes the requests. The last is the stream with most of the faults. */
-export async function playShowcase(url, scope) {
-  const answer = await fetch(`${url}/__chaos/profile?scope=${scope}`, { method: "PUT", body: JSON.stringify(PROFILE) });
+/**
+ * Sets the profile and makes the requests. The last is the stream with most of the faults.
+ * Every wait is `slower` times as long, which keeps a busy machine's jitter out of a picture.
+ */
+export async function playShowcase(url, scope, slower = 1) {
+  const body = JSON.stringify(PROFILE, (key, value) => (/^ms$|Ms$/.test(key) ? value * slower : value));
+  const answer = await fetch(`${url}/__chaos/profile?scope=${scope}`, { method: "PUT", body });
   if (!answer.ok) throw new Error(await answer.text());
   for (const path of ["/jobs/7", "/jobs/8", "/chat/stream?prompt=hello", "/chat/stream?prompt=hello"]) {
     // Three of the four are meant to break.

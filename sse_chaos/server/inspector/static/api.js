@@ -1,12 +1,12 @@
 // Calls the control API, which is wherever this page is.
 
-/** @import { Detail, Side } from "./types" */
+/** @import { Detail, Problem, Side } from "./types" */
 
 const TOKEN_KEY = "sse-chaos-token";
 const PATIENCE_MS = 30_000;
 
 export class ApiError extends Error {
-  /** @param {{ code: string, message: string, details?: { line: number | null, key: string | null, message: string }[] }} error */
+  /** @param {{ code: string, message: string, details?: Problem[] }} error */
   constructor({ code, message, details }) {
     super(message);
     this.code = code;
@@ -49,12 +49,19 @@ export class Api {
    * @param {string} [body]
    */
   async call(method, path, query = {}, body) {
-    const search = new URLSearchParams(Object.entries({ scope: this.scope, ...query }).map(([key, value]) => [key, String(value)]));
+    const search = new URLSearchParams(
+      Object.entries({ scope: this.scope, ...query }).map(([key, value]) => [key, String(value)]),
+    );
     /** @type {Record<string, string>} */
     const headers = {};
     // A header holds bytes, one to a character.
     if (this.token) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(this.token))}`;
-    const response = await fetch(`${path}?${search}`, { method, headers, body, signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => {
+    const response = await fetch(`${path}?${search}`, {
+      method,
+      headers,
+      body,
+      signal: AbortSignal.timeout(PATIENCE_MS),
+    }).catch(() => {
       throw new ApiError({ code: "unreachable", message: "the proxy does not answer" });
     });
     if (response.ok) return response;

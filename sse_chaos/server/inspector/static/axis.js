@@ -1,17 +1,21 @@
 // The two ways to lay a story out: by the clock, and with the same room for each row.
 
-import { appliedFault } from "./story.js";
+import { appliedFault, isLost } from "./story.js";
 
 /** @import { Axis, Fault, Row, Story } from "./types" */
 
-/** These are marked where the record was to go, or where they were logged; others where it went. */
-const MARKED_AT_ONCE = new Set(["stall", "close", "error", "inject"]);
+/** These are marked where they were logged; others where their record went. */
+export const MARKED_AT_ONCE = new Set(["stall", "close", "error", "inject"]);
+const LOG_GRAIN_MS = 3; // the log's times are no finer than this
 
 /** Whether so many records share a moment that the clock cannot tell them apart. */
 export function isPiledUp(/** @type {Story} */ { detail }) {
   const grain = Math.max(detail.elapsedMs / 1000, 2);
-  const moments = new Set(detail.timeline.map((item) => Math.floor((item.pieces[0]?.ms ?? item.arrivedMs ?? 0) / grain)));
-  return !detail.open && detail.timeline.length > 2 && (detail.elapsedMs < 20 || moments.size < Math.min(detail.timeline.length / 3, 100));
+  const moments = new Set(
+    detail.timeline.map((item) => Math.floor((item.pieces[0]?.ms ?? item.arrivedMs ?? 0) / grain)),
+  );
+  const crowded = detail.elapsedMs < 20 || moments.size < Math.min(detail.timeline.length / 3, 100);
+  return !detail.open && detail.timeline.length > 2 && crowded;
 }
 
 /**
@@ -49,14 +53,21 @@ export function timeAxis(story) {
     const from = rows.findLast(({ item, fate }) => item?.role === "event" && fate === "sent")?.item?.pieces.at(-1)?.ms;
     silences.push({ from: from ?? 0, to: detail.elapsedMs });
   }
+  /** @param {Row} row */
+  function lost({ item, faults }) {
+    const came = item?.arrivedMs ?? 0;
+    const logged = faults.find(({ fault, detail }) => fault === "drop" || detail.when === "instead")?.ms ?? came;
+    return logged > came + LOG_GRAIN_MS ? Math.min(logged, detail.elapsedMs) : came;
+  }
   return {
     name: "time",
     end: Math.max(detail.elapsedMs, 1),
     came: ({ item, faults }) => item?.arrivedMs ?? item?.pieces[0]?.ms ?? faults[0].ms,
     sent: (row, piece) => row.item?.pieces[piece].ms ?? 0,
-    struck({ item, fate }, fault) {
-      if (fate === "dropped" || fate === "replaced") return item?.arrivedMs ?? fault.ms;
-      const at = MARKED_AT_ONCE.has(fault.fault) ? fault.ms : (item?.pieces[0]?.ms ?? fault.ms);
+    lost,
+    struck(row, fault) {
+      if (isLost(row) && fault.fault !== "stall") return lost(row);
+      const at = MARKED_AT_ONCE.has(fault.fault) ? fault.ms : (row.item?.pieces[0]?.ms ?? fault.ms);
       return Math.min(at, detail.elapsedMs);
     },
     silences,
@@ -86,6 +97,7 @@ export function orderAxis({ rows }) {
       const count = row.item?.pieces.length ?? 1;
       return (columns.get(row) ?? 0) + ((piece + 0.5) / count - 0.5) * 0.7;
     },
+    lost: (row) => row.place + 0.5,
     struck: (row) => columns.get(row) ?? row.place + 0.5,
     silences: rows
       .filter((row) => appliedFault(row, "stall") ?? appliedFault(row, "hang"))

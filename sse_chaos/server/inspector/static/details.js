@@ -27,7 +27,15 @@ const note = (text) => html("p", { class: "quiet" }, text);
 /** @param {Fault} fault */
 function faultLine(fault) {
   const about = `${fault.applied ? "" : "not applied; "}${faultOptions(fault)}`;
-  return html("p", { class: "fault" }, chip(fault.fault, fault), " ", span("type", fault.rule), " ", span("quiet", about));
+  return html(
+    "p",
+    { class: "fault" },
+    chip(fault.fault, fault),
+    " ",
+    span("type", fault.rule),
+    " ",
+    span("quiet", about),
+  );
 }
 
 /** @param {Detail} detail */
@@ -62,7 +70,9 @@ function deliveredParts({ chunks }, row, { pieces }, bytes) {
   });
   return [
     heading("Delivered", pieces.length ? `${counted(size, "byte")} in ${counted(pieces.length, "piece")}` : ""),
-    row.fate && row.fate !== "sent" && note(row.fate === "dropped" && size ? "Only its blank line." : NO_BYTES[row.fate]),
+    row.fate &&
+      row.fate !== "sent" &&
+      note(row.fate === "dropped" && size ? "Only its blank line." : NO_BYTES[row.fate]),
     ...shown,
     pieces.length > SHOWN_PIECES && note(`And ${counted(pieces.length - SHOWN_PIECES, "more piece")}.`),
     cut && html("p", { class: "cut" }, `cut off: ${counted((cut.bytes ?? 0) - (cut.keep ?? 0), "byte")} never sent`),
@@ -121,7 +131,8 @@ export class Details {
           ),
       ]);
     } catch (error) {
-      if (turn === this.#turn) refill(this.#panel, turn, () => [...faults(), note(/** @type {Error} */ (error).message)]);
+      if (turn === this.#turn)
+        refill(this.#panel, turn, () => [...faults(), note(/** @type {Error} */ (error).message)]);
     }
   }
 }

@@ -79,7 +79,9 @@ export function drawLabels(rows, frame, edge) {
       let drawn = -Infinity;
       const apart = group.marks.filter(({ x }) => x >= drawn + GLYPH + 2 && (drawn = x));
       if (apart.length === group.marks.length || last - first < GLYPH * 3) {
-        stems.push(svg("path", { class: `stem ${family}`, d: apart.map(({ x }) => `M${x} ${DELIVERED + LANE}V${y}`).join("") }));
+        stems.push(
+          svg("path", { class: `stem ${family}`, d: apart.map(({ x }) => `M${x} ${DELIVERED + LANE}V${y}`).join("") }),
+        );
       }
       return svg(
         "g",

@@ -27,10 +27,15 @@ export function drawRuler(rows, frame) {
   const ticks =
     frame.axis.name === "time"
       ? positions.map((ms) => [ms, frame.to < 2000 ? `${number(ms)} ms` : `${number(ms / 1000)} s`])
-      : rows.filter((row) => positions.includes(indexOf(row) ?? NaN)).map((row) => [row.place + 0.5, `#${indexOf(row)}`]);
+      : rows
+          .filter((row) => positions.includes(indexOf(row) ?? NaN))
+          .map((row) => [row.place + 0.5, `#${indexOf(row)}`]);
   return ticks.flatMap(([position, text]) => {
     const x = Math.round(frame.x(position)) + 0.5;
-    return [svg("path", { class: "grid", d: `M${x} 20V${BOTTOM + 4}` }), svg("text", { class: "tick", x, y: 15 }, text)];
+    return [
+      svg("path", { class: "grid", d: `M${x} 20V${BOTTOM + 4}` }),
+      svg("text", { class: "tick", x, y: 15 }, text),
+    ];
   });
 }
 
@@ -50,7 +55,9 @@ export function drawLaneNames() {
 export function drawSilences(frame) {
   /** @param {number} position */
   const pixel = (position) => Math.round(Math.max(0, Math.min(frame.right + 200, frame.x(position))));
-  const bands = frame.axis.silences.map(({ from, to }) => `M${pixel(from)} ${DELIVERED - 3}H${pixel(to)}V${BOTTOM + 3}H${pixel(from)}z`);
+  const bands = frame.axis.silences.map(
+    ({ from, to }) => `M${pixel(from)} ${DELIVERED - 3}H${pixel(to)}V${BOTTOM + 3}H${pixel(from)}z`,
+  );
   const hatch = { id: "hatch", width: 5, height: 5, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" };
   return [
     svg("pattern", hatch, svg("path", { class: "time", d: "M1 0v5" })),

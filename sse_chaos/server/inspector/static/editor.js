@@ -9,10 +9,13 @@ import { byId, field, html, span } from "./dom.js";
 const LINE = 20; // pixels, as in dialogs.css
 const EXAMPLE = "# - {fault: drop, eventType: token, probability: 0.15}";
 
+const PLAIN_WORD = /^(?!(null|true|false|yes|no|on|off)$)[a-z/][\w/-]*$/i;
+
+/** @param {unknown} value */
+const spelled = (value) => (typeof value === "string" && PLAIN_WORD.test(value) ? value : JSON.stringify(value));
+
 /** @param {{ seed: number, rules: Rule[] }} profile */
 function asYaml({ seed, rules }) {
-  /** @type {(value: unknown) => string} */
-  const spelled = (value) => (typeof value === "string" && /^[a-z/][\w/-]*$/i.test(value) && !/^(null|true|false|yes|no|on|off)$/i.test(value) ? value : JSON.stringify(value));
   const lines = rules.map((rule) => {
     const keys = Object.entries(rule).filter(([key]) => key !== "matched" && key !== "fired");
     return `  - {${keys.map(([key, value]) => `${key}: ${spelled(value)}`).join(", ")}}`;
@@ -72,7 +75,9 @@ export class Editor {
       this.#starts = new Map([["", this.#applied?.inForce === own ? this.#applied.text : own]]);
       for (const { name, text } of ready) this.#starts.set(name, text.replace(/^# yaml-language-server.*\n/, ""));
       const names = [...this.#starts.keys()];
-      byId("ready-profiles").replaceChildren(...names.map((name) => html("option", { value: name }, name || "the rules in force")));
+      byId("ready-profiles").replaceChildren(
+        ...names.map((name) => html("option", { value: name }, name || "the rules in force")),
+      );
       this.#dialog.showModal();
       this.#startFrom("");
     } catch (error) {
@@ -95,7 +100,14 @@ export class Editor {
     const problems = known ? error.details : [{ line: null, key: null, message: messageOf(error) }];
     this.#wrongLines = new Set(problems.map(({ line }) => line));
     const buttons = problems.map(({ line, key, message }) => {
-      const button = html("button", { type: "button" }, span("warning", line ? `Line ${line}` : "Error"), "  ", key && `${key}: `, message);
+      const button = html(
+        "button",
+        { type: "button" },
+        span("warning", line ? `Line ${line}` : "Error"),
+        "  ",
+        key && `${key}: `,
+        message,
+      );
       button.onclick = () => this.#goTo(line);
       return button;
     });

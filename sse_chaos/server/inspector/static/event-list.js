@@ -30,7 +30,13 @@ function cells(row) {
     fate && fate !== "sent" ? span("fate", fate) : span("quiet", duration(sent ?? 0)),
     span(item?.eventType ? "type" : "quiet", typeOf(row)),
     span("data", dataOf(row).replace(/\r?\n|\r/g, " ↵ ")),
-    html("span", { class: "faults", title: rules }, madeBy && chip(madeBy), ...chips, span("rule", madeBy ? `from ${rules}` : rules)),
+    html(
+      "span",
+      { class: "faults", title: rules },
+      madeBy && chip(madeBy),
+      ...chips,
+      span("rule", madeBy ? `from ${rules}` : rules),
+    ),
   ];
 }
 
@@ -53,7 +59,9 @@ export class EventList {
     };
     this.#box.onkeydown = (event) => {
       const page = Math.max(Math.floor(this.#box.clientHeight / ROW) - 1, 1);
-      const by = { ArrowUp: -1, ArrowDown: 1, PageUp: -page, PageDown: page, Home: -Infinity, End: Infinity }[event.key];
+      const by = { ArrowUp: -1, ArrowDown: 1, PageUp: -page, PageDown: page, Home: -Infinity, End: Infinity }[
+        event.key
+      ];
       if (by === undefined) return;
       event.preventDefault();
       this.move(by);
@@ -111,15 +119,17 @@ export class EventList {
     const keys = rows.map(({ key }) => key);
     this.#inner.style.paddingTop = `${first * ROW}px`;
     box.removeAttribute("aria-activedescendant");
-    keepChildren(this.#inner, keys, (key) => html("div", { id: `row-${key}`, role: "option" })).forEach((element, place) => {
-      const row = rows[place];
-      element.className = `row ${row.fate?.replace(" ", "-") ?? "no-record"}`;
-      element.ariaSelected = String(row === this.#selected);
-      element.ariaPosInSet = String(first + place + 1);
-      element.ariaSetSize = String(this.#rows.length);
-      element.onclick = () => this.#onSelect(row);
-      if (row === this.#selected) box.setAttribute("aria-activedescendant", element.id);
-      refill(element, [row.fate, row.faults.length, row.item?.length, row.item?.role], () => cells(row));
-    });
+    keepChildren(this.#inner, keys, (key) => html("div", { id: `row-${key}`, role: "option" })).forEach(
+      (element, place) => {
+        const row = rows[place];
+        element.className = `row ${row.fate?.replace(" ", "-") ?? "no-record"}`;
+        element.ariaSelected = String(row === this.#selected);
+        element.ariaPosInSet = String(first + place + 1);
+        element.ariaSetSize = String(this.#rows.length);
+        element.onclick = () => this.#onSelect(row);
+        if (row === this.#selected) box.setAttribute("aria-activedescendant", element.id);
+        refill(element, [row.fate, row.faults.length, row.item?.length, row.item?.role], () => cells(row));
+      },
+    );
   }
 }

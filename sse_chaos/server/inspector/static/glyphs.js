@@ -33,7 +33,11 @@ export const pathOf = (fault) => (GLYPHS[fault] ?? OTHER)[1];
 
 /** @param {string} fault */
 export const glyph = (fault) =>
-  svg("svg", { class: `glyph ${familyOf(fault)}`, viewBox: "0 0 12 12", "aria-hidden": true }, svg("path", { d: pathOf(fault) }));
+  svg(
+    "svg",
+    { class: `glyph ${familyOf(fault)}`, viewBox: "0 0 12 12", "aria-hidden": true },
+    svg("path", { d: pathOf(fault) }),
+  );
 
 /**
  * A fault's shape and name. One that was not applied is struck through.

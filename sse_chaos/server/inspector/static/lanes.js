@@ -5,6 +5,7 @@ import { byId, svg } from "./dom.js";
 import { drawLabels, LABELS, LINE } from "./draw-labels.js";
 import { DELIVERED, drawRecords, LANE, UPSTREAM } from "./draw-records.js";
 import { drawEnding, drawLaneNames, drawRuler, drawSilences, drawTracks } from "./draw-scene.js";
+import { isLost } from "./story.js";
 
 /** @import { Axis, Frame, Row, Story } from "./types" */
 
@@ -30,7 +31,9 @@ export class Lanes {
    */
   constructor(onSelect, onMove) {
     const element = this.#element;
-    new ResizeObserver(() => element.clientWidth !== this.#width && requestAnimationFrame(() => this.#draw())).observe(element);
+    new ResizeObserver(() => element.clientWidth !== this.#width && requestAnimationFrame(() => this.#draw())).observe(
+      element,
+    );
     for (const name of /** @type {const} */ (["time", "order"])) {
       byId(`axis-${name}`).onclick = () => {
         this.#chosenAxis = name;
@@ -41,7 +44,14 @@ export class Lanes {
     const zoomOut = (byId("zoom-out").onclick = () => this.#scale(2));
     const fit = (byId("zoom-fit").onclick = () => this.#scale(Infinity));
     /** @type {Record<string, () => void>} */
-    const keys = { "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: fit, ArrowLeft: () => onMove(-1), ArrowRight: () => onMove(1) };
+    const keys = {
+      "+": zoomIn,
+      "=": zoomIn,
+      "-": zoomOut,
+      0: fit,
+      ArrowLeft: () => onMove(-1),
+      ArrowRight: () => onMove(1),
+    };
     element.onkeydown = (event) => {
       if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
       event.preventDefault();
@@ -71,7 +81,8 @@ export class Lanes {
   select(row) {
     this.#selected = row;
     const frame = this.#frame;
-    const off = row && frame && this.#zoom && this.#positions(row, frame.axis).every((at) => at < frame.from || at > frame.to);
+    const off =
+      row && frame && this.#zoom && this.#positions(row, frame.axis).every((at) => at < frame.from || at > frame.to);
     if (off) this.#look(frame.axis.came(row) - (frame.to - frame.from) / 2, frame.to - frame.from);
     else this.#drawSelection();
   }
@@ -82,6 +93,7 @@ export class Lanes {
    * @param {Axis} axis
    */
   #positions(row, axis) {
+    if (isLost(row)) return [axis.came(row), axis.lost(row)];
     return [axis.came(row), ...(row.item?.pieces.map((_, piece) => axis.sent(row, piece)) ?? [])];
   }
 
@@ -116,7 +128,8 @@ export class Lanes {
     if (!frame) return;
     event.preventDefault();
     const length = frame.to - frame.from;
-    if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.#look(frame.from + (event.deltaX * length) / this.#width, length);
+    if (Math.abs(event.deltaX) > Math.abs(event.deltaY))
+      this.#look(frame.from + (event.deltaX * length) / this.#width, length);
     else this.#scale(Math.exp(event.deltaY / 300), this.#positionOf(event, frame));
   }
 
@@ -143,7 +156,10 @@ export class Lanes {
       const distances = rows.map((row) => {
         const [came, ...sent] = this.#positions(row, frame.axis);
         if (row.fate === "waiting" || row.fate === "not sent" ? !inUpstream : inUpstream && row.madeBy) return Infinity;
-        return (inUpstream || !sent.length ? [came] : sent).reduce((least, at) => Math.min(least, Math.abs(at - pressed)), Infinity);
+        return (inUpstream || !sent.length ? [came] : sent).reduce(
+          (least, at) => Math.min(least, Math.abs(at - pressed)),
+          Infinity,
+        );
       });
       onSelect(rows[labelled ? Number(labelled) : distances.indexOf(distances.reduce((a, b) => Math.min(a, b)))]);
     };
@@ -170,7 +186,7 @@ export class Lanes {
         { "clip-path": "url(#plot)" },
         ...drawRuler(story.rows, frame),
         ...drawSilences(frame),
-        ...drawRecords(story.rows, frame, Math.max(1, Math.min(5, Math.floor(room / 2.5)))),
+        ...drawRecords(story.rows, frame, Math.max(2, Math.min(5, Math.floor(room / 2.5)))),
         drawEnding(story, frame),
         this.#selection,
       ),
@@ -185,8 +201,9 @@ export class Lanes {
     if (!row || !frame) return this.#selection.replaceChildren();
     const [came, ...sent] = this.#positions(row, frame.axis).map((at) => Math.round(frame.x(at)));
     /** @type {(xs: number[], y: number) => SVGElement} */
-    const ring = (xs, y) => svg("rect", { x: xs[0] - 6, y: y - 4, width: xs[xs.length - 1] - xs[0] + 12, height: LANE + 8, rx: 4 });
-    const inDelivered = sent.length ? sent : !row.item || row.fate === "dropped" || row.fate === "replaced" ? [came] : null;
+    const ring = (xs, y) =>
+      svg("rect", { x: xs[0] - 6, y: y - 4, width: xs[xs.length - 1] - xs[0] + 12, height: LANE + 8, rx: 4 });
+    const inDelivered = sent.length ? sent : row.item ? null : [came];
     this.#selection.replaceChildren(
       ...(row.item?.offset === undefined ? [] : [ring([came], UPSTREAM)]),
       ...(inDelivered ? [ring(inDelivered, DELIVERED)] : []),

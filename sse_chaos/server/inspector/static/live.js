@@ -121,7 +121,8 @@ void poll.run(async () => {
     const code = error instanceof ApiError ? error.code : "";
     if (code === "bad_token") return askForToken(api).then(() => poll.now());
     // What is on show stays: a test's scope goes as the test ends, just when it is of interest.
-    const message = code === "unknown_scope" ? "This scope is gone, or was never made." : `No update: ${messageOf(error)}.`;
+    const message =
+      code === "unknown_scope" ? "This scope is gone, or was never made." : `No update: ${messageOf(error)}.`;
     setText(byId("trouble"), message);
     if (shown && shown.id !== list.current?.id) {
       settled = "";

@@ -10,7 +10,8 @@ import { counted } from "./words.js";
 /** @import { Detail, Side, Tally } from "./types" */
 
 /** @param {string} kind */
-const blocks = (kind) => [...document.querySelectorAll(`script.${kind}-data`)].map((block) => JSON.parse(block.textContent ?? ""));
+const blocks = (kind) =>
+  [...document.querySelectorAll(`script.${kind}-data`)].map((block) => JSON.parse(block.textContent ?? ""));
 
 const [about] = blocks("about");
 /** @type {(Detail & { bytes: Record<Side, string> })[]} */
@@ -27,7 +28,8 @@ for (const { id, faults } of requests) {
 const decoded = new Map();
 const view = new StreamView(async ({ id }, side) => {
   const key = `${id} ${side}`;
-  const bytes = decoded.get(key) ?? Uint8Array.from(atob(requestsById.get(id)?.bytes[side] ?? ""), (byte) => byte.charCodeAt(0));
+  const bytes =
+    decoded.get(key) ?? Uint8Array.from(atob(requestsById.get(id)?.bytes[side] ?? ""), (byte) => byte.charCodeAt(0));
   decoded.set(key, bytes);
   return bytes;
 });
@@ -36,7 +38,10 @@ const list = new RequestList(showCurrent);
 
 for (const element of document.querySelectorAll("[data-live]")) element.remove();
 document.title = `${about.scope} · sse-chaos report`;
-setText(byId("about"), `Report on scope ${about.scope} · seed ${about.seed} · ${new Date(about.madeAt).toLocaleString()}`);
+setText(
+  byId("about"),
+  `Report on scope ${about.scope} · seed ${about.seed} · ${new Date(about.madeAt).toLocaleString()}`,
+);
 offerThemes();
 showRules(blocks("rule"), about.rulesSeen);
 const missing = about.requestsSeen - requests.length;

@@ -13,11 +13,19 @@ const SHOWN_FAULTS = 3;
 function lines(request, tally) {
   const faults = Object.entries(tally);
   const events = request.stream && `${number(request.eventsIn)} in, ${number(request.eventsOut)} out`;
-  const chips = faults.slice(0, SHOWN_FAULTS).map(([fault, count]) => chip(fault, { suffix: count > 1 ? ` ×${number(count)}` : "" }));
+  const chips = faults
+    .slice(0, SHOWN_FAULTS)
+    .map(([fault, count]) => chip(fault, { suffix: count > 1 ? ` ×${number(count)}` : "" }));
   return [
     span("url", span("quiet", request.method), " ", request.url),
-    span("facts quiet", span(`state ${request.open ? "open" : ""}`, state(request)), request.status !== null && span("", String(request.status)), events && span("", events)),
-    faults.length > 0 && span("faults", ...chips, faults.length > SHOWN_FAULTS && span("quiet", `+${faults.length - SHOWN_FAULTS}`)),
+    span(
+      "facts quiet",
+      span(`state ${request.open ? "open" : ""}`, state(request)),
+      request.status !== null && span("", String(request.status)),
+      events && span("", events),
+    ),
+    faults.length > 0 &&
+      span("faults", ...chips, faults.length > SHOWN_FAULTS && span("quiet", `+${faults.length - SHOWN_FAULTS}`)),
   ];
 }
 
@@ -74,7 +82,9 @@ export class RequestList {
 
   #draw() {
     const [matching, current] = [this.#matching(), this.current];
-    const wanted = matching.filter((request) => field("all-requests").checked || request === current || this.#isNotable(request));
+    const wanted = matching.filter(
+      (request) => field("all-requests").checked || request === current || this.#isNotable(request),
+    );
     const shown = wanted.slice(-SHOWN).reverse();
     const ids = shown.map(({ id }) => id);
     const stop = shown.find((request) => request === current) ?? shown[0];

@@ -12,8 +12,15 @@ const SHOWN = 200;
 function ruleRow(rule) {
   const title = `${rule.name}\n${options(rule, ["name", "matched", "fired"])}`;
   const name = html("th", { scope: "row", title }, glyph(rule.fault), span("unseen", `${rule.fault}: `), rule.name);
-  if (rule.matched === 0) return html("tr", { class: "unmatched" }, name, html("td", { colspan: 2 }, span("flag", "never matched")));
-  return html("tr", {}, name, html("td", {}, number(rule.matched)), html("td", {}, rule.fired ? number(rule.fired) : span("flag", "never")));
+  if (rule.matched === 0)
+    return html("tr", { class: "unmatched" }, name, html("td", { colspan: 2 }, span("flag", "never matched")));
+  return html(
+    "tr",
+    {},
+    name,
+    html("td", {}, number(rule.matched)),
+    html("td", {}, rule.fired ? number(rule.fired) : span("flag", "never")),
+  );
 }
 
 /**

@@ -9,7 +9,10 @@ import { counted } from "./words.js";
  */
 export function showScopes(scopes, current) {
   const labels = new Map(
-    scopes.map(({ scope, requests, open }) => [scope, `${scope} (${counted(requests, "request")}${open ? `, ${open} open` : ""})`]),
+    scopes.map(({ scope, requests, open }) => [
+      scope,
+      `${scope} (${counted(requests, "request")}${open ? `, ${open} open` : ""})`,
+    ]),
   );
   if (!labels.has(current)) labels.set(current, `${current} (no such scope)`);
   const ids = [...labels.keys()].sort((a, b) => Number(b === "default") - Number(a === "default") || (a < b ? -1 : 1));

@@ -74,5 +74,8 @@ export function tell(detail) {
   return story;
 }
 
+/** @param {Row} row */
+export const isLost = ({ fate }) => fate === "dropped" || fate === "replaced";
+
 /** @type {(row: Row, name: string) => Fault | undefined} */
 export const appliedFault = (row, name) => row.faults.find(({ fault, applied }) => applied && fault === name);

@@ -32,7 +32,8 @@ function gapsOf({ cut, stream, timeline }, logLost) {
   return [
     stream && (cut.upstream || cut.delivered) && kept,
     cut.timeline && "Only the first records and pieces are listed.",
-    logLost > 0 && `The scope's log has lost its oldest entries (${number(logLost)}), so faults may lack a label; --max-log raises the limit.`,
+    logLost > 0 &&
+      `The scope's log has lost its oldest entries (${number(logLost)}), so faults may lack a label; --max-log raises the limit.`,
   ].filter(Boolean);
 }
 

@@ -75,6 +75,12 @@ export interface Rule {
   [option: string]: unknown;
 }
 
+export interface Problem {
+  line: number | null;
+  key: string | null;
+  message: string;
+}
+
 export type Side = "upstream" | "delivered";
 
 // What the page makes of it.
@@ -105,6 +111,8 @@ export interface Axis {
   end: number;
   came(row: Row): number;
   sent(row: Row, piece: number): number;
+  /** Where a record that was dropped or replaced would have been sent. */
+  lost(row: Row): number;
   struck(row: Row, fault: Fault): number;
   silences: { from: number; to: number }[];
 }

@@ -33,10 +33,17 @@ function characterAt(bytes, start) {
 function spell(bytes) {
   /** @type {(Node | string)[]} */
   const parts = [""];
-  for (let at = 0; at < bytes.length; ) {
+  for (let at = 0; at < bytes.length;) {
     const character = characterAt(bytes, at);
     if (character === null) {
-      parts.push(html("span", { class: "byte broken", title: "This byte is no whole UTF-8 character" }, `\\x${hex(bytes[at], 2)}`), "");
+      parts.push(
+        html(
+          "span",
+          { class: "byte broken", title: "This byte is no whole UTF-8 character" },
+          `\\x${hex(bytes[at], 2)}`,
+        ),
+        "",
+      );
     } else if (INVISIBLE.test(character.text)) {
       const { text } = character;
       const endsLine = text === "\n" || (text === "\r" && bytes[at + 1] !== 0x0a);

@@ -1,4 +1,4 @@
-// Times the inspector on a stream of 10,000 events: node scripts/inspector-speed.js
+// Times the inspector on a stream of 10,000 events: node benchmarks/inspector-speed.js
 
 import { chromium } from "@playwright/test";
 import { once } from "node:events";
@@ -16,7 +16,8 @@ const RULES = [
 
 const upstream = http.createServer((_, response) => {
   response.writeHead(200, { "Content-Type": "text/event-stream" });
-  for (let id = 1; id <= EVENTS; id++) response.write(`event: token\nid: ${id}\ndata: {"text": " word number ${id}"}\n\n`);
+  for (let id = 1; id <= EVENTS; id++)
+    response.write(`event: token\nid: ${id}\ndata: {"text": " word number ${id}"}\n\n`);
   response.end();
 });
 await once(upstream.listen(0, "127.0.0.1"), "listening");
@@ -29,7 +30,8 @@ try {
   const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
   const devtools = await page.context().newCDPSession(page);
   await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
-  const cpuMs = async () => (await devtools.send("Performance.getMetrics")).metrics.find(({ name }) => name === "TaskDuration").value * 1000;
+  const cpuMs = async () =>
+    (await devtools.send("Performance.getMetrics")).metrics.find(({ name }) => name === "TaskDuration").value * 1000;
   const inPage = (action) => async () => {
     await page.evaluate(action);
     await page.evaluate(() => new Promise((painted) => requestAnimationFrame(() => setTimeout(painted))));
@@ -44,7 +46,9 @@ try {
     "scroll the events": inPage(() => (document.getElementById("events").scrollTop = 130_000)),
     "select an event": inPage(() => document.querySelectorAll("[role=option]")[10].click()),
     zoom: inPage(() => document.getElementById("zoom-in").click()),
-    filter: inPage(() => Object.assign(document.getElementById("event-filter"), { value: "99" }).dispatchEvent(new Event("input"))),
+    filter: inPage(() =>
+      Object.assign(document.getElementById("event-filter"), { value: "99" }).dispatchEvent(new Event("input")),
+    ),
   };
   const samples = Object.fromEntries(Object.keys(steps).map((name) => [name, []]));
   for (let run = 0; run < RUNS; run++) {
@@ -56,7 +60,12 @@ try {
   }
   const median = (runs, column) => Math.round(runs.map((run) => run[column]).sort((a, b) => a - b)[RUNS >> 1]);
   console.table(
-    Object.fromEntries(Object.entries(samples).map(([name, runs]) => [name, { "elapsed ms": median(runs, 0), "page CPU ms": median(runs, 1) }])),
+    Object.fromEntries(
+      Object.entries(samples).map(([name, runs]) => [
+        name,
+        { "elapsed ms": median(runs, 0), "page CPU ms": median(runs, 1) },
+      ]),
+    ),
   );
 } finally {
   await browser.close();
