@@ -1,0 +1,1 @@
+"""sse-chaos beside nginx and mitmproxy, on loopback. docs/performance.md explains the method."""

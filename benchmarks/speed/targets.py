@@ -1,0 +1,59 @@
+"""What sse-chaos is meant to reach, and whether some figures reach it."""
+
+from typing import NamedTuple
+
+from benchmarks.speed.growth import WORKS
+from benchmarks.speed.loads import RATE
+from benchmarks.speed.measure import BARE, DELAY_MS, Figures
+from benchmarks.speed.peers import CHAOS, MITMPROXY, NGINX
+
+_MOST_GROWTH = 12  # ten, and a fifth more for noise and for caches that no longer fit
+
+
+class Target(NamedTuple):
+    work: str
+    value: float | None  # None if a peer that it needs was left out
+    unit: str
+    least: float | None = None
+    most: float | None = None
+
+    @property
+    def holds(self) -> bool | None:
+        if self.value is None:
+            return None
+        return (self.least is None or self.value >= self.least) and (
+            self.most is None or self.value <= self.most
+        )
+
+
+def _ratio(one: float | None, other: float | None) -> float | None:
+    """A peer's added latency can be lost in the noise, and then there is no ratio."""
+    return None if one is None or other is None or other <= 0 else one / other
+
+
+def targets(figures: Figures) -> list[Target]:
+    def against(peer: str, measure: str, ours: str = CHAOS) -> tuple[float | None, str]:
+        return _ratio(figures.of(measure, ours), figures.of(measure, peer)), f"x {peer}"
+
+    paced = f"{figures.sizes.streams} streams at {RATE} events/s"
+    crowd = f"{figures.sizes.crowd:,} open streams"
+    delay = f"A {DELAY_MS} ms delay under that load"
+    return [
+        Target("One stream, two rules: events/s", *against(MITMPROXY, "rate"), least=10),
+        Target("One stream, no rules: events/s", *against(NGINX, "rate", BARE), least=0.25),
+        Target(f"{paced}: CPU an event", *against(MITMPROXY, "cpu"), most=0.5),
+        Target(f"{paced}: added median latency", *against(NGINX, "added"), most=3),
+        Target(f"{delay}: error, 99th percentile", figures.of("delay_99"), " ms", most=10),
+        Target(f"{crowd}: memory each", figures.of("memory"), " KiB", most=40),
+        Target(f"{crowd}: control call, 99th percentile", figures.of("control_99"), " ms", most=50),
+        Target("From start to ready", *against(MITMPROXY, "start"), most=0.5),
+        *(
+            Target(
+                f"Ten times the {work.name}: CPU",
+                _ratio(figures.of("large_cpu", work.name), figures.of("small_cpu", work.name)),
+                "x",
+                most=_MOST_GROWTH,
+            )
+            for work in WORKS
+        ),
+    ]
