@@ -86,6 +86,17 @@ def test_a_named_split_cuts_only_its_kind_of_place(name, place, first_piece_ends
     assert trial.wire[0].endswith(first_piece_ends)
 
 
+@pytest.mark.parametrize("dialect", ["sse", "openai-chat", "gemini"])
+def test_where_an_event_may_open_with_data_the_first_holds_text_for_a_bom_to_hide(dialect):
+    assert Source.built_in(dialect).text_events[0] == 1
+
+
+def test_an_odd_line_is_put_down_to_a_client_that_takes_no_other_line():
+    any_line = trial_of("unknown-field").causes
+    assert any_line < trial_of("comment-line").causes
+    assert not any_line <= trial_of("comment").causes
+
+
 def test_a_stream_with_no_terminal_event_has_no_early_end_and_no_error():
     names = [case.name for case in applicable(Source.built_in("sse"), CASES)]
     assert [name for name in names if name.startswith(("early-end", "error"))] == []

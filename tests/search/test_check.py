@@ -179,10 +179,11 @@ def test_what_stops_a_check_is_named_with_exit_2(words, message, tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-async def test_an_interrupted_check_leaves_no_client(number):
-    with subprocess.Popen([*CHECK, "--", "sleep", "600"], stderr=subprocess.PIPE) as process:
-        await until(psutil.Process(process.pid).children)
-        [child] = psutil.Process(process.pid).children()
+async def test_an_interrupted_check_leaves_no_client(number, tmp_path):
+    path = tmp_path / "pid"
+    command = [*CHECK, "--", "sh", "-c", 'echo $$ > "$0"; exec sleep 600', path]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        child = psutil.Process(int(await until(lambda: path.exists() and path.read_text())))
         process.send_signal(number)
         assert b"Traceback" not in process.communicate()[1]
     assert (process.returncode, child.is_running()) == (130, False)

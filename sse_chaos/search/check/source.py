@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from sse_chaos.core.dialects import DIALECTS, Answer
 from sse_chaos.core.fixture import Fixture, framing_of_file
 from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.frozen import freeze
@@ -73,6 +74,8 @@ class Source:
         """With ids to go by, a client that reconnects gets what it lacks, and at last a 204."""
         if self.recorded is not None:
             return self.recorded | {"onReconnect": "last-event-id"}
+        if self.dialect == "openai-chat":
+            return {"events": _chat_that_opens_with_text("".join(self.pieces))}
         if self.dialect != "sse":
             return {"llm": {"dialect": self.dialect, "text": "".join(self.pieces)}}
         events = [f"id: {n}\n{lines}\n" for n, lines in enumerate(self.pieces, start=1)]
@@ -109,3 +112,10 @@ class Source:
     def has_terminal_event(self) -> bool:
         kinds = Recogniser().kinds
         return self.dialect != "sse" and any("done" in kinds(record) for record in self.records)
+
+
+def _chat_that_opens_with_text(text: str) -> list[dict[str, Any]]:
+    """The role shares a chunk with the first word, so that a lost first event shows."""
+    _, first, *rest = DIALECTS["openai-chat"].answer(Answer(text=text))
+    first.data["choices"][0]["delta"]["role"] = "assistant"
+    return [{"data": message.data} for message in (first, *rest)]

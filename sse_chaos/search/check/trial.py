@@ -58,6 +58,7 @@ class Trial:
     def causes(self) -> frozenset[str]:
         """What in it could trip a client."""
         causes = {VARIATIONS[name].cause or name for name in self.variations}
+        causes |= {"unknown-field" for name in self.variations if VARIATIONS[name].adds_line}
         causes |= {f"cut {place}" for cut in self.cuts for place in (cut.place, PLAIN)}
         return frozenset(causes | ({self.stop.how.cause} if self.stop else set()))
 

@@ -31,16 +31,18 @@ class Variation:
     lines: str = ""
     sse_only: bool = True
     adds_whitespace: bool = False  # to JSON data
+    adds_line: bool = False  # to an event: a client that trips on any such line trips on this
 
 
 def _reframe(about: str, standard: str, **options: Any) -> Variation:
-    return Variation(about, standard, rules=({"fault": "reframe", **options},))
+    rule = {"fault": "reframe", **options}
+    return Variation(about, standard, rules=(rule,), adds_line="ids" in options)
 
 
 def _extra(about: str, standard: str, raw: str, cause: str, events: Events = "all") -> Variation:
     when = "after" if events == "last" else "before"
     rule = {"fault": "inject", "when": when, "send": [{"raw": raw}]}
-    return Variation(about, standard, cause, (rule,), events)
+    return Variation(about, standard, cause, (rule,), events, adds_line=cause != "no data")
 
 
 def _coalesce(about: str, **options: Any) -> Variation:
