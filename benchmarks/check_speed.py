@@ -25,7 +25,7 @@ while time.process_time() < {START_SECONDS}:
 exec(open({str(CLIENT)!r}).read())
 """
 # What is checked, check's flags, the client's switches, and check's exit code.
-WORK = [
+WORK: list[tuple[str, list[str], list[str], int]] = [
     ("a correct client, sse", [], [], 0),
     ("a correct client, openai-chat", ["--dialect", "openai-chat"], ["openai"], 0),
     ("one bug, found and shrunk", [], ["decode-each-read"], 1),
@@ -49,8 +49,8 @@ def main() -> None:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
     print(f"Load before: {os.getloadavg()[0]:.1f}. Target: under {TARGET_SECONDS} s.")
     medians = []
-    for name, *work in WORK:
-        runs = [timed(*work) for _ in range(RUNS)]
+    for name, flags, switches, exit_code in WORK:
+        runs = [timed(flags, switches, exit_code) for _ in range(RUNS)]
         medians.append(statistics.median(seconds for seconds, _ in runs))
         each = ", ".join(f"{seconds:.1f}" for seconds, _ in runs)
         print(f"{name:<32}{medians[-1]:5.1f} s  ({each})  {runs[-1][1]}", flush=True)

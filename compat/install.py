@@ -68,7 +68,8 @@ def _node(adapter: str) -> list[str]:
             quietly = ["--no-audit", "--no-fund", "--loglevel=error"]
             subprocess.run([npm, "ci", "--ignore-scripts", *quietly], cwd=folder, check=True)
         # A module finds packages by where it is, so the adapter runs from beside them.
-        shutil.copy(HERE / "node" / adapter, folder / "next").replace(folder / adapter)
+        shutil.copy(HERE / "node" / adapter, folder / "next")
+        os.replace(folder / "next", folder / adapter)
     return [node, str(folder / adapter)]
 
 
