@@ -189,7 +189,7 @@ def test_how_records_are_spelled():
         {"base64": "/w=="},
     ]
     assert run(tokens(1), {"fault": "inject", "send": send, "when": "instead"}).data == (
-        b'event: e\nid: 7\nretry: 5\ndata: a\ndata: b\n\n'
+        b"event: e\nid: 7\nretry: 5\ndata: a\ndata: b\n\n"
         b'data: {"\xc3\xa9":null}\n\n: hi\n\ndata\xff'
     )
 

@@ -369,7 +369,7 @@ export interface ReframeRule extends RuleBase {
 export interface RefuseRule extends RuleBase {
   fault?: "refuse";
 }
-/** The record is held, then sent in one write with the event that overtook it. */
+/** The record falls behind later events, and shares a write with the last of them. */
 export interface ReorderRule extends RuleBase {
   fault?: "reorder";
   /** How many events go ahead of it. */
@@ -421,7 +421,7 @@ export interface StallRule extends RuleBase {
   /** Sends a comment this often meanwhile. */
   heartbeatMs?: number | null;
 }
-/** Only the start of the record is sent, never its final line ending. Then the stream ends. */
+/** The record is cut off, at the latest before its last line ending, and the stream ends. */
 export interface TruncateRule extends RuleBase {
   fault?: "truncate";
   /** Bytes, or a percentage of the record. */

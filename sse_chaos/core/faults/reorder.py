@@ -9,7 +9,7 @@ from sse_chaos.core.values import Count
 
 
 class Reorder(StreamRule):
-    """The record is held, then sent in one write with the event that overtook it."""
+    """The record falls behind later events, and shares a write with the last of them."""
 
     fault: Literal["reorder"] = "reorder"
     by: Count = Field(1, description="How many events go ahead of it.")

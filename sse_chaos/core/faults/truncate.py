@@ -23,7 +23,7 @@ def _keep(value: Any) -> int | str:
 
 
 class Truncate(StreamRule):
-    """Only the start of the record is sent, never its final line ending. Then the stream ends."""
+    """The record is cut off, at the latest before its last line ending, and the stream ends."""
 
     fault: Literal["truncate"] = "truncate"
     keep: Annotated[

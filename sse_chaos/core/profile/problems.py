@@ -20,6 +20,9 @@ _FOREIGN_SECTIONS = {
     "presets": "use 'extends' with the name of a ready profile",
     "customPresets": "use 'extends' with the name of a ready profile",
     "profile": "use 'extends' with the name of a ready profile",
+    "customProfiles": "use 'extends' with the name of a ready profile",
+    "profileOverrides": "use 'extends', and add rules beside it",
+    "schemaVersion": "leave it out",
     "matchers": "put the selectors in each rule",
     "debug": "the log, and each rule's 'matched' count, are always there",
 }

@@ -187,7 +187,7 @@ async def get_frozen(call: Call) -> Any:
 
 
 async def reset(call: Call) -> Any:
-    """Ends the scope's streams and forgets it. `default` goes back to how it started."""
+    """Removes the scope and aborts its streams. `default` is made anew, as at start-up."""
     call.scopes.reset(call.scope)
     return {"scope": call.scope_id}
 
