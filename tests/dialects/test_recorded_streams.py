@@ -1,15 +1,14 @@
 """Kinds, on streams that the providers really sent."""
 
 from itertools import groupby
-from pathlib import Path
 
 import pytest
 
 from sse_chaos.core.framing import FRAMERS
 from sse_chaos.core.record import Role
+from tests.support.programs import RECORDED_STREAMS as STREAMS
 
-STREAMS = Path(__file__).parents[3] / "shared" / "streams"
-pytestmark = pytest.mark.skipif(not STREAMS.is_dir(), reason="no recorded streams in ../shared")
+pytestmark = pytest.mark.skipif(STREAMS is None, reason="RECORDED_STREAMS names no folder")
 
 # Each file's dialect and its events' kinds in order, where `*N` is N in a row.
 EXPECTED = {

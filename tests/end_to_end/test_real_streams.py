@@ -13,9 +13,8 @@ from itertools import accumulate
 import pytest
 from aiohttp import web
 
-from tests.support.programs import ROOT
+from tests.support.programs import RECORDED_STREAMS
 
-RECORDED = ROOT.parent / "shared" / "streams"
 ATTEMPTS = 4
 RULES = [
     {"fault": "drop", "probability": 0.2},
@@ -41,9 +40,9 @@ def own_streams():
 def streams(request):
     if request.param == "own":
         return own_streams()
-    if not RECORDED.is_dir():
-        pytest.skip(f"there are no recorded streams in {RECORDED}")
-    files = {path.name: path.read_bytes() for path in sorted(RECORDED.glob("*.sse"))}
+    if RECORDED_STREAMS is None:
+        pytest.skip("RECORDED_STREAMS names no folder")
+    files = {path.name: path.read_bytes() for path in sorted(RECORDED_STREAMS.glob("*.sse"))}
     assert files
     return files
 

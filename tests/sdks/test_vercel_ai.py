@@ -2,12 +2,12 @@
 
 import asyncio
 import json
-import os
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+
+from tests.support.programs import need_npm_package
 
 SCRIPT = Path(__file__).with_name("read-with-ai.mjs")
 READERS = (
@@ -24,8 +24,7 @@ READERS = (
 
 @pytest.fixture(autouse=True)
 def _needs_node():
-    if not (shutil.which("node") and (SCRIPT.parents[2] / "node_modules" / "ai").is_dir()):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Node and `npm ci`")
+    need_npm_package("ai")
 
 
 async def read_all(url):

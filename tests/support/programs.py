@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+# Real providers' streams are other people's data, so they are not in the repository.
+RECORDED_STREAMS = ROOT / folder if (folder := os.environ.get("RECORDED_STREAMS")) else None
 
 
 def need(present, what):
