@@ -199,7 +199,7 @@ def _lines_of(wanted: set[Path], text: str) -> dict[Path, int]:
     events: Iterator[Any] = yaml.parse(text, _LOADER)
     lines: dict[Path, int] = {}
 
-    def note(event: Any, path: Path, line: int) -> None:
+    def note(event: Any, path: Path, named_by: Any) -> None:
         if path not in wanted:
             depth = int(isinstance(event, yaml.CollectionStartEvent))
             while depth:
@@ -207,19 +207,19 @@ def _lines_of(wanted: set[Path], text: str) -> dict[Path, int]:
                 depth += isinstance(event, yaml.CollectionStartEvent)
                 depth -= isinstance(event, yaml.CollectionEndEvent)
             return
-        lines[path] = line + 1
+        lines[path] = named_by.start_mark.line + 1
         if isinstance(event, yaml.MappingStartEvent):
             while isinstance(key := next(events), yaml.ScalarEvent):
-                note(next(events), (*path, camel(key.value)), key.start_mark.line)
+                note(next(events), (*path, camel(key.value)), key)
         elif isinstance(event, yaml.SequenceStartEvent):
             place = 0
             while not isinstance(item := next(events), yaml.SequenceEndEvent):
-                note(item, (*path, place), item.start_mark.line)
+                note(item, (*path, place), item)
                 place += 1
 
     for event in events:
         if isinstance(event, yaml.CollectionStartEvent):
-            note(event, (), event.start_mark.line)
+            note(event, (), event)
     return lines
 
 
