@@ -18,9 +18,10 @@ from sse_chaos.cli.serve import run
 from sse_chaos.core.dialects import DIALECTS
 from sse_chaos.core.selectors import glob_matches
 from sse_chaos.core.values import nearest
+from sse_chaos.printable import printable
 from sse_chaos.search.check.cases import CASES, FAMILIES, Case
 from sse_chaos.search.check.checking import Progress, Result, applicable, check_client
-from sse_chaos.search.check.explanation import compare, printable
+from sse_chaos.search.check.explanation import compare
 from sse_chaos.search.check.report import Report, write
 from sse_chaos.search.check.runner import CleanRunError, Client
 from sse_chaos.search.check.source import Source, SourceError
@@ -72,14 +73,15 @@ def check(
 ) -> None:
     """Finds the smallest streams that break a client.
 
-    CMD reads the stream at {url} (also SSE_CHAOS_STREAM_URL), prints the text that it got (for
-    the dialect sse, each event's data and a newline), and exits non-zero on an error.
+    CMD is a few lines around the client. It opens {url} (or SSE_CHAOS_STREAM_URL) and writes to
+    stdout the answer's text, or with the dialect sse the data of each event as a line. Any error
+    must give it a non-zero exit status.
 
     Exits 0 with no finding, 1 with findings, and 2 if CMD fails on the clean stream.
     """
     if dialect and stream:
         raise click.UsageError("give --dialect or --stream, not both; a file shows its own dialect")
-    skipped = _named(skip, "--skip")
+    skipped = _named(skip, "--skip", mixes=True)
     cases = [case for case in (_named(only, "--only") or CASES) if case not in skipped]
     client = Client(command, jobs, timeout)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -106,10 +108,16 @@ def check(
     sys.exit(1 if result.findings else 0)
 
 
-def _named(patterns: Sequence[str], flag: str) -> list[Case]:
+def _named(patterns: Sequence[str], flag: str, *, mixes: bool = False) -> list[Case]:
+    """With `mixes`, also the cases that have a named one as a part."""
     chosen = set()
     for pattern in patterns:
-        found = {c for c in CASES if c.family == pattern or glob_matches(pattern, c.name)}
+        found = {
+            case
+            for case in CASES
+            for name in (case.name, *(case.parts if mixes else ()))
+            if case.family == pattern or glob_matches(pattern, name)
+        }
         if not found:
             names = [*FAMILIES, *(case.name for case in CASES)]
             raise click.UsageError(

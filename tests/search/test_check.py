@@ -195,3 +195,17 @@ def test_lists_the_cases_less_the_skipped(tmp_path):
         ["abort", "broken"],
         ["abort-at-start", "broken"],
     ]
+
+
+def test_skipping_a_case_skips_its_mixes(tmp_path):
+    listed = check("--list", "--only", "*colon", "--skip", "no-space", cwd=tmp_path).stdout
+    assert [line.split()[0] for line in listed.splitlines()] == [
+        "split-colon",
+        "field-with-no-colon",
+    ]
+
+
+def test_the_command_in_the_docs_is_an_adapter_that_runs():
+    root = Path(__file__).parents[2]
+    adapter = (root / "compat" / "python" / "read_sseclient.py").read_text()
+    assert f"```python\n{adapter}```" in (root / "docs" / "check.md").read_text(encoding="utf-8")

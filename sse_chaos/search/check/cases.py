@@ -15,7 +15,7 @@ FAMILIES: tuple[Family, ...] = ("lossless", "broken")
 
 _MOST_CUTS = 1000
 
-SPLITS: dict[str, tuple[str, Finder]] = {
+_LONE_SPLITS: dict[str, tuple[str, Finder]] = {
     "split-middle": ("a cut in the middle of each event", cuts.middle),
     "split-utf8": ("a cut after the first byte of each multibyte character", cuts.UTF8),
     "split-utf8-late": ("a cut before the last byte of each longer character", cuts.UTF8_LATE),
@@ -27,7 +27,9 @@ SPLITS: dict[str, tuple[str, Finder]] = {
     "split-64": ("chunks of 64 bytes", cuts.every(64)),
     "split-7": ("chunks of 7 bytes", cuts.every(7)),
     "split-1": ("chunks of one byte", cuts.every(1)),
-    # These have something to cut only after a variation.
+}
+# The rest have something to cut only after a variation.
+SPLITS = _LONE_SPLITS | {
     "split-crlf": ("a cut between each CR and LF", cuts.CRLF),
     "split-bom": ("cuts inside the byte order mark", cuts.INSIDE_BOM),
     "split-escape": ("a cut after each backslash", cuts.ESCAPE),
@@ -87,7 +89,7 @@ class Case:
 
 
 CASES = sorted(
-    (Case(tuple(name.split("+"))) for name in (*[*SPLITS][:-4], *VARIATIONS, *BREAKS, *_MIXES)),
+    (Case(tuple(name.split("+"))) for name in (*_LONE_SPLITS, *VARIATIONS, *BREAKS, *_MIXES)),
     key=lambda case: FAMILIES.index(case.family),
 )
 

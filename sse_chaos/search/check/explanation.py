@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
+from sse_chaos.printable import printable
 from sse_chaos.search.check.cuts import PLACES
 from sse_chaos.search.check.reduction import Failure
 from sse_chaos.search.check.trial import Trial
@@ -85,18 +86,6 @@ def compare(verdict: Verdict, trial: Trial | None = None) -> tuple[str, str]:
     if not outcome.ok and (complaint := _complaint(outcome.stderr)):
         actual += f"; {complaint}"
     return expected, actual
-
-
-def printable(text: str) -> str:
-    """Safe for a terminal, a YAML comment and XML. An undecodable byte shows as itself."""
-    return "".join(
-        character
-        if character.isprintable()
-        else f"\\x{ord(character) - 0xDC00:02x}"
-        if "\udc80" <= character <= "\udcff"
-        else ascii(character)[1:-1]
-        for character in text
-    )
 
 
 def _shared(one: Sequence[object], other: Sequence[object]) -> int:

@@ -12,9 +12,10 @@ from rich.table import Table
 from rich.text import Text
 
 from sse_chaos.core.frozen import to_yaml
+from sse_chaos.printable import printable
 from sse_chaos.search.check.cases import FAMILIES
 from sse_chaos.search.check.checking import Result
-from sse_chaos.search.check.explanation import explain, printable
+from sse_chaos.search.check.explanation import explain
 from sse_chaos.search.check.reduction import Finding
 from sse_chaos.search.check.runner import URL_VARIABLE, Client
 
