@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from benchmarks.speed.loads import RATE
 from benchmarks.speed.measure import BARE, Figures
@@ -21,7 +22,7 @@ def draw(figures: Figures, path: Path) -> None:
         "memory": ("Memory a stream, KiB", f"{figures.sizes.crowd:,} open streams; less is better"),
         "start": ("From start to ready, ms", "less is better"),
     }
-    picture = Figure(figsize=(8, 7), layout="constrained")
+    picture = Figure(figsize=(8, 7.5), layout=ConstrainedLayoutEngine(h_pad=0.12, w_pad=0.12))
     for axes, (measure, (title, note)) in zip(
         picture.subplots(len(panels), height_ratios=(4, 3, 3, 3, 3)), panels.items(), strict=True
     ):

@@ -56,9 +56,8 @@ def paced(rig: Rig, peer: Peer, count: int, seconds: float) -> Paced:
         streams.open(peer.port, "/hold", count)
         cpu = peer.cpu_seconds()
         streams.pace(events, RATE)
-        streams.read_for(seconds)
+        streams.read_for(seconds + 1)  # the work of ending streams must not fall on late events
         cpu = peer.cpu_seconds() - cpu
-        streams.read_for(1)  # the work of ending streams must not fall on delayed events
         streams.read_to_the_end()
     return Paced(_latencies_ms(peer, streams, events), cpu / (count * events) * 1e6)
 

@@ -38,7 +38,7 @@ def markdown(figures: Figures, machine: str) -> str:
         return number(figures.of(measure, peer) if peer else figures.of(measure))
 
     columns = (*PEERS, BARE)
-    rates = ", ".join(
+    rates = "; ".join(
         f"{peer} {number(min(values))} to {number(max(values))}"
         for peer, values in figures.rounds["rate"].items()
     )
