@@ -6,6 +6,8 @@ constructor, and counts an alias's size before anything expands it.
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import yaml
@@ -196,8 +198,8 @@ def _scalar(event: Any) -> str | None:
 
 def _lines_of(wanted: set[Path], text: str) -> dict[Path, int]:
     """Goes by the parser's events, since a tree of nodes takes 200 times the text's memory."""
-    events: Iterator[Any] = yaml.parse(text, _LOADER)
     lines: dict[Path, int] = {}
+    events: Iterator[Any] = takewhile(lambda _: len(lines) < len(wanted), yaml.parse(text, _LOADER))
 
     def note(event: Any, path: Path, named_by: Any) -> None:
         if path not in wanted:
@@ -217,9 +219,10 @@ def _lines_of(wanted: set[Path], text: str) -> dict[Path, int]:
                 note(item, (*path, place), item)
                 place += 1
 
-    for event in events:
-        if isinstance(event, yaml.CollectionStartEvent):
-            note(event, (), event)
+    with suppress(StopIteration):  # all were found
+        for event in events:
+            if isinstance(event, yaml.CollectionStartEvent):
+                note(event, (), event)
     return lines
 
 
