@@ -13,7 +13,7 @@ class Pin(NamedTuple):
     resolved: Resolved
     attempt: int | None  # None for a trigger
     nth: int | None = None
-    events_before: int | None = None  # for a timer or a trigger
+    events_before: int | None = None  # for a timer or a trigger; -1 if none had even come
 
 
 class Log(NamedTuple):

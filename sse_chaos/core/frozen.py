@@ -33,8 +33,12 @@ def frozen_rule(pin: Pin) -> dict[str, Any]:
         keys["onNth"] = pin.nth
     elif isinstance(rule, StreamRule) and rule.can_trigger and pin.events_before is not None:
         keys.pop("afterMs", None)
-        keys["onNth"] = max(pin.events_before, 1)
-        keys["when"] = "after" if pin.events_before else "before"
+        keys.pop("when", None)
+        if pin.events_before < 0 and "afterMs" in options:
+            keys["afterMs"] = 0  # a first event may never come
+        else:
+            keys["onNth"] = max(pin.events_before, 1)
+            keys["when"] = "after" if pin.events_before > 0 else "before"
     else:
         assert rule.level is not Level.EVENT
     return {"fault": rule.fault, **keys}

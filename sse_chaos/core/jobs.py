@@ -20,7 +20,7 @@ from sse_chaos.core.plan import Finish, Parcel, Plan
 from sse_chaos.core.progress import Progress
 from sse_chaos.core.recogniser import Recogniser
 from sse_chaos.core.record import Record
-from sse_chaos.core.rule import Side
+from sse_chaos.core.rule import Side, is_named
 from sse_chaos.core.ruleset import Choice
 
 _LOGGED_TEXT = 200
@@ -71,7 +71,8 @@ class Jobs:
         plan = Plan(self._framer, self._recogniser.dialect, progress.events)
         plan.history = interrupt.history
         detail = {"chunkIndex": progress.passed - 1} if progress.passed else {}
-        before = max(progress.passed - progress.switched_at, 0)
+        had_event = progress.events > progress.switched_at
+        before = max(progress.passed - progress.switched_at, 0) if had_event else -1
         self._holding.send_gathered()
         self.stack.append(_Job(self._fire(interrupt.choice, plan, detail, before)))
 
@@ -97,8 +98,8 @@ class Jobs:
         return [job.pause for job in self.stack if job.pause is not None]
 
     def release(self, rule: str | None, events: int | None) -> bool:
-        stalls = [pause for pause in self.pauses() if pause.stall and rule in (None, pause.stall)]
-        if not stalls and (self.allowance is None or rule not in (None, self._stepped_rule)):
+        stalls = [pause for pause in self.pauses() if pause.stall and is_named(pause.stall, rule)]
+        if not stalls and (self.allowance is None or not is_named(self._stepped_rule, rule)):
             return False
         for pause in stalls:
             self._stepped_rule = pause.stall or ""
@@ -115,6 +116,8 @@ class Jobs:
         self.allowance = None
 
     def end_with(self, finish: Finish, *, by_fault: bool) -> None:
+        for pause in self.pauses():
+            pause.cut_short(self._now)
         self._holding.send_all()
         self.end = End(finish.how, finish.settle_ms, by_fault)
 
@@ -142,7 +145,8 @@ class Jobs:
         plan.at_start = not self._outbox.written and not self._holding
         plan.stepping = bool(self.allowance) and choice.attempt is not None
         delay_ms = plan.delay_ms
-        self._outbox.actions.append(choice.fire(plan, detail, events_before))
+        log = choice.fire(plan, detail, events_before)
+        self._outbox.actions.append(log)
         if plan.finish is not None:
             self._holding.send_all()
         for record in plan.extras:
@@ -151,7 +155,7 @@ class Jobs:
         if plan.finish is not None:
             self.end_with(plan.finish, by_fault=True)
         if silence is not None:
-            yield Pause.of_stall(silence, name, self._now)
+            yield Pause.of_stall(silence, name, self._now, log.pin)
         elif plan.delay_ms > delay_ms:
             yield Pause(self._arrived + plan.delay_ms / 1000)
         else:

@@ -12,7 +12,7 @@ from math import inf
 
 from sse_chaos.core.actions import Action, Log
 from sse_chaos.core.chooser import Chooser
-from sse_chaos.core.framing import Framer
+from sse_chaos.core.framing import BOM, Framer
 from sse_chaos.core.framing.sse import Series
 from sse_chaos.core.holding import Holding
 from sse_chaos.core.inbox import SLICE, Inbox
@@ -264,6 +264,8 @@ class Stream:
         elif record.role in (Role.EVENT, Role.COMMENT):
             choices = self._chooser.choose(record, self._recogniser.kinds)
             self._jobs.start_record(record, choices or [], self.inbox.arrived)
+        elif record.raw == BOM and not self.progress.offset and self.outbox.written:
+            self.progress.take(record)  # behind a replay it would be text, and spoil a field's name
         else:
             if record.role is not Role.FILLER:
                 self._holding.send_all()

@@ -1,5 +1,6 @@
 """What changes in the headers on the way through, and on the proxy's own answers."""
 
+import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
@@ -57,8 +58,15 @@ def wants_websocket(request: web.BaseRequest) -> bool:
     )
 
 
+def _as_utf8(value: str) -> str:
+    """aiohttp's client drops bytes that are not UTF-8, so read such a value as Latin-1."""
+    if value.isascii() or not re.search("[\udc80-\udcff]", value):
+        return value
+    return value.encode(errors="surrogateescape").decode("latin-1")
+
+
 def for_upstream(request: web.BaseRequest, upstream: Upstream, *, preserve_host: bool) -> Headers:
-    headers = end_to_end(request.headers)
+    headers = CIMultiDict((k, _as_utf8(v)) for k, v in end_to_end(request.headers).items())
     host = headers.get("Host")
     edit(headers, {HEADER: None, "Expect": None})
     if host is None or not preserve_host:

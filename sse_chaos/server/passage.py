@@ -74,6 +74,8 @@ class Passage:
     async def _find_scope(self) -> Scope:
         scopes, scope_id = self._shared.scopes, self._tagged.scope_id
         if scope_id is None and scopes.claims:
+            scope_id = scopes.claimant(self._request)  # by its URL, before any wait for the body
+        if scope_id is None and scopes.claims and self._upload is not None:
             await self._read_body(SELECTED_BODY)
             scope_id = scopes.claimant(self._request)
         if scopes.get(scope_id or DEFAULT, status=502).reads_body:

@@ -13,7 +13,7 @@ from sse_chaos.core.actions import Log, Pin
 from sse_chaos.core.frozen import freeze
 from sse_chaos.core.plan import Silence
 from sse_chaos.core.profile import Profile
-from sse_chaos.core.rule import StreamRule
+from sse_chaos.core.rule import StreamRule, is_named
 from sse_chaos.core.ruleset import Armed, Choice, Ruleset
 from sse_chaos.core.selectors import Request, url_matches
 from sse_chaos.server.errors import HttpError
@@ -202,7 +202,7 @@ class Scope:
         hangs = [
             hang
             for hang, (name, exchange) in self._hangs.items()
-            if rule in (None, name) and only in (None, exchange) and not hang.done()
+            if is_named(name, rule) and only in (None, exchange) and not hang.done()
         ]
         for hang in hangs:
             hang.set_result(None)

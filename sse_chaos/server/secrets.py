@@ -7,18 +7,21 @@ from urllib.parse import unquote
 REDACTED = "[redacted]"
 
 _SECRET_NAME = re.compile(
-    r"(^|[-_.])(key|auth|sig|code|jwt|pass|pwd|session)$|api[-_]?key|access[-_]?key|"
-    r"token$|secret|passw|authorization|authentication|cookie|credential|signature|"
+    r"(^|[-_.])(auth|sig|code|jwt|pass|pwd|session)($|\[)|key($|\[)|api[-_]?key|access[-_]?key|"
+    r"token(?!s)|secret|passw|authorization|authentication|cookie|credential|signature|"
     r"session[-_]?id|websocket-protocol",
     re.IGNORECASE,
 )
 _QUERY_PAIR = re.compile(r"(?<=[?&;#])([^=&;?#]*)=[^&#]*")
+_NAME_BEFORE_EQUALS = re.compile(r"(?<![^=&;?#])([^=&;?#]*)=")
 _URL_HEADERS = ("referer", "x-original-url", "x-original-uri", "x-forwarded-uri")
 
 
 def redact_url(url: str) -> str:
     def redact(pair: re.Match[str]) -> str:
-        return f"{pair[1]}={REDACTED}" if _SECRET_NAME.search(unquote(pair[1])) else pair[0]
+        # A value may be a URL itself, with secrets of its own.
+        names = _NAME_BEFORE_EQUALS.findall(unquote(unquote(pair[0])))
+        return f"{pair[1]}={REDACTED}" if any(map(_SECRET_NAME.search, names)) else pair[0]
 
     return _QUERY_PAIR.sub(redact, url)
 

@@ -94,6 +94,13 @@ class _Connection(ResponseHandler):
         if isinstance(body, _Body):
             body.after_read(len(data))
 
+    def connection_lost(self, exc: BaseException | None) -> None:
+        """A body with no length ends with its connection, but a reset is no proper end."""
+        body = self._payload
+        if exc is not None and isinstance(body, _Body) and not body.is_eof():
+            body.set_exception(aiohttp.ClientPayloadError("the connection was reset"))
+        super().connection_lost(exc)
+
     def close(self) -> None:
         """A polite close would stay open until the upstream read the rest of an upload, or
         answered TLS's goodbye. Only a WebSocket's last bytes are worth that wait."""
@@ -115,7 +122,8 @@ class Upstreams:
             keepalive_timeout=_KEEP_ALIVE_SECONDS,
             ttl_dns_cache=1,  # a restarted container comes back at another address
         )
-        connector._factory = partial[ResponseHandler](_Connection, loop=asyncio.get_running_loop())
+        connection: type[ResponseHandler] = _Connection
+        connector._factory = partial(connection, loop=asyncio.get_running_loop())
         self._session = aiohttp.ClientSession(
             connector=connector,
             cookie_jar=aiohttp.DummyCookieJar(),

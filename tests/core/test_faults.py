@@ -232,6 +232,12 @@ def test_a_reconnect_gets_a_replay_of_what_was_delivered():
     assert run_with(ruleset, tokens(4)).data == tokens(1, 2, 4)
 
 
+def test_the_upstreams_bom_is_left_out_behind_a_replay():
+    ruleset = ruleset_of({"fault": "replay"})
+    assert run_with(ruleset, BOM + tokens(1)).data == BOM + tokens(1)
+    assert run_with(ruleset, BOM + tokens(2)).data == tokens(1, 2)
+
+
 def test_past_the_limit_the_oldest_history_goes():
     ruleset = ruleset_of({"fault": "replay", "attempt": 2})
     run_with(ruleset, tokens(1, 2, 3), max_history=2 * LEAST_WEIGHT)

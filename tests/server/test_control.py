@@ -93,6 +93,8 @@ async def test_a_bad_profile_changes_nothing(proxy):
         ("POST", "/trigger", {"fault": "close", "waitMs": 1}, {}, 409),
         ("POST", "/release", {"event": 1}, {}, 400),
         ("POST", "/release", None, {}, 409),
+        ("POST", "/trigger", {"fault": "close"}, {"urlPattern": "/a"}, 400),
+        ("PUT", "/profile", {}, {"scopeId": "a"}, 400),
     ],
 )
 async def test_errors_have_one_shape(proxy, method, path, body, query, status):
@@ -143,6 +145,35 @@ async def test_a_triggered_fault_is_frozen_to_the_event_before_it(start_proxy):
     await proxy.ok("PUT", "/profile", await proxy.ok("GET", "/frozen"))
     assert (await (await two_streams()).read_all()).body == body
     assert body.startswith(tokens(1, 2, 3) + b"event: error")
+
+
+@pytest.mark.parametrize(
+    ("rules", "events"),
+    [
+        ([{"fault": "stall", "onNth": 2, "when": "after"}], OPEN["fixtures"][0]["events"]),
+        ([{"fault": "stall", "onNth": 1}], OPEN["fixtures"][0]["events"]),
+        ([], []),
+    ],
+)
+async def test_a_stream_that_was_closed_while_waiting_ends_when_frozen_too(proxy, rules, events):
+    await proxy.put(*rules, fixtures=[{"events": events, "end": "open"}])
+    client = await proxy.open()
+    await proxy.wait_for("sse:stall", len(rules))
+    await proxy.ok("POST", "/trigger", {"fault": "close"})
+    await client.read_all()
+    await proxy.ok("PUT", "/profile", await proxy.ok("GET", "/frozen"))
+    again = await proxy.fetch()
+    assert (again.body, again.ending) == (client.body, "clean")
+
+
+async def test_a_frozen_rule_answers_to_its_old_name(start_proxy):
+    proxy = await start_proxy(profile=OPEN)
+    await proxy.put({"fault": "stall", "name": "gate.1", "onNth": 1})
+    client = await proxy.open()
+    assert len(await proxy.wait_for("sse:stall", rule="gate")) == 1
+    assert await proxy.log(rule="gat") == []
+    await proxy.ok("POST", "/release", rule="gate")
+    await client.read_until(tokens(3))
 
 
 async def test_stepping_with_release(start_proxy):
@@ -216,8 +247,11 @@ async def test_nothing_logged_or_recorded_holds_a_secret(start_proxy, upstream, 
     keys = {"log_file": tmp_path / "log", "record": tmp_path}
     proxy = await start_proxy(upstream.url, profile={"rules": [DROP]}, **keys)
     names = ["Authorization", "Cookie", "X-Api-Key", "x-goog-api-key", "api-key", "X-Auth-Token"]
+    names += ["X-AuthKey", "X-Api-Token-V2"]
     headers = dict.fromkeys(names, "hush") | {"Referer": "http://a/?access_token=hush"}
-    await proxy.fetch("/s?key=hush&max_tokens=5&apiKey=hush&%74oken=hush", headers=headers)
+    query = "key=hush&max_tokens=5&authKey=hush&%74oken=hush&token[]=hush&a=1;key=hush"
+    query += "&next=/cb?token=hush&to=%2Fcb%3Ftoken%3Dhush"
+    await proxy.fetch(f"/s?{query}", headers=headers)
     kept = [await proxy.ok("GET", path) for path in ("/log", "/requests", "/requests/1", "/frozen")]
     kept += [path.read_text() for path in tmp_path.iterdir()]
     assert (len(kept), "hush" in str(kept), "max_tokens=5" in str(kept)) == (7, False, True)

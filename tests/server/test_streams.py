@@ -51,6 +51,15 @@ async def test_an_upstream_that_dies_right_after_ten_events_loses_none(proxy, up
     assert (await proxy.requests())[0]["endedBy"] == "error"
 
 
+async def test_a_reset_is_no_clean_end_for_a_body_with_no_length(proxy, upstream):
+    client = await raw.send(proxy.url)
+    visit = await upstream.visits.get()
+    visit.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n" + tokens(1))
+    await (await client.read_head()).read_until(tokens(1))
+    visit.die("reset")
+    assert (await client.read_all()).ending == "abort"
+
+
 async def test_bad_chunking_gives_what_came_before_then_an_abort(proxy, upstream):
     client, visit = await live(proxy, upstream)
     visit.write(chunk(tokens(1)) + b"zz\r\n")

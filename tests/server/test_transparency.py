@@ -53,7 +53,7 @@ async def test_only_the_forwarding_headers_are_added(proxy, upstream):
 async def test_a_request_header_that_is_not_utf_8_reaches_the_upstream(proxy, upstream):
     upstream.reply = whole()
     await proxy.fetch(headers={"X-Name": "caf\xe9"})
-    assert upstream.seen[0].headers["X-Name"].startswith("caf")
+    assert upstream.seen[0].headers["X-Name"] == "café".encode().decode("latin-1")
 
 
 async def test_preserve_host(start_proxy, upstream):

@@ -7,6 +7,7 @@ import re
 from aiohttp import web
 
 from sse_chaos.core.profile import ProfileError
+from sse_chaos.core.values import nearest
 from sse_chaos.server.control.call import Call, Route, json_response
 from sse_chaos.server.control.guard import check_caller, check_origin
 from sse_chaos.server.control.routes import ROUTES
@@ -83,7 +84,11 @@ class Control:
             check_caller(request, self._settings)
         scope_id = request.query.get("scope", tag)
         call = Call(request, self._settings, self._scopes, route, scope_id, found.groupdict())
-        call.take_parameters(dict(request.query))
+        unknown = call.take_parameters(dict(request.query)).keys() - {"scope"}
+        if unknown and method != "GET":  # a misspelt filter or scope would act on the wrong thing
+            key = min(unknown)
+            advice = nearest(key, ["scope", *route.parameters])
+            raise HttpError(400, "bad_request", f"unknown query key {key[:100]!r}; {advice}")
         answer = await route.handler(call)
         if isinstance(answer, web.StreamResponse):
             return answer

@@ -12,6 +12,7 @@ from sse_chaos import __version__
 from sse_chaos.core.frozen import to_yaml
 from sse_chaos.core.profile import ProfileError
 from sse_chaos.core.profile.trigger import build_trigger
+from sse_chaos.core.rule import is_named
 from sse_chaos.core.selectors import url_matches
 from sse_chaos.profiles import parse_profile, ready_profiles
 from sse_chaos.server.control.call import Call, Parameter, Route, wait_ms
@@ -82,12 +83,12 @@ async def get_log(call: Call) -> Any:
     scope, values = call.scope, call.values
     entries: list[Entry] = []
     seen = values.get("after", 0)
-    wanted = {key: values[key] for key in ("type", "rule", "applied") if key in values}
+    wanted = {key: values[key] for key in ("type", "applied") if key in values}
 
     def enough() -> bool:
         nonlocal seen
         for entry, _ in scope.log.after(seen):
-            if all(entry[key] == value for key, value in wanted.items()):
+            if entry.items() >= wanted.items() and is_named(entry["rule"], values.get("rule")):
                 entries.append(entry)
         seen = max(seen, scope.log.last)
         return bool(len(entries) >= values.get("count", 1))
@@ -203,7 +204,7 @@ _LOG_PARAMETERS = {
 }
 _REQUEST_PARAMETERS = {
     "method": Parameter("string", "Only requests with this method."),
-    "urlPattern": Parameter("string", "Only URLs that match, as in a rule."),
+    "urlPattern": Parameter("string", "Only URLs that match as they are listed, secrets hidden."),
     "open": Parameter("boolean", "Only open requests, or only ended ones."),
 }
 _ONE_REQUEST = Parameter("string", "Only the request with this id.")
