@@ -12,12 +12,14 @@ import asyncio
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Coroutine, Mapping
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 from urllib.parse import quote
 
 from sse_chaos.client_connection import DEFAULT_URL, ChaosError, Connection, Json, parse_url
+from sse_chaos.printable import printable
 
 __all__ = ["AsyncChaosClient", "ChaosClient", "ChaosError", "Json", "Page", "Profile"]
 
@@ -26,6 +28,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 WAIT_S = 5.0
+_SHOWN_REASONS = 10
 
 
 class Page(list[Json]):
@@ -61,6 +64,8 @@ class ChaosClient:
         self.proxy_url = parse_url(url).geturl()
         token = token or os.environ.get("SSE_CHAOS_TOKEN", "")
         self._api = Connection(control_url or url, scope, token)
+        # The proxy freezes only the profile in force, so `remove` keeps its answer for the old one.
+        self._removed: str | ChaosError | None = None
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.url}>"
@@ -97,7 +102,23 @@ class ChaosClient:
 
     def inject(self, profile: Profile) -> Json:
         """Set the scope's profile: a dict, a file, a ready profile's name, or YAML or JSON text."""
-        return self._api.json("PUT", "profile", body=_profile_bytes(profile))
+        answer = self._api.json("PUT", "profile", body=_profile_bytes(profile))
+        self._removed = None
+        return answer
+
+    def remove(self) -> None:
+        """Take the profile away, with its fixtures and claim. Open streams go on.
+
+        The log and the seed stay, and until the next `inject`, `frozen` gives what it gave before.
+        """
+        seed = self.profile()["seed"]
+        frozen: str | ChaosError
+        try:
+            frozen = self.frozen()
+        except ChaosError as error:
+            frozen = error
+        self.inject({"seed": seed})
+        self._removed = frozen
 
     def profile(self) -> Json:
         """The scope's seed, and its rules with how often each has `matched` and `fired`."""
@@ -123,21 +144,26 @@ class ChaosClient:
         type: str | None = None,
         *,
         rule: str | None = None,
-        applied: bool | None = None,
+        applied: bool | None = True,
         after: int | None = None,
         count: int = 1,
         timeout: float = WAIT_S,
     ) -> Page:
-        """Like `log`, but raises if `count` entries have not come within `timeout`."""
+        """Like `log`, but raises if `count` entries have not come within `timeout`.
+
+        Only applied entries count, unless `applied` is False (only the others) or None (all).
+        """
         entries = self.log(
             type, rule=rule, applied=applied, after=after, count=count, timeout=timeout
         )
         if len(entries) >= count:
             return entries
         wanted = (f" of type {type}" if type else "") + (f" from rule {rule}" if rule else "")
+        unapplied = self.log(type, rule=rule, applied=False, after=after) if applied else []
         raise ChaosError(
             f"waited {timeout:g} s for {count} log {'entry' if count == 1 else 'entries'}{wanted}"
-            f" and got {len(entries)}. Rules: {describe_rules(self.profile()['rules'])}",
+            f" and got {len(entries)}.{_describe_unapplied(unapplied)}"
+            f" Rules: {describe_rules(self.profile()['rules'])}",
             code="timeout",
         )
 
@@ -161,32 +187,46 @@ class ChaosClient:
         """A stream's bytes as they were sent to the client."""
         return self._api.call("GET", f"{_request_route(id)}/delivered")
 
-    def trigger(self, rule: Mapping[str, Any], *, timeout: float = WAIT_S) -> int:
+    def trigger(
+        self, rule: Mapping[str, Any], *, request: str | None = None, timeout: float = WAIT_S
+    ) -> int:
         """Apply a close, error, stall or inject rule now; gives how many streams it reached.
 
-        Waits up to `timeout` for a matching stream to be open.
+        Waits up to `timeout` for a matching stream to be open. `request` is the id of the only
+        request to act on.
         """
-        return int(
-            self._api.json("POST", "trigger", body=_json_bytes(rule), wait=timeout)["streams"]
-        )
+        query, body = {"request": request}, _json_bytes(rule)
+        return int(self._api.json("POST", "trigger", query, body=body, wait=timeout)["streams"])
 
     def release(
-        self, *, rule: str | None = None, events: int | None = None, timeout: float = WAIT_S
+        self,
+        *,
+        rule: str | None = None,
+        events: int | None = None,
+        request: str | None = None,
+        timeout: float = WAIT_S,
     ) -> int:
         """End stalls and hangs, or let `events` through and stall again; gives how many streams.
 
-        Waits up to `timeout` for a stream to be stalled.
+        Waits up to `timeout` for a stream to be stalled. `request` is as for `trigger`.
         """
-        query = {"rule": rule, "events": events}
+        query = {"rule": rule, "events": events, "request": request}
         return int(self._api.json("POST", "release", query, wait=timeout)["streams"])
 
     def frozen(self) -> str:
         """A YAML profile with no chance in it, which repeats what has happened so far."""
-        return self._api.call("GET", "frozen").decode()
+        if isinstance(self._removed, ChaosError):
+            raise self._removed
+        return self._removed or self._api.call("GET", "frozen").decode()
+
+    def report(self) -> str:
+        """The scope's timeline as one self-contained HTML page."""
+        return self._api.call("GET", "report").decode()
 
     def reset(self) -> None:
         """End the scope's streams and forget it."""
         self._api.call("POST", "reset")
+        self._removed = None
 
     def health(self) -> Json:
         return self._api.json("GET", "health")
@@ -206,6 +246,7 @@ class AsyncChaosClient:
 
     def __init__(self, client: ChaosClient) -> None:
         self.inject = _in_thread(client.inject)
+        self.remove = _in_thread(client.remove)
         self.profile = _in_thread(client.profile)
         self.log = _in_thread(client.log)
         self.wait_for = _in_thread(client.wait_for)
@@ -216,6 +257,7 @@ class AsyncChaosClient:
         self.trigger = _in_thread(client.trigger)
         self.release = _in_thread(client.release)
         self.frozen = _in_thread(client.frozen)
+        self.report = _in_thread(client.report)
         self.reset = _in_thread(client.reset)
         self.health = _in_thread(client.health)
         self.scopes = _in_thread(client.scopes)
@@ -225,7 +267,20 @@ class AsyncChaosClient:
 
 def describe_rules(rules: list[Json]) -> str:
     counts = (f"{rule['name']} matched {rule['matched']}, fired {rule['fired']}" for rule in rules)
-    return "; ".join(counts) or "none"
+    return printable("; ".join(counts)) or "none"
+
+
+def _describe_unapplied(entries: list[Json]) -> str:
+    if not entries:
+        return ""
+    counts = Counter(
+        entry["type"]
+        + (f" from {entry['rule']}" if entry["rule"] else "")
+        + (f" ({reason})" if (reason := entry["detail"].get("reason")) else "")
+        for entry in entries
+    )
+    listed = "; ".join(f"{count} of {what}" for what, count in counts.most_common(_SHOWN_REASONS))
+    return f" Not applied (to wait for these, pass applied=False): {printable(listed)}."
 
 
 def _in_thread(call: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:

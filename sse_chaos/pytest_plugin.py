@@ -96,7 +96,7 @@ def pytest_runtest_call(item: pytest.Item) -> None:
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     outcome = yield
     if _CHAOS in item.stash and (report := outcome.get_result()).failed:
-        report.sections.extend(item.stash[_CHAOS].report())
+        report.sections.extend(item.stash[_CHAOS].sections())
 
 
 def _allows_unmatched(item: pytest.Item) -> bool:

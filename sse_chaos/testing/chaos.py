@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from sse_chaos.client import ChaosClient, ChaosError, Json, Profile, describe_rules
+from sse_chaos.printable import printable
 
 SHOWN_ENTRIES = 40
 SHOWN_URLS = 15
@@ -53,7 +54,7 @@ class Chaos(ChaosClient):
             ]
         )
 
-    def report(self) -> Iterator[tuple[str, str]]:
+    def sections(self) -> Iterator[tuple[str, str]]:
         """Titled sections for a failed test. It never raises: the failure matters more."""
         try:
             profile, log = self.profile(), self.log()
@@ -92,7 +93,7 @@ def _describe_requests(requests: list[Json]) -> list[str]:
     for request in sorted(requests, key=lambda request: bool(request["stream"])):
         names = ", ".join(request["eventTypes"]) or "none"
         what = f"events: {names}" if request["stream"] else "not a stream"
-        line = _printable(f"  {request['method']} {request['url']} ({request['status']}, {what})")
+        line = printable(f"  {request['method']} {request['url']} ({request['status']}, {what})")
         lines.pop(line, None)
         lines[line] = None
     return list(lines)[-SHOWN_URLS:] or ["  none"]
@@ -104,10 +105,5 @@ def _describe_entry(entry: Json) -> str:
     if detail.get("eventType") is not None:
         line += f" #{detail.get('chunkIndex')} {detail['eventType']} {detail.get('data', '')[:60]}"
     if not entry["applied"]:
-        line += f" (not applied: {entry.get('reason') or detail.get('reason')})"
-    return _printable(line)
-
-
-def _printable(text: str) -> str:
-    """Keeps a stream's line breaks and escape codes from acting on the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+        line += f" (not applied: {detail.get('reason')})"
+    return printable(line)

@@ -77,6 +77,64 @@ def test_wait_for_says_how_the_rules_fared(client):
         client.wait_for("sse:drop", timeout=0.01)
 
 
+def test_wait_for_counts_only_applied_entries_unless_asked(client, http):
+    client.inject({"fixtures": FIXTURES, "rules": [{"fault": "drop"}, {"fault": "duplicate"}]})
+    http.get(f"{client.url}/events")
+    unapplied = client.wait_for("sse:duplicate", applied=False, count=5)
+    assert client.wait_for("sse:duplicate", applied=None, count=5) == unapplied
+
+    with pytest.raises(ChaosError, match=r"got 0.*applied=False") as error:
+        client.wait_for("sse:duplicate", timeout=0)
+    reason = unapplied[0]["detail"]["reason"]
+    assert f"5 of sse:duplicate from duplicate-1 ({reason})" in str(error.value)
+
+
+def test_remove_keeps_the_seed_and_the_frozen_profile(client, http):
+    client.inject(DROP_SECOND)
+    http.get(f"{client.url}/events")
+    frozen = client.frozen()
+    for _ in range(2):
+        client.remove()
+        assert (client.profile()["seed"], client.profile()["rules"]) == (7, [])
+        assert (client.frozen(), len(client.log())) == (frozen, 1)
+    assert http.get(f"{client.url}/events").status_code == 502
+
+    client.inject({})
+    assert "fault: drop" in frozen
+    assert "fault: drop" not in client.frozen()
+
+
+def test_remove_works_when_the_profile_cannot_be_frozen(start, http):
+    client = ChaosClient(start("sse_chaos", "serve", "--max-log=1").split()[0])
+    client.inject({"fixtures": FIXTURES, "rules": [{"fault": "drop"}]})
+    http.get(f"{client.url}/events")
+    client.remove()
+    assert client.profile()["rules"] == []
+    with pytest.raises(ChaosError, match="--max-log"):
+        client.frozen()
+
+
+def test_trigger_and_release_can_name_one_request(client, http):
+    client.inject(STALL_SECOND)
+    with (
+        http.stream("GET", f"{client.url}/first") as first,
+        http.stream("GET", f"{client.url}/second") as second,
+    ):
+        client.wait_for("sse:stall", count=2)
+        one, other = (request["id"] for request in client.requests())
+        assert client.release(request=one, events=1) == 1
+        assert client.trigger({"fault": "close"}, request=other) == 1
+        assert list(data_of(second.iter_lines())) == ["1"]
+        assert client.release(request=one) == 1
+        assert list(data_of(first.iter_lines())) == ["1", "2", "3", "4", "5"]
+
+
+def test_the_report_is_a_page_with_the_scopes_requests(client, http):
+    client.inject(DROP_SECOND)
+    http.get(f"{client.url}/in-the-report")
+    assert re.match(r"<!doctype html>.*in-the-report", client.report(), re.S | re.I)
+
+
 def test_a_request_can_be_filtered_and_read_back(client, http):
     client.inject(DROP_SECOND)
     http.get(f"{client.url}/other")

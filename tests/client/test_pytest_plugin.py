@@ -197,7 +197,10 @@ def test_a_project_may_opt_out_and_a_test_back_in(run, proxy_url):
     assert "FAILED test_it.py::test_in" in output
 
 
-def test_a_failure_reports_the_seed_the_log_and_a_profile_that_repeats_it(run, proxy_url, tmp_path):
+@pytest.mark.parametrize("then", ["pass", "chaos.remove()"])
+def test_a_failure_reports_the_seed_the_log_and_a_profile_that_repeats_it(
+    run, proxy_url, tmp_path, then
+):
     output = run(
         """
         def test_it(chaos):
@@ -205,8 +208,9 @@ def test_a_failure_reports_the_seed_the_log_and_a_profile_that_repeats_it(run, p
             chaos.inject({"seed": 1234, "fixtures": FIXTURES, "rules": rules})
             with open("got", "wb") as got:
                 got.write(get(f"{chaos.url}/events").content)
+            THEN
             assert False
-        """,
+        """.replace("THEN", then),
         SSE_CHAOS_URL=proxy_url,
     )
     assert "seed: 1234" in output

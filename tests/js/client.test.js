@@ -108,6 +108,77 @@ test("the frozen profile gives the same bytes", async () => {
   assert.equal(await read(await scopeWith(await scope.frozen())), body);
 });
 
+test("remove keeps the seed and the frozen profile, until the next inject", async () => {
+  const scope = await scopeWith({ ...lettersWithout(2), seed: 42 });
+  await read(scope);
+  const frozen = await scope.frozen();
+  assert.match(frozen, /fault: drop/);
+  await scope.remove();
+  await scope.remove();
+  assert.deepEqual(await scope.profile(), { scope: scope.id, seed: 42, rules: [] });
+  assert.equal(await scope.frozen(), frozen);
+  assert.equal(lettersIn(await read(scope)), "");
+
+  await scope.inject({});
+  assert.doesNotMatch(await scope.frozen(), /fault: drop/);
+  await client.newScope().remove();
+});
+
+test("remove works when the profile cannot be frozen", async (t) => {
+  const small = await startProxy("demo", "--max-log", "1");
+  t.after(small.stop);
+  const scope = createClient({ url: small.url }).newScope();
+  await scope.inject(lettersWithout([1, 2]));
+  await read(scope);
+  await scope.remove();
+  assert.deepEqual((await scope.profile()).rules, []);
+  await assert.rejects(scope.frozen(), { code: "entries_lost" });
+});
+
+test("waitFor counts only applied entries unless asked", async () => {
+  const { fixtures } = lettersWithout(1);
+  const scope = await scopeWith({ fixtures, rules: [{ fault: "drop" }, { fault: "duplicate" }] });
+  await read(scope);
+  const type = "sse:duplicate";
+  const unapplied = await scope.waitFor({ type, applied: false, count: 3 });
+  assert.deepEqual(await scope.waitFor({ type, applied: null, count: 3 }), unapplied);
+
+  const line = `3 of sse:duplicate from duplicate-1 (${unapplied[0].detail.reason})`;
+  await assert.rejects(
+    scope.waitFor({ type, waitMs: 0 }),
+    ({ code, message }) => code === "timeout" && message.includes(line),
+  );
+});
+
+test("trigger and release can name one request", async () => {
+  const { fixtures } = lettersWithout(1);
+  const scope = await scopeWith({ fixtures, rules: [{ fault: "stall", onNth: 2 }] });
+  const responses = [await fetch(`${scope.url}/letters`), await fetch(`${scope.url}/letters`)];
+  await scope.waitFor({ type: "sse:stall", count: 2 });
+  const [one, other] = (await scope.requests()).map(({ id }) => id);
+
+  assert.deepEqual(await scope.release({ request: one, events: 1 }), { streams: 1 });
+  assert.deepEqual(await scope.trigger({ fault: "close" }, { request: other }), { streams: 1 });
+  assert.deepEqual(await scope.release({ request: one }), { streams: 1 });
+  const bodies = await Promise.all(responses.map((response) => response.text()));
+  assert.deepEqual(bodies.map(lettersIn), ["abc", "a"]);
+});
+
+test("assertMatched escapes what would act on a terminal", async () => {
+  const scope = await scopeWith({
+    fixtures: [{ events: [{ event: "\x1b[2J\x9b\u202eé", data: "a" }] }],
+    rules: [{ fault: "drop", eventType: "token" }],
+  });
+  await read(scope);
+  await assert.rejects(scope.assertMatched(), /\(events: \\x1b\[2J\\x9b\\u\{202e\}é\)/);
+});
+
+test("a browser with no URL.canParse can make a client", (t) => {
+  t.mock.method(URL, "canParse", () => assert.fail("too new for Cypress 13"));
+  assert.equal(createClient({ url: proxy.url }).url, proxy.url);
+  assert.throws(() => createClient({ url: "http://[" }), { code: "bad_argument" });
+});
+
 test("assertMatched lists what the proxy saw, tagged or not", async () => {
   const scope = await scopeWith({
     ...lettersWithout(1),

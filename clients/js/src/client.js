@@ -33,14 +33,26 @@ const createClient = (options = {}) => {
 
 /** @param {string} text */
 function baseUrl(text) {
-  if (!/^https?:\/\//i.test(text) || !URL.canParse(text)) {
+  const url = /^https?:\/\//i.test(text) ? parseUrl(text) : undefined;
+  if (!url) {
     throw new ChaosError(
       "bad_argument",
       `${JSON.stringify(text)} is not a URL. Set SSE_CHAOS_URL, or the \`url\` option, to one like ${DEFAULT_URL}.`,
     );
   }
-  const { origin, pathname } = new URL(text);
-  return origin + pathname.replace(/(\/__chaos(\/.*)?|\/)$/, "");
+  return url.origin + url.pathname.replace(/(\/__chaos(\/.*)?|\/)$/, "");
+}
+
+/**
+ * `URL.canParse` is too new for the browser in Cypress 13.
+ * @param {string} text
+ */
+function parseUrl(text) {
+  try {
+    return new URL(text);
+  } catch {
+    return undefined;
+  }
 }
 
 /**

@@ -2,7 +2,7 @@
 
 const { ChaosError } = require("./error");
 const { jsonText, profileText } = require("./profile");
-const { describeCounts, describeUnmatched } = require("./unmatched");
+const { describeCounts, describeUnapplied, describeUnmatched } = require("./unmatched");
 
 /** @import { ChaosScope, ProfileStatus } from "../types" */
 /** @import { Call, Control } from "./control" */
@@ -32,6 +32,9 @@ function createScope(control, proxyUrl, id) {
   /** @type {ProfileStatus["rules"]} */
   let earlierRules = [];
   let hasRules = false;
+  // The proxy freezes only the profile in force, so `remove` keeps the answer for the one it ends.
+  /** @type {Promise<string> | undefined} */
+  let removed;
 
   /** @type {ChaosScope} */
   const scope = {
@@ -45,10 +48,15 @@ function createScope(control, proxyUrl, id) {
       const status = await control.json("/profile", scoped({ method: "PUT", body }));
       earlierRules = earlierRules.concat(replaced?.rules ?? []);
       hasRules = status.rules.length > 0;
+      removed = undefined;
       return status;
     },
     async remove() {
-      await scope.inject({});
+      const status = await scope.profile().catch(ignoreUnknownScope);
+      const frozen = status && scope.frozen();
+      await frozen?.catch(() => {}); // a refusal is for whoever asks for `frozen`
+      await scope.inject({ seed: status?.seed });
+      removed = frozen;
     },
     profile: () => control.json("/profile", scoped()),
     seed: async () => (await scope.profile()).seed,
@@ -59,15 +67,20 @@ function createScope(control, proxyUrl, id) {
       const {
         count = 1,
         waitMs = WAIT_MS,
-        ...wanted
+        applied = true,
+        ...selectors
       } = typeof filter === "string" ? { type: filter } : filter;
+      const wanted = { ...selectors, applied: applied ?? undefined };
       const { entries } = await scope.readLog({ ...wanted, count, waitMs });
       if (entries.length >= count) return entries;
-      throw new ChaosError(
-        "timeout",
-        `Waited ${waitMs} ms for ${count} log ${count === 1 ? "entry" : "entries"} like ${JSON.stringify(wanted)}, ` +
-          `and got ${entries.length}.\n${describeCounts((await scope.profile()).rules)}`,
-      );
+      const unapplied = applied ? await scope.log({ ...selectors, applied: false }) : [];
+      const lines = [
+        `Waited ${waitMs} ms for ${count} log ${count === 1 ? "entry" : "entries"} ` +
+          `like ${JSON.stringify(wanted)}, and got ${entries.length}.`,
+        ...(unapplied.length > 0 ? [describeUnapplied(unapplied)] : []),
+        describeCounts((await scope.profile()).rules),
+      ];
+      throw new ChaosError("timeout", lines.join("\n"));
     },
 
     requests: (filter) => control.list("/requests", "requests", scoped({ query: { ...filter } })),
@@ -75,17 +88,17 @@ function createScope(control, proxyUrl, id) {
     upstream: (requestId) => control.bytes(`${requestPath(requestId)}/upstream`, scoped()),
     delivered: (requestId) => control.bytes(`${requestPath(requestId)}/delivered`, scoped()),
 
-    trigger: async (rule, { waitMs = WAIT_MS } = {}) =>
+    trigger: async (rule, { waitMs = WAIT_MS, request } = {}) =>
       control.json(
         "/trigger",
-        scoped({ method: "POST", query: { waitMs }, body: jsonText(rule, "rule") }),
+        scoped({ method: "POST", query: { waitMs, request }, body: jsonText(rule, "rule") }),
       ),
     release: ({ waitMs = WAIT_MS, ...options } = {}) =>
       control.json(
         "/release",
         scoped({ method: "POST", query: { waitMs }, body: JSON.stringify(options) }),
       ),
-    frozen: () => control.text("/frozen", scoped()),
+    frozen: () => removed ?? control.text("/frozen", scoped()),
     report: () => control.text("/report", scoped()),
 
     async assertMatched() {
@@ -102,6 +115,7 @@ function createScope(control, proxyUrl, id) {
       await control.bytes("/reset", scoped({ method: "POST" })).catch(ignoreUnknownScope);
       earlierRules = [];
       hasRules = false;
+      removed = undefined;
     },
   };
   return scope;

@@ -1,7 +1,7 @@
 "use strict";
 // The words for a test whose rules did nothing.
 
-/** @import { ProfileStatus, RequestSummary } from "../types" */
+/** @import { LogEntry, ProfileStatus, RequestSummary } from "../types" */
 
 const MOST_LINES = 10;
 const SELECTORS = [
@@ -18,6 +18,20 @@ function describeCounts(rules) {
     return `${rule.name} ${JSON.stringify(Object.fromEntries(selectors))}: matched ${rule.matched}, fired ${rule.fired}`;
   });
   return section("Rules", lines);
+}
+
+/** @param {LogEntry[]} entries */
+function describeUnapplied(entries) {
+  /** @type {Map<string, number>} */
+  const counts = new Map();
+  for (const { type, rule, detail } of entries) {
+    const line = [type, rule && `from ${rule}`, detail.reason && `(${detail.reason})`]
+      .filter(Boolean)
+      .join(" ");
+    counts.set(line, (counts.get(line) ?? 0) + 1);
+  }
+  const lines = Array.from(counts, ([line, count]) => `${count} of ${line}`);
+  return section("Not applied (to wait for these, pass applied: false)", lines);
 }
 
 /**
@@ -41,7 +55,7 @@ function describeUnmatched({ proxyUrl, rules, tagged, untagged }) {
  * @param {RequestSummary[]} requests
  */
 function requestLines(requests) {
-  const ordered = requests.toReversed().sort((a, b) => Number(b.stream) - Number(a.stream));
+  const ordered = [...requests].reverse().sort((a, b) => Number(b.stream) - Number(a.stream));
   const lines = ordered.map(({ method, url, stream, eventTypes }) =>
     stream ? `${method} ${url} (events: ${eventTypes.join(", ") || "none"})` : `${method} ${url}`,
   );
@@ -55,7 +69,18 @@ function requestLines(requests) {
 function section(title, lines) {
   if (lines.length === 0) return `${title}: none`;
   const more = lines.length > MOST_LINES ? [`and ${lines.length - MOST_LINES} more`] : [];
-  return [`${title}:`, ...lines.slice(0, MOST_LINES), ...more].join("\n  ");
+  return [`${title}:`, ...lines.slice(0, MOST_LINES), ...more].map(printable).join("\n  ");
 }
 
-module.exports = { describeCounts, describeUnmatched };
+/**
+ * Keeps a stream's line breaks and escape codes from acting on the terminal.
+ * @param {string} text
+ */
+function printable(text) {
+  return text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (character) => {
+    const hex = Number(character.codePointAt(0)).toString(16);
+    return hex.length <= 2 ? `\\x${hex.padStart(2, "0")}` : `\\u{${hex}}`;
+  });
+}
+
+module.exports = { describeCounts, describeUnapplied, describeUnmatched };

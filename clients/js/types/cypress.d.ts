@@ -32,7 +32,7 @@ declare global {
     interface Chainable {
       /** Sets the profile of this runner's scope for the rest of the test. */
       injectChaos(profile: ProfileSource): Chainable<null>;
-      /** Takes the faults away. Open streams go on, and the log stays. */
+      /** Takes the faults, fixtures and claim away. Open streams, the log and the seed stay. */
       removeChaos(): Chainable<null>;
       getChaosSeed(): Chainable<number>;
       /** A query: it reads the log again until the assertions after it pass. */

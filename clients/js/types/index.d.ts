@@ -69,6 +69,18 @@ export interface Wait {
   waitMs?: number;
 }
 
+export interface WaitFilter extends Omit<LogFilter, "applied">, Wait {
+  /** Default: true. False waits for entries that took no effect, and null for either sort. */
+  applied?: boolean | null;
+  /** Default: 1. */
+  count?: number;
+}
+
+export interface LiveOptions extends Wait {
+  /** Acts on one request alone: its `id`, or a log entry's `detail.connectionId`. */
+  request?: string;
+}
+
 export interface RequestSummary {
   id: string;
   method: string;
@@ -121,7 +133,10 @@ export interface ChaosScope {
   readonly url: string;
   /** Sets the profile and makes the scope. The log stays, and the counters restart. */
   inject(profile: ProfileSource): Promise<ProfileStatus>;
-  /** Takes the faults away. Open streams go on, and the log stays. */
+  /**
+   * Takes the profile away, with its fixtures and claim. Open streams go on. The log and the seed
+   * stay, and until the next `inject`, `frozen` gives what it gave before the removal.
+   */
   remove(): Promise<void>;
   /** The seed, and each rule with how often it matched and fired. */
   profile(): Promise<ProfileStatus>;
@@ -129,8 +144,8 @@ export interface ChaosScope {
   log(filter?: LogFilter): Promise<LogEntry[]>;
   /** The log with its cursor. It waits only when given `waitMs`. */
   readLog(filter?: LogFilter & { count?: number; waitMs?: number }): Promise<LogPage>;
-  /** Waits for `count` (1) entries and returns them, or throws. Text stands for `{ type }`. */
-  waitFor(filter?: string | (LogFilter & Wait & { count?: number })): Promise<LogEntry[]>;
+  /** Waits for applied entries and returns them, or throws. Text stands for `{ type }`. */
+  waitFor(filter?: string | WaitFilter): Promise<LogEntry[]>;
   requests(filter?: RequestFilter): Promise<RequestSummary[]>;
   /** One request's headers, body and timeline. */
   request(id: string): Promise<RequestDetails>;
@@ -139,19 +154,19 @@ export interface ChaosScope {
   /** A stream's bytes as the client was sent them. */
   delivered(id: string): Promise<Uint8Array>;
   /** Carries a rule out now on the open streams that it matches. Waits for one, or throws. */
-  trigger(rule: TriggerRule, options?: Wait): Promise<{ streams: number }>;
+  trigger(rule: TriggerRule, options?: LiveOptions): Promise<{ streams: number }>;
   /**
    * Ends stalls and hangs; with `events`, lets that many through and stalls again. Waits for one,
    * or throws.
    */
-  release(options?: Wait & { rule?: string; events?: number }): Promise<{ streams: number }>;
+  release(options?: LiveOptions & { rule?: string; events?: number }): Promise<{ streams: number }>;
   /** A YAML profile that repeats the applied faults with no chance in it. */
   frozen(): Promise<string>;
   /** The scope's timeline as one self-contained HTML page. */
   report(): Promise<string>;
   /** Throws, with what the proxy did see, if rules were injected and none matched anything. */
   assertMatched(): Promise<void>;
-  /** Ends the scope's streams and forgets it. `default` goes back to how it started. */
+  /** Deletes the scope, aborting any open stream. `default` is made anew, as at start-up. */
   reset(): Promise<void>;
 }
 
