@@ -142,5 +142,5 @@ def _with_seed(profile: Profile, seed: int) -> dict[str, Any]:
 
 
 def _rules_of(document: dict[str, Any]) -> Profile:
-    keys = {key: document[key] for key in ("rules", "sameEveryAttempt") if key in document}
+    keys = {key: value for key, value in document.items() if key in ("rules", "sameEveryAttempt")}
     return parse_profile(keys, limits=_ANY_SIZE)

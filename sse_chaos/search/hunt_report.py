@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from sse_chaos.printable import printable
 from sse_chaos.search.command import Outcome
 from sse_chaos.search.hunt import Finding, Hunt, Verdict
 from sse_chaos.search.hunt_trial import Trial
@@ -70,8 +71,8 @@ def _describe_entry(entry: Entry) -> str:
     if detail["attempt"] != 1:
         line += f", attempt {detail['attempt']}"
     if detail.get("eventType") is not None:
-        line += f", event {detail['chunkIndex'] + 1}: {detail['eventType']} {detail['data'][:60]}"
-    return "  " + _printable(line)
+        line += f", chunkIndex {detail['chunkIndex']}: {detail['eventType']} {detail['data'][:60]}"
+    return "  " + printable(line[:_SHOWN_WIDTH])
 
 
 def _some(lines: Iterable[str]) -> Iterator[str]:
@@ -89,7 +90,7 @@ def _output(outcome: Outcome) -> Iterator[str]:
             lines[_SHOWN_LINES:-_SHOWN_LINES] = [f"[{hidden:,} lines left out]"]
         if lines:
             yield f"The test's {name}:"
-            yield from ("  | " + _printable(line) for line in lines)
+            yield from ("  | " + printable(line[:_SHOWN_WIDTH]) for line in lines)
 
 
 def _result(outcome: Outcome) -> str:
@@ -102,7 +103,3 @@ def _result(outcome: Outcome) -> str:
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:_SHOWN_WIDTH])

@@ -38,7 +38,7 @@ class Trials:
     async def run(self, added: Profile, seed: int) -> Trial:
         proxy, overlay = self.proxy, Overlay(added, seed, PREFIX)
         proxy.scopes.start_over(overlay)
-        self._entries = entries = []
+        self._entries = []
         self.count += 1
         env = {"SSE_CHAOS_URL": proxy.url, "SSE_CHAOS_CONTROL_URL": proxy.control_url}
         if proxy.settings.token is not None:
@@ -46,7 +46,7 @@ class Trials:
         outcome = await run_command(self._command, env=env, timeout=self.timeout)
         if self.timeout is None:
             self.timeout = max(_LEAST_TIMEOUT, _TIMES_CLEAN * outcome.seconds)
-        return Trial(outcome, overlay.matched, [*overlay.firings], [*entries])
+        return Trial(outcome, overlay.matched, [*overlay.firings], [*self._entries])
 
     def _keep(self, _scope_id: str, entry: Entry) -> None:
         if entry["applied"] and entry["rule"].startswith(PREFIX):

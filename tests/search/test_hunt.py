@@ -59,7 +59,7 @@ async def test_dozens_of_faults_shrink_to_the_two_that_matter(serve, scope):
     assert result.returncode == 1, result.stderr
     assert found("new/two.yaml") == [("drop", 1, 17), ("drop", 1, 62)]
     assert int(re.search(r"with (\d+) faults\. It needs 2", result.stdout)[1]) > 60
-    assert "sse:drop /numbers, event 62: message 62" in result.stdout
+    assert "sse:drop /numbers, chunkIndex 61: message 62" in result.stdout
     assert "  | numbers are \\x07missing\n" in result.stdout
     assert result.stderr.startswith("no faults: passed")
 
