@@ -8,6 +8,8 @@ import { byId, field, html, span } from "./dom.js";
 
 const LINE = 20; // pixels, as in dialogs.css
 const EXAMPLE = "# - {fault: drop, eventType: token, probability: 0.15}";
+const LEFT_OUT = `# Only the seed and the rules are shown. If the scope has fixtures, a claim, framings
+# or sameEveryAttempt, add them here: Apply replaces the whole profile.`;
 
 const PLAIN_WORD = /^(?!(null|true|false|yes|no|on|off)$)[a-z/][\w/-]*$/i;
 
@@ -15,12 +17,12 @@ const PLAIN_WORD = /^(?!(null|true|false|yes|no|on|off)$)[a-z/][\w/-]*$/i;
 const spelled = (value) => (typeof value === "string" && PLAIN_WORD.test(value) ? value : JSON.stringify(value));
 
 /** @param {{ seed: number, rules: Rule[] }} profile */
-function asYaml({ seed, rules }) {
+export function asYaml({ seed, rules }) {
   const lines = rules.map((rule) => {
     const keys = Object.entries(rule).filter(([key]) => key !== "matched" && key !== "fired");
     return `  - {${keys.map(([key, value]) => `${key}: ${spelled(value)}`).join(", ")}}`;
   });
-  return `seed: ${seed}\nrules:\n${lines.join("\n") || `  ${EXAMPLE}`}\n`;
+  return `${LEFT_OUT}\nseed: ${seed}\nrules:\n${lines.join("\n") || `  ${EXAMPLE}`}\n`;
 }
 
 export class Editor {
