@@ -1,0 +1,122 @@
+"""The manual's profiles load, its commands exist, its code is real and its links lead somewhere."""
+
+import json
+import re
+import shlex
+import subprocess
+import textwrap
+from pathlib import Path
+
+import click
+import pytest
+import yaml
+
+from scripts import fault_reference
+from sse_chaos.cli import cli
+from sse_chaos.core.profile import FixtureFile, ProfileLimits, build
+from sse_chaos.profiles import load_profile, ready_profiles
+from sse_chaos.server.control.routes import DOCUMENTED
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^( *)```(\w*)\n(.*?)^\1```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return [textwrap.dedent(text) for _, language, text in found if language in languages]
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def unindented(text):
+    return re.sub(r"(?m)^ +", "", text)
+
+
+def check_command(words):
+    """Parses it as the program would, but needs none of the files that it names."""
+    if words[0].startswith("-"):
+        assert words[0] in ("--help", "--version")
+        return
+    command = cli.get_command(None, words[0])
+    assert command is not None, words
+    given, left, _ = command.make_parser(click.Context(command)).parse_args(words[1:])
+    assert not left, words
+    for parameter in command.params:
+        value = given.get(parameter.name)
+        if isinstance(value, str) and isinstance(parameter.type, click.Choice | click.IntRange):
+            parameter.type.convert(value, parameter, None)
+        if isinstance(value, str) and parameter.name == "profile" and not Path(value).suffix:
+            assert value in ready_profiles(), words
+
+
+@every_page
+def test_profiles_load(page):
+    for text in blocks(page, "yaml"):
+        if re.match(r"# \S+\.ya?ml\n", text) and "fault:" not in text:
+            assert isinstance(yaml.safe_load(text), dict | list)  # another program's file
+        else:
+            build(text.encode(), ProfileLimits(), load_profile, lambda _: FixtureFile(b"", False))
+
+
+@every_page
+def test_commands_exist_with_their_flags(page):
+    targets = re.search(r"\.PHONY: (.*)", (ROOT / "Makefile").read_text())[1].split()
+    scripts = json.loads((ROOT / "package.json").read_text())["scripts"]
+    shell = blocks(page, "sh")
+    for text in shell:
+        subprocess.run(["bash", "-n"], input=text.encode(), check=True)
+        for line in text.replace("\\\n", " ").splitlines():
+            if found := re.match(r"(?:\w+=\S+ )*(?:\S*/)?sse-chaos (.*?)(?: [|>&].*)?$", line):
+                check_command(shlex.split(found[1], comments=True))
+    for text in [*shell, *re.findall(r"`([^`\n]+)`", prose(page))]:
+        assert set(re.findall(r"(?m)^make ([a-z]+)", text)) <= set(targets)
+        assert set(re.findall(r"(?m)^npm run ([\w:]+)", text)) <= set(scripts)
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page)):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", prose(target))
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize(
+    ("page", "language", "file"),
+    [
+        ("README.md", "ts", "examples/playwright/fixture.spec.ts"),
+        ("docs/architecture.md", "python", "sse_chaos/core/faults/drop.py"),
+    ],
+)
+def test_code_is_an_excerpt(page, language, file):
+    [text] = blocks(ROOT / page, language)
+    assert unindented(text) in unindented((ROOT / file).read_text())
+
+
+def test_the_readme_lists_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text()))
+    assert linked == {page.name for page in (ROOT / "docs").glob("*.md")}
+
+
+def test_the_reference_of_faults_is_up_to_date():
+    assert fault_reference.PAGE.read_text() == fault_reference.page(), "run `make generated`"
+
+
+def test_every_route_is_in_the_manual():
+    text = (ROOT / "docs/control-api.md").read_text()
+    assert [r.path for r in DOCUMENTED if f"`{r.method} {r.path}`" not in text] == []
+
+
+def test_the_control_apis_walk_through_runs(serve):
+    [text] = blocks(ROOT / "docs/control-api.md", "sh")
+    script = text.replace("http://127.0.0.1:8080", serve(command="demo").url)
+    output = subprocess.run(
+        ["bash", "-e"], input=script, capture_output=True, text=True, check=True
+    )
+    assert (output.stdout.count("event: token"), output.stdout.count('"sse:close"')) == (3, 1)
