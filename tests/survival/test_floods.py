@@ -108,7 +108,7 @@ async def test_many_floods_share_one_budget(capped, upstream, figure):
     flags = ["--upstream", upstream.url, f"--max-read-ahead-total={budget_mib}MiB"]
     proxy = capped(*flags, "--max-kept-total=1MiB", cap_mib=sized(256, 768))
     idle = await proxy.census()
-    await proxy.put(LONG_DELAY)
+    await proxy.put(LONG_DELAY | {"delayMs": 3_600_000})  # opening them all may take a minute
     responses = [await proxy.open() for _ in range(streams)]
     await flood.is_held_back(proxy)
     await others_are_served(proxy, figure)
