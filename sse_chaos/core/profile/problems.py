@@ -77,8 +77,10 @@ class ProfileError(ValueError):
 def problems_of(error: ValidationError, model: type[BaseModel]) -> list[Problem]:
     problems = []
     for found in error.errors(include_url=False)[:MOST_MISTAKES]:
-        path, owner = _locate(found["loc"], model)
-        kind, value = found["type"], found["input"]
+        kind, value, loc = found["type"], found["input"], found["loc"]
+        if loc[-1:] == ("[key]",) and kind != "extra_forbidden":
+            loc = loc[:-1]  # pydantic's mark for a bad key, which a profile may use as a key too
+        path, owner = _locate(loc, model)
         if kind == "extra_forbidden":
             message = _unknown_key(
                 str(path[-1]), owner, top=len(path) == 1 and owner not in FAULTS.values()
@@ -126,7 +128,7 @@ def _locate(loc: Path, model: type[BaseModel]) -> tuple[Path, type[BaseModel]]:
             and inner not in FAULTS.values()
         ):
             inner = FAULTS[str(step)]
-        elif step != "[key]":
+        else:
             path.append(step)
             model = inner
             fields = [field for field in inner.model_fields.values() if field.alias == step]
