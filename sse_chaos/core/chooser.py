@@ -148,7 +148,10 @@ class Chooser:
         on. Returns how many."""
         watches = self._watching(name)
         for watch in watches:
-            most = 0 if watch.reads_data else watch.quiet(most)
+            if watch.reads_data:
+                return 0
+            if watch.count + most >= watch.next:
+                most = watch.quiet(most)
         for watch in watches:
             watch.group.matched += most
             watch.count += most

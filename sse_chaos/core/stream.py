@@ -10,7 +10,7 @@ turn to go out has come, so read-ahead and chunking cannot change the log.
 
 from math import inf
 
-from sse_chaos.core.actions import Action, Log
+from sse_chaos.core.actions import Action, Log, Write
 from sse_chaos.core.chooser import Chooser
 from sse_chaos.core.framing import BOM, Framer
 from sse_chaos.core.framing.sse import Series
@@ -62,11 +62,23 @@ class Stream:
         self._recogniser = Recogniser()
         self._jobs = Jobs(framer, self.outbox, self._holding, self.progress, self._recogniser)
         self._ended = False
+        self._at_rest = False  # the last `advance` left nothing to do or to wait for
         self._sent_ahead = 0  # bytes that went out before their record was complete
         self._take_rules(ruleset, replay=True)
 
     def receive(self, data: bytes, now: float) -> None:
         self.inbox.put(data, now)
+
+    def pass_at_once(self, data: bytes) -> Write | None:
+        """The short way, in place of `receive` and `advance`, for the usual read of a live stream:
+        one event that no rule acts on. Call it only after `advance`; None says to go the long way.
+        """
+        name = self.framer.lone_event(data) if self._at_rest else None
+        if name is None or name not in self.event_types or not self._chooser.pass_over(name, 1):
+            return None
+        offset = self.progress.offset
+        self.progress.pass_run(len(data), 1)
+        return self.outbox.write_event(data, offset)
 
     def finish(self, how: Ending) -> None:
         """The upstream has ended. The client gets the same ending, after all that came before."""
@@ -119,6 +131,7 @@ class Stream:
         self._work_left = _WORK
         self._congested = congested
         self.wake_at = inf
+        self._at_rest = False
         while not self._ended and self._step():
             self._work_left -= _STEP_COST
             if self._work_left <= 0:
@@ -161,6 +174,7 @@ class Stream:
             jobs.end_with(Finish(inbox.ending), by_fault=False)
         else:
             self._send_ahead()
+            self._at_rest = self._interrupts.due == inf and self._is_plain()
             return self._sleep(inf)
         return True
 

@@ -97,15 +97,33 @@ class Delivery:
     def cancel(self) -> None:
         self._ended.cancel()
 
+    def offer(self, data: bytes) -> bool:
+        """Takes the source's next bytes without its task, unless that will have to wait or end."""
+        if self._ended.done() or self._wire.congested:
+            return False
+        if write := self._stream.pass_at_once(data):
+            self._wire.write(data)
+            tape, ms = self._exchange.tape, self._exchange.elapsed_ms(time.monotonic())
+            tape.keep_upstream(data, ms)
+            tape.keep_delivered(write, ms)
+        elif self._is_full():
+            return False
+        else:
+            self._receive(data)
+        return True
+
+    def _receive(self, data: bytes) -> None:
+        now = time.monotonic()
+        self._exchange.tape.keep_upstream(data, self._exchange.elapsed_ms(now))
+        self._stream.receive(data, now)
+        self._pump()
+
     async def _read(self, chunks: Chunks) -> None:
-        stream, exchange = self._stream, self._exchange
+        stream = self._stream
         try:
             async with aclosing(chunks):
                 async for data in chunks:
-                    now = time.monotonic()
-                    exchange.tape.keep_upstream(data, exchange.elapsed_ms(now))
-                    stream.receive(data, now)
-                    self._pump()
+                    self._receive(data)
                     if self._ended.done():
                         return
                     if self._is_full():

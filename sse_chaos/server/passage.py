@@ -1,7 +1,7 @@
 """One request's way through the proxy: its scope, its faults, then a fixture or an upstream."""
 
 import json
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from dataclasses import dataclass, field, replace
 
 import aiohttp
@@ -26,7 +26,7 @@ from sse_chaos.server.tags import HEADER, Tagged
 from sse_chaos.server.tape import KEPT_BODY
 from sse_chaos.server.tunnel import tunnel
 from sse_chaos.server.upload import Upload
-from sse_chaos.server.upstream import Upstreams, body_of
+from sse_chaos.server.upstream import Upstreams, body_of, offering
 from sse_chaos.server.wire import Headers, Wire, has_body
 
 _PREFLIGHT_ANSWER = Response(204, {}, b"")
@@ -188,7 +188,7 @@ class Passage:
             await self._read_body(KEPT_BODY + 1)
             head = self._own_headers(given | {"Cache-Control": "no-cache"})
             self._start(fixture.status, headers.for_stream(head))
-            await self._deliver(playback.framing, playback.chunks())
+            await self._delivery(playback.framing).run(playback.chunks())
 
     async def _forward(self, upstream: Upstream) -> None:
         shared, request = self._shared, self._request
@@ -215,7 +215,7 @@ class Passage:
                 await self._wire.end()
             elif framing := self._framing(response):
                 self._start(response.status, headers.for_stream(head), response.reason)
-                await self._deliver(framing, self._stream_of(response, framing))
+                await self._relay(response, framing)
             else:
                 self._start(response.status, head, response.reason)
                 await self._copy(body_of(response))
@@ -234,8 +234,8 @@ class Passage:
         named = self._scope.fixtures.framing_named_for(self._request)
         return named or framing_of(content_type, self._request.path)
 
-    def _stream_of(self, response: aiohttp.ClientResponse, framing: FramingName) -> Chunks:
-        chunks = body_of(response)
+    async def _relay(self, response: aiohttp.ClientResponse, framing: FramingName) -> None:
+        chunks = body = body_of(response)
         if (encoding := _encoding(response)) != "identity":
             chunks = inflated(chunks, encoding)
         if (recorder := self._shared.recorder) is not None:
@@ -243,20 +243,21 @@ class Passage:
             chunks = recorder.recorded(
                 chunks, self._request, framing, response.status, content_type
             )
-        return chunks
+        delivery = self._delivery(framing)
+        with offering(response, delivery.offer) if chunks is body else nullcontext():
+            await delivery.run(chunks)
 
     def _start(self, status: int, head: Headers, reason: str | None = None) -> None:
         self._exchange.status = status
         self._wire.start(status, headers.edit(head, self._plan.response_headers), reason)
 
-    async def _deliver(self, framing: FramingName, chunks: Chunks) -> None:
+    def _delivery(self, framing: FramingName) -> Delivery:
         if self._upload is not None:
             self._request.body = self._upload.head  # for the selectors of later rules and triggers
         limits, read_ahead = self._shared.settings.limits, self._shared.read_ahead
-        delivery = Delivery(
+        return Delivery(
             self._scope, self._exchange, self._request, self._wire, framing, limits, read_ahead
         )
-        await delivery.run(chunks)
 
     async def _copy(self, chunks: Chunks) -> None:
         try:

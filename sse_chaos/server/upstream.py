@@ -7,7 +7,7 @@ import asyncio
 import errno
 import os
 import ssl
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -17,10 +17,13 @@ from aiohttp.client_proto import ResponseHandler
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
+from sse_chaos.core.inbox import SLICE
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.settings import Settings, SetupError, Upstream
 from sse_chaos.server.source import BrokenSourceError, Chunks
 from sse_chaos.server.wire import Headers
+
+Offer = Callable[[bytes], bool]  # says whether it took the bytes
 
 MAX_HEADER = 256 << 10
 MAX_HEADERS = 1024
@@ -61,13 +64,17 @@ class _Body(aiohttp.StreamReader):
         self._buffer.append(data)
         return False
 
-    def after_read(self, size: int) -> None:
-        if self._buffer and not self._eof:
-            self._size += size
-            if self._waiter is not None and not self._waiter.done():
-                self._waiter.set_result(None)
-            if self._size > _READ_BUFFER:
-                self._protocol._pause_reading_for_buffer()
+    def after_read(self, size: int, offer: Offer | None) -> None:
+        if not self._buffer or self._eof:
+            return
+        if self._waiter is not None and not self._waiter.done():
+            if offer is not None and size < SLICE and offer(b"".join(self._buffer)):
+                self._buffer.clear()
+                return
+            self._waiter.set_result(None)
+        self._size += size
+        if self._size > _READ_BUFFER:
+            self._protocol._pause_reading_for_buffer()
 
     def _read_nowait(self, n: int) -> bytes:
         """Always all of it."""
@@ -80,19 +87,25 @@ class _Body(aiohttp.StreamReader):
 
 
 class _Connection(ResponseHandler):
+    offer: Offer | None = None  # for the response at hand
+
     def data_received(self, data: bytes) -> None:
         """The head goes in alone, or bad chunking in the same read would take it down too."""
         if self._payload is None or self._payload.is_eof():
             head, blank_line, rest = data.partition(b"\r\n\r\n")
             if rest and not self.upgraded:
-                super().data_received(head + blank_line)
+                self._parse(head + blank_line)
                 data = rest
+        self._parse(data)
+
+    def _parse(self, data: bytes) -> None:
         super().data_received(data)
         body = self._payload
         if type(body) is aiohttp.StreamReader and self._payload_parser is None:
+            self.offer = None
             body.__class__ = _Body  # the parser cannot be given another class to make
         if isinstance(body, _Body):
-            body.after_read(len(data))
+            body.after_read(len(data), self.offer)
 
     def connection_lost(self, exc: BaseException | None) -> None:
         """A body with no length ends with its connection, but a reset is no proper end."""
@@ -162,6 +175,21 @@ class Upstreams:
 
     async def close(self) -> None:
         await self._session.close()
+
+
+@contextmanager
+def offering(response: aiohttp.ClientResponse, offer: Offer) -> Iterator[None]:
+    """Offers each small read that `body_of` is waiting for, which saves waking its task."""
+    protocol = None if response.connection is None else response.connection.protocol
+    if not isinstance(protocol, _Connection):
+        yield
+        return
+    protocol.offer = offer
+    try:
+        yield
+    finally:
+        if protocol.offer is offer:
+            protocol.offer = None
 
 
 async def body_of(response: aiohttp.ClientResponse) -> Chunks:

@@ -41,6 +41,26 @@ def test_a_series_gets_what_its_events_get_one_by_one(runs, newline, rules):
     assert in_bulk.report() == singly.report()
 
 
+@settings(max_examples=60)
+@given(runs, some.sse_streams, rare_rules | some.rules)
+def test_the_short_way_gives_what_the_long_way_does(runs, noise, rules):
+    reads = [text % n for text, count in runs for n in range(min(count, 70))]
+    results = []
+    for short in (True, False):
+        ruleset = ruleset_of(*rules)
+        stream = Stream(FRAMERS["sse"](), ruleset, None, 0)
+        outcome = Outcome().add(0, stream.advance(0))
+        for now, data in enumerate([*reads, noise, *reads]):
+            if short and (write := stream.pass_at_once(data)):
+                outcome.add(now, [write])
+            else:
+                stream.receive(data, now)
+                outcome.add(now, stream.advance(now))
+        counts = (stream.progress.offset, stream.events_taken, stream.outbox.events_out)
+        results.append((outcome.chunks, outcome.times, outcome.log, counts, ruleset.report()))
+    assert results[0] == results[1]
+
+
 def test_neighbours_of_one_name_are_one_series():
     series, done = FRAMERS["sse"]().feed_in_series(tokens(1, 2, 3, 4) + b"event: done\ndata:\n\n")
     assert isinstance(series, Series)

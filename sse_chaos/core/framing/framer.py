@@ -50,6 +50,10 @@ class Framer(ABC):
         """As `feed`, but neighbouring events of one name may come as one `Series`."""
         return self.feed(data)
 
+    def lone_event(self, data: bytes) -> str | None:
+        """Its name, if the next bytes are plainly one whole event, which then need not be fed."""
+        return None
+
     def skim(self, data: bytes) -> list[Record]:
         """As `feed`, but whole records may come lumped together, only counted."""
         return self.feed(data)

@@ -158,6 +158,12 @@ class SseFramer(Framer):
         self._in_series = False
         return records
 
+    def lone_event(self, data: bytes) -> str | None:
+        if self.unfinished or self.spilling or self._expects_bom or len(data) > self.limit:
+            return None
+        usual = _usual_event(b"\r" in data, False).fullmatch(data)
+        return _event_name(usual[2]) if usual else None
+
     def skim(self, data: bytes) -> list[Record]:
         self._skimming = b"\r" not in data
         records = self.feed_in_series(data)
