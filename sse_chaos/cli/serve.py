@@ -1,6 +1,7 @@
 """`sse-chaos serve`, and running any command that has a proxy in it."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -19,6 +20,9 @@ from sse_chaos.server.tags import ROOT
 
 T = TypeVar("T")
 
+# Younger collections. A full one stops every stream, and at Python's 10 a filling log sets it off.
+_FULL_COLLECTION_AFTER = 50
+
 _LAST_SECONDS = 1.5
 
 
@@ -34,6 +38,7 @@ def serve(settings: Settings) -> None:
 
 def run(main: Coroutine[Any, Any, T]) -> T:
     _allow_many_sockets()
+    gc.set_threshold(*gc.get_threshold()[:2], _FULL_COLLECTION_AFTER)
     try:
         from uvloop import new_event_loop
     except ImportError:

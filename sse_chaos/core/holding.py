@@ -54,6 +54,9 @@ class Holding:
         now: float,
     ) -> None:
         """Holds or sends a parcel made from the `upstream` record, and sends what that frees."""
+        if hold is None and not self:
+            self._send(parcel)
+            return
         if isinstance(hold, Overtaking):
             self._set_aside(parcel, hold)
             return

@@ -71,6 +71,8 @@ class Parcel:
 
     def body(self) -> bytes:
         """The payload, less the record's lead."""
+        if not self.copies:
+            return self.bom + self.record.raw[: self.keep]
         return self.record.separator.join(text for _, text in self.parts())
 
     @property

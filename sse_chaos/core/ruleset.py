@@ -94,7 +94,7 @@ class Choice:
 
 
 def in_order(choices: list[Choice]) -> list[Choice]:
-    return sorted(choices, key=lambda choice: choice.armed.order)
+    return sorted(choices, key=lambda choice: choice.armed.order) if len(choices) > 1 else choices
 
 
 def _key(rule: Rule, fields: frozenset[str]) -> str:

@@ -116,7 +116,10 @@ class Delivery:
         now = time.monotonic()
         self._exchange.tape.keep_upstream(data, self._exchange.elapsed_ms(now))
         self._stream.receive(data, now)
-        self._pump()
+        if self._queued and not self._ended.done():
+            self._count_queued()  # earlier bytes still wait, so these can start nothing
+        else:
+            self._pump()
 
     async def _read(self, chunks: Chunks) -> None:
         stream = self._stream
@@ -178,10 +181,14 @@ class Delivery:
         if congested and not self._awaits_client:
             self._awaits_client = True
             wire.drained().add_done_callback(self._on_drained)
-        self._read_ahead.total += stream.inbox.queued - self._queued
-        self._queued = stream.inbox.queued
+        self._count_queued()
         if self._room is not None and not self._room.done() and not self._is_full():
             self._room.set_result(None)
+
+    def _count_queued(self) -> None:
+        queued = self._stream.inbox.queued
+        self._read_ahead.total += queued - self._queued
+        self._queued = queued
 
     def _set_timer(self, at: float, now: float) -> None:
         if self._timer is not None:
