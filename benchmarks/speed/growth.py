@@ -45,9 +45,9 @@ class Work(NamedTuple):
 
 
 WORKS = (
-    Work("events", "events in a stream", 1_000_000, _events),
+    Work("events", "events in a stream", 300_000, _events),
     Work("event size", "bytes an event, in 1 KiB chunks", 10_000_000, _event_size),
-    Work("scopes", "scopes", 2000, _scopes),
+    Work("scopes", "scopes", 500, _scopes),
     Work("log", "log entries", 10_000, _log),
 )
 

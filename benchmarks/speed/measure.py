@@ -17,13 +17,13 @@ _MITMPROXY_SHARE = 20  # its flood is so much shorter, to take seconds and not m
 
 @dataclass(frozen=True)
 class Sizes:
-    short_rounds: int = 5
+    short_rounds: int = 3
     long_rounds: int = 3
-    flood: int = 1_000_000
+    flood: int = 500_000
     streams: int = 200
-    seconds: float = 5
+    seconds: float = 3
     crowd: int = 5000
-    crowd_events: int = 3
+    crowd_events: int = 2
     growth_share: int = 1  # divides each work's size
 
 
@@ -69,8 +69,9 @@ def measure(rig: Rig, peers: Sequence[str], sizes: Sizes) -> Figures:
             large = work.large // sizes.growth_share
             small_cpu, large_cpu = (growth.cpu_seconds(rig, work, n) for n in (large // 10, large))
             figures.add(work.name, small_cpu=small_cpu, large_cpu=large_cpu)
-    _say(f"{sizes.crowd:,} open streams")
+
     for name in proxies:
+        _say(f"{sizes.crowd:,} open streams through {name}")
         _crowd(rig, figures, name)
     return figures
 
