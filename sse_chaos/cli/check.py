@@ -2,11 +2,9 @@
 
 import asyncio
 import io
-import os
-import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -20,12 +18,13 @@ from sse_chaos.core.selectors import glob_matches
 from sse_chaos.core.values import nearest
 from sse_chaos.printable import printable
 from sse_chaos.search.check.cases import CASES, FAMILIES, Case
-from sse_chaos.search.check.checking import Progress, Result, applicable, check_client
+from sse_chaos.search.check.checking import Progress, applicable, check_client
 from sse_chaos.search.check.explanation import compare
-from sse_chaos.search.check.report import Report, write
+from sse_chaos.search.check.report import Report
 from sse_chaos.search.check.runner import CleanRunError, Client
 from sse_chaos.search.check.source import Source, SourceError
-from sse_chaos.search.command import CommandError
+from sse_chaos.search.command import CommandError, cancel_at_signals
+from sse_chaos.search.outputs import OutputError, refuse_unwritable, write
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _STDERR_LINES = 15
@@ -95,10 +94,10 @@ def check(
         if not command:
             raise click.UsageError("name the client's command: sse-chaos check -- CMD {url}")
         for path in filter(None, (out, json_path, junit_path)):
-            _refuse_unwritable(path)
+            refuse_unwritable(path)
         with _progress_bar() as progress:
-            result = run(_until_terminated(client, source, cases, progress))
-    except (SourceError, CommandError) as error:
+            result = run(cancel_at_signals(check_client(client, source, cases, progress)))
+    except (SourceError, CommandError, OutputError) as error:
         raise click.UsageError(str(error)) from None
     except CleanRunError as error:
         raise click.UsageError(_describe(error)) from None
@@ -127,15 +126,6 @@ def _named(patterns: Sequence[str], flag: str, *, mixes: bool = False) -> list[C
     return [case for case in CASES if case in chosen]
 
 
-def _refuse_unwritable(path: Path) -> None:
-    """Better now than after the whole check."""
-    existing = next(p for p in (path, *path.absolute().parents) if os.path.exists(p))
-    if existing != path and not existing.is_dir():
-        raise click.UsageError(f"cannot write {path}: {existing} is not a folder")
-    if not os.access(existing, os.W_OK):
-        raise click.UsageError(f"cannot write {path}: permission denied")
-
-
 @contextmanager
 def _progress_bar() -> Iterator[Progress]:
     console = Console(stderr=True)
@@ -143,18 +133,6 @@ def _progress_bar() -> Iterator[Progress]:
     with Bar(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("")
         yield lambda stage, done, of: bar.update(task, description=stage, completed=done, total=of)
-
-
-async def _until_terminated(
-    client: Client, source: Source, cases: list[Case], progress: Progress
-) -> Result:
-    """Clients run in sessions of their own, so they end only if this task is unwound."""
-    task = asyncio.current_task()
-    assert task is not None
-    with suppress(NotImplementedError, AttributeError):  # on Windows
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
-    return await check_client(client, source, cases, progress)
 
 
 def _describe(error: CleanRunError) -> str:
@@ -174,9 +152,8 @@ def _deliver(report: Report, json_path: Path | None, junit_path: Path | None) ->
             write(json_path, report.as_json())
         if junit_path is not None:
             write(junit_path, report.as_junit())
-    except OSError as error:
-        where = error.filename or "the results"
-        raise click.UsageError(f"cannot write {where}: {error.strerror}") from None
+    except OutputError as error:
+        raise click.UsageError(str(error)) from None
     finally:
         # Lines are left for the terminal to wrap, so that a command can be copied whole.
         report.show(Console(highlight=False, soft_wrap=True))

@@ -3,12 +3,10 @@
 import asyncio
 import errno
 import math
-import os
-import signal
 import socket
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,10 +15,11 @@ import click
 from sse_chaos.cli.options import serve_options
 from sse_chaos.cli.serve import run
 from sse_chaos.core.frozen import to_yaml
-from sse_chaos.search.command import CommandError
+from sse_chaos.search.command import CommandError, cancel_at_signals
 from sse_chaos.search.hunt import Finding, Hunt, Verdict
 from sse_chaos.search.hunt_report import describe_hunt, describe_trial
 from sse_chaos.search.hunt_trial import Trial, Trials
+from sse_chaos.search.outputs import OutputError, refuse_unwritable, write
 from sse_chaos.server import Settings
 
 _EXIT_CODES = {
@@ -70,7 +69,10 @@ def hunt(
         raise click.UsageError("hunt needs --profile, with the rules to try, such as flaky-tokens")
     if timeout is not None and math.isnan(timeout):
         raise click.UsageError("--timeout should be a number of seconds")
-    _check_folder(out)
+    try:
+        refuse_unwritable(out)
+    except OutputError as error:
+        raise click.UsageError(str(error)) from None
     source = click.get_current_context().get_parameter_source("port")
     if source is click.core.ParameterSource.DEFAULT and _is_taken(settings.host, settings.port):
         click.echo(f"Port {settings.port} is taken, so the proxy gets a free one.", err=True)
@@ -91,13 +93,8 @@ def hunt(
 
 async def _until_stopped(search: Hunt, trials: Trials, seeds: range) -> Verdict:
     async with trials.proxy:
-        task = asyncio.create_task(search.run(seeds))
-        # The test has a session of its own, where a terminal's signals do not reach it.
-        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-            with suppress(NotImplementedError, AttributeError):  # Windows cancels us at Ctrl-C
-                asyncio.get_running_loop().add_signal_handler(getattr(signal, name), task.cancel)
         try:
-            return await task
+            return await cancel_at_signals(search.run(seeds))
         except asyncio.CancelledError:
             return Verdict.INTERRUPTED
 
@@ -133,21 +130,11 @@ def _is_taken(host: str, port: int) -> bool:
     return False
 
 
-def _check_folder(out: Path) -> None:
-    """Before the search, which may take an hour."""
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise click.UsageError(f"cannot make the folder of --out {out}: {error.strerror}") from None
-    if not out.exists() and not os.access(out.parent, os.W_OK):
-        raise click.UsageError(f"cannot write --out {out}: its folder is not writable")
-
-
 def _save(finding: Finding, out: Path) -> Path | None:
     text = f"# Found by sse-chaos hunt, with seed {finding.seed}.\n{to_yaml(finding.document)}"
     try:
-        out.write_text(text, encoding="utf-8")
-    except OSError as error:
-        click.echo(f"Cannot write {out}: {error.strerror}. The profile is:\n{text}")
+        write(out, text)
+    except OutputError as error:
+        click.echo(f"Error: {error}. The profile is:\n{text}")
         return None
     return out

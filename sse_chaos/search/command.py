@@ -6,10 +6,13 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 _GRACE_SECONDS = 2.0  # from SIGTERM to SIGKILL
 _STDOUT, _STDERR = 1, 2
@@ -149,3 +152,13 @@ def _descendants(leader: int) -> list[int]:
     for pid in found:
         found.extend(children.pop(pid, []))
     return found
+
+
+async def cancel_at_signals(work: Coroutine[Any, Any, T]) -> T:
+    """Commands run in sessions of their own, out of a terminal's reach, so they end only if the
+    work that started them is unwound."""
+    task = asyncio.create_task(work)
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        with suppress(NotImplementedError, AttributeError):  # Windows cancels at Ctrl-C itself
+            asyncio.get_running_loop().add_signal_handler(getattr(signal, name), task.cancel)
+    return await task

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from sse_chaos.printable import printable
+from sse_chaos.printable import counted, printable
 from sse_chaos.search.command import Outcome
 from sse_chaos.search.hunt import Finding, Hunt, Verdict
 from sse_chaos.search.hunt_trial import Trial
@@ -17,7 +17,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
 def describe_trial(purpose: str, trial: Trial) -> str:
-    fired = f"{_count(len(trial.firings), 'fault')}, " if trial.firings or trial.matched else ""
+    fired = f"{counted(len(trial.firings), 'fault')}, " if trial.firings or trial.matched else ""
     return f"{purpose}: {fired}{_result(trial.outcome)} in {trial.outcome.seconds:.1f} s"
 
 
@@ -37,7 +37,7 @@ def describe_hunt(hunt: Hunt, verdict: Verdict, url: str, saved: Path | None) ->
         )
     elif verdict is Verdict.NEVER_FIRED and hunt.matched:
         yield (
-            f"No fault ever fired in {_count(len(hunt.seeds), 'seed')}, though rules matched."
+            f"No fault ever fired in {counted(len(hunt.seeds), 'seed')}, though rules matched."
             " Raise their probability, or check their counts and options."
         )
     elif verdict is Verdict.NEVER_FIRED:
@@ -47,12 +47,13 @@ def describe_hunt(hunt: Hunt, verdict: Verdict, url: str, saved: Path | None) ->
         )
     else:
         start = "Interrupted with no finding" if verdict is Verdict.INTERRUPTED else "No finding"
-        yield f"{start} after {_count(len(hunt.seeds), 'seed')} and {_count(hunt.faults, 'fault')}."
+        seeds, faults = counted(len(hunt.seeds), "seed"), counted(hunt.faults, "fault")
+        yield f"{start} after {seeds} and {faults}."
 
 
 def _describe_finding(finding: Finding, finished: bool, saved: Path | None) -> Iterator[str]:
     yield from _output(finding.trial.outcome)
-    start = f"Seed {finding.seed} fails the test with {_count(finding.faults_at_first, 'fault')}."
+    start = f"Seed {finding.seed} fails the test with {counted(finding.faults_at_first, 'fault')}."
     if finding.frozen:
         needs = "It needs" if finished else "Interrupted; the fewest so far that fail it:"
         yield f"{start} {needs} {len(finding.document['rules'])}:"
@@ -99,7 +100,3 @@ def _result(outcome: Outcome) -> str:
     if outcome.exit_code < 0:
         return f"died of signal {-outcome.exit_code}"
     return "passed" if outcome.ok else f"failed with exit {outcome.exit_code}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -169,7 +169,10 @@ def test_a_pytest_test_keeps_its_own_rules_and_fixtures():
         (["--profile", "early-end", "--runs", "0", "--", "true"], "--runs"),
         (["--profile", "early-end", "--timeout", "nan", "--", "true"], "--timeout"),
         (["--profile", "early-end", "--out", ".", "--", "true"], "is a directory"),
-        (["--profile", "early-end", "--out", "/dev/null/x", "--", "true"], "folder of --out"),
+        (
+            ["--profile", "early-end", "--out", "/dev/null/x", "--", "true"],
+            "/dev/null is not a folder",
+        ),
     ],
 )
 def test_bad_use_gets_one_line(arguments, words):

@@ -12,12 +12,13 @@ from rich.table import Table
 from rich.text import Text
 
 from sse_chaos.core.frozen import to_yaml
-from sse_chaos.printable import printable
+from sse_chaos.printable import counted, printable
 from sse_chaos.search.check.cases import FAMILIES
 from sse_chaos.search.check.checking import Result
 from sse_chaos.search.check.explanation import explain
 from sse_chaos.search.check.reduction import Finding
 from sse_chaos.search.check.runner import URL_VARIABLE, Client
+from sse_chaos.search.outputs import write
 
 _SERVED_AT = "http://127.0.0.1:8080"
 
@@ -57,8 +58,8 @@ class Report:
         for failure in result.unrepeated:
             note = f"Wrong once, then right twice, so counted as passed: {failure.case.name}"
             console.print(Text(f"\n{note}\n   {explain(failure).actual}", style="yellow"))
-        found = _counted(len(result.findings), "finding")
-        effort = f"{_counted(len(result.cases), 'case')}, {result.runs} runs"
+        found = counted(len(result.findings), "finding") if result.findings else "No findings"
+        effort = f"{counted(len(result.cases), 'case')}, {result.runs} runs"
         summary = f"\n{found} ({result.source.dialect}: {effort}, {result.seconds:.1f} s)"
         console.print(Text(summary, style="red" if result.findings else "green"))
 
@@ -122,12 +123,3 @@ class Report:
             ("Repeat", printable(serve)),
             ("", printable(command)),
         ]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count or 'No'} {noun}{'s' * (count != 1)}"
-
-
-def write(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
