@@ -17,8 +17,8 @@ _MITMPROXY_SHARE = 20  # its flood is so much shorter, to take seconds and not m
 
 @dataclass(frozen=True)
 class Sizes:
-    short_rounds: int = 3
-    long_rounds: int = 3
+    short_rounds: int = 5
+    long_rounds: int = 5
     flood: int = 500_000
     streams: int = 200
     seconds: float = 3

@@ -42,7 +42,7 @@ class _Watch:
         self.next = 1  # the lowest count at which a rule may be chosen
         self._ruleset = ruleset
         self._block = -1
-        self._masks: list[int] = []  # for each scanned rule, a bit for each count in the block
+        self._masks: list[tuple[Armed, int]] = []  # with a bit for each count in the block
         self._stops = 0  # a bit for each count at which any rule may be chosen, and for the end
 
     def quiet(self, most: int) -> int:
@@ -57,9 +57,9 @@ class _Watch:
             return []
         self.next = self.count + 1
         bit = self.count % BLOCK
-        masks = zip(self.group.scanned, self._masks, strict=True)
-        chosen = [armed for armed, mask in masks if mask >> bit & 1]
-        chosen += filter(self._is_drawn, self.group.by_nth.get(self.count, ()))
+        chosen = [armed for armed, mask in self._masks if mask >> bit & 1]
+        if self.count in self.group.by_nth:
+            chosen += filter(self._is_drawn, self.group.by_nth[self.count])
         draws = self._ruleset.draws
         return [
             Choice(armed, draws(armed, self.attempt), self.attempt, self.count)
@@ -72,8 +72,8 @@ class _Watch:
         block, bit = divmod(count, BLOCK)
         if block != self._block:
             self._block = block
-            self._masks = [self._mask(armed, block) for armed in self.group.scanned]
-            self._stops = reduce(or_, self._masks, 1 << BLOCK)
+            self._masks = [(armed, self._mask(armed, block)) for armed in self.group.scanned]
+            self._stops = reduce(or_, [mask for _, mask in self._masks], 1 << BLOCK)
             if by_nth := self.group.by_nth:
                 first = block * BLOCK
                 self._stops |= sum([1 << at for at in range(BLOCK) if first + at in by_nth])

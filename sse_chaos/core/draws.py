@@ -13,7 +13,7 @@ RANGE = 1 << 32
 _WORDS = struct.Struct(f">{BLOCK}I")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Draws:
     """The draws of one rule on one attempt."""
 

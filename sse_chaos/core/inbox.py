@@ -25,10 +25,17 @@ class Inbox:
         self._finished = False
 
     def put(self, data: bytes, now: float) -> None:
-        for start in range(0, len(data), SLICE):
-            piece = data[start : start + SLICE]
+        start = 0
+        while start < len(data):
+            end = start + SLICE
+            if end < len(data):
+                # Any cut is right, but a record that lies across one is framed the slow way.
+                blank = data.rfind(b"\n\n", end - SLICE // 8, end)
+                end = end if blank < 0 else blank + 2
+            piece = data[start:end]
             self._slices.append((piece, now))
             self.queued += len(piece) + _ENTRY_COST
+            start = end
 
     @property
     def can_frame(self) -> bool:

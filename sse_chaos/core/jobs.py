@@ -124,7 +124,7 @@ class Jobs:
     def _carry_out(self, plan: Plan, record: Record) -> _Steps:
         detail = _describe(record, plan.index) if self._choices else {}
         for side in _SIDES:
-            if side is Side.ON and self.allowance == 0 and record.name is not None:
+            if self.allowance == 0 and side is Side.ON and record.name is not None:
                 yield Pause(inf, self._stepped_rule)
             if side is Side.AFTER:
                 self._dispatch(plan, record)

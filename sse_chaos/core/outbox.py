@@ -36,11 +36,10 @@ class Outbox:
             self._parts.append(data)
             self._sources.append(Source(len(data), origin, verbatim))
 
-    def write_event(self, data: bytes, offset: int) -> Write:
-        """One untouched event as a chunk of its own. Only while nothing else is on its way."""
+    def count_event(self, size: int) -> None:
+        """One that went out as a chunk of its own, while nothing else was on its way."""
         self.events_out += 1
-        self.written = self._chunk_start = self.written + len(data)
-        return Write(data, [Source(len(data), offset, True)])
+        self.written = self._chunk_start = self.written + size
 
     def send(self, parcel: Parcel) -> None:
         self.waiting.append(self._pieces(parcel))

@@ -10,7 +10,7 @@ turn to go out has come, so read-ahead and chunking cannot change the log.
 
 from math import inf
 
-from sse_chaos.core.actions import Action, Log, Write
+from sse_chaos.core.actions import Action, Log
 from sse_chaos.core.chooser import Chooser
 from sse_chaos.core.framing import BOM, Framer
 from sse_chaos.core.framing.sse import Series
@@ -69,16 +69,19 @@ class Stream:
     def receive(self, data: bytes, now: float) -> None:
         self.inbox.put(data, now)
 
-    def pass_at_once(self, data: bytes) -> Write | None:
+    def pass_at_once(self, data: bytes) -> int | None:
         """The short way, in place of `receive` and `advance`, for the usual read of a live stream:
-        one event that no rule acts on. Call it only after `advance`; None says to go the long way.
+        one event that no rule acts on. Call it only after `advance`.
+
+        Gives the event's offset, and the caller writes it as a chunk. None says to go the long way.
         """
         name = self.framer.lone_event(data) if self._at_rest else None
         if name is None or name not in self.event_types or not self._chooser.pass_over(name, 1):
             return None
         offset = self.progress.offset
         self.progress.pass_run(len(data), 1)
-        return self.outbox.write_event(data, offset)
+        self.outbox.count_event(len(data))
+        return offset
 
     def finish(self, how: Ending) -> None:
         """The upstream has ended. The client gets the same ending, after all that came before."""
@@ -248,7 +251,8 @@ class Stream:
                 if choose is not None and (choices := choose(record, kinds_of)):
                     break
                 run.append(record.raw)
-            self._pass_run(b"".join(run), len(run))
+            if run:
+                self._pass_run(b"".join(run), len(run))
         if choices and record is not None:
             self._jobs.start_record(record, choices, self.inbox.arrived)
         elif records:

@@ -101,11 +101,10 @@ class Delivery:
         """Takes the source's next bytes without its task, unless that will have to wait or end."""
         if self._ended.done() or self._wire.congested:
             return False
-        if write := self._stream.pass_at_once(data):
+        if (offset := self._stream.pass_at_once(data)) is not None:
             self._wire.write(data)
-            tape, ms = self._exchange.tape, self._exchange.elapsed_ms(time.monotonic())
-            tape.keep_upstream(data, ms)
-            tape.keep_delivered(write, ms)
+            exchange = self._exchange
+            exchange.tape.keep_passed(data, offset, exchange.elapsed_ms(time.monotonic()))
         elif self._is_full():
             return False
         else:

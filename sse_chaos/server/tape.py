@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sse_chaos.core.actions import Write
+from sse_chaos.core.actions import Source, Write
 
 KEPT_BODY = 64 << 10
 
@@ -100,6 +100,21 @@ class Tape:
             self._runs += _RUN.pack(ms, self._chunks, length, origin, verbatim)
         self._chunks += 1
         self._spend(len(kept) + _RUN.size * len(write.sources))
+
+    def keep_passed(self, data: bytes, offset: int, ms: float) -> None:
+        """Both sides in one go, for a read that went out untouched as one chunk."""
+        size = len(data)
+        room = self._shelf.per_side - max(len(self.upstream), len(self.delivered))
+        if size > room or self.upstream_cut or self.delivered_cut:
+            self.keep_upstream(data, ms)
+            self.keep_delivered(Write(data, [Source(size, offset, True)]), ms)
+            return
+        self.upstream += data
+        self.delivered += data
+        self._arrivals += _ARRIVAL.pack(ms, len(self.upstream))
+        self._runs += _RUN.pack(ms, self._chunks, size, offset, True)
+        self._chunks += 1
+        self._spend(2 * size + _ARRIVAL.size + _RUN.size)
 
     def arrivals(self) -> Iterator[Arrival]:
         return map(Arrival._make, _ARRIVAL.iter_unpack(bytes(self._arrivals)))

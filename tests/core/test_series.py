@@ -3,6 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sse_chaos.core.actions import Source, Write
 from sse_chaos.core.framing import FRAMERS
 from sse_chaos.core.framing.sse import Series
 from sse_chaos.core.stream import Stream
@@ -51,8 +52,8 @@ def test_the_short_way_gives_what_the_long_way_does(runs, noise, rules):
         stream = Stream(FRAMERS["sse"](), ruleset, None, 0)
         outcome = Outcome().add(0, stream.advance(0))
         for now, data in enumerate([*reads, noise, *reads]):
-            if short and (write := stream.pass_at_once(data)):
-                outcome.add(now, [write])
+            if short and (offset := stream.pass_at_once(data)) is not None:
+                outcome.add(now, [Write(data, [Source(len(data), offset, True)])])
             else:
                 stream.receive(data, now)
                 outcome.add(now, stream.advance(now))

@@ -5,7 +5,7 @@ a keep-alive never waits.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from sse_chaos.core.framing.framer import BOM, MAX_RECORD, Framer
@@ -39,15 +39,24 @@ def _field_pattern(name: bytes) -> re.Pattern[bytes]:
     return re.compile(rb"\n%b(?:: ?(.*))?(?=\n)" % name)
 
 
-def _values(raw: bytes, field: bytes) -> Iterator[list[bytes]]:
+def _values(raw: bytes, field: bytes) -> Iterable[list[bytes]]:
     """In batches, none empty: an object for each of a million lines would fill the memory."""
+    if len(raw) > _BLOCK:
+        return filter(None, (_find(block, field) for block in _blocks(raw)))
+    values = _find(raw, field)
+    return [values] if values else []
+
+
+def _find(lines: bytes, field: bytes) -> list[bytes]:
+    return _field_pattern(field).findall(b"\n%b\n" % lines.replace(b"\r", b"\n"))
+
+
+def _blocks(raw: bytes) -> Iterator[bytes]:
     start = 0
     while start < len(raw):
-        ending = _LINE_ENDING.search(raw, start + _BLOCK) if len(raw) > _BLOCK else None
+        ending = _LINE_ENDING.search(raw, start + _BLOCK)
         end = ending.end() if ending else len(raw)
-        lines = b"\n%b\n" % raw[start:end].replace(b"\r", b"\n")
-        if values := _field_pattern(field).findall(lines):
-            yield values
+        yield raw[start:end]
         start = end
 
 
@@ -83,7 +92,9 @@ class SseRecord(Record):
     def id(self) -> str | None:
         last = None
         for values in _values(self.raw, b"id"):
-            last = next((value for value in reversed(values) if b"\0" not in value), last)
+            for value in values:
+                if b"\0" not in value:
+                    last = value
         return None if last is None else last.decode(errors="replace")
 
     def with_data(self, data: bytes) -> "SseRecord":
