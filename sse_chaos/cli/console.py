@@ -25,6 +25,7 @@ class Console(logging.Handler):
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
         self._pending: deque[dict[str, Any]] = deque(maxlen=_BACKLOG)
+        self._render = _renderer()  # now, while there are descriptors to import with
         self._skipped = 0
         self._work = threading.Event()
         self._closing = threading.Event()
@@ -54,12 +55,11 @@ class Console(logging.Handler):
             self._work.set()
 
     def _write_all(self) -> None:
-        render = None
+        render = self._render
         while self._pending or not self._closing.is_set():
             self._work.wait()
             self._work.clear()
             while self._pending:
-                render = render or _renderer()
                 if skipped := self._skipped:
                     self._skipped -= skipped
                     _write(render({"level": "warning", "event": f"{skipped} lines were skipped"}))
@@ -78,7 +78,7 @@ def _write(lines: str) -> None:
 def _renderer() -> Callable[[dict[str, Any]], str]:
     if not sys.stderr.isatty():
         return json.dumps
-    import structlog  # slow to import, so not before the proxy is ready
+    import structlog  # slow to import, and only a terminal needs it
 
     colors = "NO_COLOR" not in os.environ and sys.platform != "win32"
     readable = structlog.dev.ConsoleRenderer(colors=colors, pad_event_to=14, sort_keys=False)

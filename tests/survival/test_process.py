@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import pty
 import resource
 import signal
 import subprocess
@@ -43,6 +44,22 @@ async def test_out_of_descriptors_open_streams_go_on_and_new_ones_come_back(capp
     await bystander_ms(proxy, 1)
     (await (await proxy.open()).read_until(EVENT)).close()
     await proxy.returns_to(idle)
+
+
+async def test_a_terminal_shows_a_first_fault_that_comes_with_no_descriptor_left(capped):
+    screen, terminal = pty.openpty()
+    proxy = capped(stderr=terminal)
+    idle = proxy.descriptors
+    rules = [{"fault": "drop"}, {"fault": "stall"}]
+    await proxy.ok("PUT", "/profile", {"rules": rules, "fixtures": [{"events": [{"data": 1}]}]})
+    await until(lambda: proxy.descriptors <= idle)
+    leave_descriptors(proxy, 1)
+    stream = await proxy.open()
+    with os.fdopen(screen) as lines:
+        line = await asyncio.to_thread(lines.readline)
+    stream.close()
+    os.close(terminal)
+    assert "sse:" in line
 
 
 @pytest.mark.parametrize("warm", [False, True], ids=["from the start", "with a profile set"])
