@@ -1,5 +1,6 @@
 """What sse-chaos is meant to reach, and whether some figures reach it."""
 
+from statistics import median
 from typing import NamedTuple
 
 from benchmarks.speed.growth import WORKS
@@ -26,14 +27,19 @@ class Target(NamedTuple):
         )
 
 
-def _ratio(one: float | None, other: float | None) -> float | None:
-    """A peer's added latency can be lost in the noise, and then there is no ratio."""
-    return None if one is None or other is None or other <= 0 else one / other
+def _ratio(ones: list[float], others: list[float]) -> float | None:
+    """Taken round by round, since a shared machine's speed drifts. A peer's added latency can be
+    lost in the noise, and then that round has no ratio."""
+    ratios = [one / other for one, other in zip(ones, others, strict=False) if other > 0]
+    return median(ratios) if ratios else None
 
 
 def targets(figures: Figures) -> list[Target]:
+    def rounds(measure: str, peer: str) -> list[float]:
+        return figures.rounds[measure].get(peer, [])
+
     def against(peer: str, measure: str, ours: str = CHAOS) -> tuple[float | None, str]:
-        return _ratio(figures.of(measure, ours), figures.of(measure, peer)), f"x {peer}"
+        return _ratio(rounds(measure, ours), rounds(measure, peer)), f"x {peer}"
 
     paced = f"{figures.sizes.streams} streams at {RATE} events/s"
     crowd = f"{figures.sizes.crowd:,} open streams"
@@ -50,7 +56,7 @@ def targets(figures: Figures) -> list[Target]:
         *(
             Target(
                 f"Ten times the {work.name}: CPU",
-                _ratio(figures.of("large_cpu", work.name), figures.of("small_cpu", work.name)),
+                _ratio(rounds("large_cpu", work.name), rounds("small_cpu", work.name)),
                 "x",
                 most=_MOST_GROWTH,
             )

@@ -58,9 +58,10 @@ def test_a_stream_that_breaks_off_is_noticed():
         body_of(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + chunk(event(0)))
 
 
-def test_verdicts_go_by_medians():
+def test_verdicts_go_by_the_median_of_each_rounds_ratio():
     figures = Figures(QUICK)
-    figures.rounds["rate"] |= {CHAOS: [1, 100, 101], MITMPROXY: [10], BARE: [24], NGINX: [100]}
+    figures.rounds["rate"] |= {CHAOS: [100, 110, 200], MITMPROXY: [10, 20, 20]}
+    figures.rounds["rate"] |= {BARE: [24], NGINX: [100]}
     figures.add(CHAOS, memory=41)
     verdicts = [target.holds for target in targets(figures)]
     assert verdicts[:6] == [True, False, None, None, None, False]
