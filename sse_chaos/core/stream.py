@@ -33,7 +33,7 @@ _LONGEST_NAME_KEPT = 200
 _SKIM_AFTER = 1000  # events; from then on, a stream with no rules is only counted
 # The work that one `advance` may do, counted in bytes framed or sent, and so many for each step.
 _WORK = 2 * SLICE
-_STEP_COST = 50
+_STEP_COST = 200
 
 
 class Stream:
