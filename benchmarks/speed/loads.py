@@ -29,6 +29,7 @@ class Flood(NamedTuple):
 
 class Paced(NamedTuple):
     latencies_ms: list[float]
+    delayed_ms: list[float]  # those of the streams that a `delay` acted on
     cpu_us_an_event: float
 
 
@@ -59,7 +60,7 @@ def paced(rig: Rig, peer: Peer, count: int, seconds: float) -> Paced:
         streams.read_for(seconds + 1)  # the work of ending streams must not fall on late events
         cpu = peer.cpu_seconds() - cpu
         streams.read_to_the_end()
-    return Paced(_latencies_ms(peer, streams, events), cpu / (count * events) * 1e6)
+    return Paced(*_latencies_ms(peer, streams, events), cpu / (count * events) * 1e6)
 
 
 def crowd(rig: Rig, peer: Peer, count: int, events: int) -> Crowd:
@@ -92,9 +93,9 @@ def _time_control_calls(peer: Peer) -> Iterator[float]:
         yield (time.perf_counter() - start) * 1000
 
 
-def _latencies_ms(peer: Peer, streams: Streams, events: int) -> list[float]:
+def _latencies_ms(peer: Peer, streams: Streams, events: int) -> tuple[list[float], list[float]]:
     """Checks every stream first. Event 0, which only opens a stream, has no time in it."""
-    faults, latencies = peer.faults(), []
+    faults, latencies, delayed = peer.faults(), [], []
     for request, capture in enumerate(streams.captures, 1):
         body = body_of(bytes(capture.response))
         numbers = numbers_after(events + 1, faults.get(request, []))
@@ -103,8 +104,11 @@ def _latencies_ms(peer: Peer, streams: Streams, events: int) -> list[float]:
         padded = times + [0] * len(numbers)
         check_arrival(body, [event(*pair) for pair in zip(numbers, padded, strict=False)])
         pairs = zip(times, capture.arrivals_ns(), strict=True)
-        latencies += [(arrived - sent) / 1e6 for sent, arrived in pairs if sent]
-    return latencies
+        own = [(arrived - sent) / 1e6 for sent, arrived in pairs if sent]
+        latencies += own
+        if any(kind == "sse:delay" for kind, _ in faults.get(request, [])):
+            delayed += own
+    return latencies, delayed
 
 
 @contextmanager

@@ -5,13 +5,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median
+from typing import Any
 
 from benchmarks.speed import growth, loads
 from benchmarks.speed.peers import CHAOS, DIRECT, MITMPROXY, TWO_RULES, Rig
 
 BARE = "sse-chaos, no rules"
 DELAY_MS = 750
-_DELAY = {"rules": [{"fault": "delay", "eventType": "token", "delayMs": DELAY_MS}]}
+SOME_DELAYED, ALL_DELAYED = "a tenth of the streams", "every stream"
+_DELAY = {"fault": "delay", "eventType": "token", "delayMs": DELAY_MS}
 _MITMPROXY_SHARE = 20  # its flood is so much shorter, to take seconds and not minutes
 
 
@@ -64,7 +66,9 @@ def measure(rig: Rig, peers: Sequence[str], sizes: Sizes) -> Figures:
         _say(f"paced streams, a delay and growth, round {number + 1} of {sizes.long_rounds}")
         for name in peers:
             _paced(rig, figures, name)
-        _delay(rig, figures)
+        tenth = _DELAY | {"attempt": list(range(1, sizes.streams + 1, 10))}
+        _delay(rig, figures, SOME_DELAYED, [*TWO_RULES["rules"], tenth])
+        _delay(rig, figures, ALL_DELAYED, [_DELAY])  # its log overflows, and would lose any drop
         for work in growth.WORKS:
             large = work.large // sizes.growth_share
             small_cpu, large_cpu = (growth.cpu_seconds(rig, work, n) for n in (large // 10, large))
@@ -95,12 +99,12 @@ def _paced(rig: Rig, figures: Figures, name: str) -> None:
         figures.add(name, cpu=paced.cpu_us_an_event, added=added)
 
 
-def _delay(rig: Rig, figures: Figures) -> None:
-    with rig.running(CHAOS, _DELAY) as peer:
+def _delay(rig: Rig, figures: Figures, name: str, rules: list[Any]) -> None:
+    with rig.running(CHAOS, TWO_RULES | {"rules": rules}) as peer:
         paced = loads.paced(rig, peer, figures.sizes.streams, figures.sizes.seconds)
-    errors = [abs(latency - DELAY_MS) for latency in paced.latencies_ms]
+    errors = [abs(latency - DELAY_MS) for latency in paced.delayed_ms]
     figures.add(
-        CHAOS,
+        name,
         delay_median=median(errors),
         delay_99=_percentile(errors, 99),
         delay_most=max(errors),

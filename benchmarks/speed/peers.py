@@ -26,7 +26,7 @@ ROOT = Path(__file__).parents[2]
 NGINX_PROGRAM = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
 
 # Each decides on every event, and one event in a thousand gets it.
-TWO_RULES = {
+TWO_RULES: dict[str, Any] = {
     "seed": 1,
     "rules": [
         {"fault": "drop", "eventType": "token", "probability": 0.001},

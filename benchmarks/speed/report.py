@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from benchmarks.speed.events import BenchError
 from benchmarks.speed.growth import WORKS
-from benchmarks.speed.measure import BARE, DELAY_MS, Figures
+from benchmarks.speed.measure import ALL_DELAYED, BARE, DELAY_MS, SOME_DELAYED, Figures
 from benchmarks.speed.peers import PEERS
 from benchmarks.speed.targets import Target, targets
 
@@ -53,11 +53,16 @@ def markdown(figures: Figures, machine: str) -> str:
             ["", *columns],
             ([title, *(of(key, peer) for peer in columns)] for key, title in _MEASURES.items()),
         ),
+        _table(
+            [f"A {DELAY_MS} ms delay on", "Median error, ms", "Largest, ms", "CPU an event, µs"],
+            (
+                [streams, *(of(f"delay_{key}", streams) for key in ("median", "most", "cpu"))]
+                for streams in (SOME_DELAYED, ALL_DELAYED)
+            ),
+        ),
         _table(["Growth", "CPU for the smaller, ms", "For the larger, ms"], growth),
         _paragraph(
-            f"With a {DELAY_MS} ms delay on every event, the median error was {of('delay_median')}"
-            f" ms and the largest {of('delay_most')} ms; an event, with its log entry, took"
-            f" {of('delay_cpu')} µs of CPU. Among {figures.sizes.crowd:,} open streams, the median"
+            f"Among {figures.sizes.crowd:,} open streams, the median"
             f" control call took {of('control_median')} ms and the slowest {of('control_most')} ms."
             f" Events/s from the slowest round to the fastest: {rates}."
         ),

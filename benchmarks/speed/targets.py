@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from benchmarks.speed.growth import WORKS
 from benchmarks.speed.loads import RATE
-from benchmarks.speed.measure import BARE, DELAY_MS, Figures
+from benchmarks.speed.measure import ALL_DELAYED, BARE, DELAY_MS, SOME_DELAYED, Figures
 from benchmarks.speed.peers import CHAOS, MITMPROXY, NGINX
 
 _MOST_GROWTH = 12  # ten, and a fifth more for noise and for caches that no longer fit
@@ -43,13 +43,20 @@ def targets(figures: Figures) -> list[Target]:
 
     paced = f"{figures.sizes.streams} streams at {RATE} events/s"
     crowd = f"{figures.sizes.crowd:,} open streams"
-    delay = f"A {DELAY_MS} ms delay under that load"
     return [
         Target("One stream, two rules: events/s", *against(MITMPROXY, "rate"), least=10),
         Target("One stream, no rules: events/s", *against(NGINX, "rate", BARE), least=0.25),
         Target(f"{paced}: CPU an event", *against(MITMPROXY, "cpu"), most=0.5),
         Target(f"{paced}: added median latency", *against(NGINX, "added"), most=3),
-        Target(f"{delay}: error, 99th percentile", figures.of("delay_99"), " ms", most=10),
+        *(
+            Target(
+                f"A {DELAY_MS} ms delay on {streams}: error, 99th percentile",
+                figures.of("delay_99", streams),
+                " ms",
+                most=10,
+            )
+            for streams in (SOME_DELAYED, ALL_DELAYED)
+        ),
         Target(f"{crowd}: memory each", figures.of("memory"), " KiB", most=40),
         Target(f"{crowd}: control call, 99th percentile", figures.of("control_99"), " ms", most=50),
         Target("From start to ready", *against(MITMPROXY, "start"), most=0.5),

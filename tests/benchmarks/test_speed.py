@@ -64,7 +64,7 @@ def test_verdicts_go_by_the_median_of_each_rounds_ratio():
     figures.rounds["rate"] |= {BARE: [24], NGINX: [100]}
     figures.add(CHAOS, memory=41)
     verdicts = [target.holds for target in targets(figures)]
-    assert verdicts[:6] == [True, False, None, None, None, False]
+    assert verdicts[:7] == [True, False, None, None, None, None, False]
 
 
 def test_only_the_figures_of_the_docs_page_are_rewritten():
