@@ -3,11 +3,12 @@
 import asyncio
 import time
 from collections.abc import Callable, Coroutine, Iterable
+from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from sse_chaos.search.check.cases import Case
-from sse_chaos.search.check.reduction import Failure, Finding, reduce
+from sse_chaos.search.check.reduction import Failure, Finding, Reductions, simplest
 from sse_chaos.search.check.runner import Client, Runner
 from sse_chaos.search.check.source import Source, SourceError
 from sse_chaos.search.check.trial import Trial
@@ -48,14 +49,19 @@ async def check_client(
         runner = Runner(proxy, client)
         progress("Clean run", 0, 1)
         result = Result(await runner.calibrate(source))
-        await _Check(runner, result, progress).run(applicable(result.source, cases))
+        async with aclosing(Reductions(runner, result.source)) as reductions:
+            await _Check(runner, reductions, result, progress).run(applicable(result.source, cases))
     result.runs, result.seconds = runner.runs, time.monotonic() - started
     return result
 
 
 class _Check:
-    def __init__(self, runner: Runner, result: Result, progress: Progress) -> None:
+    def __init__(
+        self, runner: Runner, reductions: Reductions, result: Result, progress: Progress
+    ) -> None:
         self._runner = runner
+        self._reductions = reductions
+        self._failures: list[Failure] = []  # in the cases' order
         self._result = result
         self._progress = progress
 
@@ -64,8 +70,8 @@ class _Check:
             raise SourceError("none of the chosen cases applies to this stream; see --list")
         result = self._result
         result.cases = list(trials)
-        tried = await self._together("Cases", [self._failure(*item) for item in trials.items()])
-        await self._explain([failure for failure in tried if failure is not None])
+        await self._together("Cases", [self._try(*item) for item in trials.items()])
+        await self._explain(self._failures)
         passed = [
             (c, trial) for c, trial in trials.items() if trial.cuts and not result.finding_of(c)
         ]
@@ -74,6 +80,13 @@ class _Check:
             finding.cases.sort(key=result.cases.index)
         result.findings.sort(key=lambda finding: result.cases.index(finding.cases[0]))
         result.unrepeated = [f for f in result.unrepeated if not result.finding_of(f.case)]
+
+    async def _try(self, case: Case, trial: Trial) -> None:
+        await self._runner.wait_for_room()
+        if (failure := await self._failure(case, trial)) is not None:
+            self._failures.append(failure)
+            self._failures.sort(key=lambda failure: self._result.cases.index(failure.case))
+            self._reductions.work_on(simplest(self._failures))
 
     async def _failure(self, case: Case, trial: Trial) -> Failure | None:
         """A failure counts once it has happened twice, in three runs at most."""
@@ -89,18 +102,16 @@ class _Check:
         """Reduces the simplest failures first, since their causes may account for the rest."""
         findings = self._result.findings
         while failures:
-            simplest: list[Failure] = []
-            for failure in sorted(failures, key=lambda failure: len(failure.causes)):
-                if not any(other.causes <= failure.causes for other in simplest):
-                    simplest.append(failure)
-            work = [reduce(self._runner, self._result.source, failure) for failure in simplest]
+            chosen = simplest(failures)
+            self._reductions.work_on(chosen)
+            work = [self._reductions.finding_for(failure) for failure in chosen]
             reduced = await self._together("Shrinking", work)
-            pairs = zip(simplest, reduced, strict=True)
+            pairs = zip(chosen, reduced, strict=True)
             for failure, finding in sorted(pairs, key=lambda pair: len(pair[1].smallest.causes)):
                 if not self._put_down(failure.case, finding.smallest.causes):
                     finding.cases.append(failure.case)
                     findings.append(finding)
-            rest = [failure for failure in failures if failure not in simplest]
+            rest = [failure for failure in failures if failure not in chosen]
             failures = [f for f in rest if not self._put_down(f.case, f.causes)]
 
     def _put_down(self, case: Case, causes: frozenset[object]) -> bool:

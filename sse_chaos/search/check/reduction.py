@@ -1,5 +1,6 @@
 """Cuts a failing case down: to fewer parts, a shorter stream, fewer events and fewer cuts."""
 
+import asyncio
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -96,7 +97,7 @@ class _Reduction:
         return alike
 
 
-async def reduce(runner: Runner, source: Source, failure: Failure) -> Finding:
+async def _reduce(runner: Runner, source: Source, failure: Failure) -> Finding:
     reduction = _Reduction(runner, failure)
     await reduction.fewer_parts(source)
     if source.recorded is None and failure.verdict.symptom is not Symptom.HANG:
@@ -113,3 +114,38 @@ async def reduce(runner: Runner, source: Source, failure: Failure) -> Finding:
             return Finding(replace(step, verdict=verdict), profile)
     once = failure.verdict.requests > 1
     return Finding(failure, failure.trial.profile(runner.window_ms, once=once))
+
+
+def simplest(failures: list[Failure]) -> list[Failure]:
+    """Those whose causes may account for the rest. Of equals, the first."""
+    chosen: list[Failure] = []
+    for failure in sorted(failures, key=lambda failure: len(failure.causes)):
+        if not any(other.causes <= failure.causes for other in chosen):
+            chosen.append(failure)
+    return chosen
+
+
+class Reductions:
+    """A reduction is one run after another, so it begins while cases are still being tried."""
+
+    def __init__(self, runner: Runner, source: Source) -> None:
+        self._runner = runner
+        self._source = source
+        self._wanted: dict[Case, asyncio.Task[Finding]] = {}
+        self._all: list[asyncio.Task[Finding]] = []
+
+    def work_on(self, failures: list[Failure]) -> None:
+        """Gives up any others."""
+        for case in self._wanted.keys() - {failure.case for failure in failures}:
+            self._wanted.pop(case).cancel()
+        for failure in failures:
+            if failure.case not in self._wanted:
+                self._all.append(asyncio.create_task(_reduce(self._runner, self._source, failure)))
+                self._wanted[failure.case] = self._all[-1]
+
+    async def finding_for(self, failure: Failure) -> Finding:
+        return await self._wanted[failure.case]
+
+    async def aclose(self) -> None:
+        self.work_on([])
+        await asyncio.gather(*self._all, return_exceptions=True)

@@ -67,6 +67,7 @@ class Runner:
         self._running = asyncio.Semaphore(client.jobs or min(6 * _CORES, 24))
         # Starting takes the CPU, and reading a paced stream hardly does.
         self._starting = asyncio.Semaphore(client.jobs or _CORES + 1)
+        self._line = asyncio.Lock()
         self._start_seconds = client.timeout or _START_SECONDS
         self._exit_seconds = client.timeout or _CLEAN_SECONDS
         self._file_outputs: dict[int | None, str] = {}  # up to an event; None for the whole
@@ -92,6 +93,11 @@ class Runner:
             if (again := await self.verdict(trial)).symptom is not None:
                 raise CleanRunError("two runs on the clean stream differ", again)
         return replace(source, framing=run.framing or source.framing)
+
+    async def wait_for_room(self) -> None:
+        """Until no run is waiting to start. A run that skips this goes ahead of the line."""
+        async with self._line, self._running, self._starting:
+            pass
 
     async def verdict(self, trial: Trial, profile: dict[str, Any] | None = None) -> Verdict:
         size = sum(map(len, trial.spelled.values()))
