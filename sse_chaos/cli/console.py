@@ -71,12 +71,12 @@ class Console(logging.Handler):
 def _write(lines: str) -> None:
     data = lines.encode(errors="replace") + b"\n"
     with suppress(OSError):
-        while data:
+        while data and sys.stderr is not None:  # None if it was closed from the start
             data = data[os.write(sys.stderr.fileno(), data) :]
 
 
 def _renderer() -> Callable[[dict[str, Any]], str]:
-    if not sys.stderr.isatty():
+    if sys.stderr is None or not sys.stderr.isatty():
         return json.dumps
     import structlog  # slow to import, and only a terminal needs it
 

@@ -83,6 +83,11 @@ async def test_on_a_terminal_a_fault_is_a_readable_line_with_no_control_codes(se
     assert ("rule=drop-1" in line, "\x1b" in line) == (True, False)
 
 
+async def test_a_closed_stderr_stops_nothing(serve, write):
+    proxy = serve("--profile", write(WITH_FIXTURE), preexec_fn=lambda: os.close(2))
+    assert (await proxy.fetch("/chat")).ending == "clean"
+
+
 async def test_a_stderr_that_nobody_reads_stops_nothing(serve, write):
     many = {
         "rules": [{"fault": "duplicate"}],
