@@ -80,16 +80,24 @@ async def run_command(
     ends, cancellation included, its children end too.
     """
     started = time.monotonic()
-    try:
-        transport, capture = await asyncio.get_running_loop().subprocess_exec(
+    starting = asyncio.create_task(
+        asyncio.get_running_loop().subprocess_exec(
             lambda: _Capture(most_output),
             *argv,
             stdin=subprocess.DEVNULL,
             env={**os.environ, **(env or {})},
             start_new_session=True,
         )
+    )
+    try:
+        # Cancelled halfway, asyncio would kill the command but not its children.
+        transport, capture = await asyncio.shield(starting)
     except OSError as error:
         raise CommandError(_cannot_run(argv[0], error)) from None
+    except asyncio.CancelledError:
+        with suppress(OSError):
+            await _end(*await starting)
+        raise
     waits: list[asyncio.Future[object]] = [asyncio.ensure_future(capture.exited.wait())]
     if give_up is not None:
         waits.append(asyncio.ensure_future(give_up()))

@@ -1,5 +1,6 @@
 import asyncio
 import sys
+import time
 
 import psutil
 import pytest
@@ -64,6 +65,20 @@ async def test_so_does_a_cancelled_one(tmp_path):
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task
+    await until(lambda: all(map(is_gone, pids)))
+
+
+async def test_so_does_one_that_is_cancelled_as_it_starts(tmp_path):
+    path, before = tmp_path / "pids", psutil.Process().children()
+    task = asyncio.create_task(run_command(python(STUBBORN, path)))
+    while not set(psutil.Process().children()) - set(before):
+        await asyncio.sleep(0)
+    while not (path.exists() and path.read_text().endswith(".")):
+        time.sleep(0.01)  # the loop must stand still, with the start half done
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+    pids = await started(path)
     await until(lambda: all(map(is_gone, pids)))
 
 

@@ -126,8 +126,10 @@ class Runner:
     async def _run(self, profile: dict[str, Any], size: int = 0) -> _Run:
         seconds = _seconds_of(profile)
         patience = self._exit_seconds + _SECONDS_A_MEGABYTE * size / 1e6
+        parsed = parse_profile(profile)
         async with self._running:
-            scope = self._proxy.scopes.put(f"case-{next(self._ids)}", parse_profile(profile))
+            await self._starting.acquire()
+            scope = self._proxy.scopes.put(f"case-{next(self._ids)}", parsed)
             url = f"{self._proxy.url}{ROOT}/s/{scope.id}"
             asked = asyncio.Event()
 
@@ -138,7 +140,6 @@ class Runner:
                     await _until_sent(_streams(scope)[0], patience + seconds)
                     await asyncio.sleep(patience + seconds)  # it may ask for the stream again
 
-            await self._starting.acquire()
             try:
                 outcome = await run_command(
                     self._client.argv_for(url),
