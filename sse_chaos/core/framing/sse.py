@@ -92,9 +92,10 @@ class SseRecord(Record):
     def id(self) -> str | None:
         last = None
         for values in _values(self.raw, b"id"):
-            for value in values:
+            for value in reversed(values):
                 if b"\0" not in value:
                     last = value
+                    break
         return None if last is None else last.decode(errors="replace")
 
     def with_data(self, data: bytes) -> "SseRecord":
