@@ -55,16 +55,16 @@ class Console(logging.Handler):
             self._work.set()
 
     def _write_all(self) -> None:
-        render = self._render
         while self._pending or not self._closing.is_set():
             self._work.wait()
             self._work.clear()
             while self._pending:
                 if skipped := self._skipped:
                     self._skipped -= skipped
-                    _write(render({"level": "warning", "event": f"{skipped} lines were skipped"}))
+                    warning = {"level": "warning", "event": f"{skipped} lines were skipped"}
+                    _write(self._render(warning))
                 count = min(len(self._pending), _BATCH_LINES)
-                _write("\n".join([render(self._pending.popleft()) for _ in range(count)]))
+                _write("\n".join([self._render(self._pending.popleft()) for _ in range(count)]))
             self._closing.wait(_BATCH_SECONDS)
 
 

@@ -67,7 +67,7 @@ class Runner:
         self._running = asyncio.Semaphore(client.jobs or min(6 * _CORES, 24))
         # Starting takes the CPU, and reading a paced stream hardly does.
         self._starting = asyncio.Semaphore(client.jobs or _CORES + 1)
-        self._line = asyncio.Lock()
+        self._line = asyncio.Lock()  # so that only one untried case at a time queues for those two
         self._start_seconds = client.timeout or _START_SECONDS
         self._exit_seconds = client.timeout or _CLEAN_SECONDS
         self._file_outputs: dict[int | None, str] = {}  # up to an event; None for the whole
