@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-CLIENT = Path(__file__).parent.parent / "tests" / "search" / "sample_client.py"
+CLIENT = Path(__file__).parent.parent / "tests" / "search" / "check" / "sample_client.py"
 START_SECONDS = 0.3
 TARGET_SECONDS = 20
 CORES = 2

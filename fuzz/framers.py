@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from sse_chaos.core.framing import BOM, FRAMERS, MAX_RECORD, FramingName
-from sse_chaos.core.record import Lump, Record, Role
+from sse_chaos.core.framing.record import Lump, Record, Role
 
 Event = tuple[str | None, bytes]
 

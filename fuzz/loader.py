@@ -3,15 +3,15 @@
 import json
 from itertools import islice
 
-from sse_chaos.core.actions import Log, Pin
+from sse_chaos.core.choosing.ruleset import Ruleset
 from sse_chaos.core.framing import FRAMERS, FramingName
-from sse_chaos.core.frozen import freeze, to_yaml
-from sse_chaos.core.offline import play
-from sse_chaos.core.plan import RequestPlan
 from sse_chaos.core.profile import Profile, ProfileError, ProfileLimits
-from sse_chaos.core.ruleset import Ruleset
-from sse_chaos.core.selectors import Request
-from sse_chaos.core.stream import Stream
+from sse_chaos.core.profile.frozen import freeze, to_yaml
+from sse_chaos.core.rules.plan import RequestPlan
+from sse_chaos.core.rules.selectors import Request
+from sse_chaos.core.stream.actions import Log, Pin
+from sse_chaos.core.stream.offline import play
+from sse_chaos.core.stream.stream import Stream
 from sse_chaos.profiles import parse_profile
 
 _LIMITS = ProfileLimits(size=16 << 10, rules=20, depth=16)

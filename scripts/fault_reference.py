@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sse_chaos.core.faults import FAULTS
-from sse_chaos.core.rule import Rule
+from sse_chaos.core.rules.rule import Rule
 
 PAGE = Path(__file__).parent.parent / "docs" / "faults.md"
 _GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.DOTALL)

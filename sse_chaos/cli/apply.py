@@ -10,15 +10,15 @@ from typing import BinaryIO
 import click
 
 from sse_chaos.cli.validate import fixtures_option
-from sse_chaos.core.actions import Log, Write
-from sse_chaos.core.fixture import framing_of_file
+from sse_chaos.core.choosing.ruleset import Ruleset
 from sse_chaos.core.framing import FRAMERS, FramingName
-from sse_chaos.core.inbox import SLICE
-from sse_chaos.core.offline import play
-from sse_chaos.core.ruleset import Ruleset
-from sse_chaos.core.stream import Stream
+from sse_chaos.core.profile.fixture import framing_of_file
+from sse_chaos.core.stream.actions import Log, Write
+from sse_chaos.core.stream.inbox import SLICE
+from sse_chaos.core.stream.offline import play
+from sse_chaos.core.stream.stream import Stream
 from sse_chaos.profiles import ProfileError, load_profile
-from sse_chaos.server.log import entry_of
+from sse_chaos.server.scopes.log import entry_of
 
 
 @click.command()

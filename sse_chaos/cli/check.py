@@ -14,7 +14,7 @@ from rich.progress import Progress as Bar
 
 from sse_chaos.cli.serve import run
 from sse_chaos.core.dialects import DIALECTS
-from sse_chaos.core.selectors import glob_matches
+from sse_chaos.core.rules.selectors import glob_matches
 from sse_chaos.core.values import nearest
 from sse_chaos.printable import printable
 from sse_chaos.search.check.cases import CASES, FAMILIES, Case

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self
 
-from sse_chaos.server.log import Entry
+from sse_chaos.server.scopes.log import Entry
 
 _BACKLOG = 10_000  # past it, the oldest lines are skipped
 _BATCH_SECONDS = 0.02

@@ -14,11 +14,11 @@ import click
 
 from sse_chaos.cli.options import serve_options
 from sse_chaos.cli.serve import run
-from sse_chaos.core.frozen import to_yaml
+from sse_chaos.core.profile.frozen import to_yaml
 from sse_chaos.search.command import CommandError, cancel_at_signals
-from sse_chaos.search.hunt import Finding, Hunt, Verdict
-from sse_chaos.search.hunt_report import describe_hunt, describe_trial
-from sse_chaos.search.hunt_trial import Trial, Trials
+from sse_chaos.search.hunt.hunt import Finding, Hunt, Verdict
+from sse_chaos.search.hunt.report import describe_hunt, describe_trial
+from sse_chaos.search.hunt.trial import Trial, Trials
 from sse_chaos.search.outputs import OutputError, refuse_unwritable, write
 from sse_chaos.server import Settings
 

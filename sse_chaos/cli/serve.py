@@ -15,8 +15,8 @@ import click
 from sse_chaos.cli.console import Console
 from sse_chaos.cli.options import serve_options
 from sse_chaos.server import Proxy, Settings, SetupError
-from sse_chaos.server.scopes import DEFAULT
-from sse_chaos.server.tags import ROOT
+from sse_chaos.server.scopes.registry import DEFAULT
+from sse_chaos.server.scopes.tags import ROOT
 
 T = TypeVar("T")
 

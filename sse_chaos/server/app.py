@@ -12,17 +12,17 @@ from typing import Self
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from sse_chaos.server.capture.recorder import Recorder
 from sse_chaos.server.control import Control
-from sse_chaos.server.http_server import Server
-from sse_chaos.server.log import Entry
-from sse_chaos.server.log_file import LogFile
-from sse_chaos.server.passage import Passage, Shared
-from sse_chaos.server.recorder import Recorder
-from sse_chaos.server.scope import Listener
-from sse_chaos.server.scopes import Scopes
+from sse_chaos.server.proxy.handler import Passage, Shared
+from sse_chaos.server.scopes.log import Entry
+from sse_chaos.server.scopes.log_file import LogFile
+from sse_chaos.server.scopes.registry import Scopes
+from sse_chaos.server.scopes.scope import Listener
+from sse_chaos.server.scopes.tags import ROOT, read_tags
 from sse_chaos.server.settings import Settings, SetupError
-from sse_chaos.server.tags import ROOT, read_tags
-from sse_chaos.server.upstream import MAX_HEADER, MAX_HEADERS, Upstreams
+from sse_chaos.server.transport.http_server import Server
+from sse_chaos.server.transport.upstream import MAX_HEADER, MAX_HEADERS, Upstreams
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 

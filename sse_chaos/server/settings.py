@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from sse_chaos.core.framing import MAX_RECORD
 from sse_chaos.core.profile import Profile, ProfileLimits
-from sse_chaos.core.stream import MAX_HELD
+from sse_chaos.core.stream.stream import MAX_HELD
 
 MIB = 1 << 20
 

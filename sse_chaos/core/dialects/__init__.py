@@ -4,13 +4,13 @@ from typing import Literal
 
 from sse_chaos.core.dialects.ai_sdk import AiSdk
 from sse_chaos.core.dialects.anthropic import Anthropic
-from sse_chaos.core.dialects.dialect import Answer, Dialect, ErrorName, FramingName, Kind
+from sse_chaos.core.dialects.dialect import Answer, Dialect, ErrorName, Kind
 from sse_chaos.core.dialects.gemini import Gemini
 from sse_chaos.core.dialects.gemini_interactions import GeminiInteractions
 from sse_chaos.core.dialects.openai_chat import OpenAiChat
 from sse_chaos.core.dialects.openai_responses import OpenAiResponses
 from sse_chaos.core.dialects.sse import Sse
-from sse_chaos.core.record import Record
+from sse_chaos.core.framing.record import Record
 
 __all__ = [
     "DIALECTS",
@@ -18,7 +18,6 @@ __all__ = [
     "Dialect",
     "DialectName",
     "ErrorName",
-    "FramingName",
     "Kind",
     "recognise",
 ]

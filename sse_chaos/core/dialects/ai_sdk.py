@@ -7,13 +7,13 @@ from sse_chaos.core.dialects.dialect import (
     Answer,
     Dialect,
     ErrorName,
-    FramingName,
     Kind,
     text_at,
     words,
 )
-from sse_chaos.core.message import Message
-from sse_chaos.core.record import Record
+from sse_chaos.core.framing import FramingName
+from sse_chaos.core.framing.message import Message
+from sse_chaos.core.framing.record import Record
 
 _KINDS: dict[str, Kind] = {
     "text-delta": "text_delta",

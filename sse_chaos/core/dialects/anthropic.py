@@ -10,15 +10,15 @@ from sse_chaos.core.dialects.dialect import (
     Answer,
     Dialect,
     ErrorName,
-    FramingName,
     Kind,
     at,
     text_at,
     those,
     words,
 )
-from sse_chaos.core.message import Message
-from sse_chaos.core.record import Record
+from sse_chaos.core.framing import FramingName
+from sse_chaos.core.framing.message import Message
+from sse_chaos.core.framing.record import Record
 
 _ERRORS: dict[ErrorName, str] = {
     "overloaded": "overloaded_error",

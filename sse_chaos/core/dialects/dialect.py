@@ -6,8 +6,9 @@ from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from pydantic import BeforeValidator, Field
 
-from sse_chaos.core.message import Message, compact_json
-from sse_chaos.core.record import Record
+from sse_chaos.core.framing import FramingName
+from sse_chaos.core.framing.message import Message, compact_json
+from sse_chaos.core.framing.record import Record
 from sse_chaos.core.values import Model, Text, Word, as_json
 
 Kind = Literal[
@@ -24,7 +25,6 @@ Kind = Literal[
     "raw",
 ]
 ErrorName = Literal["overloaded", "rate-limit", "server"]
-FramingName = Literal["sse", "ndjson", "json-array"]
 
 MODEL = "sse-chaos"
 CREATED = 1_767_225_600  # answers carry a fixed time, so that their bytes never change

@@ -9,7 +9,6 @@ from sse_chaos.core.dialects.dialect import (
     Answer,
     Dialect,
     ErrorName,
-    FramingName,
     Kind,
     at,
     list_at,
@@ -17,8 +16,9 @@ from sse_chaos.core.dialects.dialect import (
     those,
     words,
 )
-from sse_chaos.core.message import Message
-from sse_chaos.core.record import Record
+from sse_chaos.core.framing import FramingName
+from sse_chaos.core.framing.message import Message
+from sse_chaos.core.framing.record import Record
 
 ERRORS: dict[ErrorName, tuple[int, str]] = {
     "overloaded": (503, "UNAVAILABLE"),

@@ -10,7 +10,6 @@ from sse_chaos.core.dialects.dialect import (
     Answer,
     Dialect,
     ErrorName,
-    FramingName,
     Kind,
     at,
     text_at,
@@ -18,8 +17,9 @@ from sse_chaos.core.dialects.dialect import (
     words,
 )
 from sse_chaos.core.dialects.gemini import ERRORS
-from sse_chaos.core.message import Message
-from sse_chaos.core.record import Record
+from sse_chaos.core.framing import FramingName
+from sse_chaos.core.framing.message import Message
+from sse_chaos.core.framing.record import Record
 
 _DELTAS: dict[str, Kind] = {
     "text": "text_delta",

@@ -10,7 +10,6 @@ from sse_chaos.core.dialects.dialect import (
     Answer,
     Dialect,
     ErrorName,
-    FramingName,
     Kind,
     at,
     list_at,
@@ -18,8 +17,9 @@ from sse_chaos.core.dialects.dialect import (
     those,
     words,
 )
-from sse_chaos.core.message import Message
-from sse_chaos.core.record import Record
+from sse_chaos.core.framing import FramingName
+from sse_chaos.core.framing.message import Message
+from sse_chaos.core.framing.record import Record
 
 _ERRORS: dict[ErrorName, tuple[str, str]] = {
     "overloaded": ("server_error", "server_is_overloaded"),

@@ -10,7 +10,6 @@ from sse_chaos.core.dialects.dialect import (
     Answer,
     Dialect,
     ErrorName,
-    FramingName,
     Kind,
     ToolCall,
     at,
@@ -19,8 +18,9 @@ from sse_chaos.core.dialects.dialect import (
     words,
 )
 from sse_chaos.core.dialects.openai_chat import error_object
-from sse_chaos.core.message import Message, compact_json
-from sse_chaos.core.record import Record
+from sse_chaos.core.framing import FramingName
+from sse_chaos.core.framing.message import Message, compact_json
+from sse_chaos.core.framing.record import Record
 
 _KINDS: dict[str, Kind] = {
     "response.output_text.delta": "text_delta",

@@ -18,7 +18,7 @@ from sse_chaos.core.faults.respond import Respond
 from sse_chaos.core.faults.split import Split
 from sse_chaos.core.faults.stall import Stall
 from sse_chaos.core.faults.truncate import Truncate
-from sse_chaos.core.rule import Rule
+from sse_chaos.core.rules.rule import Rule
 
 # On one side of an event, or on one request, faults act in this order.
 _IN_ORDER: list[type[Rule]] = [

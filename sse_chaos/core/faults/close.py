@@ -3,8 +3,8 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from sse_chaos.core.faults.options import SIDES, SettleMs, When
-from sse_chaos.core.plan import SETTLE_MS, Finish, Plan
-from sse_chaos.core.rule import Draw, Level, Resolved, Side, StreamRule
+from sse_chaos.core.rules.plan import SETTLE_MS, Finish, Plan
+from sse_chaos.core.rules.rule import Draw, Level, Resolved, Side, StreamRule
 from sse_chaos.core.values import AnyEnding, Millis
 
 

@@ -2,8 +2,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from sse_chaos.core.plan import Gathering, Plan
-from sse_chaos.core.rule import Draw, Resolved, StreamRule
+from sse_chaos.core.rules.plan import Gathering, Plan
+from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
 from sse_chaos.core.values import Count, Millis
 
 

@@ -3,9 +3,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from sse_chaos.core.plan import InapplicableError, Plan
-from sse_chaos.core.record import Role
-from sse_chaos.core.rule import Draw, Resolved, StreamRule
+from sse_chaos.core.framing.record import Role
+from sse_chaos.core.rules.plan import InapplicableError, Plan
+from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
 from sse_chaos.core.values import any_case
 
 Strategy = Literal["truncate", "malformed-json", "empty", "wrong-type", "invalid-utf8"]

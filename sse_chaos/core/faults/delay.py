@@ -2,8 +2,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from sse_chaos.core.plan import Plan
-from sse_chaos.core.rule import Draw, Resolved, Side, StreamRule
+from sse_chaos.core.rules.plan import Plan
+from sse_chaos.core.rules.rule import Draw, Resolved, Side, StreamRule
 from sse_chaos.core.values import MAX_MS, Millis
 
 

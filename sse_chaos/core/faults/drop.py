@@ -1,7 +1,7 @@
 from typing import Literal
 
-from sse_chaos.core.plan import Plan
-from sse_chaos.core.rule import Draw, Resolved, StreamRule
+from sse_chaos.core.rules.plan import Plan
+from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
 
 
 class Drop(StreamRule):

@@ -2,8 +2,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from sse_chaos.core.plan import InapplicableError, Plan
-from sse_chaos.core.rule import Draw, Resolved, StreamRule
+from sse_chaos.core.rules.plan import InapplicableError, Plan
+from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
 from sse_chaos.core.values import whole
 
 _MOST_BYTES = 64 << 20

@@ -4,9 +4,9 @@ from pydantic import Field
 
 from sse_chaos.core.dialects import DIALECTS, DialectName, ErrorName
 from sse_chaos.core.faults.options import SIDES, SettleMs, When
-from sse_chaos.core.plan import SETTLE_MS, Finish, Plan
-from sse_chaos.core.record import Record, Role
-from sse_chaos.core.rule import Draw, Resolved, Side, StreamRule
+from sse_chaos.core.framing.record import Record, Role
+from sse_chaos.core.rules.plan import SETTLE_MS, Finish, Plan
+from sse_chaos.core.rules.rule import Draw, Resolved, Side, StreamRule
 from sse_chaos.core.values import AnyEnding, any_case
 
 

@@ -3,8 +3,8 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from sse_chaos.core.faults.options import HeaderMap
-from sse_chaos.core.plan import RequestPlan
-from sse_chaos.core.rule import Draw, RequestRule, Resolved
+from sse_chaos.core.rules.plan import RequestPlan
+from sse_chaos.core.rules.rule import Draw, RequestRule, Resolved
 
 
 class Headers(RequestRule):

@@ -3,9 +3,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from sse_chaos.core.faults.options import SIDES
-from sse_chaos.core.message import Message
-from sse_chaos.core.plan import Plan
-from sse_chaos.core.rule import Draw, Resolved, Side, StreamRule
+from sse_chaos.core.framing.message import Message
+from sse_chaos.core.rules.plan import Plan
+from sse_chaos.core.rules.rule import Draw, Resolved, Side, StreamRule
 from sse_chaos.core.values import OneOrMore, any_case
 
 _When = Literal["before", "after", "instead"]

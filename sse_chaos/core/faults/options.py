@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from sse_chaos.core.rule import Side
+from sse_chaos.core.rules.rule import Side
 from sse_chaos.core.values import InBatches, Millis, Text, any_case
 
 _When = Literal["before", "after"]

@@ -4,10 +4,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from sse_chaos.core.framing import BOM, MAX_RECORD
+from sse_chaos.core.framing.record import Record, Role
 from sse_chaos.core.framing.sse import SseRecord, field_of
-from sse_chaos.core.plan import InapplicableError, Plan
-from sse_chaos.core.record import Record, Role
-from sse_chaos.core.rule import Draw, Resolved, StreamRule
+from sse_chaos.core.rules.plan import InapplicableError, Plan
+from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
 from sse_chaos.core.values import any_case, whole
 
 _Newline = Literal["lf", "crlf", "cr"]

@@ -1,7 +1,7 @@
 from typing import Literal
 
-from sse_chaos.core.plan import RequestPlan
-from sse_chaos.core.rule import Draw, RequestRule, Resolved
+from sse_chaos.core.rules.plan import RequestPlan
+from sse_chaos.core.rules.rule import Draw, RequestRule, Resolved
 
 
 class Refuse(RequestRule):

@@ -2,9 +2,9 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from sse_chaos.core.plan import InapplicableError, Overtaking, Plan
-from sse_chaos.core.rule import Draw, Resolved, StreamRule
-from sse_chaos.core.selectors import EventSelector
+from sse_chaos.core.rules.plan import InapplicableError, Overtaking, Plan
+from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
+from sse_chaos.core.rules.selectors import EventSelector
 from sse_chaos.core.values import Count
 
 

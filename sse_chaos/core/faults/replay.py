@@ -2,9 +2,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from sse_chaos.core.plan import InapplicableError, Plan
-from sse_chaos.core.recogniser import Recogniser
-from sse_chaos.core.rule import Draw, Level, Resolved, StreamRule
+from sse_chaos.core.dialects.detection import Recogniser
+from sse_chaos.core.rules.plan import InapplicableError, Plan
+from sse_chaos.core.rules.rule import Draw, Level, Resolved, StreamRule
 from sse_chaos.core.values import Count
 
 

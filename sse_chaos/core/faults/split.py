@@ -2,9 +2,9 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from sse_chaos.core.plan import Cuts, InapplicableError, Parcel, Plan
-from sse_chaos.core.positions import Position, offsets, settled, why_none
-from sse_chaos.core.rule import Draw, Resolved, StreamRule
+from sse_chaos.core.rules.plan import Cuts, InapplicableError, Parcel, Plan
+from sse_chaos.core.rules.positions import Position, offsets, settled, why_none
+from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
 from sse_chaos.core.values import Count, Millis, Offset, OneOrMore
 
 _LOGGED_CUTS = 100

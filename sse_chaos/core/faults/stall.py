@@ -3,8 +3,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from sse_chaos.core.faults.options import SIDES, When
-from sse_chaos.core.plan import InapplicableError, Plan, Silence
-from sse_chaos.core.rule import Draw, Resolved, Side, StreamRule
+from sse_chaos.core.rules.plan import InapplicableError, Plan, Silence
+from sse_chaos.core.rules.rule import Draw, Resolved, Side, StreamRule
 from sse_chaos.core.values import MAX_MS, Millis, whole
 
 

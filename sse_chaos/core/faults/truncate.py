@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 
 from sse_chaos.core.faults.options import SettleMs
-from sse_chaos.core.plan import SETTLE_MS, Finish, InapplicableError, Plan
-from sse_chaos.core.positions import Position, offsets, settled, why_none
-from sse_chaos.core.record import Record
-from sse_chaos.core.rule import Draw, Resolved, StreamRule
+from sse_chaos.core.framing.record import Record
+from sse_chaos.core.rules.plan import SETTLE_MS, Finish, InapplicableError, Plan
+from sse_chaos.core.rules.positions import Position, offsets, settled, why_none
+from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
 from sse_chaos.core.values import PERCENT_SCHEMA, any_case
 
 _End = Literal["clean", "abort", "reset", "none"]

@@ -1,7 +1,6 @@
 """Framers cut a stream's bytes into records, and keep every byte."""
 
-from sse_chaos.core.dialects import FramingName
-from sse_chaos.core.framing.framer import BOM, MAX_RECORD, Framer
+from sse_chaos.core.framing.framer import BOM, MAX_RECORD, Framer, FramingName
 from sse_chaos.core.framing.json_array import JsonArrayFramer
 from sse_chaos.core.framing.ndjson import NdjsonFramer
 from sse_chaos.core.framing.sse import SseFramer

@@ -5,11 +5,12 @@ found; and the work is linear in the input, since `_find_end` resumes where it s
 """
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import ClassVar, Literal
 
-from sse_chaos.core.dialects import FramingName
-from sse_chaos.core.message import Message
-from sse_chaos.core.record import Record, Role
+from sse_chaos.core.framing.message import Message
+from sse_chaos.core.framing.record import Record, Role
+
+FramingName = Literal["sse", "ndjson", "json-array"]
 
 BOM = b"\xef\xbb\xbf"
 MAX_RECORD = 32 << 20

@@ -9,8 +9,8 @@ import re
 from enum import Enum, auto
 
 from sse_chaos.core.framing.framer import MAX_RECORD, Framer
-from sse_chaos.core.message import Message
-from sse_chaos.core.record import Record, Role
+from sse_chaos.core.framing.message import Message
+from sse_chaos.core.framing.record import Record, Role
 
 _SEPARATOR = b",\r\n"
 _LEAD = re.compile(rb"[ \t\r\n]*(?:,[ \t\r\n]*)?")

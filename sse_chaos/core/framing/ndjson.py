@@ -1,8 +1,8 @@
 """Newline-delimited JSON: each line that is not blank is an unnamed event."""
 
 from sse_chaos.core.framing.framer import BOM, MAX_RECORD, Framer
-from sse_chaos.core.message import Message
-from sse_chaos.core.record import Record, Role
+from sse_chaos.core.framing.message import Message
+from sse_chaos.core.framing.record import Record, Role
 
 
 class NdjsonFramer(Framer):

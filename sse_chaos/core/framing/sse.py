@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from sse_chaos.core.framing.framer import BOM, MAX_RECORD, Framer
-from sse_chaos.core.message import Message
-from sse_chaos.core.record import Lump, Record, Role
+from sse_chaos.core.framing.message import Message
+from sse_chaos.core.framing.record import Lump, Record, Role
 
 _LINE_ENDING = re.compile(rb"\r\n|\r|\n")
 _LINE_ENDINGS = re.compile(rb"[\r\n]+")

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from sse_chaos.core.fixture import Fixture, Framing
 from sse_chaos.core.profile import document
 from sse_chaos.core.profile.document import ProfileLimits
+from sse_chaos.core.profile.fixture import Fixture, Framing
 from sse_chaos.core.profile.hints import with_hints
 from sse_chaos.core.profile.problems import Path, Problem, ProfileError, problems_of
 from sse_chaos.core.profile.schema import Grouped, ProfileDocument
-from sse_chaos.core.rule import Rule
+from sse_chaos.core.rules.rule import Rule
 
 __all__ = ["FixtureFile", "Problem", "Profile", "ProfileError", "ProfileLimits", "build"]
 

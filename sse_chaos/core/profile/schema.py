@@ -11,8 +11,8 @@ from sse_chaos.core.faults.close import Close
 from sse_chaos.core.faults.corrupt import Corrupt
 from sse_chaos.core.faults.delay import Delay
 from sse_chaos.core.faults.drop import Drop
-from sse_chaos.core.fixture import Fixture, Framing
-from sse_chaos.core.rule import Rule
+from sse_chaos.core.profile.fixture import Fixture, Framing
+from sse_chaos.core.rules.rule import Rule
 from sse_chaos.core.values import Integer, Many, Model, Text, Word, camel
 
 _EVENT_MOMENTS = {"when", "eventType", "kind", "dataContains", "json"}

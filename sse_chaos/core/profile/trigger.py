@@ -6,8 +6,8 @@ from pydantic import ValidationError
 
 from sse_chaos.core.faults import FAULTS
 from sse_chaos.core.profile.problems import Problem, ProfileError, problems_of
-from sse_chaos.core.rule import COUNTING_KEYS, StreamRule
-from sse_chaos.core.selectors import EVENT_KEYS
+from sse_chaos.core.rules.rule import COUNTING_KEYS, StreamRule
+from sse_chaos.core.rules.selectors import EVENT_KEYS
 from sse_chaos.core.values import word
 
 TRIGGERS: dict[str, type[StreamRule]] = {

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sse_chaos.core.frozen import to_yaml
+from sse_chaos.core.profile.frozen import to_yaml
 from sse_chaos.printable import counted, printable
 from sse_chaos.search.check.cases import FAMILIES
 from sse_chaos.search.check.checking import Result

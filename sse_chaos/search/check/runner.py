@@ -16,9 +16,9 @@ from sse_chaos.search.check.variations import BREAKS
 from sse_chaos.search.check.verdict import Expected, Verdict, output_of, symptom_of
 from sse_chaos.search.command import Outcome, run_command
 from sse_chaos.server import Proxy
-from sse_chaos.server.exchange import Exchange
-from sse_chaos.server.scope import Scope
-from sse_chaos.server.tags import ROOT
+from sse_chaos.server.capture.exchange import Exchange
+from sse_chaos.server.scopes.scope import Scope
+from sse_chaos.server.scopes.tags import ROOT
 
 URL_VARIABLE = "SSE_CHAOS_STREAM_URL"
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from sse_chaos.core.dialects import DIALECTS, Answer
-from sse_chaos.core.fixture import Fixture, framing_of_file
+from sse_chaos.core.dialects.detection import Recogniser
 from sse_chaos.core.framing import FRAMERS, FramingName
-from sse_chaos.core.frozen import freeze
-from sse_chaos.core.message import compact_json
+from sse_chaos.core.framing.message import compact_json
+from sse_chaos.core.framing.record import Record
 from sse_chaos.core.profile import FixtureFile, Profile
-from sse_chaos.core.recogniser import Recogniser
-from sse_chaos.core.record import Record
+from sse_chaos.core.profile.fixture import Fixture, framing_of_file
+from sse_chaos.core.profile.frozen import freeze
 
 MOST_FILE = 1 << 20  # a finding holds the whole file, and must stay a profile that loads
 

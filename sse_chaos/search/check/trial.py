@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from sse_chaos.core.actions import Write
+from sse_chaos.core.choosing.ruleset import Ruleset
 from sse_chaos.core.dialects.dialect import words
 from sse_chaos.core.framing import FRAMERS
-from sse_chaos.core.offline import play
-from sse_chaos.core.ruleset import Ruleset
-from sse_chaos.core.stream import Stream
+from sse_chaos.core.stream.actions import Write
+from sse_chaos.core.stream.offline import play
+from sse_chaos.core.stream.stream import Stream
 from sse_chaos.profiles import parse_profile
 from sse_chaos.search.check.cuts import PLAIN, Cut
 from sse_chaos.search.check.source import Source

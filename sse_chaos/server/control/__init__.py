@@ -12,11 +12,11 @@ from sse_chaos.server.control.call import Call, Route, json_response
 from sse_chaos.server.control.guard import check_caller, check_origin
 from sse_chaos.server.control.routes import ROUTES
 from sse_chaos.server.errors import HttpError
-from sse_chaos.server.headers import cors, is_preflight
 from sse_chaos.server.pacing import paced_json
-from sse_chaos.server.scopes import DEFAULT, Scopes
+from sse_chaos.server.proxy.headers import cors, is_preflight
+from sse_chaos.server.scopes.registry import DEFAULT, Scopes
+from sse_chaos.server.scopes.tags import ROOT, Tagged
 from sse_chaos.server.settings import Settings
-from sse_chaos.server.tags import ROOT, Tagged
 
 _ALWAYS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 

@@ -11,8 +11,8 @@ from aiohttp import web
 from sse_chaos.core.profile import ProfileError, document
 from sse_chaos.core.values import MAX_MS, camel
 from sse_chaos.server.errors import HttpError
-from sse_chaos.server.scope import Scope
-from sse_chaos.server.scopes import Scopes
+from sse_chaos.server.scopes.registry import Scopes
+from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.settings import Settings
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from sse_chaos import __version__
 from sse_chaos.core.profile.schema import json_schema
 from sse_chaos.core.profile.trigger import TRIGGERS
 from sse_chaos.server.control.call import Parameter, Route
-from sse_chaos.server.tags import ROOT, SCOPE_ID
+from sse_chaos.server.scopes.tags import ROOT, SCOPE_ID
 
 Schema = dict[str, Any]
 

@@ -9,21 +9,21 @@ from typing import Any
 from aiohttp import web
 
 from sse_chaos import __version__
-from sse_chaos.core.frozen import to_yaml
 from sse_chaos.core.profile import ProfileError
+from sse_chaos.core.profile.frozen import to_yaml
 from sse_chaos.core.profile.trigger import build_trigger
-from sse_chaos.core.rule import is_named
-from sse_chaos.core.selectors import url_matches
+from sse_chaos.core.rules.rule import is_named
+from sse_chaos.core.rules.selectors import url_matches
 from sse_chaos.profiles import parse_profile, ready_profiles
+from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.control.call import Call, Parameter, Route, wait_ms
+from sse_chaos.server.control.inspector.page import inspector, inspector_file, to_inspector
+from sse_chaos.server.control.inspector.report import report
 from sse_chaos.server.control.openapi import openapi_document
+from sse_chaos.server.control.request_detail import entries_by_request, request_detail
 from sse_chaos.server.errors import HttpError
-from sse_chaos.server.exchange import Exchange
-from sse_chaos.server.inspector.page import inspector, inspector_file, to_inspector
-from sse_chaos.server.inspector.report import report
-from sse_chaos.server.log import Entry
 from sse_chaos.server.pacing import paced
-from sse_chaos.server.request_detail import entries_by_request, request_detail
+from sse_chaos.server.scopes.log import Entry
 
 
 async def health(call: Call) -> Any:

@@ -1,0 +1,166 @@
+"""Decides, for one stream, which rules act on each event."""
+
+from functools import reduce
+from math import ceil
+from operator import or_
+
+from sse_chaos.core.choosing.history import History
+from sse_chaos.core.choosing.ruleset import Armed, Choice, Group, Ruleset, in_order
+from sse_chaos.core.framing.record import Record
+from sse_chaos.core.rules.draws import BLOCK, RANGE
+from sse_chaos.core.rules.rule import Level, StreamRule
+from sse_chaos.core.rules.selectors import KindsOf, Request
+
+_WHOLE_BLOCK = (1 << BLOCK) - 1
+_CACHED_NAMES = 64
+
+
+class _Watch:
+    """One group's count of one stream's events.
+
+    Counting and chance depend on the count alone, so they are settled a block of counts at a time,
+    and most events cost one comparison with `next`.
+    """
+
+    __slots__ = (
+        "_block",
+        "_masks",
+        "_ruleset",
+        "_stops",
+        "attempt",
+        "count",
+        "group",
+        "next",
+        "reads_data",
+    )
+
+    def __init__(self, ruleset: Ruleset, group: Group, attempt: int) -> None:
+        self.group = group
+        self.attempt = attempt
+        self.reads_data = group.selector.reads_data
+        self.count = 0
+        self.next = 1  # the lowest count at which a rule may be chosen
+        self._ruleset = ruleset
+        self._block = -1
+        self._masks: list[tuple[Armed, int]] = []  # with a bit for each count in the block
+        self._stops = 0  # a bit for each count at which any rule may be chosen, and for the end
+
+    def quiet(self, most: int) -> int:
+        """How many of the next counts choose no rule, up to `most`."""
+        while self.next <= self.count + most and (skipped := self._quiet_from(self.next)):
+            self.next += skipped
+        return min(most, self.next - self.count - 1)
+
+    def choices(self) -> list[Choice]:
+        if skipped := self._quiet_from(self.count):
+            self.next = self.count + skipped
+            return []
+        self.next = self.count + 1
+        bit = self.count % BLOCK
+        chosen = [armed for armed, mask in self._masks if mask >> bit & 1]
+        if self.count in self.group.by_nth:
+            chosen += filter(self._is_drawn, self.group.by_nth[self.count])
+        draws = self._ruleset.draws
+        return [
+            Choice(armed, draws(armed, self.attempt), self.attempt, self.count)
+            for armed in chosen
+            if not armed.spent
+        ]
+
+    def _quiet_from(self, count: int) -> int:
+        """How many counts choose no rule, from this one to the end of its block."""
+        block, bit = divmod(count, BLOCK)
+        if block != self._block:
+            self._block = block
+            self._masks = [(armed, self._mask(armed, block)) for armed in self.group.scanned]
+            self._stops = reduce(or_, [mask for _, mask in self._masks], 1 << BLOCK)
+            if by_nth := self.group.by_nth:
+                first = block * BLOCK
+                self._stops |= sum([1 << at for at in range(BLOCK) if first + at in by_nth])
+        ahead = self._stops >> bit
+        return (ahead & -ahead).bit_length() - 1
+
+    def _is_drawn(self, armed: Armed) -> bool:
+        chance = armed.rule.probability
+        return self._ruleset.draws(armed, self.attempt).at(self.count, "chance") < chance
+
+    def _mask(self, armed: Armed, block: int) -> int:
+        rule = armed.rule
+        if armed.spent:
+            return 0
+        mask = _WHOLE_BLOCK
+        if rule.probability < 1:
+            words = self._ruleset.draws(armed, self.attempt).block("chance", block)
+            below = ceil(rule.probability * RANGE)
+            if min(words) >= below:
+                return 0
+            mask = sum([1 << bit for bit, word in enumerate(words) if word < below])
+        if not rule.counts_all:
+            mask &= sum([1 << bit for bit in range(BLOCK) if rule.counts(block * BLOCK + bit)])
+        return mask
+
+
+class Chooser:
+    """Making one takes the next attempt number of every target that the request matches."""
+
+    def __init__(self, ruleset: Ruleset, request: Request | None, history_limit: int) -> None:
+        """With no request, the request selectors are taken to match."""
+        self.once: list[tuple[Choice, list[Record]]] = []  # each with the history that it may use
+        self.histories: list[History] = []  # where this stream's events are to be kept
+        self._watches: list[_Watch] = []
+        self._by_name: dict[str | None, list[_Watch]] = {}
+        for target in ruleset.targets:
+            if request is not None and not target.selector.selects_request(request):
+                continue
+            target.streams += 1
+            for group in target.groups_for(target.streams, requests=False):
+                if group.selector.level is Level.EVENT:
+                    self._watches.append(_Watch(ruleset, group, target.streams))
+                    continue
+                for choice in ruleset.choose_once(group, target.streams):
+                    rule = choice.armed.rule
+                    if not (isinstance(rule, StreamRule) and rule.needs_history):
+                        self.once.append((choice, []))
+                    elif target.history is not None and target.streams > 1:
+                        self.once.append((choice, [*target.history.events]))
+            if target.history is not None:
+                target.history = History(history_limit)
+                self.histories.append(target.history)
+        self.once.sort(key=lambda once: once[0].armed.order)
+        self.reads_kinds = any(watch.group.reads_kinds for watch in self._watches)
+        self.reads_data = any(watch.reads_data for watch in self._watches)
+        self.idle = not (self._watches or self.once or self.histories)
+
+    def choose(self, record: Record, kinds_of: KindsOf) -> list[Choice] | None:
+        """Counts an event or a comment, and returns the rules that act on it, in order."""
+        chosen = None
+        for watch in self._watching(record.name):
+            if watch.reads_data and not watch.group.selector.selects_data(record, kinds_of):
+                continue
+            watch.group.matched += 1
+            watch.count += 1
+            if watch.count >= watch.next:
+                chosen = (chosen or []) + watch.choices()
+        return in_order(chosen) if chosen else None
+
+    def pass_over(self, name: str, most: int) -> int:
+        """Counts up to `most` events of one name unseen, stopping before one that a rule may act
+        on. Returns how many."""
+        watches = self._watching(name)
+        for watch in watches:
+            if watch.reads_data:
+                return 0
+            if watch.count + most >= watch.next:
+                most = watch.quiet(most)
+        for watch in watches:
+            watch.group.matched += most
+            watch.count += most
+        return most
+
+    def _watching(self, name: str | None) -> list[_Watch]:
+        watches = self._by_name.get(name)
+        if watches is None:
+            watches = [watch for watch in self._watches if watch.group.selector.selects_name(name)]
+            if len(self._by_name) < _CACHED_NAMES and len(name or "") < 200:
+                self._by_name[name] = watches
+        return watches

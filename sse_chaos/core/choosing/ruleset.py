@@ -1,0 +1,171 @@
+"""A profile's rules at work in one scope: their attempts, counts and limits.
+
+Rules with the same request selectors share a `Target`, which numbers the attempts. Those that also
+have the same event selectors share a `Group`, which counts the matches. So a frozen profile of
+thousands of rules costs an event one match and one look-up.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from sse_chaos.core.choosing.history import History
+from sse_chaos.core.faults import FAULTS
+from sse_chaos.core.rules.draws import Draws
+from sse_chaos.core.rules.plan import InapplicableError, Plan, RequestPlan
+from sse_chaos.core.rules.rule import Level, RequestRule, Rule, StreamRule
+from sse_chaos.core.rules.selectors import EVENT_KEYS, REQUEST_KEYS, Request
+from sse_chaos.core.stream.actions import Log, Pin
+
+_FAULT_ORDER = {fault: place for place, fault in enumerate(FAULTS)}
+
+
+@dataclass(slots=True, eq=False)
+class Armed:
+    """One rule, and how often it has taken effect."""
+
+    rule: Rule
+    name: str
+    order: tuple[int, ...] = ()
+    fired: int = 0
+
+    @property
+    def spent(self) -> bool:
+        return self.rule.limit is not None and self.fired >= self.rule.limit
+
+
+@dataclass(slots=True, eq=False)
+class Group:
+    selector: Rule  # any one of its rules
+    matched: int = 0
+    scanned: list[Armed] = field(default_factory=list)
+    by_nth: dict[int, list[Armed]] = field(default_factory=dict)
+    reads_kinds: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Target:
+    selector: Rule
+    requests: int = 0
+    streams: int = 0
+    # By whether they act on requests, then by attempt; None is every attempt.
+    groups: dict[tuple[bool, int | None], list[Group]] = field(default_factory=dict)
+    history: History | None = None  # of its latest stream, if a rule replays it
+
+    def groups_for(self, attempt: int, *, requests: bool) -> list[Group]:
+        return self.groups.get((requests, None), []) + self.groups.get((requests, attempt), [])
+
+
+@dataclass(slots=True)
+class Choice:
+    """A rule that has been chosen to act, once."""
+
+    armed: Armed
+    draws: Draws
+    attempt: int | None  # None for a trigger
+    nth: int | None = None  # None unless an event was chosen
+
+    def fire(
+        self, plan: Plan | RequestPlan, detail: dict[str, Any], events_before: int | None = None
+    ) -> Log:
+        """Applies the fault to the plan, and says what came of it."""
+        rule: Any = self.armed.rule
+        try:
+            resolved = rule.apply(plan, partial(self.draws.at, self.nth or 0))
+        except InapplicableError as reason:
+            return self.declined(detail, str(reason))
+        self.armed.fired += 1
+        values = {key: value for key, value in resolved.items() if value is not None}
+        pin = Pin(rule, resolved, self.attempt, self.nth, events_before)
+        return self._log(detail | values, pin)
+
+    def declined(self, detail: dict[str, Any], reason: str) -> Log:
+        return self._log(detail | {"reason": reason}, None)
+
+    def _log(self, detail: dict[str, Any], pin: Pin | None) -> Log:
+        rule = self.armed.rule
+        counts = {"attempt": self.attempt, "nth": self.nth or self.attempt}
+        if self.attempt is None:
+            counts = {"triggered": True}
+        kind = f"{rule.log_prefix}:{rule.fault}"
+        return Log(kind, pin is not None, self.armed.name, counts | detail, pin)
+
+
+def in_order(choices: list[Choice]) -> list[Choice]:
+    return sorted(choices, key=lambda choice: choice.armed.order) if len(choices) > 1 else choices
+
+
+def _key(rule: Rule, fields: frozenset[str]) -> str:
+    return repr([getattr(rule, name) for name in sorted(fields)])
+
+
+class Ruleset:
+    def __init__(self, rules: dict[str, Rule], seed: int, same_every_attempt: bool = False) -> None:
+        self.seed = seed
+        self.rules: list[tuple[Armed, Group]] = []
+        self._same_every_attempt = same_every_attempt
+        targets: dict[str, Target] = {}
+        groups: dict[Target, dict[Any, Group]] = defaultdict(dict)
+        for place, (name, rule) in enumerate(rules.items()):
+            target = targets.setdefault(_key(rule, REQUEST_KEYS), Target(rule))
+            key = (rule.level, repr(rule.attempt), _key(rule, EVENT_KEYS))
+            if key not in groups[target]:
+                groups[target][key] = Group(rule)
+                for attempt in {*rule.attempt} if rule.attempt else {None}:
+                    slot = (rule.level is Level.REQUEST, attempt)
+                    target.groups.setdefault(slot, []).append(groups[target][key])
+            self._arm(name, rule, place, groups[target][key])
+            if isinstance(rule, StreamRule) and rule.needs_history:
+                target.history = History(0)
+        self.targets = list(targets.values())
+        self.reads_body = any(target.selector.reads_body for target in self.targets)
+
+    def _arm(self, name: str, rule: Rule, place: int, group: Group) -> None:
+        # Among the faults that answer a request, the profile's order alone decides.
+        answers = isinstance(rule, RequestRule) and rule.answers
+        fault_order = len(FAULTS) if answers else _FAULT_ORDER[rule.fault]
+        armed = Armed(rule, name, (rule.side, fault_order, place))
+        self.rules.append((armed, group))
+        group.reads_kinds |= rule.reads_kinds
+        if rule.level is Level.EVENT and rule.on_nth is not None:
+            for nth in set(rule.on_nth):
+                group.by_nth.setdefault(nth, []).append(armed)
+        else:
+            group.scanned.append(armed)
+
+    def draws(self, armed: Armed, attempt: int) -> Draws:
+        return Draws(self.seed, armed.name, 0 if self._same_every_attempt else attempt)
+
+    def choose_once(self, group: Group, attempt: int) -> Iterator[Choice]:
+        """Decides for rules that select no events, whose counting keys count attempts."""
+        group.matched += 1
+        for armed in group.scanned:
+            draws = self.draws(armed, attempt)
+            if armed.rule.counts(attempt) and draws.at(0, "chance") < armed.rule.probability:
+                yield Choice(armed, draws, attempt)
+
+    def choose_for_request(self, request: Request) -> list[Choice]:
+        choices: list[Choice] = []
+        for target in self.targets:
+            if target.selector.selects_request(request):
+                target.requests += 1
+                for group in target.groups_for(target.requests, requests=True):
+                    choices += self.choose_once(group, target.requests)
+        return in_order(choices)
+
+    def may_respond(self, request: Request) -> bool:
+        """Whether the request that a preflight announces could get the proxy's own answer."""
+        return any(
+            armed.rule.fault == "respond" and not armed.spent and armed.rule.selects_url(request)
+            for armed, _ in self.rules
+        )
+
+    def report(self) -> list[dict[str, Any]]:
+        return [
+            {"name": armed.name, "fault": armed.rule.fault}
+            | armed.rule.document()
+            | {"name": armed.name, "matched": group.matched, "fired": armed.fired}
+            for armed, group in self.rules
+        ]

@@ -1,0 +1,137 @@
+"""What faults edit: the plan for one record, or for one request."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sse_chaos.core.dialects import Dialect
+from sse_chaos.core.framing import Framer
+from sse_chaos.core.framing.record import LEAST_WEIGHT, Record
+from sse_chaos.core.rules.selectors import EventSelector
+from sse_chaos.core.values import Ending
+
+SETTLE_MS = 50
+
+
+class InapplicableError(Exception):
+    """The fault was chosen, but cannot take effect. Raised before the plan is changed."""
+
+
+class Finish(NamedTuple):
+    how: Ending
+    settle_ms: float = SETTLE_MS
+
+
+class Silence(NamedTuple):
+    ms: float | None  # None: until released
+    heartbeat_ms: float | None = None
+
+
+class Cuts(NamedTuple):
+    offsets: Sequence[int]  # rising, into the parcel's payload
+    gap_ms: float
+
+
+class Overtaking(NamedTuple):
+    """Held until so many events, or one that a selector picks, have gone ahead."""
+
+    by: int
+    behind: EventSelector | None
+
+
+class Gathering(NamedTuple):
+    """Held in order, to be sent with its neighbours."""
+
+    events: int | None
+    max_wait_ms: float | None
+
+
+@dataclass(slots=True)
+class Parcel:
+    """A record on its way out, with all that travels with it."""
+
+    record: Record
+    origin: int | str  # its offset in the upstream's bytes, or the rule that made it
+    bom: bytes = b""
+    copies: int = 0
+    keep: int | None = None  # of the last copy
+    cuts: list[Cuts] = field(default_factory=list)
+    own_chunks: bool = False  # its first and last pieces share no chunk with its neighbours
+
+    def parts(self) -> list[tuple[int, bytes]]:
+        """The record and each copy, with its offset in the payload."""
+        raw = self.record.raw
+        texts = [raw] * self.copies + [raw[: self.keep]]
+        texts[0] = self.bom + texts[0]
+        parts, offset = [], len(self.record.lead)
+        for text in texts:
+            parts.append((offset, text))
+            offset += len(text) + len(self.record.separator)
+        return parts
+
+    def body(self) -> bytes:
+        """The payload, less the record's lead."""
+        if not self.copies:
+            return self.bom + self.record.raw[: self.keep]
+        return self.record.separator.join(text for _, text in self.parts())
+
+    @property
+    def size(self) -> int:
+        offset, text = self.parts()[-1]
+        return offset + len(text)
+
+    @property
+    def weight(self) -> int:
+        return max(self.size, LEAST_WEIGHT)
+
+
+@dataclass(slots=True)
+class Plan:
+    """What is to happen at one point of a stream. A timer's or a trigger's plan has no parcel."""
+
+    framer: Framer
+    dialect: Callable[[], Dialect]
+    index: int  # of the event, among the stream's
+    at_start: bool = False  # nothing has gone out, and nothing is held
+    stepping: bool = False  # a release is letting this event through
+    parcel: Parcel | None = None
+    hold: Overtaking | Gathering | None = None
+    history: Sequence[Record] = ()  # what the rule's previous stream delivered
+    memory: dict[str, int] = field(default_factory=dict)  # the rule's own, for this stream
+    # The stream carries these out as soon as the fault that sets them has been logged.
+    delay_ms: float = 0
+    silence: Silence | None = None
+    extras: list[Record] = field(default_factory=list)
+    finish: Finish | None = None
+    # Ends the stream once the parcel has gone.
+    finish_after: Finish | None = None
+
+    def outgoing(self) -> Parcel:
+        if self.parcel is None:
+            raise InapplicableError("the event was dropped")
+        return self.parcel
+
+    def set_hold(self, hold: Overtaking | Gathering) -> None:
+        if self.outgoing().keep is not None:
+            raise InapplicableError("the event was truncated")
+        if self.hold is not None:
+            raise InapplicableError("the event is already held")
+        self.hold = hold
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    status: int
+    headers: dict[str, str | None]
+    body: bytes
+
+
+@dataclass(slots=True)
+class RequestPlan:
+    """What is to happen to a request. In the header maps, None removes."""
+
+    hang: Silence | None = None
+    request_headers: dict[str, str | None] = field(default_factory=dict)
+    response_headers: dict[str, str | None] = field(default_factory=dict)
+    response: Response | None = None
+    refused: bool = False

@@ -1,0 +1,143 @@
+"""What every rule has, whatever its fault: selectors, counting and chance.
+
+A fault is a subclass that adds its options and an `apply`.
+"""
+
+import re
+from abc import abstractmethod
+from collections.abc import Callable
+from enum import Enum, IntEnum, auto
+from typing import Any, ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from sse_chaos.core.rules.plan import Plan, RequestPlan
+from sse_chaos.core.rules.selectors import EVENT_KEYS, REQUEST_KEYS, EventSelector, RequestSelector
+from sse_chaos.core.values import Count, Line, Offset, OneOrMore, Probability
+
+Draw = Callable[[str], float]  # from a purpose to a number in [0, 1)
+# What a fault settled on, for the log. A key that names an option also goes into the frozen
+# profile, where None removes the option.
+Resolved = dict[str, Any]
+
+COUNTING_KEYS = frozenset({"on_nth", "every_nth", "first_n", "after_n"})
+_FROZEN_SUFFIX = re.compile(r"(\.[0-9]+)*")
+
+
+def is_named(name: str | None, wanted: str | None) -> bool:
+    """For filters. The rules that freezing makes of `gate` are `gate.1`, `gate.2` and so on."""
+    if wanted is None or name is None:
+        return wanted is None
+    return name.startswith(wanted) and _FROZEN_SUFFIX.fullmatch(name, len(wanted)) is not None
+
+
+class Level(Enum):
+    """What a rule decides on."""
+
+    REQUEST = auto()
+    STREAM = auto()
+    EVENT = auto()
+
+
+class Side(IntEnum):
+    """Where a fault acts, in relation to its event."""
+
+    BEFORE = auto()
+    ON = auto()
+    AFTER = auto()
+
+
+class Rule(EventSelector, RequestSelector):
+    fault: str
+    name: Line | None = Field(
+        None, description="Names the rule in the log, and seeds its draws. Default: `drop-1`."
+    )
+    attempt: OneOrMore[Count] | None = Field(
+        None, description="Only the Nth stream, or request, that the request selectors match."
+    )
+    on_nth: OneOrMore[Count] | None = Field(None, description="Only the Nth match in a stream.")
+    every_nth: Count | None = Field(None, description="Every Nth match in a stream.")
+    first_n: Offset | None = Field(None, description="The first N matches in a stream.")
+    after_n: Offset | None = Field(None, description="All but the first N matches in a stream.")
+    probability: Probability = Field(1, description="From 0 to 1, or a percentage.")
+    limit: Offset | None = Field(
+        None, description="The most times that it takes effect in a scope."
+    )
+
+    log_prefix: ClassVar[str]
+
+    @model_validator(mode="after")
+    def _one_way_to_count(self) -> Self:
+        self.at_most_one(*sorted(COUNTING_KEYS))
+        return self
+
+    @property
+    @abstractmethod
+    def level(self) -> Level: ...
+
+    @property
+    def side(self) -> Side:
+        return Side.ON
+
+    @property
+    def reads_kinds(self) -> bool:
+        return self.kind is not None
+
+    @property
+    def counts_all(self) -> bool:
+        return not self.given(*COUNTING_KEYS)
+
+    def counts(self, nth: int) -> bool:
+        """Whether the counting keys let the `nth` match through."""
+        if self.on_nth is not None:
+            return nth in self.on_nth
+        if self.every_nth is not None:
+            return nth % self.every_nth == 0
+        if self.first_n is not None:
+            return nth <= self.first_n
+        return nth > (self.after_n or 0)
+
+    def aimed_at(self, url_pattern: str) -> Self:
+        """The same rule, with that as its only request selector."""
+        keys = self.model_dump(by_alias=True, exclude_unset=True, exclude=set(REQUEST_KEYS))
+        return self.model_validate(keys | {"urlPattern": url_pattern})
+
+    def refuse_event_selectors(self, because: str) -> None:
+        if given := self.given(*sorted(EVENT_KEYS)):
+            raise ValueError(f"{because}, so it takes no {given[0]!r}")
+
+
+class StreamRule(Rule):
+    log_prefix = "sse"
+    can_trigger: ClassVar[bool] = False  # it makes sense with no event at hand
+    writes: ClassVar[bool] = True  # it adds bytes, so it must never act inside a record
+    needs_history: ClassVar[bool] = False
+
+    @property
+    def level(self) -> Level:
+        return Level.EVENT
+
+    @property
+    def starts_after_ms(self) -> float | None:
+        """For a rule at the stream's level: when it acts. None is before anything else."""
+        return None
+
+    @abstractmethod
+    def apply(self, plan: Plan, draw: Draw) -> Resolved: ...
+
+
+class RequestRule(Rule):
+    log_prefix = "http"
+    answers: ClassVar[bool] = False  # the first such fault to fire is the last to act
+
+    @model_validator(mode="after")
+    def _no_event_selectors(self) -> Self:
+        self.refuse_event_selectors(f"{self.fault} acts on a request, before any event")
+        return self
+
+    @property
+    def level(self) -> Level:
+        return Level.REQUEST
+
+    @abstractmethod
+    def apply(self, plan: RequestPlan, draw: Draw) -> Resolved: ...

@@ -1,0 +1,92 @@
+"""What a scope remembers of one request."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from sse_chaos.core.framing import FramingName
+from sse_chaos.core.rules.selectors import Request
+from sse_chaos.core.stream.stream import Stream
+from sse_chaos.core.values import Ending
+from sse_chaos.server.capture.capture import Tape
+from sse_chaos.server.capture.redaction import redact_headers, redact_url
+
+EndedBy = Literal["upstream", "client", "fault", "error"]
+
+_KEPT_TEXT = 8 << 10  # characters of the URL, and of one header
+_KEPT_HEADERS = 32 << 10
+
+
+def _clipped(headers: dict[str, str]) -> dict[str, str]:
+    kept, room = {}, _KEPT_HEADERS
+    for name, value in headers.items():
+        size = len(name) + min(len(value), _KEPT_TEXT)
+        if size <= room:
+            kept[name] = value[:_KEPT_TEXT]
+            room -= size
+    return kept
+
+
+@dataclass(slots=True)
+class Counts:
+    events_in: int = 0
+    events_out: int = 0
+    events_taken: int = 0
+    event_types: list[str] = field(default_factory=list)
+
+
+class Exchange:
+    def __init__(
+        self, number: int, request: Request, headers: Iterable[tuple[str, str]], tape: Tape
+    ) -> None:
+        self.id = str(number)
+        url = redact_url(request.target)[:_KEPT_TEXT]
+        self.request = Request(request.method, url, request.host[:_KEPT_TEXT])
+        self.headers = _clipped(redact_headers(headers))
+        self.tape = tape
+        self.started_at = time.time()
+        self.started = time.monotonic()
+        self.status: int | None = None
+        self.framing: FramingName | None = None  # None unless the response is a stream
+        self.stream: Stream | None = None  # while it is open
+        self.ended_by: EndedBy | None = None
+        self.ending: Ending | None = None  # how the proxy ended a stream
+        self.duration_ms: float | None = None
+        self._final = Counts()
+
+    def elapsed_ms(self, now: float) -> float:
+        return (now - self.started) * 1000
+
+    def close(self, by: EndedBy) -> None:
+        """The first call counts."""
+        if self.ended_by is None:
+            self.ended_by = by
+            self.duration_ms = self.elapsed_ms(time.monotonic())
+            self._final = self.counts
+            self.stream = None
+
+    @property
+    def counts(self) -> Counts:
+        if (stream := self.stream) is None:
+            return self._final
+        types = sorted(stream.event_types)
+        return Counts(stream.progress.events, stream.outbox.events_out, stream.events_taken, types)
+
+    def summary(self) -> dict[str, Any]:
+        counts = self.counts
+        return {
+            "id": self.id,
+            "method": self.request.method,
+            "url": self.request.target,
+            "status": self.status,
+            "stream": self.framing is not None,
+            "lastEventId": self.headers.get("last-event-id"),
+            "open": self.ended_by is None,
+            "endedBy": self.ended_by,
+            "eventsIn": counts.events_in,
+            "eventsOut": counts.events_out,
+            "eventTypes": counts.event_types,
+            "stalled": self.stream is not None and self.stream.stalled,
+            "startedAt": round(self.started_at * 1000),
+        }

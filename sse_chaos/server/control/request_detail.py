@@ -1,0 +1,100 @@
+"""All that is known of one request: its head, its timeline, and where each fault struck."""
+
+import time
+from collections import defaultdict
+from typing import Any
+
+from sse_chaos.server.capture.exchange import Exchange
+from sse_chaos.server.capture.timeline import Item, Timeline
+from sse_chaos.server.pacing import paced
+from sse_chaos.server.scopes.log import Entry
+from sse_chaos.server.scopes.scope import Scope
+
+_OF_THE_REQUEST = {"url", "connectionId"}
+_OF_THE_ITEM = _OF_THE_REQUEST | {"chunkIndex", "eventType", "eventId", "data"}
+
+
+def entries_by_request(scope: Scope) -> dict[str, list[Entry]]:
+    entries: dict[str, list[Entry]] = defaultdict(list)
+    for entry, _ in scope.log.after(0):
+        entries[entry["detail"]["connectionId"]].append(entry)
+    return entries
+
+
+async def request_detail(
+    exchange: Exchange, entries: list[Entry], record_limit: int
+) -> dict[str, Any]:
+    """`entries` are the request's own."""
+    tape = exchange.tape
+    cut = {"body": tape.body_cut, "upstream": tape.upstream_cut, "delivered": tape.delivered_cut}
+    elapsed_ms = exchange.duration_ms or exchange.elapsed_ms(time.monotonic())
+    detail: dict[str, Any] = exchange.summary() | {
+        "headers": exchange.headers,
+        "body": tape.body.decode(errors="replace"),
+        "framing": exchange.framing,
+        "ending": exchange.ending,
+        "durationMs": exchange.duration_ms,
+        "elapsedMs": round(elapsed_ms, 1),
+    }
+    timeline = exchange.framing and Timeline(tape, exchange.framing, record_limit)
+    items = await timeline.read() if timeline else []
+    return detail | {
+        "cut": cut | {"timeline": bool(timeline and timeline.cut)},
+        "timeline": items,
+        "faults": await _faults(entries, items, detail["startedAt"]),
+    }
+
+
+async def _faults(entries: list[Entry], items: list[Item], started_at: int) -> list[dict[str, Any]]:
+    places = _Places()
+    async for place, item in paced(enumerate(items)):
+        places.add(place, item)
+    faults = []
+    async for entry in paced(entries):
+        found = places.of(entry)
+        known = _OF_THE_REQUEST if found is None else _OF_THE_ITEM
+        faults.append(
+            {
+                "seq": entry["seq"],
+                "fault": entry["type"].partition(":")[2],
+                "rule": entry["rule"],
+                "applied": entry["applied"],
+                "ms": max(entry["timestamp"] - started_at, 0),
+                "item": found,
+                "detail": {k: v for k, v in entry["detail"].items() if k not in known},
+            }
+        )
+    return faults
+
+
+class _Places:
+    """Finds the item that a log entry is about."""
+
+    def __init__(self) -> None:
+        self._events: list[int] = []
+        self._comments = 0
+        # By how many events came before them and by their text, then by their number from 1.
+        self._alike: dict[tuple[int, str], dict[int, int]] = defaultdict(dict)
+        self._found: dict[tuple[str, int, str], int] = defaultdict(int)
+
+    def add(self, place: int, item: Item) -> None:
+        if item["role"] == "event":
+            self._events.append(place)
+        elif item["role"] == "comment":
+            self._comments += 1
+            self._alike[len(self._events), item["data"]][self._comments] = place
+
+    def of(self, entry: Entry) -> int | None:
+        detail = entry["detail"]
+        if "eventType" not in detail:
+            return None  # a request's fault, a timer's or a trigger's
+        index = detail["chunkIndex"]
+        if detail["eventType"] is not None:
+            return self._events[index] if index < len(self._events) else None
+        # The log gives a comment no index, only its number among those that the rule selects.
+        # Its number among all comments is at least that, and equal for most rules.
+        alike = self._alike.get((index, detail["data"]), {})
+        key = (entry["rule"], index, detail["data"])
+        least = max(detail["nth"], self._found[key] + 1)
+        self._found[key] = least if least in alike else next((n for n in alike if n > least), least)
+        return alike.get(self._found[key])

@@ -1,0 +1,72 @@
+"""Rules laid over every scope's own, whatever profiles its test sets or resets."""
+
+from collections import Counter
+from typing import Any
+
+from sse_chaos.core.choosing.ruleset import Armed, Ruleset
+from sse_chaos.core.profile import Profile
+from sse_chaos.core.rules.draws import Draws
+from sse_chaos.core.stream.actions import Log, Pin
+
+
+class Overlay:
+    """It keeps its own account of what its rules did, which outlives the scopes."""
+
+    def __init__(self, profile: Profile, seed: int, prefix: str) -> None:
+        """In a scope, its rules' names start with `prefix`."""
+        self.profile = profile
+        self.seed = seed
+        self.prefix = prefix
+        self.firings: list[tuple[str, Pin]] = []  # each with the name that `profile` gives its rule
+        self._rulesets: list[OverlaidRuleset] = []
+
+    @property
+    def matched(self) -> bool:
+        return any(
+            group.matched and armed.name in ruleset.added
+            for ruleset in self._rulesets
+            for armed, group in ruleset.rules
+        )
+
+    def lay_over(self, own: Profile, seed: int) -> Ruleset:
+        self._rulesets.append(OverlaidRuleset(own, seed, self))
+        return self._rulesets[-1]
+
+
+class OverlaidRuleset(Ruleset):
+    """Each rule draws as it would in its own profile alone."""
+
+    def __init__(self, own: Profile, seed: int, overlay: Overlay) -> None:
+        prefix = overlay.prefix
+        while any(name.startswith(prefix) for name in own.rules):
+            prefix += overlay.prefix
+        self.added = {prefix + name: name for name in overlay.profile.rules}
+        self._overlay = overlay
+        rules = {shown: overlay.profile.rules[name] for shown, name in self.added.items()}
+        super().__init__(own.rules | rules, seed, own.same_every_attempt)
+
+    def draws(self, armed: Armed, attempt: int) -> Draws:
+        if armed.name not in self.added:
+            return super().draws(armed, attempt)
+        attempt = 0 if self._overlay.profile.same_every_attempt else attempt
+        return Draws(self._overlay.seed, self.added[armed.name], attempt)
+
+    def report(self) -> list[dict[str, Any]]:
+        """Lists an added rule once it has fired, in any scope, and not before.
+
+        Fixtures fail a test whose listed rules all matched nothing. So an idle added rule must not
+        be listed, and one that may have kept a stream from the test's own rules must be.
+        """
+        fired = Counter(name for name, _ in self._overlay.firings)
+        report = []
+        for rule in super().report():
+            if rule["name"] not in self.added:
+                report.append(rule)
+            elif times := fired[self.added[rule["name"]]]:
+                report.append(rule | {"fired": times})
+        return report
+
+    def note(self, log: Log) -> None:
+        # A trigger may take any name, but has no attempt.
+        if log.rule in self.added and log.pin is not None and log.pin.attempt is not None:
+            self._overlay.firings.append((self.added[log.rule], log.pin))

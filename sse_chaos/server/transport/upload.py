@@ -1,0 +1,107 @@
+"""A request's body on its way through.
+
+It is read as fast as it comes, into a spool. A client's goodbye queues behind its upload, so a
+proxy that stopped reading would never learn that the client had left. Where there is no room for
+the spool, the client waits for the upstream instead.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from tempfile import TemporaryFile
+from typing import BinaryIO
+
+from aiohttp import StreamReader
+
+from sse_chaos.core.rules.selectors import SELECTED_BODY
+from sse_chaos.server.errors import HttpError
+
+_IN_MEMORY = SELECTED_BODY  # no less, or `wait_for` could wait for ever
+_MOST_SPOOLED = 256 << 20
+_PIECE = 256 << 10
+
+
+class Upload:
+    def __init__(self, content: StreamReader) -> None:
+        self.head = b""  # as much of the body as selectors may see
+        self.on_head: Callable[[bytes], None] | None = None
+        self._content = content
+        self._memory = bytearray()  # comes before what is in the spool
+        self._spool: BinaryIO | None = None
+        self._written = self._taken = 0
+        self._failure: Exception | None = None
+        self._complete = False
+        self._changed = asyncio.Event()
+        self._reader = asyncio.create_task(self._read())
+
+    async def wait_for(self, size: int) -> bytes:
+        """The head, once it has so many bytes or the body has ended."""
+        while len(self.head) < size and not self._complete:
+            await self._change()
+        return self.head
+
+    async def pieces(self) -> AsyncIterator[bytes]:
+        while (piece := self._take()) or not self._complete:
+            if piece:
+                self._changed.set()
+                yield piece
+            else:
+                await self._change()
+        if self._failure is not None:
+            raise self._failure
+
+    def close(self) -> None:
+        self._reader.cancel()
+        self._failure = ConnectionAbortedError()
+        self._memory.clear()
+        self._taken = self._written = 0
+        if self._spool is not None:
+            self._spool.close()
+
+    def _take(self) -> bytes:
+        if self._memory or self._spool is None or not self._written:
+            piece = bytes(self._memory[:_PIECE])
+            del self._memory[:_PIECE]
+            return piece
+        self._spool.seek(self._taken)
+        piece = self._spool.read(min(_PIECE, self._written - self._taken))
+        self._taken += len(piece)
+        if self._taken == self._written:
+            self._taken = self._written = self._spool.truncate(0)
+        return piece
+
+    def _put(self, data: bytes) -> int:
+        """How many of the bytes there was room for."""
+        if not self._written and len(self._memory) < _IN_MEMORY:
+            self._memory += data
+            return len(data)
+        if self._written >= _MOST_SPOOLED:
+            return 0
+        try:
+            self._spool = self._spool or TemporaryFile(buffering=0)  # noqa: SIM115 (see close)
+            self._spool.seek(self._written)
+            written = self._spool.write(data)
+        except OSError:
+            return 0
+        self._written += written
+        return written
+
+    async def _change(self) -> None:
+        self._changed.clear()
+        await self._changed.wait()
+
+    async def _read(self) -> None:
+        try:
+            while data := await self._content.readany():
+                if len(self.head) < SELECTED_BODY:
+                    self.head += data[: SELECTED_BODY - len(self.head)]
+                    if self.on_head is not None:
+                        self.on_head(self.head)
+                while data := data[self._put(data) :]:
+                    self._changed.set()
+                    await self._change()
+                self._changed.set()
+        except Exception:
+            # The upstream must not take half a body for a whole one.
+            self._failure = HttpError(400, "bad_request", "the request's body is not valid HTTP")
+        self._complete = True
+        self._changed.set()

@@ -1,0 +1,205 @@
+import json
+from itertools import groupby
+from typing import get_args
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from sse_chaos.core.dialects import DIALECTS, Answer, DialectName, ErrorName, Kind, recognise
+from sse_chaos.core.dialects.dialect import ToolCall, words
+from sse_chaos.core.framing.record import Record, Role
+
+ANSWER = Answer.model_validate(
+    {
+        "reasoning": "Let me see.",
+        "text": "It is  sunny\nin Zürich. ",
+        "toolCall": {"name": "weather", "arguments": {"city": "Zürich", "days": [1, 2]}},
+    }
+)
+CALL = "tool_call_start tool_call_delta tool_call_done"
+WHOLE_CALL = "tool_call_delta+tool_call_done+tool_call_start"
+MEANINGS = {
+    "openai-chat": f"reasoning_delta text_delta {CALL} usage done",
+    "openai-responses": f"reasoning_delta text_delta {CALL} done+usage",
+    "anthropic": f"ping reasoning_delta text_delta {CALL} usage done",
+    "gemini": f"reasoning_delta text_delta done+{WHOLE_CALL}+usage",
+    "gemini-interactions": f"reasoning_delta text_delta {CALL} done+usage",
+    "ai-sdk": f"reasoning_delta text_delta {CALL} done",
+    "sse": f"reasoning_delta text_delta {WHOLE_CALL} done",
+}
+every_dialect = pytest.mark.parametrize("name", DIALECTS)
+seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
+
+
+def event(data, name=None):
+    text = data if isinstance(data, str) else json.dumps(data)
+    return Record(text.encode(), Role.EVENT, name or "message")
+
+
+def events(messages, named=True):
+    return [event(message.text, message.event if named else None) for message in messages]
+
+
+def test_the_names_that_a_profile_may_use_are_the_dialects():
+    assert set(get_args(DialectName)) == set(DIALECTS) == set(MEANINGS)
+
+
+@every_dialect
+def test_an_answer_reads_back_as_what_it_says(name, read):
+    found, kinds = read(events(DIALECTS[name].answer(ANSWER)))
+    assert found == name
+    assert [kind for kind, _ in groupby(kinds) if kind != "raw"] == MEANINGS[name].split()
+    assert (kinds.count("reasoning_delta"), kinds.count("text_delta")) == (3, 5)
+
+
+@pytest.mark.parametrize("name", sorted(DIALECTS.keys() - {"sse"}))
+def test_a_provider_is_known_from_its_first_event_and_needs_no_event_names(name, read):
+    messages = DIALECTS[name].answer(ANSWER)
+    assert recognise(events(messages)[0]).name == name
+    assert read(events(messages, named=False)) == read(events(messages))
+
+
+@pytest.mark.parametrize("name", sorted(DIALECTS.keys() - {"sse"}))
+def test_a_stream_resumed_in_the_middle_of_its_text_is_recognised(name, read):
+    stream = events(DIALECTS[name].answer(ANSWER))
+    start = read(stream)[1].index("text_delta")
+    assert read(stream[start : start + 1]) == (name, ["text_delta"])
+
+
+@every_dialect
+def test_an_empty_answer_still_ends_once(name, read):
+    found, kinds = read(events(DIALECTS[name].answer(Answer())))
+    assert found == name
+    assert sum("done" in kind.split("+") for kind in kinds) == 1
+    assert not any("delta" in kind for kind in kinds)
+
+
+@every_dialect
+@pytest.mark.parametrize("framing", ["sse", "ndjson", "json-array"])
+def test_errors_read_back_as_errors_and_differ(name, framing):
+    dialect = DIALECTS[name]
+    messages = [each for error in get_args(ErrorName) for each in dialect.error(error, framing)]
+    assert [dialect.kinds(each) for each in events(messages, framing == "sse")] == [{"error"}] * 3
+    assert len({json.dumps(json.loads(message.text)) for message in messages}) == 3
+
+
+@pytest.mark.parametrize("name", ["anthropic", "gemini-interactions"])
+def test_one_streams_tool_call_does_not_end_in_another(name, read):
+    read(events(DIALECTS[name].answer(Answer.model_validate({"toolCall": {"name": "f"}}))))
+    stream = events(DIALECTS[name].answer(Answer(text="Hello")))
+    assert "tool_call_done" not in read(stream[2:])[1]
+
+
+@seeded
+@given(st.text(" \n\t\u2028aé"))
+def test_words_join_to_the_text(text):
+    assert "".join(words(text)) == text
+    assert [word.strip() for word in words(text) if word.strip()] == text.split()
+
+
+@pytest.mark.parametrize("arguments", [{}, {"a": 1}, {"text": 'a "long" one, é' * 9}])
+def test_arguments_come_in_several_pieces(arguments):
+    pieces = ToolCall(name="f", arguments=arguments).pieces
+    assert len(pieces) > 1
+    assert json.loads("".join(pieces)) == arguments
+
+
+def test_arguments_must_be_a_map():
+    with pytest.raises(ValidationError, match="arguments"):
+        ToolCall(name="f", arguments=[1])
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"state": "running"},
+        {"type": "error"},
+        {"type": "error", "error": {"type": "timeout", "message": "Too slow"}},
+        {"type": "start"},
+        {"type": "finish"},
+        {"type": "ping"},
+        {"type": "response.sent", "to": "a@example.com"},
+        {"error": {"code": 500, "message": "Failed"}},
+        {"choices": ["yes", "no"]},
+        {"candidates": [{"name": "A", "content": "Votes"}]},
+        {"event_type": "step.start", "step": "build"},
+        {"event_type": "interaction.click"},
+        [{"type": "message_start"}],
+        "[DONE]",
+        "",
+    ],
+    ids=str,
+)
+def test_an_apps_own_events_show_no_provider(data):
+    assert recognise(event(data)) is None
+
+
+def chat(**choice):
+    return {"choices": [choice]}
+
+
+def gemini(part):
+    return {"candidates": [{"content": {"parts": [part]}}]}
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "kinds"),
+    [
+        ("openai-chat", chat(delta={"role": "assistant", "content": ""}), ""),
+        ("openai-chat", chat(delta={"refusal": "No"}), "text_delta"),
+        ("openai-chat", chat(text="Hi"), "text_delta"),
+        ("openai-chat", chat(delta={"reasoning": "Hm"}), "reasoning_delta"),
+        ("openai-chat", chat(delta={"function_call": {"name": "f"}}), "tool_call_start"),
+        ("openai-chat", chat(delta={}, finish_reason="stop"), ""),
+        ("openai-chat", chat(delta={}, finish_reason="error"), "error"),
+        ("openai-responses", {"type": "response.incomplete"}, "done"),
+        ("openai-responses", {"type": "response.failed"}, "error"),
+        ("openai-responses", {"type": "response.reasoning_text.delta"}, "reasoning_delta"),
+        ("openai-responses", {"type": "response.of.the.future"}, ""),
+        ("anthropic", {"type": "content_block_delta", "delta": {"type": "signature_delta"}}, ""),
+        ("gemini", {"promptFeedback": {"blockReason": "SAFETY"}}, "done"),
+        ("gemini", {"promptFeedback": {"safetyRatings": []}}, ""),
+        (
+            "gemini",
+            gemini({"functionCall": {"name": "f", "willContinue": True}}),
+            "tool_call_start",
+        ),
+        ("gemini", gemini({"functionCall": {}}), "tool_call_done"),
+        ("gemini-interactions", "[DONE]", ""),
+        ("ai-sdk", "[DONE]", ""),
+        ("sse", "[DONE]", "done"),
+        ("sse", {"type": "token"}, "text_delta"),
+        ("sse", {"error": "Out of memory"}, "error"),
+        ("sse", {"response": "", "done": True}, "done"),
+        ("sse", {"response": "Hi", "done": False, "error": None}, ""),
+    ],
+)
+def test_kinds_of_less_usual_events(name, data, kinds):
+    assert DIALECTS[name].kinds(event(data)) == set(kinds.split())
+
+
+def test_an_events_own_name_beats_its_data():
+    assert DIALECTS["sse"].kinds(event({"error": "One file failed"}, "progress")) == set()
+    assert DIALECTS["sse"].kinds(event({"type": "error"}, "Keep-Alive")) == {"ping"}
+
+
+def spoilt(value, odd):
+    """Each copy of a JSON value in which one part is replaced by `odd`."""
+    yield odd
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from ({**value, key: each} for each in spoilt(item, odd))
+    elif isinstance(value, list) and value:
+        yield from ([each] for each in spoilt(value[0], odd))
+
+
+@every_dialect
+@pytest.mark.parametrize("odd", [None, 1, "x", [], [None], {}, {"type": []}], ids=str)
+def test_data_of_any_shape_is_read_without_raising(name, odd):
+    dialect = type(DIALECTS[name])()
+    for message in dialect.answer(ANSWER) + dialect.error("server", "sse"):
+        for data in spoilt(message.data, odd):
+            recognise(event(data, message.event))
+            assert dialect.kinds(event(data, message.event)) <= set(get_args(Kind))

@@ -1,0 +1,78 @@
+"""Events that pass in bulk get the decisions that they would get one at a time."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sse_chaos.core.framing import FRAMERS
+from sse_chaos.core.framing.sse import Series
+from sse_chaos.core.stream.actions import Source, Write
+from sse_chaos.core.stream.stream import Stream
+from tests.support import strategies as some
+from tests.support.offline import Outcome, ruleset_of, run_with, tokens
+
+SPELLINGS = [
+    b"event: token\ndata: %d\n\n",
+    b"id: %d\nevent:token\ndata: a\n\n",
+    b"event: tokens\ndata: a\nid: %d\n\n",
+    b"event: done\nid: %d\ndata:\n\n",
+    b"data: %d\n\n",
+    b"data: a\ndata: %d\n\n",
+    b": %d\n\n",
+]
+runs = st.lists(st.tuples(st.sampled_from(SPELLINGS), st.integers(1, 150)), min_size=1, max_size=4)
+rare_rules = st.lists(
+    st.builds(
+        lambda selector, when: {"fault": "duplicate"} | selector | when,
+        st.sampled_from([{}, {"eventType": "token"}, {"eventType": "message"}]),
+        st.sampled_from(
+            [{"probability": 0.01}, {"everyNth": 64}, {"onNth": [63, 64, 65, 129]}, {"limit": 70}]
+        ),
+    ),
+    max_size=3,
+)
+
+
+@settings(max_examples=60)
+@given(runs, st.sampled_from([b"\n", b"\r\n"]), rare_rules | some.rules)
+def test_a_series_gets_what_its_events_get_one_by_one(runs, newline, rules):
+    events = [(text % n).replace(b"\n", newline) for text, count in runs for n in range(count)]
+    in_bulk, singly = ruleset_of(*rules), ruleset_of(*rules)
+    one, other = run_with(in_bulk, b"".join(events)), run_with(singly, events)
+    assert (one.data, one.log, one.end) == (other.data, other.log, other.end)
+    assert in_bulk.report() == singly.report()
+
+
+@settings(max_examples=60)
+@given(runs, some.sse_streams, rare_rules | some.rules)
+def test_the_short_way_gives_what_the_long_way_does(runs, noise, rules):
+    reads = [text % n for text, count in runs for n in range(min(count, 70))]
+    results = []
+    for short in (True, False):
+        ruleset = ruleset_of(*rules)
+        stream = Stream(FRAMERS["sse"](), ruleset, None, 0)
+        outcome = Outcome().add(0, stream.advance(0))
+        for now, data in enumerate([*reads, noise, *reads]):
+            if short and (offset := stream.pass_at_once(data)) is not None:
+                outcome.add(now, [Write(data, [Source(len(data), offset, True)])])
+            else:
+                stream.receive(data, now)
+                outcome.add(now, stream.advance(now))
+        counts = (stream.progress.offset, stream.events_taken, stream.outbox.events_out)
+        results.append((outcome.chunks, outcome.times, outcome.log, counts, ruleset.report()))
+    assert results[0] == results[1]
+
+
+def test_neighbours_of_one_name_are_one_series():
+    series, done = FRAMERS["sse"]().feed_in_series(tokens(1, 2, 3, 4) + b"event: done\ndata:\n\n")
+    assert isinstance(series, Series)
+    assert (series.event_name, series.events, done.name) == ("token", 4, "done")
+    passed, (second, later) = series.part(1)
+    assert (passed, second.raw, later.raw, later.events) == (tokens(1), tokens(2), tokens(3, 4), 2)
+
+
+def test_new_rules_take_over_in_the_middle_of_a_series():
+    stream = Stream(FRAMERS["sse"](), ruleset_of({"fault": "stall", "onNth": 6}), None, 0)
+    stream.receive(tokens(*range(10)), 0)
+    outcome = Outcome().add(0, stream.advance(0))
+    stream.switch(ruleset_of({"fault": "drop", "dataContains": "8"}), 0)
+    assert outcome.add(0, stream.advance(0)).data == tokens(0, 1, 2, 3, 4, 5, 6, 7, 9)

@@ -1,0 +1,154 @@
+"""The cases themselves, with no client: that they are what they claim to be."""
+
+import json
+import re
+
+import pytest
+
+from sse_chaos.core.dialects import DIALECTS
+from sse_chaos.core.profile.frozen import to_yaml
+from sse_chaos.profiles import parse_profile
+from sse_chaos.search.check.cases import CASES, Case
+from sse_chaos.search.check.checking import applicable
+from sse_chaos.search.check.source import Source
+from sse_chaos.search.check.trial import Trial
+from sse_chaos.search.check.verdict import Expected, Symptom, symptom_of
+from sse_chaos.search.command import Outcome
+
+
+def data_of(stream):
+    """The standard's algorithm, written apart from the project's framer."""
+    events, data = [], []
+    for line in re.split(r"\r\n|\r|\n", stream.decode("utf-8-sig", "replace"))[:-1]:
+        name, _, value = line.partition(":")
+        if name == "data":
+            data.append(value.removeprefix(" "))
+        elif not line and data:
+            events.append("\n".join(data))
+            data = []
+    return events
+
+
+def meaning(stream):
+    return [json.loads(data) if data.startswith("{") else data for data in data_of(stream)]
+
+
+def trial_of(name, source=None):
+    return Case(tuple(name.split("+"))).trial(source or Source.built_in("sse"))
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_lossless_cases_keep_the_meaning_and_broken_ones_lose_text(dialect):
+    trials = applicable(Source.built_in(dialect), CASES)
+    assert len(trials) >= 40
+    for case, trial in trials.items():
+        sent = b"".join(trial.wire)
+        assert len(trial.wire[1:]) == len(trial.cuts), case.name
+        if case.family == "broken":
+            assert len(trial.text(trial.stop.nth)) < len(trial.text()), case.name
+            errors = bool(trial.stop.how.error)
+            assert len(data_of(sent)) == trial.stop.nth - 1 + errors, case.name
+        else:
+            assert meaning(sent) == meaning(trial.source.data), case.name
+            if dialect == "sse":
+                assert trial.text() == "".join(f"{data}\n" for data in data_of(sent)), case.name
+
+
+def test_every_case_applies_to_some_dialect_and_survives_as_yaml():
+    sources = map(Source.built_in, ("sse", "anthropic"))
+    trials = [item for source in sources for item in applicable(source, CASES).items()]
+    assert {case for case, _ in trials} == set(CASES)
+    for case, trial in trials:
+        profile = trial.profile(600)
+        assert parse_profile(to_yaml(profile).encode()) == parse_profile(profile), case.name
+
+
+@pytest.mark.parametrize(
+    ("name", "place", "first_piece_ends"),
+    [
+        ("split-middle", "value", b'{"text":"'),
+        ("split-utf8", "utf8", b"Gr\xc3"),
+        ("split-utf8-late", "utf8", b" \xe6\x9d"),
+        ("split-field", "field", b"re"),
+        ("split-colon", "colon", b"retry:"),
+        ("split-line-end", "line-end", b"retry: 100"),
+        ("split-lines", "line-start", b"retry: 100\n"),
+        ("split-blank-line", "blank-line", b"}\n"),
+        ("crlf+split-blank-line", "blank-line", b"}\r\n"),
+        ("cr+split-blank-line", "blank-line", b"}\r"),
+        ("crlf+split-crlf", "crlf", b"retry: 100\r"),
+        ("bom+split-bom", "bom", b"\xef"),
+    ],
+)
+def test_a_named_split_cuts_only_its_kind_of_place(name, place, first_piece_ends):
+    trial = trial_of(name)
+    assert {cut.place for cut in trial.cuts} == {place}
+    assert trial.wire[0].endswith(first_piece_ends)
+
+
+@pytest.mark.parametrize("dialect", ["sse", "openai-chat", "gemini"])
+def test_where_an_event_may_open_with_data_the_first_holds_text_for_a_bom_to_hide(dialect):
+    assert Source.built_in(dialect).text_events[0] == 1
+
+
+def test_an_odd_line_is_put_down_to_a_client_that_takes_no_other_line():
+    any_line = trial_of("unknown-field").causes
+    assert any_line < trial_of("comment-line").causes
+    assert not any_line <= trial_of("comment").causes
+
+
+def test_a_stream_with_no_terminal_event_has_no_early_end_and_no_error():
+    names = [case.name for case in applicable(Source.built_in("sse"), CASES)]
+    assert [name for name in names if name.startswith(("early-end", "error"))] == []
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_file_shows_its_dialect_and_is_played_exactly(dialect, tmp_path):
+    data = b": hello\r\n\r\n" + Source.built_in(dialect).data + b"data: \xff"
+    (tmp_path / "saved.txt").write_bytes(data)
+    source = Source.from_file(tmp_path / "saved.txt")
+    assert (source.dialect, source.has_terminal_event) == (dialect, dialect != "sse")
+    assert Trial(source).wire == [data]
+    assert len(applicable(source, CASES)) >= 40
+
+
+@pytest.mark.parametrize(
+    ("name", "data"), [("a.ndjson", '{"a":"é"}\n{"a":2}\n'), ("a.json", '[{"a":"é"},\n{"a":2}]')]
+)
+def test_other_framings_get_the_cases_that_fit_them(name, data, tmp_path):
+    (tmp_path / name).write_text(data, encoding="utf-8")
+    trials = {c.name: t for c, t in applicable(Source.from_file(tmp_path / name), CASES).items()}
+    assert {"split-1", "abort", "end-inside-data"} <= set(trials)
+    assert {"crlf", "comment"}.isdisjoint(trials)
+    assert trials["split-utf8"].wire == data.encode().replace(b"\xc3", b"\xc3|").split(b"|")
+
+
+FIRST_TWO = '{"text":"Grüße"}\n{"text":" señor"}\n'
+
+
+@pytest.mark.parametrize(
+    ("dialect", "name", "exit_code", "output", "requests", "symptom"),
+    [
+        ("sse", "crlf", 0, "WHOLE", 1, None),
+        ("sse", "crlf", 1, "WHOLE", 1, Symptom.ERROR),
+        ("sse", "crlf", None, "WHOLE", 1, Symptom.HANG),
+        ("sse", "crlf", 0, "WHOLE\n", 1, Symptom.OUTPUT),
+        ("gemini", "crlf", 0, "WHOLE\n", 1, None),
+        ("sse", "abort", 1, FIRST_TWO, 1, None),
+        ("sse", "abort", 0, FIRST_TWO, 1, Symptom.SILENCE),
+        ("sse", "abort", 0, "WHOLE", 2, None),
+        ("sse", "abort", 0, FIRST_TWO + "WHOLE", 2, Symptom.SILENCE),
+        ("sse", "end-inside-data", 0, FIRST_TWO, 1, None),
+        ("sse", "end-inside-data", 0, "", 1, Symptom.OUTPUT),
+        ("sse", "end-inside-data", 1, FIRST_TWO + "error: cut short\n", 1, None),
+        ("sse", "end-inside-data", 1, FIRST_TWO + '{"text":\n', 1, Symptom.FRAGMENT),
+        ("gemini", "end-before-blank-line", 1, "Grüße señor\n", 1, None),
+        ("gemini", "end-before-blank-line", 0, "Grüße señor", 1, Symptom.SILENCE),
+        ("gemini", "end-before-blank-line", 1, "Grüße señor 東京", 1, Symptom.FRAGMENT),
+    ],
+)
+def test_verdicts(dialect, name, exit_code, output, requests, symptom):
+    trial = trial_of(name, Source.built_in(dialect))
+    expected = Expected(trial.text(), trial.text(trial.stop.nth) if trial.stop else "")
+    outcome = Outcome(exit_code, output.replace("WHOLE", trial.text()).encode(), b"", 0)
+    assert symptom_of(trial, expected, outcome, requests) is symptom

@@ -1,0 +1,113 @@
+"""What holds for every fault, on real sockets. A new fault needs a line in EXAMPLES."""
+
+import asyncio
+
+import pytest
+
+from sse_chaos.core.faults import FAULTS
+from sse_chaos.core.rules.rule import RequestRule
+from tests.support.offline import cut
+from tests.support.upstream import LAST_CHUNK, head
+
+EXAMPLES = {
+    "drop": {},
+    "delay": {"delayMs": 2, "jitterMs": 2},
+    "split": {"at": "random", "gapMs": 1},
+    "truncate": {"at": "random", "end": "abort"},
+    "close": {"end": "reset"},
+    "stall": {"ms": 3, "heartbeatMs": 2},
+    "corrupt": {},
+    "duplicate": {},
+    "reorder": {"by": 2},
+    "coalesce": {},
+    "inject": {"send": [{"data": "extra"}]},
+    "error": {},
+    "reframe": {"newline": "crlf"},
+    "replay": {},
+    "respond": {"status": 503},
+    "hang": {"ms": 1},
+    "refuse": {},
+    "headers": {"responseHeaders": {"X-Chaos": "yes"}},
+}
+ONLY_TIMING = {"delay", "split", "coalesce", "hang"}
+OTHER = "event: other\ndata: é\n\n".encode()
+STREAM = OTHER + b"".join(b'event: token\ndata: {"n":%d}\n\n' % n + OTHER for n in range(8))
+
+every_fault = pytest.mark.parametrize("fault", FAULTS)
+
+
+def rule_of(fault, **keys):
+    on_requests = issubclass(FAULTS[fault], RequestRule)
+    selector = {"urlPattern": "/chosen"} | ({} if on_requests else {"eventType": "token"})
+    return {"fault": fault, "probability": 0.6, **selector, **EXAMPLES[fault], **keys}
+
+
+@pytest.fixture
+def trial(proxy, upstream):
+    """Four requests in a fresh scope: what the client got each time, and the log."""
+
+    async def run(profile, stream=STREAM, cuts=(), target="/chosen"):
+        async def reply(visit):
+            visit.write(head())
+            for piece in cut(stream, cuts):
+                visit.send(piece)
+                await asyncio.sleep(0)
+            visit.write(LAST_CHUNK)
+
+        upstream.reply = reply
+        await proxy.ok("POST", "/reset")
+        await proxy.ok("PUT", "/profile", profile)
+        responses = [await proxy.fetch(target) for _ in range(4)]
+        got = [(r.status, r.headers.get("X-Chaos"), r.body, r.ending) for r in responses]
+        return got, [entry | {"timestamp": 0} for entry in await proxy.log()]
+
+    return run
+
+
+def test_every_fault_has_an_example():
+    assert EXAMPLES.keys() == FAULTS.keys()
+    assert len(FAULTS) == 18
+
+
+@every_fault
+async def test_a_seed_gives_the_same_whatever_the_chunking_and_another_seed_does_not(trial, fault):
+    profile = {"seed": 1, "rules": [rule_of(fault)]}
+    first = await trial(profile)
+    assert await trial(profile, cuts=range(0, len(STREAM), 5)) == first
+    assert [await trial(profile | {"seed": seed}) for seed in (2, 3)] != [first, first]
+
+
+@every_fault
+async def test_every_firing_is_logged_and_no_change_goes_unlogged(trial, proxy, fault):
+    got, log = await trial({"seed": 1, "rules": [rule_of(fault)]})
+    [report] = (await proxy.ok("GET", "/profile"))["rules"]
+    assert report["matched"] >= report["fired"] == sum(entry["applied"] for entry in log) > 0
+    assert {entry["type"].partition(":")[2] for entry in log} == {fault}
+    changed = {str(n) for n, seen in enumerate(got, 1) if seen != (200, None, STREAM, "clean")}
+    logged = {entry["detail"]["connectionId"] for entry in log}
+    assert changed == (set() if fault in ONLY_TIMING else logged)
+
+
+@every_fault
+async def test_what_it_does_not_select_passes_untouched(trial, fault):
+    profile = {"rules": [rule_of(fault, probability=1)]}
+    assert await trial(profile, target="/other") == ([(200, None, STREAM, "clean")] * 4, [])
+    if "eventType" in profile["rules"][0]:
+        got, log = await trial(profile, OTHER * 3)
+        assert got == [(200, None, OTHER * 3, "clean")] * 4
+        assert not any(entry["applied"] for entry in log)
+
+
+@every_fault
+async def test_its_limit_holds(trial, fault):
+    _, log = await trial({"rules": [rule_of(fault, probability=1, limit=2)]})
+    assert [entry["applied"] for entry in log] == [True, True]
+
+
+@every_fault
+async def test_its_frozen_profile_does_the_same_under_another_seed(trial, proxy, fault):
+    got, log = await trial({"seed": 1, "rules": [rule_of(fault)]})
+    frozen = (await proxy.ok("GET", "/frozen")).decode()
+    assert "probability" not in frozen
+    got_again, log_again = await trial(frozen.replace("seed: 1\n", "seed: 2\n"))
+    assert (got_again, len(log_again)) == (got, len(log))
