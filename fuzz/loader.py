@@ -9,7 +9,7 @@ from sse_chaos.core.profile import Profile, ProfileError, ProfileLimits
 from sse_chaos.core.profile.frozen import freeze, to_yaml
 from sse_chaos.core.rules.plan import RequestPlan
 from sse_chaos.core.rules.selectors import Request
-from sse_chaos.core.stream.actions import Log, Pin
+from sse_chaos.core.stream.actions import Firing, Log
 from sse_chaos.core.stream.offline import play
 from sse_chaos.core.stream.stream import Stream
 from sse_chaos.profiles import parse_profile
@@ -44,16 +44,18 @@ def check_profile(fuzzed: bytes) -> None:
     _check_frozen(profile, _fire(ruleset))
 
 
-def _fire(ruleset: Ruleset) -> list[tuple[str, Pin]]:
+def _fire(ruleset: Ruleset) -> list[tuple[str, Firing]]:
     logs = [choice.fire(RequestPlan(), {}) for choice in ruleset.choose_for_request(_REQUEST)]
     for framing, data in _STREAMS.items():
         actions = islice(play(Stream(FRAMERS[framing](), ruleset, None, 0), [data]), _MOST_ACTIONS)
         logs += [action for _, action in actions if isinstance(action, Log)]
     json.dumps([log.detail for log in logs], allow_nan=False)
-    return [(log.rule, log.pin) for log in logs if log.rule is not None and log.pin is not None]
+    return [
+        (log.rule, log.firing) for log in logs if log.rule is not None and log.firing is not None
+    ]
 
 
-def _check_frozen(profile: Profile, firings: list[tuple[str, Pin]]) -> None:
+def _check_frozen(profile: Profile, firings: list[tuple[str, Firing]]) -> None:
     frozen = parse_profile(to_yaml(freeze(firings, profile, 0)).encode())
     assert len(frozen.rules) == len(firings)
     assert [fixture for fixture, _ in frozen.fixtures] == [f for f, _ in profile.fixtures]

@@ -17,12 +17,12 @@ from sse_chaos.core.dialects import DIALECTS
 from sse_chaos.core.rules.selectors import glob_matches
 from sse_chaos.core.values import nearest
 from sse_chaos.printable import printable
+from sse_chaos.search.check.base_stream import BaseStream, BaseStreamError
 from sse_chaos.search.check.cases import CASES, FAMILIES, Case
 from sse_chaos.search.check.checking import Progress, applicable, check_client
 from sse_chaos.search.check.explanation import compare
 from sse_chaos.search.check.report import Report
 from sse_chaos.search.check.runner import CleanRunError, Client
-from sse_chaos.search.check.source import Source, SourceError
 from sse_chaos.search.command import CommandError, cancel_at_signals
 from sse_chaos.search.outputs import OutputError, refuse_unwritable, write
 
@@ -86,9 +86,9 @@ def check(
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        source = Source.from_file(stream) if stream else Source.built_in(dialect or "sse")
+        base = BaseStream.from_file(stream) if stream else BaseStream.built_in(dialect or "sse")
         if listing:
-            for case in applicable(source, cases):
+            for case in applicable(base, cases):
                 click.echo(f"{case.name:<39}{case.family:<10}{case.about}")
             return
         if not command:
@@ -96,8 +96,8 @@ def check(
         for path in filter(None, (out, json_path, junit_path)):
             refuse_unwritable(path)
         with _progress_bar() as progress:
-            result = run(cancel_at_signals(check_client(client, source, cases, progress)))
-    except (SourceError, CommandError, OutputError) as error:
+            result = run(cancel_at_signals(check_client(client, base, cases, progress)))
+    except (BaseStreamError, CommandError, OutputError) as error:
         raise click.UsageError(str(error)) from None
     except CleanRunError as error:
         raise click.UsageError(_describe(error)) from None

@@ -16,18 +16,18 @@ from sse_chaos.cli.options import serve_options
 from sse_chaos.cli.serve import run
 from sse_chaos.core.profile.frozen import to_yaml
 from sse_chaos.search.command import CommandError, cancel_at_signals
-from sse_chaos.search.hunt.hunt import Finding, Hunt, Verdict
+from sse_chaos.search.hunt.hunt import Conclusion, Counterexample, Hunt
 from sse_chaos.search.hunt.report import describe_hunt, describe_trial
 from sse_chaos.search.hunt.trial import Trial, Trials
 from sse_chaos.search.outputs import OutputError, refuse_unwritable, write
 from sse_chaos.server import Settings
 
 _EXIT_CODES = {
-    Verdict.NOTHING: 0,
-    Verdict.FOUND: 1,
-    Verdict.FAILS_WITHOUT_FAULTS: 2,
-    Verdict.NEVER_FIRED: 2,
-    Verdict.INTERRUPTED: 130,
+    Conclusion.NOTHING: 0,
+    Conclusion.FOUND: 1,
+    Conclusion.FAILS_WITHOUT_FAULTS: 2,
+    Conclusion.NEVER_FIRED: 2,
+    Conclusion.INTERRUPTED: 130,
 }
 
 
@@ -82,21 +82,21 @@ def hunt(
     with _progress() as on_trial:
         search = Hunt(settings.profile, trials, on_trial)
         try:
-            verdict = run(_until_stopped(search, trials, range(first, first + runs)))
+            conclusion = run(_until_stopped(search, trials, range(first, first + runs)))
         except CommandError as error:
             raise click.UsageError(str(error)) from None
     saved = _save(search.finding, out) if search.finding else None
-    for line in describe_hunt(search, verdict, trials.proxy.url, saved):
-        click.echo(line, err=_EXIT_CODES[verdict] == 2)
-    sys.exit(_EXIT_CODES[verdict])
+    for line in describe_hunt(search, conclusion, trials.proxy.url, saved):
+        click.echo(line, err=_EXIT_CODES[conclusion] == 2)
+    sys.exit(_EXIT_CODES[conclusion])
 
 
-async def _until_stopped(search: Hunt, trials: Trials, seeds: range) -> Verdict:
+async def _until_stopped(search: Hunt, trials: Trials, seeds: range) -> Conclusion:
     async with trials.proxy:
         try:
             return await cancel_at_signals(search.run(seeds))
         except asyncio.CancelledError:
-            return Verdict.INTERRUPTED
+            return Conclusion.INTERRUPTED
 
 
 @contextmanager
@@ -130,7 +130,7 @@ def _is_taken(host: str, port: int) -> bool:
     return False
 
 
-def _save(finding: Finding, out: Path) -> Path | None:
+def _save(finding: Counterexample, out: Path) -> Path | None:
     text = f"# Found by sse-chaos hunt, with seed {finding.seed}.\n{to_yaml(finding.document)}"
     try:
         write(out, text)

@@ -14,7 +14,7 @@ from aiohttp.http import HttpProcessingError
 
 from sse_chaos.server.capture.recorder import Recorder
 from sse_chaos.server.control import Control
-from sse_chaos.server.proxy.handler import Passage, Shared
+from sse_chaos.server.proxy.handler import RequestHandler, Shared
 from sse_chaos.server.scopes.log import Entry
 from sse_chaos.server.scopes.log_file import LogFile
 from sse_chaos.server.scopes.registry import Scopes
@@ -81,7 +81,7 @@ class Proxy:
         tagged = read_tags(request)
         path = tagged.target.partition("?")[0]
         if path != ROOT and not path.startswith(ROOT + "/"):
-            return await Passage(self._shared, request, tagged).run()
+            return await RequestHandler(self._shared, request, tagged).run()
         if self.settings.control_port is not None:
             return self._control.elsewhere()
         return await self._control.handle(request, tagged)

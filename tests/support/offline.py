@@ -63,7 +63,7 @@ class Outcome:
 
     def frozen(self):
         """As YAML text, loaded again."""
-        firings = [(log.rule, log.pin) for log in self.logs if log.applied]
+        firings = [(log.rule, log.firing) for log in self.logs if log.applied]
         return parse_profile(to_yaml(freeze(firings, parse_profile({}), 0)).encode())
 
 

@@ -5,7 +5,7 @@ from math import ceil
 from operator import or_
 
 from sse_chaos.core.choosing.history import History
-from sse_chaos.core.choosing.ruleset import Armed, Choice, Group, Ruleset, in_order
+from sse_chaos.core.choosing.ruleset import ActiveRule, Choice, Group, Ruleset, in_order
 from sse_chaos.core.framing.record import Record
 from sse_chaos.core.rules.draws import BLOCK, RANGE
 from sse_chaos.core.rules.rule import Level, StreamRule
@@ -42,7 +42,7 @@ class _Watch:
         self.next = 1  # the lowest count at which a rule may be chosen
         self._ruleset = ruleset
         self._block = -1
-        self._masks: list[tuple[Armed, int]] = []  # with a bit for each count in the block
+        self._masks: list[tuple[ActiveRule, int]] = []  # with a bit for each count in the block
         self._stops = 0  # a bit for each count at which any rule may be chosen, and for the end
 
     def quiet(self, most: int) -> int:
@@ -57,14 +57,14 @@ class _Watch:
             return []
         self.next = self.count + 1
         bit = self.count % BLOCK
-        chosen = [armed for armed, mask in self._masks if mask >> bit & 1]
+        chosen = [active for active, mask in self._masks if mask >> bit & 1]
         if self.count in self.group.by_nth:
             chosen += filter(self._is_drawn, self.group.by_nth[self.count])
         draws = self._ruleset.draws
         return [
-            Choice(armed, draws(armed, self.attempt), self.attempt, self.count)
-            for armed in chosen
-            if not armed.spent
+            Choice(active, draws(active, self.attempt), self.attempt, self.count)
+            for active in chosen
+            if not active.spent
         ]
 
     def _quiet_from(self, count: int) -> int:
@@ -72,7 +72,7 @@ class _Watch:
         block, bit = divmod(count, BLOCK)
         if block != self._block:
             self._block = block
-            self._masks = [(armed, self._mask(armed, block)) for armed in self.group.scanned]
+            self._masks = [(active, self._mask(active, block)) for active in self.group.scanned]
             self._stops = reduce(or_, [mask for _, mask in self._masks], 1 << BLOCK)
             if by_nth := self.group.by_nth:
                 first = block * BLOCK
@@ -80,17 +80,17 @@ class _Watch:
         ahead = self._stops >> bit
         return (ahead & -ahead).bit_length() - 1
 
-    def _is_drawn(self, armed: Armed) -> bool:
-        chance = armed.rule.probability
-        return self._ruleset.draws(armed, self.attempt).at(self.count, "chance") < chance
+    def _is_drawn(self, active: ActiveRule) -> bool:
+        chance = active.rule.probability
+        return self._ruleset.draws(active, self.attempt).at(self.count, "chance") < chance
 
-    def _mask(self, armed: Armed, block: int) -> int:
-        rule = armed.rule
-        if armed.spent:
+    def _mask(self, active: ActiveRule, block: int) -> int:
+        rule = active.rule
+        if active.spent:
             return 0
         mask = _WHOLE_BLOCK
         if rule.probability < 1:
-            words = self._ruleset.draws(armed, self.attempt).block("chance", block)
+            words = self._ruleset.draws(active, self.attempt).block("chance", block)
             below = ceil(rule.probability * RANGE)
             if min(words) >= below:
                 return 0
@@ -118,7 +118,7 @@ class Chooser:
                     self._watches.append(_Watch(ruleset, group, target.streams))
                     continue
                 for choice in ruleset.choose_once(group, target.streams):
-                    rule = choice.armed.rule
+                    rule = choice.active.rule
                     if not (isinstance(rule, StreamRule) and rule.needs_history):
                         self.once.append((choice, []))
                     elif target.history is not None and target.streams > 1:
@@ -126,7 +126,7 @@ class Chooser:
             if target.history is not None:
                 target.history = History(history_limit)
                 self.histories.append(target.history)
-        self.once.sort(key=lambda once: once[0].armed.order)
+        self.once.sort(key=lambda once: once[0].active.order)
         self.reads_kinds = any(watch.group.reads_kinds for watch in self._watches)
         self.reads_data = any(watch.reads_data for watch in self._watches)
         self.idle = not (self._watches or self.once or self.histories)

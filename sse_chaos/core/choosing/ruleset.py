@@ -17,13 +17,13 @@ from sse_chaos.core.rules.draws import Draws
 from sse_chaos.core.rules.plan import InapplicableError, Plan, RequestPlan
 from sse_chaos.core.rules.rule import Level, RequestRule, Rule, StreamRule
 from sse_chaos.core.rules.selectors import EVENT_KEYS, REQUEST_KEYS, Request
-from sse_chaos.core.stream.actions import Log, Pin
+from sse_chaos.core.stream.actions import Firing, Log
 
 _FAULT_ORDER = {fault: place for place, fault in enumerate(FAULTS)}
 
 
 @dataclass(slots=True, eq=False)
-class Armed:
+class ActiveRule:
     """One rule, and how often it has taken effect."""
 
     rule: Rule
@@ -40,8 +40,8 @@ class Armed:
 class Group:
     selector: Rule  # any one of its rules
     matched: int = 0
-    scanned: list[Armed] = field(default_factory=list)
-    by_nth: dict[int, list[Armed]] = field(default_factory=dict)
+    scanned: list[ActiveRule] = field(default_factory=list)
+    by_nth: dict[int, list[ActiveRule]] = field(default_factory=dict)
     reads_kinds: bool = False
 
 
@@ -62,7 +62,7 @@ class Target:
 class Choice:
     """A rule that has been chosen to act, once."""
 
-    armed: Armed
+    active: ActiveRule
     draws: Draws
     attempt: int | None  # None for a trigger
     nth: int | None = None  # None unless an event was chosen
@@ -71,30 +71,30 @@ class Choice:
         self, plan: Plan | RequestPlan, detail: dict[str, Any], events_before: int | None = None
     ) -> Log:
         """Applies the fault to the plan, and says what came of it."""
-        rule: Any = self.armed.rule
+        rule: Any = self.active.rule
         try:
             resolved = rule.apply(plan, partial(self.draws.at, self.nth or 0))
         except InapplicableError as reason:
             return self.declined(detail, str(reason))
-        self.armed.fired += 1
+        self.active.fired += 1
         values = {key: value for key, value in resolved.items() if value is not None}
-        pin = Pin(rule, resolved, self.attempt, self.nth, events_before)
-        return self._log(detail | values, pin)
+        firing = Firing(rule, resolved, self.attempt, self.nth, events_before)
+        return self._log(detail | values, firing)
 
     def declined(self, detail: dict[str, Any], reason: str) -> Log:
         return self._log(detail | {"reason": reason}, None)
 
-    def _log(self, detail: dict[str, Any], pin: Pin | None) -> Log:
-        rule = self.armed.rule
+    def _log(self, detail: dict[str, Any], firing: Firing | None) -> Log:
+        rule = self.active.rule
         counts = {"attempt": self.attempt, "nth": self.nth or self.attempt}
         if self.attempt is None:
             counts = {"triggered": True}
         kind = f"{rule.log_prefix}:{rule.fault}"
-        return Log(kind, pin is not None, self.armed.name, counts | detail, pin)
+        return Log(kind, firing is not None, self.active.name, counts | detail, firing)
 
 
 def in_order(choices: list[Choice]) -> list[Choice]:
-    return sorted(choices, key=lambda choice: choice.armed.order) if len(choices) > 1 else choices
+    return sorted(choices, key=lambda choice: choice.active.order) if len(choices) > 1 else choices
 
 
 def _key(rule: Rule, fields: frozenset[str]) -> str:
@@ -104,7 +104,7 @@ def _key(rule: Rule, fields: frozenset[str]) -> str:
 class Ruleset:
     def __init__(self, rules: dict[str, Rule], seed: int, same_every_attempt: bool = False) -> None:
         self.seed = seed
-        self.rules: list[tuple[Armed, Group]] = []
+        self.rules: list[tuple[ActiveRule, Group]] = []
         self._same_every_attempt = same_every_attempt
         targets: dict[str, Target] = {}
         groups: dict[Target, dict[Any, Group]] = defaultdict(dict)
@@ -116,35 +116,35 @@ class Ruleset:
                 for attempt in {*rule.attempt} if rule.attempt else {None}:
                     slot = (rule.level is Level.REQUEST, attempt)
                     target.groups.setdefault(slot, []).append(groups[target][key])
-            self._arm(name, rule, place, groups[target][key])
+            self._activate(name, rule, place, groups[target][key])
             if isinstance(rule, StreamRule) and rule.needs_history:
                 target.history = History(0)
         self.targets = list(targets.values())
         self.reads_body = any(target.selector.reads_body for target in self.targets)
 
-    def _arm(self, name: str, rule: Rule, place: int, group: Group) -> None:
+    def _activate(self, name: str, rule: Rule, place: int, group: Group) -> None:
         # Among the faults that answer a request, the profile's order alone decides.
         answers = isinstance(rule, RequestRule) and rule.answers
         fault_order = len(FAULTS) if answers else _FAULT_ORDER[rule.fault]
-        armed = Armed(rule, name, (rule.side, fault_order, place))
-        self.rules.append((armed, group))
+        active = ActiveRule(rule, name, (rule.side, fault_order, place))
+        self.rules.append((active, group))
         group.reads_kinds |= rule.reads_kinds
         if rule.level is Level.EVENT and rule.on_nth is not None:
             for nth in set(rule.on_nth):
-                group.by_nth.setdefault(nth, []).append(armed)
+                group.by_nth.setdefault(nth, []).append(active)
         else:
-            group.scanned.append(armed)
+            group.scanned.append(active)
 
-    def draws(self, armed: Armed, attempt: int) -> Draws:
-        return Draws(self.seed, armed.name, 0 if self._same_every_attempt else attempt)
+    def draws(self, active: ActiveRule, attempt: int) -> Draws:
+        return Draws(self.seed, active.name, 0 if self._same_every_attempt else attempt)
 
     def choose_once(self, group: Group, attempt: int) -> Iterator[Choice]:
         """Decides for rules that select no events, whose counting keys count attempts."""
         group.matched += 1
-        for armed in group.scanned:
-            draws = self.draws(armed, attempt)
-            if armed.rule.counts(attempt) and draws.at(0, "chance") < armed.rule.probability:
-                yield Choice(armed, draws, attempt)
+        for active in group.scanned:
+            draws = self.draws(active, attempt)
+            if active.rule.counts(attempt) and draws.at(0, "chance") < active.rule.probability:
+                yield Choice(active, draws, attempt)
 
     def choose_for_request(self, request: Request) -> list[Choice]:
         choices: list[Choice] = []
@@ -158,14 +158,14 @@ class Ruleset:
     def may_respond(self, request: Request) -> bool:
         """Whether the request that a preflight announces could get the proxy's own answer."""
         return any(
-            armed.rule.fault == "respond" and not armed.spent and armed.rule.selects_url(request)
-            for armed, _ in self.rules
+            active.rule.fault == "respond" and not active.spent and active.rule.selects_url(request)
+            for active, _ in self.rules
         )
 
     def report(self) -> list[dict[str, Any]]:
         return [
-            {"name": armed.name, "fault": armed.rule.fault}
-            | armed.rule.document()
-            | {"name": armed.name, "matched": group.matched, "fired": armed.fired}
-            for armed, group in self.rules
+            {"name": active.name, "fault": active.rule.fault}
+            | active.rule.document()
+            | {"name": active.name, "matched": group.matched, "fired": active.fired}
+            for active, group in self.rules
         ]

@@ -46,12 +46,12 @@ class Corrupt(StreamRule):
     )
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
-        parcel = plan.outgoing()
-        if parcel.record.role is not Role.EVENT:
+        outgoing = plan.require_outgoing()
+        if outgoing.record.role is not Role.EVENT:
             raise InapplicableError("a comment has no data")
-        data = parcel.record.data_bytes
+        data = outgoing.record.data_bytes
         spoiled = _STRATEGIES[self.strategy](data)
         if spoiled == data:
             raise InapplicableError("the data would not change")
-        parcel.record = parcel.record.with_data(spoiled)
+        outgoing.record = outgoing.record.with_data(spoiled)
         return {"strategy": self.strategy}

@@ -10,6 +10,6 @@ class Drop(StreamRule):
     fault: Literal["drop"] = "drop"
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
-        size = len(plan.outgoing().record.raw)
-        plan.parcel = None
+        size = len(plan.require_outgoing().record.raw)
+        plan.outgoing = None
         return {"bytes": size}

@@ -16,8 +16,8 @@ class Duplicate(StreamRule):
     copies: Annotated[int, whole(1, 10_000)] = Field(1, description="How many more.")
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
-        parcel = plan.outgoing()
-        if (parcel.copies + self.copies) * len(parcel.record.raw) > _MOST_BYTES:
+        outgoing = plan.require_outgoing()
+        if (outgoing.copies + self.copies) * len(outgoing.record.raw) > _MOST_BYTES:
             raise InapplicableError("the copies would take more than 64 MiB")
-        parcel.copies += self.copies
+        outgoing.copies += self.copies
         return {"copies": self.copies}

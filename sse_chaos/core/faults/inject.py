@@ -28,5 +28,5 @@ class Inject(StreamRule):
         for message in self.send:
             plan.extras += plan.framer.records(message)
         if self.when == "instead":
-            plan.parcel = None
+            plan.outgoing = None
         return {"when": self.when, "records": len(self.send)}

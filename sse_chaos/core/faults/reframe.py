@@ -41,18 +41,18 @@ class Reframe(StreamRule):
         return self
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
-        parcel = plan.outgoing()
-        record = parcel.record
+        outgoing = plan.require_outgoing()
+        record = outgoing.record
         has_json = record.role is Role.EVENT and isinstance(record.json, dict | list)
         if isinstance(record, SseRecord):
             record = self._respelled(self._spread(record) if has_json else record, plan.index)
         if has_json and self.pad_to is not None:
             record = _padded(record, self.pad_to)
-        bom = self.bom and plan.at_start and not parcel.bom
-        if record.raw == parcel.record.raw and not bom:
+        bom = self.bom and plan.at_start and not outgoing.bom
+        if record.raw == outgoing.record.raw and not bom:
             raise InapplicableError("the record would not change")
-        parcel.record = record
-        parcel.bom += BOM * bom
+        outgoing.record = record
+        outgoing.bom += BOM * bom
         options = self.document()
         return {key: options[key] for key in self.given(*_OPTIONS)}
 

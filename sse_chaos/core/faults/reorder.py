@@ -27,7 +27,7 @@ class Reorder(StreamRule):
         return super().reads_kinds or (self.behind is not None and self.behind.kind is not None)
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
-        if plan.outgoing().bom:
+        if plan.require_outgoing().bom:
             raise InapplicableError("the event carries the stream's BOM")
         plan.set_hold(Overtaking(self.by, self.behind))
         return {"by": self.by} if self.behind is None else {"behind": self.behind.document()}

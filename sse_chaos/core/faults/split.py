@@ -2,7 +2,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from sse_chaos.core.rules.plan import Cuts, InapplicableError, Parcel, Plan
+from sse_chaos.core.rules.plan import Cuts, InapplicableError, OutgoingRecord, Plan
 from sse_chaos.core.rules.positions import Position, offsets, settled, why_none
 from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
 from sse_chaos.core.values import Count, Millis, Offset, OneOrMore
@@ -31,35 +31,37 @@ class Split(StreamRule):
         return self
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
-        parcel = plan.outgoing()
+        outgoing = plan.require_outgoing()
         if self.size is None:
-            resolved = self._cut_at_positions(parcel, draw)
+            resolved = self._cut_at_positions(outgoing, draw)
         else:
-            resolved = self._cut_by_size(parcel, self.size, plan.memory)
-        cuts = parcel.cuts[-1].offsets
+            resolved = self._cut_by_size(outgoing, self.size, plan.memory)
+        cuts = outgoing.cuts[-1].offsets
         pieces = len(cuts) + (cuts[0] > 0)
         return resolved | {"gapMs": self.gap_ms, "cuts": [*cuts[:_LOGGED_CUTS]], "pieces": pieces}
 
-    def _cut_at_positions(self, parcel: Parcel, draw: Draw) -> Resolved:
-        parts = parcel.parts()
+    def _cut_at_positions(self, outgoing: OutgoingRecord, draw: Draw) -> Resolved:
+        parts = outgoing.parts()
         at = [settled(p, len(parts[0][1]), draw, f"position-{n}") for n, p in enumerate(self.at)]
         cuts = {
             start + offset
             for place, (start, text) in enumerate(parts)
             for position in at
-            for offset in offsets(position, text, parcel.record, 0 if place else len(parcel.bom))
+            for offset in offsets(
+                position, text, outgoing.record, 0 if place else len(outgoing.bom)
+            )
         }
         if not cuts:
             raise InapplicableError(why_none(at[0]))
-        parcel.cuts.append(Cuts(sorted(cuts), self.gap_ms))
-        parcel.own_chunks = True
+        outgoing.cuts.append(Cuts(sorted(cuts), self.gap_ms))
+        outgoing.own_chunks = True
         return {"at": at}
 
-    def _cut_by_size(self, parcel: Parcel, size: int, memory: dict[str, int]) -> Resolved:
+    def _cut_by_size(self, outgoing: OutgoingRecord, size: int, memory: dict[str, int]) -> Resolved:
         first = memory.get("next", size) if self.first_cut is None else self.first_cut
-        cuts = range(first, parcel.size, size)
-        memory["next"] = first + len(cuts) * size - parcel.size
+        cuts = range(first, outgoing.size, size)
+        memory["next"] = first + len(cuts) * size - outgoing.size
         if not cuts:
             raise InapplicableError("no cut falls in this record")
-        parcel.cuts.append(Cuts(cuts, self.gap_ms))
+        outgoing.cuts.append(Cuts(cuts, self.gap_ms))
         return {"size": size, "firstCut": first}

@@ -41,15 +41,15 @@ class Truncate(StreamRule):
         return self
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
-        parcel = plan.outgoing()
-        if parcel.keep is not None:
+        outgoing = plan.require_outgoing()
+        if outgoing.keep is not None:
             raise InapplicableError("the event is already truncated")
-        record = parcel.record
+        record = outgoing.record
         most = max(len(record.raw) - (len(record.ending) or 1), 0)
-        parcel.keep = min(self._wanted(record, draw), most)
+        outgoing.keep = min(self._wanted(record, draw), most)
         if self.end != "none":
             plan.finish_after = Finish(self.end, self.settle_ms)
-        return {"keep": parcel.keep, "at": None, "bytes": len(record.raw), "end": self.end}
+        return {"keep": outgoing.keep, "at": None, "bytes": len(record.raw), "end": self.end}
 
     def _wanted(self, record: Record, draw: Draw) -> int:
         if self.at is None:

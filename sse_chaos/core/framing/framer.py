@@ -47,8 +47,8 @@ class Framer(ABC):
             start = end
         return records
 
-    def feed_in_series(self, data: bytes) -> list[Record]:
-        """As `feed`, but neighbouring events of one name may come as one `Series`."""
+    def feed_in_runs(self, data: bytes) -> list[Record]:
+        """As `feed`, but neighbouring events of one name may come as one `EventRun`."""
         return self.feed(data)
 
     def lone_event(self, data: bytes) -> str | None:

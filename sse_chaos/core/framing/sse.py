@@ -20,13 +20,13 @@ _DATA_TO_RECORD_END = re.compile(rb"\ndata(?::.*+|)(?=\n)(?:\n.++(?:\n.++)*|)()"
 
 
 @cache
-def _usual_event(crlf: bool, in_series: bool) -> re.Pattern[bytes]:
+def _usual_event(crlf: bool, in_runs: bool) -> re.Pattern[bytes]:
     """An event as most servers spell it, then in group 3 any more of its name. Without `crlf`,
     the input must have no CR."""
     text, end = (rb"[^\r\n]*+", rb"\r\n") if crlf else (rb".*+", rb"\n")
     id_line = rb"(?:id:%b%b|)" % (text, end)
     rest = id_line + b"data:" + text + end + id_line + end
-    more = rb"(?:%b\1%b)*" % (id_line, rest) if in_series else b""
+    more = rb"(?:%b\1%b)*" % (id_line, rest) if in_runs else b""
     return re.compile(rb"%b(event: ?(%b)%b|)%b(%b)" % (id_line, text, end, rest, more))
 
 
@@ -118,7 +118,7 @@ class SseRecord(Record):
             offset += len(line)
 
 
-class Series(Lump):
+class EventRun(Lump):
     """Usual events of one name, told apart only where a rule acts on one."""
 
     __slots__ = ("event_name",)
@@ -128,14 +128,14 @@ class Series(Lump):
         self.event_name = event_name
 
     def part(self, events: int) -> tuple[bytes, list[Record]]:
-        """The bytes of so many events, and the rest: the next one alone, then a series."""
+        """The bytes of so many events, and the rest: the next one alone, then a run."""
         if events == self.events:
             return self.raw, []
         blank = self.ending * 2
         *_, text, later = self.raw.split(blank, events + 1)
         rest: list[Record] = [SseRecord(text + blank, Role.EVENT, self.event_name)]
         if later:
-            rest.append(Series(later, self.events - events - 1, self.event_name))
+            rest.append(EventRun(later, self.events - events - 1, self.event_name))
         return self.raw[: -len(rest[0].raw) - len(later)], rest
 
 
@@ -143,7 +143,7 @@ def _usual_record(usual: re.Match[bytes]) -> Record:
     raw, name = usual[0], _event_name(usual[2])
     if usual.start(3) == usual.end():
         return SseRecord(raw, Role.EVENT, name)
-    return Series(raw, raw.count(b"\ndata:") + raw.startswith(b"data:"), name)
+    return EventRun(raw, raw.count(b"\ndata:") + raw.startswith(b"data:"), name)
 
 
 class SseFramer(Framer):
@@ -158,16 +158,16 @@ class SseFramer(Framer):
         self._last = b""  # the unfinished record's last three bytes
         self._small = False  # the input at hand has no room for an oversize record
         self._has_cr = False
-        self._skimming = self._in_series = False
+        self._skimming = self._in_runs = False
 
     def feed(self, data: bytes) -> list[Record]:
         self._small, self._has_cr = len(data) <= self.limit, b"\r" in data
         return super().feed(data)
 
-    def feed_in_series(self, data: bytes) -> list[Record]:
-        self._in_series = True
+    def feed_in_runs(self, data: bytes) -> list[Record]:
+        self._in_runs = True
         records = self.feed(data)
-        self._in_series = False
+        self._in_runs = False
         return records
 
     def lone_event(self, data: bytes) -> str | None:
@@ -178,7 +178,7 @@ class SseFramer(Framer):
 
     def skim(self, data: bytes) -> list[Record]:
         self._skimming = b"\r" not in data
-        records = self.feed_in_series(data)
+        records = self.feed_in_runs(data)
         self._skimming = False
         return records
 
@@ -190,7 +190,7 @@ class SseFramer(Framer):
             events = len(_DATA_TO_RECORD_END.findall(b"\n" + data[start:end]))
             records.append(Lump(data[start:end], events))
             start = end
-        usual_event = _usual_event(self._has_cr, self._in_series)
+        usual_event = _usual_event(self._has_cr, self._in_runs)
         while start < len(data):
             if self._small and (found := usual_event.match(data, start)):
                 records.append(_usual_record(found))

@@ -13,44 +13,44 @@ from sse_chaos.core.profile import FixtureFile, Profile
 from sse_chaos.core.profile.fixture import Fixture
 from sse_chaos.core.rules.rule import Level, StreamRule
 from sse_chaos.core.rules.selectors import Request
-from sse_chaos.core.stream.actions import Pin
+from sse_chaos.core.stream.actions import Firing
 from sse_chaos.core.values import Plain, as_json
 
 _WHEN_KEYS = ("name", "attempt", "onNth", "everyNth", "firstN", "afterN", "probability", "limit")
 
 
-def frozen_rule(pin: Pin) -> dict[str, Any]:
-    rule = pin.rule
+def frozen_rule(firing: Firing) -> dict[str, Any]:
+    rule = firing.rule
     options = {field.alias for field in type(rule).model_fields.values()}
     keys = {key: value for key, value in rule.document().items() if key not in _WHEN_KEYS}
-    for key, value in pin.resolved.items():
+    for key, value in firing.resolved.items():
         if key in options and value is None:
             keys.pop(key, None)
         elif key in options:
             keys[key] = value
-    keys["attempt"] = pin.attempt
-    if pin.nth is not None:
-        keys["onNth"] = pin.nth
-    elif isinstance(rule, StreamRule) and rule.can_trigger and pin.events_before is not None:
+    keys["attempt"] = firing.attempt
+    if firing.nth is not None:
+        keys["onNth"] = firing.nth
+    elif isinstance(rule, StreamRule) and rule.can_trigger and firing.events_before is not None:
         keys.pop("afterMs", None)
         keys.pop("when", None)
-        if pin.events_before < 0 and "afterMs" in options:
+        if firing.events_before < 0 and "afterMs" in options:
             keys["afterMs"] = 0  # a first event may never come
         else:
-            keys["onNth"] = max(pin.events_before, 1)
-            keys["when"] = "after" if pin.events_before > 0 else "before"
+            keys["onNth"] = max(firing.events_before, 1)
+            keys["when"] = "after" if firing.events_before > 0 else "before"
     else:
         assert rule.level is not Level.EVENT
     return {"fault": rule.fault, **keys}
 
 
-def freeze(firings: Iterable[tuple[str, Pin]], profile: Profile, seed: int) -> dict[str, Any]:
+def freeze(firings: Iterable[tuple[str, Firing]], profile: Profile, seed: int) -> dict[str, Any]:
     """`firings` are the applied log entries in order, each with its rule's name."""
     rules = []
     times: Counter[str] = Counter()
-    for name, pin in firings:
+    for name, firing in firings:
         times[name] += 1
-        rules.append({"name": f"{name}.{times[name]}", **frozen_rule(pin)})
+        rules.append({"name": f"{name}.{times[name]}", **frozen_rule(firing)})
     kept = {
         "claim": profile.claim,
         "fixtures": [_portable(fixture, file) for fixture, file in profile.fixtures],

@@ -28,7 +28,7 @@ class Silence(NamedTuple):
 
 
 class Cuts(NamedTuple):
-    offsets: Sequence[int]  # rising, into the parcel's payload
+    offsets: Sequence[int]  # rising, into the outgoing payload
     gap_ms: float
 
 
@@ -47,7 +47,7 @@ class Gathering(NamedTuple):
 
 
 @dataclass(slots=True)
-class Parcel:
+class OutgoingRecord:
     """A record on its way out, with all that travels with it."""
 
     record: Record
@@ -87,14 +87,14 @@ class Parcel:
 
 @dataclass(slots=True)
 class Plan:
-    """What is to happen at one point of a stream. A timer's or a trigger's plan has no parcel."""
+    """What is to happen at one point of a stream. A timer's or a trigger's plan has no record."""
 
     framer: Framer
     dialect: Callable[[], Dialect]
     index: int  # of the event, among the stream's
     at_start: bool = False  # nothing has gone out, and nothing is held
     stepping: bool = False  # a release is letting this event through
-    parcel: Parcel | None = None
+    outgoing: OutgoingRecord | None = None
     hold: Overtaking | Gathering | None = None
     history: Sequence[Record] = ()  # what the rule's previous stream delivered
     memory: dict[str, int] = field(default_factory=dict)  # the rule's own, for this stream
@@ -103,16 +103,16 @@ class Plan:
     silence: Silence | None = None
     extras: list[Record] = field(default_factory=list)
     finish: Finish | None = None
-    # Ends the stream once the parcel has gone.
+    # Ends the stream once the record has gone.
     finish_after: Finish | None = None
 
-    def outgoing(self) -> Parcel:
-        if self.parcel is None:
+    def require_outgoing(self) -> OutgoingRecord:
+        if self.outgoing is None:
             raise InapplicableError("the event was dropped")
-        return self.parcel
+        return self.outgoing
 
     def set_hold(self, hold: Overtaking | Gathering) -> None:
-        if self.outgoing().keep is not None:
+        if self.require_outgoing().keep is not None:
             raise InapplicableError("the event was truncated")
         if self.hold is not None:
             raise InapplicableError("the event is already held")

@@ -6,7 +6,7 @@ from sse_chaos.core.rules.rule import Resolved, Rule
 from sse_chaos.core.values import Ending
 
 
-class Pin(NamedTuple):
+class Firing(NamedTuple):
     """What it takes to make a firing happen again with no chance in it."""
 
     rule: Rule
@@ -21,10 +21,10 @@ class Log(NamedTuple):
     applied: bool
     rule: str | None
     detail: dict[str, Any]
-    pin: Pin | None = None
+    firing: Firing | None = None
 
 
-class Source(NamedTuple):
+class Span(NamedTuple):
     """Where a run of written bytes came from."""
 
     length: int
@@ -36,7 +36,7 @@ class Write(NamedTuple):
     """One HTTP chunk."""
 
     data: bytes
-    sources: list[Source]
+    spans: list[Span]
 
 
 class End(NamedTuple):

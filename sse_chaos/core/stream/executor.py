@@ -14,14 +14,14 @@ from sse_chaos.core.choosing.ruleset import Choice
 from sse_chaos.core.dialects.detection import Recogniser
 from sse_chaos.core.framing import Framer
 from sse_chaos.core.framing.record import Record
-from sse_chaos.core.rules.plan import Finish, Parcel, Plan
+from sse_chaos.core.rules.plan import Finish, OutgoingRecord, Plan
 from sse_chaos.core.rules.rule import Side, is_named
 from sse_chaos.core.stream.actions import End
 from sse_chaos.core.stream.holding import Holding
 from sse_chaos.core.stream.outbox import Outbox
 from sse_chaos.core.stream.pause import Pause
 from sse_chaos.core.stream.progress import Progress
-from sse_chaos.core.stream.scheduled import Interrupt
+from sse_chaos.core.stream.scheduled import ScheduledFault
 
 _LOGGED_TEXT = 200
 _SIDES = tuple(Side)
@@ -31,12 +31,12 @@ _Steps = Iterator[Pause | None]
 
 
 @dataclass(slots=True)
-class _Job:
+class _Execution:
     steps: _Steps
     pause: Pause | None = None
 
 
-class Jobs:
+class Executor:
     def __init__(
         self,
         framer: Framer,
@@ -45,7 +45,7 @@ class Jobs:
         progress: Progress,
         recogniser: Recogniser,
     ) -> None:
-        self.stack: list[_Job] = []  # the last is at work; it interrupted those before it
+        self.stack: list[_Execution] = []  # the last is at work; it interrupted those before it
         self.end: End | None = None
         self.touched = False  # some fault has acted
         self.allowance: int | None = None  # events that a release lets through
@@ -62,25 +62,25 @@ class Jobs:
 
     def start_record(self, record: Record, choices: list[Choice], arrived: float) -> None:
         plan = Plan(self._framer, partial(self._recogniser.dialect, record), self._progress.events)
-        plan.parcel = Parcel(record, self._progress.take(record))
+        plan.outgoing = OutgoingRecord(record, self._progress.take(record))
         self._choices, self._arrived = choices, arrived
-        self.stack.append(_Job(self._carry_out(plan, record)))
+        self.stack.append(_Execution(self._carry_out(plan, record)))
 
-    def start_interrupt(self, interrupt: Interrupt) -> None:
+    def start_scheduled(self, scheduled: ScheduledFault) -> None:
         progress = self._progress
         plan = Plan(self._framer, self._recogniser.dialect, progress.events)
-        plan.history = interrupt.history
+        plan.history = scheduled.history
         detail = {"chunkIndex": progress.passed - 1} if progress.passed else {}
         had_event = progress.events > progress.switched_at
         before = max(progress.passed - progress.switched_at, 0) if had_event else -1
         self._holding.send_gathered()
-        self.stack.append(_Job(self._fire(interrupt.choice, plan, detail, before)))
+        self.stack.append(_Execution(self._fire(scheduled.choice, plan, detail, before)))
 
     def work(self, now: float, *, may_beat: bool) -> float | None:
         """Takes the latest job one step on, or says until when it waits."""
         self._now = now
-        job = self.stack[-1]
-        if (pause := job.pause) is not None:
+        execution = self.stack[-1]
+        if (pause := execution.pause) is not None:
             if pause.next_beat <= now:
                 pause.beats += 1
                 if may_beat:
@@ -89,13 +89,13 @@ class Jobs:
             if pause.until > now:
                 return min(pause.until, pause.next_beat)
         try:
-            job.pause = next(job.steps)
+            execution.pause = next(execution.steps)
         except StopIteration:
             self.stack.pop()
         return None
 
     def pauses(self) -> list[Pause]:
-        return [job.pause for job in self.stack if job.pause is not None]
+        return [execution.pause for execution in self.stack if execution.pause is not None]
 
     def release(self, rule: str | None, events: int | None) -> bool:
         stalls = [pause for pause in self.pauses() if pause.stall and is_named(pause.stall, rule)]
@@ -130,15 +130,15 @@ class Jobs:
                 self._dispatch(plan, record)
                 yield None
             for choice in self._choices:
-                if choice.armed.order[0] is side:
+                if choice.active.order[0] is side:
                     yield from self._fire(choice, plan, detail)
 
     def _fire(
         self, choice: Choice, plan: Plan, detail: dict[str, Any], events_before: int | None = None
     ) -> _Steps:
         """Applies one fault, logs it, and does whatever it wants done at once."""
-        name = choice.armed.name
-        if choice.armed.spent:
+        name = choice.active.name
+        if choice.active.spent:
             return
         self.touched = True
         plan.memory = self._memories.setdefault(name, {})
@@ -150,24 +150,24 @@ class Jobs:
         if plan.finish is not None:
             self._holding.send_all()
         for record in plan.extras:
-            self._holding.pass_on(Parcel(record, name))
+            self._holding.pass_on(OutgoingRecord(record, name))
         silence, plan.silence, plan.extras = plan.silence, None, []
         if plan.finish is not None:
             self.end_with(plan.finish, by_fault=True)
         if silence is not None:
-            yield Pause.of_stall(silence, name, self._now, log.pin)
+            yield Pause.of_stall(silence, name, self._now, log.firing)
         elif plan.delay_ms > delay_ms:
             yield Pause(self._arrived + plan.delay_ms / 1000)
         else:
             yield None
 
     def _dispatch(self, plan: Plan, record: Record) -> None:
-        parcel = plan.parcel
-        cut_short = parcel is not None and parcel.keep is not None
+        outgoing = plan.outgoing
+        cut_short = outgoing is not None and outgoing.keep is not None
         if cut_short:
             self._holding.send_all()
-        if parcel is not None:
-            self._holding.take(parcel, plan.hold, record, self._recogniser.kinds, self._now)
+        if outgoing is not None:
+            self._holding.take(outgoing, plan.hold, record, self._recogniser.kinds, self._now)
         if record.name is not None:
             self._progress.pass_event(whole=not cut_short)
             self.allowance = self.allowance and self.allowance - 1

@@ -8,22 +8,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sse_chaos.core.framing.record import Record
-from sse_chaos.core.rules.plan import Gathering, Overtaking, Parcel
+from sse_chaos.core.rules.plan import Gathering, OutgoingRecord, Overtaking
 from sse_chaos.core.rules.selectors import EventSelector, KindsOf
 
 
 @dataclass(slots=True)
 class _Overtaken:
-    parcel: Parcel
+    outgoing: OutgoingRecord
     place: int  # among those ever held, to keep their order
 
 
 class Holding:
-    def __init__(self, send: Callable[[Parcel], None], limit: int) -> None:
+    def __init__(self, send: Callable[[OutgoingRecord], None], limit: int) -> None:
         self.due: float | None = None  # when the gathered records must go
         self._send = send
         self._limit = limit
-        self._gathered: list[Parcel] = []
+        self._gathered: list[OutgoingRecord] = []
         self._gathered_count = 0
         self._gathered_bytes = 0
         # By the count of events gone ahead that frees them, or by the selector that does.
@@ -36,34 +36,34 @@ class Holding:
     def __bool__(self) -> bool:
         return bool(self._gathered or self._by_count or self._behind)
 
-    def pass_on(self, parcel: Parcel) -> None:
+    def pass_on(self, outgoing: OutgoingRecord) -> None:
         """Sends something that frees nothing: filler, a comment or an injected record."""
         if not self._gathered:
-            self._send(parcel)
+            self._send(outgoing)
             return
-        self._gather(parcel)
+        self._gather(outgoing)
         if self._gathered_bytes > self._limit:
             self.send_gathered()
 
     def take(
         self,
-        parcel: Parcel,
+        outgoing: OutgoingRecord,
         hold: Overtaking | Gathering | None,
         upstream: Record,
         kinds_of: KindsOf,
         now: float,
     ) -> None:
-        """Holds or sends a parcel made from the `upstream` record, and sends what that frees."""
+        """Holds or sends a record made from the `upstream` record, and sends what that frees."""
         if hold is None and not self:
-            self._send(parcel)
+            self._send(outgoing)
             return
         if isinstance(hold, Overtaking):
-            self._set_aside(parcel, hold)
+            self._set_aside(outgoing, hold)
             return
         if hold is None and upstream.name is None:
-            self.pass_on(parcel)
+            self.pass_on(outgoing)
             return
-        self._gather(parcel)
+        self._gather(outgoing)
         if upstream.name is not None:
             self._gone_ahead += 1
             freed = self._by_count.pop(self._gone_ahead, [])
@@ -84,10 +84,10 @@ class Holding:
             self.due = due if self.due is None else min(self.due, due)
 
     def send_gathered(self) -> None:
-        for parcel in self._gathered:
+        for outgoing in self._gathered:
             # They were held to share a write, which only their own cuts may divide.
-            parcel.own_chunks &= len(self._gathered) == 1
-            self._send(parcel)
+            outgoing.own_chunks &= len(self._gathered) == 1
+            self._send(outgoing)
         self._gathered = []
         self._gathered_count = self._gathered_bytes = 0
         self.due = None
@@ -98,22 +98,22 @@ class Holding:
         self._free([overtaken for held in lists for overtaken in held])
         self.send_gathered()
 
-    def _gather(self, parcel: Parcel) -> None:
-        self._gathered.append(parcel)
-        self._gathered_bytes += parcel.weight
+    def _gather(self, outgoing: OutgoingRecord) -> None:
+        self._gathered.append(outgoing)
+        self._gathered_bytes += outgoing.weight
 
-    def _set_aside(self, parcel: Parcel, hold: Overtaking) -> None:
+    def _set_aside(self, outgoing: OutgoingRecord, hold: Overtaking) -> None:
         if hold.behind is None:
             held = self._by_count.setdefault(self._gone_ahead + hold.by, [])
         else:
             held = self._behind.setdefault(id(hold.behind), (hold.behind, []))[1]
         self._ever_held += 1
-        held.append(_Overtaken(parcel, self._ever_held))
-        self._overtaken_bytes += parcel.weight
+        held.append(_Overtaken(outgoing, self._ever_held))
+        self._overtaken_bytes += outgoing.weight
         if self._overtaken_bytes > self._limit:
             self.send_all()
 
     def _free(self, freed: list[_Overtaken]) -> None:
         for overtaken in sorted(freed, key=lambda overtaken: overtaken.place):
-            self._overtaken_bytes -= overtaken.parcel.weight
-            self._gather(overtaken.parcel)
+            self._overtaken_bytes -= overtaken.outgoing.weight
+            self._gather(overtaken.outgoing)

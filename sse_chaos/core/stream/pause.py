@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import inf
 
 from sse_chaos.core.rules.plan import Silence
-from sse_chaos.core.stream.actions import Pin
+from sse_chaos.core.stream.actions import Firing
 from sse_chaos.core.values import MAX_MS
 
 
@@ -14,13 +14,13 @@ class Pause:
     stall: str | None = None  # the rule's name, if a release can end it
     start: float = 0
     heartbeat_ms: float | None = None
-    pin: Pin | None = None
+    firing: Firing | None = None
     beats: int = 0
 
     @classmethod
-    def of_stall(cls, silence: Silence, rule: str, now: float, pin: Pin | None) -> "Pause":
+    def of_stall(cls, silence: Silence, rule: str, now: float, firing: Firing | None) -> "Pause":
         until = inf if silence.ms is None else now + silence.ms / 1000
-        return cls(until, rule, now, silence.heartbeat_ms, pin)
+        return cls(until, rule, now, silence.heartbeat_ms, firing)
 
     @property
     def next_beat(self) -> float:
@@ -32,8 +32,8 @@ class Pause:
 
     def cut_short(self, now: float) -> None:
         """The stream ends in this stall. Frozen, that end comes behind it, so it must end too."""
-        if self.pin is not None and self.stall is not None:
-            self.pin.resolved["ms"] = min(round((now - self.start) * 1000), MAX_MS)
+        if self.firing is not None and self.stall is not None:
+            self.firing.resolved["ms"] = min(round((now - self.start) * 1000), MAX_MS)
 
     def let_go(self) -> None:
         self.until, self.stall, self.heartbeat_ms = -inf, None, None

@@ -12,31 +12,31 @@ from sse_chaos.core.rules.rule import StreamRule
 PATIENCE = 2.0
 
 
-class Interrupt(NamedTuple):
+class ScheduledFault(NamedTuple):
     due: float
     choice: Choice
     writes: bool
     history: Sequence[Record]
 
 
-class Interrupts:
+class Schedule:
     __slots__ = ("_pending", "due")
 
     def __init__(self) -> None:
-        self._pending: list[Interrupt] = []
+        self._pending: list[ScheduledFault] = []
         self.due = inf
 
     def add(self, choice: Choice, now: float, history: Sequence[Record] = ()) -> None:
-        rule = choice.armed.rule
+        rule = choice.active.rule
         assert isinstance(rule, StreamRule)
         due = now + (rule.starts_after_ms or 0) / 1000
-        self._keep([*self._pending, Interrupt(due, choice, rule.writes, history)])
+        self._keep([*self._pending, ScheduledFault(due, choice, rule.writes, history)])
 
     def drop_timers(self) -> None:
         """Keeps only the triggers."""
         self._keep([pending for pending in self._pending if pending.choice.attempt is None])
 
-    def take(self, now: float, *, between: bool, open_: bool) -> Interrupt | None:
+    def take(self, now: float, *, between: bool, open_: bool) -> ScheduledFault | None:
         """The first that is due and can act, given whether the output is `between` records and
         `open_` to new ones."""
         for pending in self._pending:
@@ -57,6 +57,6 @@ class Interrupts:
         times += [pending.due + PATIENCE for pending in self._pending if not pending.writes]
         return min((time for time in times if time > now), default=inf)
 
-    def _keep(self, pending: list[Interrupt]) -> None:
-        self._pending = sorted(pending, key=lambda interrupt: interrupt.due)
+    def _keep(self, pending: list[ScheduledFault]) -> None:
+        self._pending = sorted(pending, key=lambda scheduled: scheduled.due)
         self.due = self._pending[0].due if pending else inf

@@ -15,16 +15,16 @@ from sse_chaos.core.choosing.ruleset import Choice, Ruleset
 from sse_chaos.core.dialects.detection import Recogniser
 from sse_chaos.core.framing import BOM, Framer
 from sse_chaos.core.framing.record import Lump, Record, Role
-from sse_chaos.core.framing.sse import Series
-from sse_chaos.core.rules.plan import Finish, Parcel
+from sse_chaos.core.framing.sse import EventRun
+from sse_chaos.core.rules.plan import Finish, OutgoingRecord
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.stream.actions import Action, Log
-from sse_chaos.core.stream.executor import Jobs
+from sse_chaos.core.stream.executor import Executor
 from sse_chaos.core.stream.holding import Holding
 from sse_chaos.core.stream.inbox import SLICE, Inbox
 from sse_chaos.core.stream.outbox import Outbox
 from sse_chaos.core.stream.progress import Progress
-from sse_chaos.core.stream.scheduled import Interrupts
+from sse_chaos.core.stream.scheduled import Schedule
 from sse_chaos.core.values import Ending
 
 MAX_HELD = 4 << 20
@@ -58,9 +58,11 @@ class Stream:
         self._congested = False
         self._max_history = max_history
         self._holding = Holding(self.outbox.send, max_held)
-        self._interrupts = Interrupts()
+        self._schedule = Schedule()
         self._recogniser = Recogniser()
-        self._jobs = Jobs(framer, self.outbox, self._holding, self.progress, self._recogniser)
+        self._executor = Executor(
+            framer, self.outbox, self._holding, self.progress, self._recogniser
+        )
         self._ended = False
         self._at_rest = False  # the last `advance` left nothing to do or to wait for
         self._sent_ahead = 0  # bytes that went out before their record was complete
@@ -89,36 +91,36 @@ class Stream:
 
     def trigger(self, choice: Choice, now: float) -> bool:
         """Has a fault act at the next place between records. False if it is too late."""
-        if self._jobs.end is None:
-            self._interrupts.add(choice, now)
-        return self._jobs.end is None
+        if self._executor.end is None:
+            self._schedule.add(choice, now)
+        return self._executor.end is None
 
     def release(self, rule: str | None = None, events: int | None = None) -> bool:
         """Ends stalls, for good or for so many events. False if there was none to end."""
-        return self._jobs.release(rule, events)
+        return self._executor.release(rule, events)
 
     def switch(self, ruleset: Ruleset, now: float) -> None:
         """Lets go of all that the old rules hold, and takes new ones from the next record."""
         self._now = now
-        self._jobs.let_go()
+        self._executor.let_go()
         self._holding.send_all()
         self.outbox.hurry()
-        self._interrupts.drop_timers()
+        self._schedule.drop_timers()
         self.progress.switched_at = self.progress.events
         self._take_rules(ruleset, replay=False)
 
     def close(self) -> None:
         """Drops unfinished work, whose cycles would keep held bytes until a collection."""
-        self._jobs.stack.clear()
+        self._executor.stack.clear()
         self.outbox.waiting.clear()
 
     @property
     def stalled(self) -> bool:
-        return any(pause.stall for pause in self._jobs.pauses())
+        return any(pause.stall for pause in self._executor.pauses())
 
     @property
     def awaits_release(self) -> bool:
-        return any(pause.until == inf for pause in self._jobs.pauses())
+        return any(pause.until == inf for pause in self._executor.pauses())
 
     @property
     def events_taken(self) -> int:
@@ -144,28 +146,28 @@ class Stream:
 
     def _step(self) -> bool:
         """Does the most urgent thing. If there is none, sets `wake_at` and returns False."""
-        outbox, inbox, jobs, now = self.outbox, self.inbox, self._jobs, self._now
-        interrupt_due = jobs.end is None and self._interrupts.due <= now
+        outbox, inbox, executor, now = self.outbox, self.inbox, self._executor, self._now
+        fault_due = executor.end is None and self._schedule.due <= now
         if outbox.waiting:
-            if interrupt_due:
+            if fault_due:
                 outbox.hurry()
             if outbox.resume_at > now:
                 return self._sleep(outbox.resume_at)
             self._work_left -= outbox.write_piece(now)
-        elif jobs.end is not None:
+        elif executor.end is not None:
             outbox.end_chunk()
-            outbox.actions.append(jobs.end)
+            outbox.actions.append(executor.end)
             self._ended = True
-        elif interrupt_due and (
-            interrupt := self._interrupts.take(
+        elif fault_due and (
+            scheduled := self._schedule.take(
                 now, between=self._is_between_records(), open_=self.framer.accepts_records
             )
         ):
-            jobs.start_interrupt(interrupt)
+            executor.start_scheduled(scheduled)
         elif self._holding.due is not None and self._holding.due <= now:
             self._holding.send_gathered()
-        elif jobs.stack:
-            until = jobs.work(now, may_beat=self._is_between_records() and not self._congested)
+        elif executor.stack:
+            until = executor.work(now, may_beat=self._is_between_records() and not self._congested)
             return until is None or self._sleep(until)
         elif self._congested:
             return self._sleep(inf)
@@ -174,17 +176,17 @@ class Stream:
         elif inbox.can_frame:
             self._frame()
         elif inbox.ending is not None:
-            jobs.end_with(Finish(inbox.ending), by_fault=False)
+            executor.end_with(Finish(inbox.ending), by_fault=False)
         else:
             self._send_ahead()
-            self._at_rest = self._interrupts.due == inf and self._is_plain()
+            self._at_rest = self._schedule.due == inf and self._is_plain()
             return self._sleep(inf)
         return True
 
     def _sleep(self, until: float) -> bool:
         self.wake_at = until
-        if self._jobs.end is None:
-            self.wake_at = min(until, self._interrupts.next_time(self._now))
+        if self._executor.end is None:
+            self.wake_at = min(until, self._schedule.next_time(self._now))
             if self._holding.due is not None and not self.outbox.waiting:
                 self.wake_at = min(self.wake_at, self._holding.due)
         return False
@@ -194,7 +196,7 @@ class Stream:
         self.outbox.histories = self._chooser.histories
         for choice, history in self._chooser.once:
             if replay or not history:
-                self._interrupts.add(choice, self._now, history)
+                self._schedule.add(choice, self._now, history)
 
     def _is_between_records(self) -> bool:
         return not self._sent_ahead and not self.framer.spilling
@@ -203,9 +205,9 @@ class Stream:
         """Whether bytes go out as they come, without waiting for their record's end."""
         return (
             self._chooser.idle
-            and self._jobs.allowance is None
-            and self._interrupts.due == inf
-            and (self.framer.independent or not self._jobs.touched)
+            and self._executor.allowance is None
+            and self._schedule.due == inf
+            and (self.framer.independent or not self._executor.touched)
         )
 
     def _is_plain(self) -> bool:
@@ -213,10 +215,10 @@ class Stream:
         return not (
             self._sent_ahead
             or self._holding
-            or self._jobs.allowance is not None
+            or self._executor.allowance is not None
             or self._chooser.histories
             or self._chooser.reads_kinds
-            or self._interrupts.due <= self._now
+            or self._schedule.due <= self._now
             or self._recogniser.wants_opening
             or not self.framer.independent
         )
@@ -228,7 +230,7 @@ class Stream:
         elif self._chooser.reads_data or self._chooser.histories:
             feed = self.framer.feed
         else:
-            feed = self.framer.feed_in_series
+            feed = self.framer.feed_in_runs
         self._work_left -= self.inbox.frame(feed)
 
     def _send_ahead(self) -> None:
@@ -254,20 +256,20 @@ class Stream:
             if run:
                 self._pass_run(b"".join(run), len(run))
         if choices and record is not None:
-            self._jobs.start_record(record, choices, self.inbox.arrived)
+            self._executor.start_record(record, choices, self.inbox.arrived)
         elif records:
             record = records.popleft()
-            if isinstance(record, Series):
-                self._take_series(record)
+            if isinstance(record, EventRun):
+                self._take_run(record)
             else:
                 self._take_record(record)
 
-    def _take_series(self, series: Series) -> None:
+    def _take_run(self, run: EventRun) -> None:
         """Passes on its events up to one that needs more, which is taken next."""
         events = 0
-        if self._is_plain() and series.event_name in self.event_types:
-            events = self._chooser.pass_over(series.event_name, series.events)
-        data, rest = series.part(events)
+        if self._is_plain() and run.event_name in self.event_types:
+            events = self._chooser.pass_over(run.event_name, run.events)
+        data, rest = run.part(events)
         self._pass_run(data, events)
         self.inbox.records.extendleft(reversed(rest))
 
@@ -281,13 +283,13 @@ class Stream:
             self.progress.switched_at += 0 if self._chooser.idle else events
         elif record.role in (Role.EVENT, Role.COMMENT):
             choices = self._chooser.choose(record, self._recogniser.kinds)
-            self._jobs.start_record(record, choices or [], self.inbox.arrived)
+            self._executor.start_record(record, choices or [], self.inbox.arrived)
         elif record.raw == BOM and not self.progress.offset and self.outbox.written:
             self.progress.take(record)  # behind a replay it would be text, and spoil a field's name
         else:
             if record.role is not Role.FILLER:
                 self._holding.send_all()
-            self._holding.pass_on(Parcel(record, self.progress.take(record)))
+            self._holding.pass_on(OutgoingRecord(record, self.progress.take(record)))
 
     def _notice(self, record: Record) -> None:
         if record.name is not None:

@@ -5,9 +5,9 @@ from itertools import islice
 from typing import Literal
 
 from sse_chaos.search.check import cuts
+from sse_chaos.search.check.base_stream import BaseStream
 from sse_chaos.search.check.cuts import Cut, Finder, place_of
-from sse_chaos.search.check.source import Source
-from sse_chaos.search.check.trial import Edit, Stop, Trial
+from sse_chaos.search.check.variant import Edit, Stop, Variant
 from sse_chaos.search.check.variations import BREAKS, VARIATIONS, Events
 
 Family = Literal["lossless", "broken"]
@@ -77,15 +77,15 @@ class Case:
             for part in self.parts
         )
 
-    def trial(self, source: Source) -> Trial | None:
+    def variant(self, base: BaseStream) -> Variant | None:
         """None if some part of the case would do nothing to this stream."""
-        trial: Trial | None = Trial(source)
+        variant: Variant | None = Variant(base)
         # What adds an event goes first and cuts go last, as the others move their targets.
         for part in sorted(self.parts, key=lambda part: (part in SPLITS, part in BREAKS)):
-            if trial is not None:
+            if variant is not None:
                 step = _split if part in SPLITS else _break if part in BREAKS else _vary
-                trial = step(trial, part)
-        return trial
+                variant = step(variant, part)
+        return variant
 
 
 CASES = sorted(
@@ -94,50 +94,50 @@ CASES = sorted(
 )
 
 
-def _numbers(source: Source, events: Events) -> list[int]:
-    count, with_text = len(source.events), source.text_events
+def _numbers(base: BaseStream, events: Events) -> list[int]:
+    count, with_text = len(base.events), base.text_events
     every = list(range(1, count + 1))
     middle = [with_text[len(with_text) // 2]]
     return {"all": every, "first": [1], "middle": middle, "last": [count], "request": []}[events]
 
 
-def _vary(trial: Trial, name: str) -> Trial | None:
-    variation, source = VARIATIONS[name], trial.source
-    if variation.sse_only and source.framing != "sse":
+def _vary(variant: Variant, name: str) -> Variant | None:
+    variation, base = VARIATIONS[name], variant.base
+    if variation.sse_only and base.framing != "sse":
         return None
     if not variation.rules:
-        if source.recorded is not None or (variation.lines and source.dialect != "sse"):
+        if base.recorded is not None or (variation.lines and base.dialect != "sse"):
             return None
-        longer = source.with_piece(variation.lines or source.piece_for(variation.word))
-        return replace(trial, source=longer, edits=(*trial.edits, Edit(name, None)))
-    edits = [Edit(name, nth) for nth in _numbers(source, variation.events)] or [Edit(name, None)]
-    varied = replace(trial, edits=(*trial.edits, *edits))
-    if variation.rules[0]["fault"] == "reframe" and varied.spelled == trial.spelled:
+        longer = base.with_piece(variation.lines or base.piece_for(variation.word))
+        return replace(variant, base=longer, edits=(*variant.edits, Edit(name, None)))
+    edits = [Edit(name, nth) for nth in _numbers(base, variation.events)] or [Edit(name, None)]
+    varied = replace(variant, edits=(*variant.edits, *edits))
+    if variation.rules[0]["fault"] == "reframe" and varied.spelled == variant.spelled:
         # A stream that is already spelled so is still worth cutting.
-        return trial if name == "crlf" else None
+        return variant if name == "crlf" else None
     return varied
 
 
-def _break(trial: Trial, name: str) -> Trial | None:
-    how, source = BREAKS[name], trial.source
-    if how.sse_only and source.framing != "sse":
+def _break(variant: Variant, name: str) -> Variant | None:
+    how, base = BREAKS[name], variant.base
+    if how.sse_only and base.framing != "sse":
         return None
-    if how.needs_terminal_event and not source.has_terminal_event:
+    if how.needs_terminal_event and not base.has_terminal_event:
         return None
-    nth = source.text_events[-1] if how.event == "last" else _numbers(source, how.event)[0]
+    nth = base.text_events[-1] if how.event == "last" else _numbers(base, how.event)[0]
     if how.inside is None:
-        return replace(trial, stop=Stop(how, nth))
-    event = trial.spelled[nth]
+        return replace(variant, stop=Stop(how, nth))
+    event = variant.spelled[nth]
     keep = next((offset for offset in how.inside(event) if 0 < offset < len(event)), None)
-    return None if keep is None else replace(trial, stop=Stop(how, nth, keep))
+    return None if keep is None else replace(variant, stop=Stop(how, nth, keep))
 
 
-def _split(trial: Trial, name: str) -> Trial | None:
+def _split(variant: Variant, name: str) -> Variant | None:
     _, finder = SPLITS[name]
-    events, stop = dict(trial.spelled), trial.stop
+    events, stop = dict(variant.spelled), variant.stop
     if stop is not None:
         events = {stop.nth: events[stop.nth][: stop.keep or 0]}
-    with_text = set(trial.source.text_events)
+    with_text = set(variant.base.text_events)
     found = (
         Cut(nth, offset, place_of(events[nth], offset))
         for nth in sorted(events, key=lambda nth: nth not in with_text)
@@ -145,4 +145,4 @@ def _split(trial: Trial, name: str) -> Trial | None:
         if 0 < offset < len(events[nth])
     )
     chosen = tuple(sorted(islice(found, _MOST_CUTS)))
-    return replace(trial, cuts=chosen) if chosen else None
+    return replace(variant, cuts=chosen) if chosen else None

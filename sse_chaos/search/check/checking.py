@@ -7,11 +7,11 @@ from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from sse_chaos.search.check.base_stream import BaseStream, BaseStreamError
 from sse_chaos.search.check.cases import Case
 from sse_chaos.search.check.reduction import Failure, Finding, Reductions, simplest
 from sse_chaos.search.check.runner import Client, Runner
-from sse_chaos.search.check.source import Source, SourceError
-from sse_chaos.search.check.trial import Trial
+from sse_chaos.search.check.variant import Variant
 from sse_chaos.server import Proxy, Settings
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ Progress = Callable[[str, int, int], object]  # the stage, how much of it is don
 
 @dataclass
 class Result:
-    source: Source
+    base: BaseStream
     cases: list[Case] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     unrepeated: list[Failure] = field(default_factory=list)  # wrong once, then right twice
@@ -31,26 +31,26 @@ class Result:
         return next((finding for finding in self.findings if case in finding.cases), None)
 
 
-def applicable(source: Source, cases: Iterable[Case]) -> dict[Case, Trial]:
+def applicable(base: BaseStream, cases: Iterable[Case]) -> dict[Case, Variant]:
     """Those that do something to this stream, and something that no earlier case does."""
-    trials: dict[Trial, Case] = {}
+    variants: dict[Variant, Case] = {}
     for case in cases:
-        if (trial := case.trial(source)) is not None and trial != Trial(source):
-            trials.setdefault(trial, case)
-    return {case: trial for trial, case in trials.items()}
+        if (variant := case.variant(base)) is not None and variant != Variant(base):
+            variants.setdefault(variant, case)
+    return {case: variant for variant, case in variants.items()}
 
 
 async def check_client(
-    client: Client, source: Source, cases: Iterable[Case], progress: Progress = lambda *_: None
+    client: Client, base: BaseStream, cases: Iterable[Case], progress: Progress = lambda *_: None
 ) -> Result:
     """Raises CleanRunError, CommandError or SourceError where no check is possible."""
     started = time.monotonic()
     async with Proxy(Settings(port=0)) as proxy:
         runner = Runner(proxy, client)
         progress("Clean run", 0, 1)
-        result = Result(await runner.calibrate(source))
-        async with aclosing(Reductions(runner, result.source)) as reductions:
-            await _Check(runner, reductions, result, progress).run(applicable(result.source, cases))
+        result = Result(await runner.calibrate(base))
+        async with aclosing(Reductions(runner, result.base)) as reductions:
+            await _Check(runner, reductions, result, progress).run(applicable(result.base, cases))
     result.runs, result.seconds = runner.runs, time.monotonic() - started
     return result
 
@@ -65,15 +65,17 @@ class _Check:
         self._result = result
         self._progress = progress
 
-    async def run(self, trials: dict[Case, Trial]) -> None:
-        if not trials:
-            raise SourceError("none of the chosen cases applies to this stream; see --list")
+    async def run(self, variants: dict[Case, Variant]) -> None:
+        if not variants:
+            raise BaseStreamError("none of the chosen cases applies to this stream; see --list")
         result = self._result
-        result.cases = list(trials)
-        await self._together("Cases", [self._try(*item) for item in trials.items()])
+        result.cases = list(variants)
+        await self._together("Cases", [self._try(*item) for item in variants.items()])
         await self._explain(self._failures)
         passed = [
-            (c, trial) for c, trial in trials.items() if trial.cuts and not result.finding_of(c)
+            (c, variant)
+            for c, variant in variants.items()
+            if variant.cuts and not result.finding_of(c)
         ]
         await self._together("Second look", [self._look_again(*item) for item in passed])
         for finding in result.findings:
@@ -81,21 +83,21 @@ class _Check:
         result.findings.sort(key=lambda finding: result.cases.index(finding.cases[0]))
         result.unrepeated = [f for f in result.unrepeated if not result.finding_of(f.case)]
 
-    async def _try(self, case: Case, trial: Trial) -> None:
+    async def _try(self, case: Case, variant: Variant) -> None:
         await self._runner.wait_for_room()
-        if (failure := await self._failure(case, trial)) is not None:
+        if (failure := await self._failure(case, variant)) is not None:
             self._failures.append(failure)
             self._failures.sort(key=lambda failure: self._result.cases.index(failure.case))
             self._reductions.work_on(simplest(self._failures))
 
-    async def _failure(self, case: Case, trial: Trial) -> Failure | None:
+    async def _failure(self, case: Case, variant: Variant) -> Failure | None:
         """A failure counts once it has happened twice, in three runs at most."""
-        if (first := await self._runner.verdict(trial)).symptom is None:
+        if (first := await self._runner.verdict(variant)).symptom is None:
             return None
         for _ in range(2):
-            if (verdict := await self._runner.verdict(trial)).symptom is not None:
-                return Failure(case, trial, verdict)
-        self._result.unrepeated.append(Failure(case, trial, first))
+            if (verdict := await self._runner.verdict(variant)).symptom is not None:
+                return Failure(case, variant, verdict)
+        self._result.unrepeated.append(Failure(case, variant, first))
         return None
 
     async def _explain(self, failures: list[Failure]) -> None:
@@ -121,14 +123,18 @@ class _Check:
                 return True
         return False
 
-    async def _look_again(self, case: Case, trial: Trial) -> None:
+    async def _look_again(self, case: Case, variant: Variant) -> None:
         """A client may pass by reading past the cuts that hurt it. So leave it only those."""
         for finding in self._result.findings:
             known = finding.smallest
-            places = {cut.place for cut in known.trial.cuts}
-            if places and known.case.family == case.family and known.trial.causes <= trial.causes:
-                cuts = tuple(cut for cut in trial.cuts if cut.place in places)
-                if await self._failure(case, replace(trial, cuts=cuts or trial.cuts)):
+            places = {cut.place for cut in known.variant.cuts}
+            if (
+                places
+                and known.case.family == case.family
+                and known.variant.causes <= variant.causes
+            ):
+                cuts = tuple(cut for cut in variant.cuts if cut.place in places)
+                if await self._failure(case, replace(variant, cuts=cuts or variant.cuts)):
                     finding.cases.append(case)
                     return
 

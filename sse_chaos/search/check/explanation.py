@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from sse_chaos.printable import printable
 from sse_chaos.search.check.cuts import PLACES
 from sse_chaos.search.check.reduction import Failure
-from sse_chaos.search.check.trial import Trial
+from sse_chaos.search.check.variant import Variant
 from sse_chaos.search.check.variations import CHUNKS, VARIATIONS
 from sse_chaos.search.check.verdict import Symptom, Verdict
 
@@ -41,37 +41,37 @@ class Explanation:
 
 
 def explain(failure: Failure) -> Explanation:
-    trial, verdict = failure.trial, failure.verdict
+    variant, verdict = failure.variant, failure.verdict
     assert verdict.symptom is not None
-    given = [VARIATIONS[name].about for name in trial.variations]
-    given += [f"a cut {PLACES[place]}" for place in dict.fromkeys(c.place for c in trial.cuts)]
+    given = [VARIATIONS[name].about for name in variant.variations]
+    given += [f"a cut {PLACES[place]}" for place in dict.fromkeys(c.place for c in variant.cuts)]
     clauses = [f"with {' and '.join(given)}"] if given else []
-    clauses += [f"when {trial.stop.how.about}"] if trial.stop else []
+    clauses += [f"when {variant.stop.how.about}"] if variant.stop else []
     summary = f"{', '.join(clauses)}, the client {verdict.symptom.value}."
-    expected, actual = compare(verdict, trial)
-    required, standard = _standard(trial, verdict.symptom)
+    expected, actual = compare(verdict, variant)
+    required, standard = _standard(variant, verdict.symptom)
     return Explanation(
-        summary[0].upper() + summary[1:], _excerpt(trial), expected, actual, required, standard
+        summary[0].upper() + summary[1:], _excerpt(variant), expected, actual, required, standard
     )
 
 
-def _standard(trial: Trial, symptom: Symptom) -> tuple[bool, str]:
-    if trial.source.framing != "sse":
+def _standard(variant: Variant, symptom: Symptom) -> tuple[bool, str]:
+    if variant.base.framing != "sse":
         return False, "The stream is not Server-Sent Events."
-    if trial.stop is None:
-        reasons = [VARIATIONS[name].standard for name in trial.variations]
-        return True, " ".join(dict.fromkeys(reasons + [CHUNKS] * bool(trial.cuts)))
+    if variant.stop is None:
+        reasons = [VARIATIONS[name].standard for name in variant.variations]
+        return True, " ".join(dict.fromkeys(reasons + [CHUNKS] * bool(variant.cuts)))
     if symptom in (Symptom.FRAGMENT, Symptom.OUTPUT):
         return True, "An event that has not had its blank line at the end is discarded."
     if symptom is Symptom.HANG:
         return False, "But the stream is over, and nothing more will come."
-    return False, _NOT_REQUIRED[trial.stop.how.cause]
+    return False, _NOT_REQUIRED[variant.stop.how.cause]
 
 
-def compare(verdict: Verdict, trial: Trial | None = None) -> tuple[str, str]:
+def compare(verdict: Verdict, variant: Variant | None = None) -> tuple[str, str]:
     """The expected and the actual result, each on a line, from near where they part."""
     outcome, wanted, output = verdict.outcome, verdict.expected.whole, verdict.output
-    stopped = trial is not None and trial.stop is not None
+    stopped = variant is not None and variant.stop is not None
     partial = stopped and verdict.symptom in (Symptom.FRAGMENT, Symptom.OUTPUT)
     if partial:
         wanted = verdict.expected.before_break
@@ -107,12 +107,12 @@ def _complaint(stderr: bytes) -> str:
     return printable((unindented or lines or [""])[-1].strip()[:160])
 
 
-def _excerpt(trial: Trial) -> str:
+def _excerpt(variant: Variant) -> str:
     """The bytes around the place that matters; `✂` marks a cut."""
-    data = b"".join(trial.wire)
-    cuts = list(accumulate(map(len, trial.wire)))[:-1]
-    focus = len(data) if trial.stop else cuts[0] if cuts else _first_change(trial, data)
-    start = max(0, focus - _AROUND * (2 if trial.stop else 1))
+    data = b"".join(variant.wire)
+    cuts = list(accumulate(map(len, variant.wire)))[:-1]
+    focus = len(data) if variant.stop else cuts[0] if cuts else _first_change(variant, data)
+    start = max(0, focus - _AROUND * (2 if variant.stop else 1))
     end = min(len(data), focus + _AROUND)
     while start and data[start] & 0xC0 == 0x80:
         start -= 1
@@ -120,13 +120,13 @@ def _excerpt(trial: Trial) -> str:
         end += 1
     edges = [start, *(cut for cut in cuts if start < cut < end), end]
     parts = [data[a:b].decode(errors="surrogateescape") for a, b in pairwise(edges)]
-    tail = _ENDS[trial.stop.how.end] if trial.stop else "…" * (end < len(data))
+    tail = _ENDS[variant.stop.how.end] if variant.stop else "…" * (end < len(data))
     return "…" * bool(start) + "✂".join(map(printable, parts)) + tail
 
 
-def _first_change(trial: Trial, data: bytes) -> int:
-    for name in trial.variations:
+def _first_change(variant: Variant, data: bytes) -> int:
+    for name in variant.variations:
         if piece := VARIATIONS[name].word or VARIATIONS[name].lines:
             return max(0, data.find(piece[-3:].encode()))
-    plain = b"".join(replace(trial, edits=()).wire)
+    plain = b"".join(replace(variant, edits=()).wire)
     return 0 if plain == data else _shared(plain, data)

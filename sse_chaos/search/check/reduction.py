@@ -4,10 +4,10 @@ import asyncio
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from sse_chaos.search.check.base_stream import BaseStream
 from sse_chaos.search.check.cases import Case
 from sse_chaos.search.check.runner import Runner
-from sse_chaos.search.check.source import Source
-from sse_chaos.search.check.trial import Trial
+from sse_chaos.search.check.variant import Variant
 from sse_chaos.search.check.variations import BREAKS
 from sse_chaos.search.check.verdict import Symptom, Verdict
 from sse_chaos.search.shrink import shrink
@@ -16,7 +16,7 @@ from sse_chaos.search.shrink import shrink
 @dataclass
 class Failure:
     case: Case
-    trial: Trial
+    variant: Variant
     verdict: Verdict
 
     @property
@@ -25,7 +25,7 @@ class Failure:
         symptom = self.verdict.symptom
         # Whether garbled data ends in an error or in wrong output says nothing of why it is so.
         kind = Symptom.OUTPUT if symptom is Symptom.ERROR else symptom
-        return frozenset({*self.trial.causes, self.case.family, kind})
+        return frozenset({*self.variant.causes, self.case.family, kind})
 
 
 @dataclass
@@ -46,74 +46,78 @@ class _Reduction:
     def best(self) -> Failure:
         return self.steps[-1]
 
-    async def fewer_parts(self, source: Source) -> None:
+    async def fewer_parts(self, base: BaseStream) -> None:
         kept = [part for part in self.best.case.parts if part in BREAKS]
 
         async def fails(parts: list[str]) -> bool:
             case = Case((*parts, *kept))
-            return await self._fails(case, case.trial(source))
+            return await self._fails(case, case.variant(base))
 
         optional = [part for part in self.best.case.parts if part not in BREAKS]
         if optional and not (kept and await fails([])):
             await shrink(optional, fails)
 
-    async def shorter_stream(self, source: Source) -> None:
+    async def shorter_stream(self, base: BaseStream) -> None:
         case, before = self.best.case, len(self.steps)
-        adds_a_piece = self.best.trial.source != source
-        stop = self.best.trial.stop
+        adds_a_piece = self.best.variant.base != base
+        stop = self.best.variant.stop
         # A break keeps a whole event on each side, so that what is lost shows.
         least = (2 if stop.keep is None else 3) if stop else 0 if adds_a_piece else 1
 
         async def fails(pieces: list[str]) -> bool:
-            shorter = replace(source, pieces=tuple(pieces))
-            return len(pieces) >= least and await self._fails(case, case.trial(shorter))
+            shorter = replace(base, pieces=tuple(pieces))
+            return len(pieces) >= least and await self._fails(case, case.variant(shorter))
 
         if not await fails([]):
-            await shrink(source.pieces, fails)
+            await shrink(base.pieces, fails)
         # A client may need the whole stream, faults or none.
         if len(self.steps) > before and not adds_a_piece:
-            control = await self._runner.verdict(Trial(self.best.trial.source))
+            control = await self._runner.verdict(Variant(self.best.variant.base))
             if control.symptom is not None:
                 del self.steps[before:]
 
     async def fewer_events(self) -> None:
-        case, trial = self.best.case, self.best.trial
-        touched = sorted({nth for _, nth in trial.edits if nth} | {cut.nth for cut in trial.cuts})
-        await shrink(touched, lambda kept: self._fails(case, trial.only_events(kept)))
+        case, variant = self.best.case, self.best.variant
+        touched = sorted(
+            {nth for _, nth in variant.edits if nth} | {cut.nth for cut in variant.cuts}
+        )
+        await shrink(touched, lambda kept: self._fails(case, variant.only_events(kept)))
 
     async def fewer_cuts(self) -> None:
-        case, trial = self.best.case, self.best.trial
-        await shrink(trial.cuts, lambda kept: self._fails(case, replace(trial, cuts=tuple(kept))))
+        case, variant = self.best.case, self.best.variant
+        await shrink(
+            variant.cuts, lambda kept: self._fails(case, replace(variant, cuts=tuple(kept)))
+        )
 
-    async def _fails(self, case: Case, trial: Trial | None) -> bool:
-        if trial is None:
+    async def _fails(self, case: Case, variant: Variant | None) -> bool:
+        if variant is None:
             return False
-        failure = Failure(case, trial, await self._runner.verdict(trial))
-        alike = failure.verdict.symptom is not None and failure.causes - trial.causes == (
-            self.best.causes - self.best.trial.causes
+        failure = Failure(case, variant, await self._runner.verdict(variant))
+        alike = failure.verdict.symptom is not None and failure.causes - variant.causes == (
+            self.best.causes - self.best.variant.causes
         )
         if alike:
             self.steps.append(failure)
         return alike
 
 
-async def _reduce(runner: Runner, source: Source, failure: Failure) -> Finding:
+async def _reduce(runner: Runner, base: BaseStream, failure: Failure) -> Finding:
     reduction = _Reduction(runner, failure)
-    await reduction.fewer_parts(source)
-    if source.recorded is None and failure.verdict.symptom is not Symptom.HANG:
-        await reduction.shorter_stream(source)
+    await reduction.fewer_parts(base)
+    if base.recorded is None and failure.verdict.symptom is not Symptom.HANG:
+        await reduction.shorter_stream(base)
     await reduction.fewer_events()
     await reduction.fewer_cuts()
     # What is saved has been seen to fail as it stands, with time to spare for a slower machine.
     for step in reversed(reduction.steps):
-        profile = step.trial.profile(2 * runner.window_ms, once=step.verdict.requests > 1)
-        if step is failure and not step.trial.cuts:
+        profile = step.variant.profile(2 * runner.window_ms, once=step.verdict.requests > 1)
+        if step is failure and not step.variant.cuts:
             break
-        verdict = await runner.verdict(step.trial, profile)
+        verdict = await runner.verdict(step.variant, profile)
         if verdict.symptom is not None:
             return Finding(replace(step, verdict=verdict), profile)
     once = failure.verdict.requests > 1
-    return Finding(failure, failure.trial.profile(runner.window_ms, once=once))
+    return Finding(failure, failure.variant.profile(runner.window_ms, once=once))
 
 
 def simplest(failures: list[Failure]) -> list[Failure]:
@@ -128,9 +132,9 @@ def simplest(failures: list[Failure]) -> list[Failure]:
 class Reductions:
     """A reduction is one run after another, so it begins while cases are still being tried."""
 
-    def __init__(self, runner: Runner, source: Source) -> None:
+    def __init__(self, runner: Runner, base: BaseStream) -> None:
         self._runner = runner
-        self._source = source
+        self._source = base
         self._wanted: dict[Case, asyncio.Task[Finding]] = {}
         self._all: list[asyncio.Task[Finding]] = []
 

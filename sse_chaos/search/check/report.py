@@ -60,7 +60,7 @@ class Report:
             console.print(Text(f"\n{note}\n   {explain(failure).actual}", style="yellow"))
         found = counted(len(result.findings), "finding") if result.findings else "No findings"
         effort = f"{counted(len(result.cases), 'case')}, {result.runs} runs"
-        summary = f"\n{found} ({result.source.dialect}: {effort}, {result.seconds:.1f} s)"
+        summary = f"\n{found} ({result.base.dialect}: {effort}, {result.seconds:.1f} s)"
         console.print(Text(summary, style="red" if result.findings else "green"))
 
     def as_json(self) -> str:
@@ -86,7 +86,7 @@ class Report:
             for finding in result.findings
         ]
         document = {
-            "dialect": result.source.dialect,
+            "dialect": result.base.dialect,
             "cases": cases,
             "findings": findings,
             "unrepeated": [failure.case.name for failure in result.unrepeated],

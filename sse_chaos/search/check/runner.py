@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from sse_chaos.core.framing import FramingName
 from sse_chaos.profiles import parse_profile
-from sse_chaos.search.check.source import Source
-from sse_chaos.search.check.trial import Stop, Trial
+from sse_chaos.search.check.base_stream import BaseStream
+from sse_chaos.search.check.variant import Stop, Variant
 from sse_chaos.search.check.variations import BREAKS
 from sse_chaos.search.check.verdict import Expected, Verdict, output_of, symptom_of
 from sse_chaos.search.command import Outcome, run_command
@@ -72,12 +72,12 @@ class Runner:
         self._exit_seconds = client.timeout or _CLEAN_SECONDS
         self._file_outputs: dict[int | None, str] = {}  # up to an event; None for the whole
 
-    async def calibrate(self, source: Source) -> Source:
+    async def calibrate(self, base: BaseStream) -> BaseStream:
         """Runs the clean stream, and returns it in the framing that the client asked for."""
-        trial = Trial(source)
-        run = await self._run(trial.profile(self.window_ms))
+        variant = Variant(base)
+        run = await self._run(variant.profile(self.window_ms))
         self._file_outputs[None] = output_of(run.outcome)
-        verdict = await self._judge(trial, run)
+        verdict = await self._judge(variant, run)
         if not run.requests:
             how = f"pass it {{url}}, or have it read {URL_VARIABLE}"
             raise CleanRunError(f"the command never asked for the stream; {how}", verdict)
@@ -87,38 +87,38 @@ class Runner:
         if self._client.timeout is None:
             self._start_seconds = max(_START_SECONDS, 10 * run.outcome.seconds)
             self._exit_seconds = _EXIT_SECONDS + 4 * run.lag
-        if source.recorded is not None:
+        if base.recorded is not None:
             if not verdict.output:
                 raise CleanRunError("on the clean stream, the client prints nothing", verdict)
-            if (again := await self.verdict(trial)).symptom is not None:
+            if (again := await self.verdict(variant)).symptom is not None:
                 raise CleanRunError("two runs on the clean stream differ", again)
-        return replace(source, framing=run.framing or source.framing)
+        return replace(base, framing=run.framing or base.framing)
 
     async def wait_for_room(self) -> None:
         """Until no run is waiting to start. A run that skips this goes ahead of the line."""
         async with self._line, self._running, self._starting:
             pass
 
-    async def verdict(self, trial: Trial, profile: dict[str, Any] | None = None) -> Verdict:
-        size = sum(map(len, trial.spelled.values()))
-        run = await self._run(profile or trial.profile(self.window_ms), size)
-        return await self._judge(trial, run)
+    async def verdict(self, variant: Variant, profile: dict[str, Any] | None = None) -> Verdict:
+        size = sum(map(len, variant.spelled.values()))
+        run = await self._run(profile or variant.profile(self.window_ms), size)
+        return await self._judge(variant, run)
 
-    async def _judge(self, trial: Trial, run: _Run) -> Verdict:
-        stop = trial.stop
-        if trial.source.recorded is None:
-            expected = Expected(trial.text(), trial.text(stop.nth) if stop else "")
+    async def _judge(self, variant: Variant, run: _Run) -> Verdict:
+        stop = variant.stop
+        if variant.base.recorded is None:
+            expected = Expected(variant.text(), variant.text(stop.nth) if stop else "")
         elif stop is None or stop.keep is None or stop.how.end != "clean":
             expected = Expected(self._file_outputs[None])
         else:
-            expected = Expected(self._file_outputs[None], await self._before(trial.source, stop))
-        symptom = symptom_of(trial, expected, run.outcome, run.requests)
+            expected = Expected(self._file_outputs[None], await self._before(variant.base, stop))
+        symptom = symptom_of(variant, expected, run.outcome, run.requests)
         return Verdict(symptom, expected, run.outcome, run.requests)
 
-    async def _before(self, source: Source, stop: Stop) -> str:
+    async def _before(self, base: BaseStream, stop: Stop) -> str:
         """What the client prints for a file's events up to the broken one."""
         if stop.nth not in self._file_outputs:
-            shorter = Trial(source, stop=Stop(BREAKS["early-end"], stop.nth))
+            shorter = Variant(base, stop=Stop(BREAKS["early-end"], stop.nth))
             run = await self._run(shorter.profile(self.window_ms))
             self._file_outputs[stop.nth] = output_of(run.outcome)
         return self._file_outputs[stop.nth]

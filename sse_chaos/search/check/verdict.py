@@ -4,7 +4,7 @@ import sys
 from dataclasses import dataclass
 from enum import Enum
 
-from sse_chaos.search.check.trial import Trial
+from sse_chaos.search.check.variant import Variant
 from sse_chaos.search.check.variations import VARIATIONS
 from sse_chaos.search.command import Outcome
 
@@ -42,9 +42,11 @@ def output_of(outcome: Outcome) -> str:
     return text.replace("\r\n", "\n") if sys.platform == "win32" else text
 
 
-def symptom_of(trial: Trial, expected: Expected, outcome: Outcome, requests: int) -> Symptom | None:
-    output, stop = output_of(outcome), trial.stop
-    whole = _same(trial, output, expected.whole) and not outcome.cut
+def symptom_of(
+    variant: Variant, expected: Expected, outcome: Outcome, requests: int
+) -> Symptom | None:
+    output, stop = output_of(outcome), variant.stop
+    whole = _same(variant, output, expected.whole) and not outcome.cut
     if outcome.hung:
         return Symptom.HANG
     if stop is None:
@@ -52,20 +54,20 @@ def symptom_of(trial: Trial, expected: Expected, outcome: Outcome, requests: int
     if whole and requests > 1:
         return None  # it asked again, and recovered
     if stop.how.end == "clean" and stop.keep is not None:
-        if _holds_fragment(output, expected, trial.spelled[stop.nth][: stop.keep]):
+        if _holds_fragment(output, expected, variant.spelled[stop.nth][: stop.keep]):
             return Symptom.FRAGMENT
-        if not trial.source.has_terminal_event:  # dropping the fragment in silence is right
-            right = not outcome.ok or _same(trial, output, expected.before_break)
+        if not variant.base.has_terminal_event:  # dropping the fragment in silence is right
+            right = not outcome.ok or _same(variant, output, expected.before_break)
             return None if right else Symptom.OUTPUT
     return Symptom.SILENCE if outcome.ok and not whole else None
 
 
-def _same(trial: Trial, output: str, wanted: str) -> bool:
-    source = trial.source
-    if source.recorded is None:
+def _same(variant: Variant, output: str, wanted: str) -> bool:
+    base = variant.base
+    if base.recorded is None:
         # An answer's text may be printed as a line.
-        return output == wanted or (source.dialect != "sse" and output == wanted + "\n")
-    if any(VARIATIONS[name].adds_whitespace for name in trial.variations):
+        return output == wanted or (base.dialect != "sse" and output == wanted + "\n")
+    if any(VARIATIONS[name].adds_whitespace for name in variant.variations):
         # A client that prints a file's data as it stands prints the added whitespace too.
         return "".join(output.split()) == "".join(wanted.split())
     return output == wanted

@@ -12,7 +12,7 @@ from typing import Any
 
 from sse_chaos.core.profile import Profile, ProfileLimits
 from sse_chaos.core.profile.frozen import freeze
-from sse_chaos.core.stream.actions import Pin
+from sse_chaos.core.stream.actions import Firing
 from sse_chaos.profiles import parse_profile
 from sse_chaos.search.hunt.trial import Trial, Trials
 from sse_chaos.search.shrink import shrink
@@ -24,7 +24,7 @@ _ANY_SIZE = ProfileLimits(rules=sys.maxsize)
 Rules = list[dict[str, Any]]
 
 
-class Verdict(Enum):
+class Conclusion(Enum):
     FOUND = auto()
     NOTHING = auto()
     NEVER_FIRED = auto()
@@ -37,7 +37,7 @@ class FailsWithoutFaultsError(Exception):
 
 
 @dataclass(frozen=True)
-class Finding:
+class Counterexample:
     document: dict[str, Any]  # a profile, as plain data
     trial: Trial  # in which it failed the test
     seed: int
@@ -52,7 +52,7 @@ class Hunt:
         self, profile: Profile, trials: Trials, on_trial: Callable[[str, Trial | None], None]
     ) -> None:
         """`on_trial` hears of each trial's purpose as it starts, and again with its result."""
-        self.finding: Finding | None = None
+        self.finding: Counterexample | None = None
         self.seeds: list[int] = []
         self.unrepeatable: list[int] = []
         self.faults = 0  # in the first trial of each seed
@@ -62,19 +62,19 @@ class Hunt:
         self._trials = trials
         self._on_trial = on_trial
 
-    async def run(self, seeds: range) -> Verdict:
+    async def run(self, seeds: range) -> Conclusion:
         try:
             await self._try("no faults", Profile(), 0)
             for seed in seeds:
                 await self._try_seed(seed, f"seed {seed} ({len(self.seeds) + 1}/{len(seeds)})")
                 if self.finding is not None:
-                    return Verdict.FOUND
+                    return Conclusion.FOUND
                 if not self.matched and len(self.seeds) >= _IDLE_SEEDS:
                     break
         except FailsWithoutFaultsError:
             self.finding = None
-            return Verdict.FAILS_WITHOUT_FAULTS
-        return Verdict.NOTHING if self.faults else Verdict.NEVER_FIRED
+            return Conclusion.FAILS_WITHOUT_FAULTS
+        return Conclusion.NOTHING if self.faults else Conclusion.NEVER_FIRED
 
     async def _try_seed(self, seed: int, purpose: str) -> None:
         first = await self._try(purpose, self._profile, seed)
@@ -86,14 +86,14 @@ class Hunt:
         again = await self._try(f"seed {seed} again", self._profile, seed)
         if not again.outcome.ok:
             seeded = _with_seed(self._profile, seed)
-            self.finding = Finding(seeded, again, seed, len(again.firings), frozen=False)
+            self.finding = Counterexample(seeded, again, seed, len(again.firings), frozen=False)
             await self._shrink(self.finding)
             await self._confirm(self.finding)
         if self.finding is None:
             self.unrepeatable.append(seed)
         await self._try("no faults again", Profile(), 0)
 
-    async def _shrink(self, seeded: Finding) -> None:
+    async def _shrink(self, seeded: Counterexample) -> None:
         frozen = freeze(_once_each(seeded.trial.firings), self._profile, seeded.seed)
 
         async def fails(rules: Rules, purpose: str = "shrinking") -> bool:
@@ -108,7 +108,7 @@ class Hunt:
         if await fails(rules, "frozen") or await fails(rules, "frozen again"):
             await shrink(rules, fails)
 
-    async def _confirm(self, finding: Finding) -> None:
+    async def _confirm(self, finding: Counterexample) -> None:
         for _ in range(_CONFIRMATIONS):
             trial = await self._try("confirming", _rules_of(finding.document), finding.seed)
             if trial.outcome.ok:
@@ -124,11 +124,11 @@ class Hunt:
         return trial
 
 
-def _once_each(firings: Iterable[tuple[str, Pin]]) -> Iterable[tuple[str, Pin]]:
+def _once_each(firings: Iterable[tuple[str, Firing]]) -> Iterable[tuple[str, Firing]]:
     """A frozen rule acts in every scope, so what fired alike in several needs only one."""
-    first: dict[tuple[str, int | None, int | None], tuple[str, Pin]] = {}
-    for name, pin in firings:
-        first.setdefault((name, pin.attempt, pin.nth), (name, pin))
+    first: dict[tuple[str, int | None, int | None], tuple[str, Firing]] = {}
+    for name, firing in firings:
+        first.setdefault((name, firing.attempt, firing.nth), (name, firing))
     return first.values()
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sse_chaos.printable import counted, printable
 from sse_chaos.search.command import Outcome
-from sse_chaos.search.hunt.hunt import Finding, Hunt, Verdict
+from sse_chaos.search.hunt.hunt import Conclusion, Counterexample, Hunt
 from sse_chaos.search.hunt.trial import Trial
 from sse_chaos.server.scopes.log import Entry
 
@@ -21,13 +21,15 @@ def describe_trial(purpose: str, trial: Trial) -> str:
     return f"{purpose}: {fired}{_result(trial.outcome)} in {trial.outcome.seconds:.1f} s"
 
 
-def describe_hunt(hunt: Hunt, verdict: Verdict, url: str, saved: Path | None) -> Iterator[str]:
+def describe_hunt(
+    hunt: Hunt, conclusion: Conclusion, url: str, saved: Path | None
+) -> Iterator[str]:
     if hunt.unrepeatable:
         seeds = ", ".join(map(str, hunt.unrepeatable))
         yield f"Not repeatable, so not a finding: the test failed, then passed, with seed {seeds}."
     if hunt.finding is not None:
-        yield from _describe_finding(hunt.finding, verdict is Verdict.FOUND, saved)
-    elif verdict is Verdict.FAILS_WITHOUT_FAULTS:
+        yield from _describe_finding(hunt.finding, conclusion is Conclusion.FOUND, saved)
+    elif conclusion is Conclusion.FAILS_WITHOUT_FAULTS:
         assert hunt.latest is not None
         yield from _output(hunt.latest.outcome)
         when = "It passed earlier, so it is flaky or leaves state behind. " * bool(hunt.seeds)
@@ -35,23 +37,25 @@ def describe_hunt(hunt: Hunt, verdict: Verdict, url: str, saved: Path | None) ->
             f"The test fails without faults ({_result(hunt.latest.outcome)}). {when}"
             "Make it pass first."
         )
-    elif verdict is Verdict.NEVER_FIRED and hunt.matched:
+    elif conclusion is Conclusion.NEVER_FIRED and hunt.matched:
         yield (
             f"No fault ever fired in {counted(len(hunt.seeds), 'seed')}, though rules matched."
             " Raise their probability, or check their counts and options."
         )
-    elif verdict is Verdict.NEVER_FIRED:
+    elif conclusion is Conclusion.NEVER_FIRED:
         yield (
             "No fault ever fired: no rule matched anything. Check the rules' selectors, and that"
             f" the test's streams go through the proxy (SSE_CHAOS_URL was {url})."
         )
     else:
-        start = "Interrupted with no finding" if verdict is Verdict.INTERRUPTED else "No finding"
+        start = (
+            "Interrupted with no finding" if conclusion is Conclusion.INTERRUPTED else "No finding"
+        )
         seeds, faults = counted(len(hunt.seeds), "seed"), counted(hunt.faults, "fault")
         yield f"{start} after {seeds} and {faults}."
 
 
-def _describe_finding(finding: Finding, finished: bool, saved: Path | None) -> Iterator[str]:
+def _describe_finding(finding: Counterexample, finished: bool, saved: Path | None) -> Iterator[str]:
     yield from _output(finding.trial.outcome)
     start = f"Seed {finding.seed} fails the test with {counted(finding.faults_at_first, 'fault')}."
     if finding.frozen:

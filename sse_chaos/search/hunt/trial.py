@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sse_chaos.core.profile import Profile
-from sse_chaos.core.stream.actions import Pin
+from sse_chaos.core.stream.actions import Firing
 from sse_chaos.search.command import Outcome, run_command
 from sse_chaos.server import Proxy, Settings
 from sse_chaos.server.scopes.log import Entry
@@ -19,7 +19,7 @@ _TIMES_CLEAN = 10
 class Trial:
     outcome: Outcome
     matched: bool  # whether any added rule matched anything
-    firings: list[tuple[str, Pin]]  # of the added rules
+    firings: list[tuple[str, Firing]]  # of the added rules
     entries: list[Entry]  # the same, as the log has them
 
 

@@ -5,12 +5,12 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sse_chaos.core.stream.actions import Source, Write
+from sse_chaos.core.stream.actions import Span, Write
 
 KEPT_BODY = 64 << 10
 
 _ARRIVAL = struct.Struct("=dq")
-_RUN = struct.Struct("=dIqq?")
+_SEGMENT = struct.Struct("=dIqq?")
 
 
 class Arrival(NamedTuple):
@@ -18,7 +18,7 @@ class Arrival(NamedTuple):
     end: int  # how many of the upstream's bytes had come by then
 
 
-class Run(NamedTuple):
+class Segment(NamedTuple):
     """Delivered bytes with one `Source`. The runs, in order, are the delivered bytes."""
 
     ms: float
@@ -28,35 +28,35 @@ class Run(NamedTuple):
     verbatim: bool
 
 
-class Shelf:
-    """All tapes, within one budget. Past it, the oldest are wiped."""
+class CaptureStore:
+    """All captures, within one budget. Past it, the oldest are wiped."""
 
     def __init__(self, per_side: int, total: int) -> None:
         self.per_side = per_side
         self.room = total
-        self._tapes: OrderedDict[Tape, None] = OrderedDict()
+        self._captures: OrderedDict[Capture, None] = OrderedDict()
 
-    def add(self, tape: "Tape") -> None:
-        self._tapes[tape] = None
+    def add(self, capture: "Capture") -> None:
+        self._captures[capture] = None
 
-    def remove(self, tape: "Tape") -> None:
-        self._tapes.pop(tape, None)
+    def remove(self, capture: "Capture") -> None:
+        self._captures.pop(capture, None)
 
     def make_room(self) -> None:
-        while self.room < 0 and self._tapes:
-            next(iter(self._tapes)).wipe()
+        while self.room < 0 and self._captures:
+            next(iter(self._captures)).wipe()
 
 
-class Tape:
+class Capture:
     """Each side keeps its start, up to a limit, and is then marked as cut."""
 
     __slots__ = (
         "_arrivals",
         "_chunks",
         "_rules",
-        "_runs",
-        "_shelf",
+        "_segments",
         "_size",
+        "_store",
         "body",
         "body_cut",
         "delivered",
@@ -67,8 +67,8 @@ class Tape:
 
     body: bytes
 
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
+    def __init__(self, store: CaptureStore) -> None:
+        self._store = store
         self._clear()
         self.body_cut = self.upstream_cut = self.delivered_cut = False
 
@@ -82,7 +82,7 @@ class Tape:
     def keep_upstream(self, data: bytes, ms: float) -> None:
         if self.upstream_cut:
             return
-        kept = data[: self._shelf.per_side - len(self.upstream)]
+        kept = data[: self._store.per_side - len(self.upstream)]
         self.upstream_cut = len(kept) < len(data)
         self.upstream += kept
         self._arrivals += _ARRIVAL.pack(ms, len(self.upstream))
@@ -91,59 +91,59 @@ class Tape:
     def keep_delivered(self, write: Write, ms: float) -> None:
         if self.delivered_cut:
             return
-        kept = write.data[: self._shelf.per_side - len(self.delivered)]
+        kept = write.data[: self._store.per_side - len(self.delivered)]
         self.delivered_cut = len(kept) < len(write.data)
         self.delivered += kept
-        for length, origin, verbatim in write.sources:
+        for length, origin, verbatim in write.spans:
             if isinstance(origin, str):
                 origin = ~self._rules.setdefault(origin, len(self._rules))
-            self._runs += _RUN.pack(ms, self._chunks, length, origin, verbatim)
+            self._segments += _SEGMENT.pack(ms, self._chunks, length, origin, verbatim)
         self._chunks += 1
-        self._spend(len(kept) + _RUN.size * len(write.sources))
+        self._spend(len(kept) + _SEGMENT.size * len(write.spans))
 
     def keep_passed(self, data: bytes, offset: int, ms: float) -> None:
         """Both sides in one go, for a read that went out untouched as one chunk."""
         size = len(data)
-        room = self._shelf.per_side - max(len(self.upstream), len(self.delivered))
+        room = self._store.per_side - max(len(self.upstream), len(self.delivered))
         if size > room or self.upstream_cut or self.delivered_cut:
             self.keep_upstream(data, ms)
-            self.keep_delivered(Write(data, [Source(size, offset, True)]), ms)
+            self.keep_delivered(Write(data, [Span(size, offset, True)]), ms)
             return
         self.upstream += data
         self.delivered += data
         self._arrivals += _ARRIVAL.pack(ms, len(self.upstream))
-        self._runs += _RUN.pack(ms, self._chunks, size, offset, True)
+        self._segments += _SEGMENT.pack(ms, self._chunks, size, offset, True)
         self._chunks += 1
-        self._spend(2 * size + _ARRIVAL.size + _RUN.size)
+        self._spend(2 * size + _ARRIVAL.size + _SEGMENT.size)
 
     def arrivals(self) -> Iterator[Arrival]:
         return map(Arrival._make, _ARRIVAL.iter_unpack(bytes(self._arrivals)))
 
-    def runs(self) -> Iterator[Run]:
-        """On a cut tape, the last ones reach past the kept bytes."""
+    def segments(self) -> Iterator[Segment]:
+        """On a cut capture, the last ones reach past the kept bytes."""
         rules = list(self._rules)
-        for ms, chunk, length, origin, verbatim in _RUN.iter_unpack(bytes(self._runs)):
-            yield Run(ms, chunk, length, rules[~origin] if origin < 0 else origin, verbatim)
+        for ms, chunk, length, origin, verbatim in _SEGMENT.iter_unpack(bytes(self._segments)):
+            yield Segment(ms, chunk, length, rules[~origin] if origin < 0 else origin, verbatim)
 
     def wipe(self) -> None:
         """Frees all of it, and keeps no more."""
-        self._shelf.remove(self)
-        self._shelf.room += self._size
+        self._store.remove(self)
+        self._store.room += self._size
         self._clear()
         self.body_cut = self.upstream_cut = self.delivered_cut = True
 
     def _clear(self) -> None:
         self.body = b""
         self.upstream, self.delivered = bytearray(), bytearray()
-        self._arrivals, self._runs = bytearray(), bytearray()
+        self._arrivals, self._segments = bytearray(), bytearray()
         self._rules: dict[str, int] = {}
         self._size = self._chunks = 0
 
     def _spend(self, size: int) -> None:
-        shelf = self._shelf
+        store = self._store
         if not self._size:
-            shelf.add(self)
+            store.add(self)
         self._size += size
-        shelf.room -= size
-        if shelf.room < 0:
-            shelf.make_room()
+        store.room -= size
+        if store.room < 0:
+            store.make_room()

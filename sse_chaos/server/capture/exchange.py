@@ -9,7 +9,7 @@ from sse_chaos.core.framing import FramingName
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.stream.stream import Stream
 from sse_chaos.core.values import Ending
-from sse_chaos.server.capture.capture import Tape
+from sse_chaos.server.capture.capture import Capture
 from sse_chaos.server.capture.redaction import redact_headers, redact_url
 
 EndedBy = Literal["upstream", "client", "fault", "error"]
@@ -38,13 +38,13 @@ class Counts:
 
 class Exchange:
     def __init__(
-        self, number: int, request: Request, headers: Iterable[tuple[str, str]], tape: Tape
+        self, number: int, request: Request, headers: Iterable[tuple[str, str]], capture: Capture
     ) -> None:
         self.id = str(number)
         url = redact_url(request.target)[:_KEPT_TEXT]
         self.request = Request(request.method, url, request.host[:_KEPT_TEXT])
         self.headers = _clipped(redact_headers(headers))
-        self.tape = tape
+        self.capture = capture
         self.started_at = time.time()
         self.started = time.monotonic()
         self.status: int | None = None

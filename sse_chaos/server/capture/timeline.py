@@ -1,4 +1,4 @@
-"""A stream's story, put together from its tape: when each record came, and how it went out.
+"""A stream's story, put together from its capture: when each record came, and how it went out.
 
 Invariants: the items with an `offset` tile the upstream's kept bytes, and all the items' pieces
 tile the delivered ones. Where the timeline is itself cut, both hold for the bytes' start.
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.framing.record import Record, Role
-from sse_chaos.server.capture.capture import Run, Tape
+from sse_chaos.server.capture.capture import Capture, Segment
 from sse_chaos.server.pacing import paced
 
 T = TypeVar("T")
@@ -25,7 +25,7 @@ _FED_BYTES = 2048
 
 
 def _as_of_now(things: Iterable[T]) -> Iterator[T]:
-    """Starts a tape's generator, which makes it take its copy."""
+    """Starts a capture's generator, which makes it take its copy."""
     rest = iter(things)
     return chain([*islice(rest, 1)], rest)
 
@@ -49,13 +49,13 @@ def _continues(item: Item, record: Record) -> bool:
 
 
 class Timeline:
-    """Of the tape as it is when this is made, however it grows during `read`."""
+    """Of the capture as it is when this is made, however it grows during `read`."""
 
-    def __init__(self, tape: Tape, framing: FramingName, record_limit: int) -> None:
+    def __init__(self, capture: Capture, framing: FramingName, record_limit: int) -> None:
         self.cut = False  # there were too many records or pieces to list
         self._framer = FRAMERS[framing](record_limit)
-        self._upstream, self._delivered = bytes(tape.upstream), bytes(tape.delivered)
-        self._arrivals, self._runs = tape.arrivals(), _as_of_now(tape.runs())
+        self._upstream, self._delivered = bytes(capture.upstream), bytes(capture.delivered)
+        self._arrivals, self._segments = capture.arrivals(), _as_of_now(capture.segments())
         self._records: list[Item] = []
         self._starts = [0]  # of each record, and the end of the last
         self._injected: dict[int, list[Item]] = defaultdict(list)  # by the record that they precede
@@ -111,18 +111,18 @@ class Timeline:
     async def _read_delivered(self) -> None:
         offset = 0
         last: Item | None = None  # the item of the run before, if that was injected
-        async for run in paced(self._runs):
-            length = min(run.length, len(self._delivered) - offset)
+        async for segment in paced(self._segments):
+            length = min(segment.length, len(self._delivered) - offset)
             if length <= 0 or self._pieces >= MAX_PIECES:
                 self.cut |= length > 0
                 return
-            if isinstance(run.origin, str):
-                last = self._injected_item(run.origin, offset, length, last)
-                self._add_piece(last, run, offset, length)
+            if isinstance(segment.origin, str):
+                last = self._injected_item(segment.origin, offset, length, last)
+                self._add_piece(last, segment, offset, length)
             else:
                 last = None
-                for item, start, share in self._shares(run.origin, length, run.verbatim):
-                    self._add_piece(item, run, offset + start, share)
+                for item, start, share in self._shares(segment.origin, length, segment.verbatim):
+                    self._add_piece(item, segment, offset + start, share)
             offset += length
 
     def _shares(self, origin: int, length: int, verbatim: bool) -> Iterator[tuple[Item, int, int]]:
@@ -149,13 +149,13 @@ class Timeline:
         self._injected[self._reached].append(item)
         return item
 
-    def _add_piece(self, item: Item, run: Run, offset: int, length: int) -> None:
+    def _add_piece(self, item: Item, segment: Segment, offset: int, length: int) -> None:
         """A piece is as much of one item as one HTTP chunk holds in a row."""
         pieces = item["pieces"]
         last = pieces[-1] if pieces else None
-        if last and last["chunk"] == run.chunk and last["offset"] + last["length"] == offset:
+        if last and last["chunk"] == segment.chunk and last["offset"] + last["length"] == offset:
             last["length"] += length
         else:
             self._pieces += 1
-            when = {"ms": round(run.ms, 1), "chunk": run.chunk}
+            when = {"ms": round(segment.ms, 1), "chunk": segment.chunk}
             pieces.append(when | {"offset": offset, "length": length})

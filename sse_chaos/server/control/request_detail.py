@@ -25,18 +25,22 @@ async def request_detail(
     exchange: Exchange, entries: list[Entry], record_limit: int
 ) -> dict[str, Any]:
     """`entries` are the request's own."""
-    tape = exchange.tape
-    cut = {"body": tape.body_cut, "upstream": tape.upstream_cut, "delivered": tape.delivered_cut}
+    capture = exchange.capture
+    cut = {
+        "body": capture.body_cut,
+        "upstream": capture.upstream_cut,
+        "delivered": capture.delivered_cut,
+    }
     elapsed_ms = exchange.duration_ms or exchange.elapsed_ms(time.monotonic())
     detail: dict[str, Any] = exchange.summary() | {
         "headers": exchange.headers,
-        "body": tape.body.decode(errors="replace"),
+        "body": capture.body.decode(errors="replace"),
         "framing": exchange.framing,
         "ending": exchange.ending,
         "durationMs": exchange.duration_ms,
         "elapsedMs": round(elapsed_ms, 1),
     }
-    timeline = exchange.framing and Timeline(tape, exchange.framing, record_limit)
+    timeline = exchange.framing and Timeline(capture, exchange.framing, record_limit)
     items = await timeline.read() if timeline else []
     return detail | {
         "cut": cut | {"timeline": bool(timeline and timeline.cut)},

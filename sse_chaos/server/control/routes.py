@@ -136,14 +136,14 @@ def _kept_bytes(data: bytearray, cut: bool) -> web.Response:
 
 async def get_upstream(call: Call) -> Any:
     """A stream's bytes as they came. `X-Chaos-Cut` says whether some were not kept."""
-    tape = _exchange(call).tape
-    return _kept_bytes(tape.upstream, tape.upstream_cut)
+    capture = _exchange(call).capture
+    return _kept_bytes(capture.upstream, capture.upstream_cut)
 
 
 async def get_delivered(call: Call) -> Any:
     """A stream's bytes as they were sent. `X-Chaos-Cut` says whether some were not kept."""
-    tape = _exchange(call).tape
-    return _kept_bytes(tape.delivered, tape.delivered_cut)
+    capture = _exchange(call).capture
+    return _kept_bytes(capture.delivered, capture.delivered_cut)
 
 
 async def _act(call: Call, act: Callable[[Exchange | None], int], nothing: str) -> Any:

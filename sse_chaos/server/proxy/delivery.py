@@ -19,7 +19,7 @@ from sse_chaos.core.stream.stream import Stream
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.settings import Limits
-from sse_chaos.server.transport.http1 import Wire
+from sse_chaos.server.transport.http1 import Responder
 from sse_chaos.server.transport.source import BrokenSourceError, Chunks
 
 _TIMER_GRAIN = 0.001
@@ -39,7 +39,7 @@ class Delivery:
         scope: Scope,
         exchange: Exchange,
         request: Request,
-        wire: Wire,
+        responder: Responder,
         framing: FramingName,
         limits: Limits,
         read_ahead: ReadAhead,
@@ -47,7 +47,7 @@ class Delivery:
         self.request = request
         self._scope = scope
         self._exchange = exchange
-        self._wire = wire
+        self._responder = responder
         self._limits = limits
         self._read_ahead = read_ahead
         self._queued = 0  # this stream's share of that
@@ -78,7 +78,7 @@ class Delivery:
             self._read_ahead.total -= self._queued
             self._stream.close()
             reader.cancel()
-        await self._wire.end(end.how, end.settle_ms)
+        await self._responder.end(end.how, end.settle_ms)
 
     def trigger(self, choice: Choice) -> bool:
         taken = self._stream.trigger(choice, time.monotonic())
@@ -99,12 +99,12 @@ class Delivery:
 
     def offer(self, data: bytes) -> bool:
         """Takes the source's next bytes without its task, unless that will have to wait or end."""
-        if self._ended.done() or self._wire.congested:
+        if self._ended.done() or self._responder.congested:
             return False
         if (offset := self._stream.pass_at_once(data)) is not None:
-            self._wire.write(data)
+            self._responder.write(data)
             exchange = self._exchange
-            exchange.tape.keep_passed(data, offset, exchange.elapsed_ms(time.monotonic()))
+            exchange.capture.keep_passed(data, offset, exchange.elapsed_ms(time.monotonic()))
         elif self._is_full():
             return False
         else:
@@ -113,7 +113,7 @@ class Delivery:
 
     def _receive(self, data: bytes) -> None:
         now = time.monotonic()
-        self._exchange.tape.keep_upstream(data, self._exchange.elapsed_ms(now))
+        self._exchange.capture.keep_upstream(data, self._exchange.elapsed_ms(now))
         self._stream.receive(data, now)
         if self._queued and not self._ended.done():
             self._count_queued()  # earlier bytes still wait, so these can start nothing
@@ -160,13 +160,13 @@ class Delivery:
             self._ended.set_exception(error)
 
     def _carry_out(self) -> None:
-        stream, exchange, wire = self._stream, self._exchange, self._wire
+        stream, exchange, responder = self._stream, self._exchange, self._responder
         now = time.monotonic()
-        congested = wire.congested
+        congested = responder.congested
         for action in stream.advance(now, congested=congested):
             if isinstance(action, Write):
-                wire.write(action.data)
-                exchange.tape.keep_delivered(action, exchange.elapsed_ms(now))
+                responder.write(action.data)
+                exchange.capture.keep_delivered(action, exchange.elapsed_ms(now))
             elif isinstance(action, Log):
                 self._scope.note(action, exchange)
             else:
@@ -179,7 +179,7 @@ class Delivery:
             self._set_timer(stream.wake_at, now)
         if congested and not self._awaits_client:
             self._awaits_client = True
-            wire.drained().add_done_callback(self._on_drained)
+            responder.drained().add_done_callback(self._on_drained)
         self._count_queued()
         if self._room is not None and not self._room.done() and not self._is_full():
             self._room.set_result(None)

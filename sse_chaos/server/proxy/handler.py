@@ -23,7 +23,7 @@ from sse_chaos.server.scopes.registry import DEFAULT, Scopes
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.scopes.tags import HEADER, Tagged
 from sse_chaos.server.settings import Settings, Upstream
-from sse_chaos.server.transport.http1 import Headers, Wire, has_body
+from sse_chaos.server.transport.http1 import Headers, Responder, has_body
 from sse_chaos.server.transport.source import DECODABLE, BrokenSourceError, Chunks, inflated
 from sse_chaos.server.transport.tunnel import tunnel
 from sse_chaos.server.transport.upload import Upload
@@ -43,7 +43,7 @@ class Shared:
     read_ahead: ReadAhead = field(default_factory=ReadAhead)
 
 
-class Passage:
+class RequestHandler:
     _scope: Scope
     _exchange: Exchange
 
@@ -51,7 +51,7 @@ class Passage:
         self._shared = shared
         self._incoming = incoming
         self._tagged = tagged
-        self._wire = Wire(incoming)
+        self._responder = Responder(incoming)
         self._plan = RequestPlan()
         host = incoming.headers.get("Host", "")
         preflight = headers.is_preflight(incoming)
@@ -60,7 +60,7 @@ class Passage:
 
     async def run(self) -> web.StreamResponse:
         if self._upload and self._incoming.headers.get("Expect", "").lower() == "100-continue":
-            self._wire.say_continue()
+            self._responder.say_continue()
         try:
             await self._run_in(await self._find_scope())
         except HttpError as error:
@@ -68,7 +68,7 @@ class Passage:
         finally:
             if self._upload is not None:
                 self._upload.close()
-            left = self._wire.leave()
+            left = self._responder.leave()
         return left
 
     async def _find_scope(self) -> Scope:
@@ -90,8 +90,8 @@ class Passage:
         self._scope = scope
         self._exchange = exchange = scope.begin(self._request, self._incoming.headers.items())
         if self._upload is not None:
-            self._upload.on_head = exchange.tape.keep_body
-            exchange.tape.keep_body(self._upload.head)
+            self._upload.on_head = exchange.capture.keep_body
+            exchange.capture.keep_body(self._upload.head)
         try:
             await self._apply_request_faults()
             await self._answer()
@@ -109,19 +109,19 @@ class Passage:
             # A new profile, set during a hang, lets the request go as it is.
             if scope.ruleset is not ruleset or plan.refused or plan.response:
                 return
-            if not choice.armed.spent:
+            if not choice.active.spent:
                 scope.note(choice.fire(plan, {"method": self._request.method}), self._exchange)
             if plan.hang is not None:
                 silence, plan.hang = plan.hang, None
-                await scope.hang(silence, choice.armed.name, self._exchange)
+                await scope.hang(silence, choice.active.name, self._exchange)
 
     async def _answer(self) -> None:
         if self._plan.refused:
             await self._read_body(KEPT_BODY + 1)
             self._exchange.close("fault")
             # Browsers silently retry a request that is reset before any byte of an answer.
-            self._wire.say_continue()
-            await self._wire.end("reset")
+            self._responder.say_continue()
+            await self._responder.end("reset")
         elif self._plan.response is not None:
             await self._answer_with(self._plan.response, "fault")
         elif self._request.preflight and self._owns_preflight():
@@ -163,9 +163,9 @@ class Passage:
         head = self._own_headers(response.headers)
         if response.status not in (204, 304):
             head["Content-Length"] = str(len(response.body))
-        self._wire.start(response.status, headers.edit(head, self._plan.response_headers))
-        self._wire.write(response.body)
-        await self._wire.end()
+        self._responder.start(response.status, headers.edit(head, self._plan.response_headers))
+        self._responder.write(response.body)
+        await self._responder.end()
 
     def _own_headers(self, given: dict[str, str | None]) -> Headers:
         cors = headers.cors(self._incoming, given | self._plan.response_headers)
@@ -212,7 +212,7 @@ class Passage:
                 )
                 self._start(101, head, response.reason)
                 self._exchange.close(await tunnel(self._incoming, response))
-                await self._wire.end()
+                await self._responder.end()
             elif framing := self._framing(response):
                 self._start(response.status, headers.for_stream(head), response.reason)
                 await self._relay(response, framing)
@@ -249,29 +249,29 @@ class Passage:
 
     def _start(self, status: int, head: Headers, reason: str | None = None) -> None:
         self._exchange.status = status
-        self._wire.start(status, headers.edit(head, self._plan.response_headers), reason)
+        self._responder.start(status, headers.edit(head, self._plan.response_headers), reason)
 
     def _delivery(self, framing: FramingName) -> Delivery:
         if self._upload is not None:
             self._request.body = self._upload.head  # for the selectors of later rules and triggers
         limits, read_ahead = self._shared.settings.limits, self._shared.read_ahead
         return Delivery(
-            self._scope, self._exchange, self._request, self._wire, framing, limits, read_ahead
+            self._scope, self._exchange, self._request, self._responder, framing, limits, read_ahead
         )
 
     async def _copy(self, chunks: Chunks) -> None:
         try:
             async with aclosing(chunks):
                 async for data in chunks:
-                    self._wire.write(data)
-                    if self._wire.congested:
-                        await self._wire.drained()
+                    self._responder.write(data)
+                    if self._responder.congested:
+                        await self._responder.drained()
         except BrokenSourceError:
             self._exchange.close("error")
-            await self._wire.end("abort")
+            await self._responder.end("abort")
         else:
             self._exchange.close("upstream")
-            await self._wire.end()
+            await self._responder.end()
 
 
 def _encoding(response: aiohttp.ClientResponse) -> str:

@@ -5,14 +5,14 @@ from collections import deque
 from itertools import islice
 from typing import Any, NamedTuple
 
-from sse_chaos.core.stream.actions import Log, Pin
+from sse_chaos.core.stream.actions import Firing, Log
 
 Entry = dict[str, Any]
 
 
 class Logged(NamedTuple):
     entry: Entry
-    pin: Pin | None
+    firing: Firing | None
 
 
 def entry_of(log: Log, seq: int, url: str, connection_id: str) -> Entry:
@@ -40,7 +40,7 @@ class ChaosLog:
     def add(self, log: Log, url: str, connection_id: str) -> Entry:
         self.last += 1
         entry = entry_of(log, self.last, url, connection_id)
-        self._kept.append(Logged(entry, log.pin))
+        self._kept.append(Logged(entry, log.firing))
         return entry
 
     def after(self, seq: int) -> list[Logged]:

@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import Any
 
-from sse_chaos.core.choosing.ruleset import Armed, Ruleset
+from sse_chaos.core.choosing.ruleset import ActiveRule, Ruleset
 from sse_chaos.core.profile import Profile
 from sse_chaos.core.rules.draws import Draws
-from sse_chaos.core.stream.actions import Log, Pin
+from sse_chaos.core.stream.actions import Firing, Log
 
 
 class Overlay:
@@ -17,15 +17,17 @@ class Overlay:
         self.profile = profile
         self.seed = seed
         self.prefix = prefix
-        self.firings: list[tuple[str, Pin]] = []  # each with the name that `profile` gives its rule
+        self.firings: list[
+            tuple[str, Firing]
+        ] = []  # each with the name that `profile` gives its rule
         self._rulesets: list[OverlaidRuleset] = []
 
     @property
     def matched(self) -> bool:
         return any(
-            group.matched and armed.name in ruleset.added
+            group.matched and active.name in ruleset.added
             for ruleset in self._rulesets
-            for armed, group in ruleset.rules
+            for active, group in ruleset.rules
         )
 
     def lay_over(self, own: Profile, seed: int) -> Ruleset:
@@ -45,11 +47,11 @@ class OverlaidRuleset(Ruleset):
         rules = {shown: overlay.profile.rules[name] for shown, name in self.added.items()}
         super().__init__(own.rules | rules, seed, own.same_every_attempt)
 
-    def draws(self, armed: Armed, attempt: int) -> Draws:
-        if armed.name not in self.added:
-            return super().draws(armed, attempt)
+    def draws(self, active: ActiveRule, attempt: int) -> Draws:
+        if active.name not in self.added:
+            return super().draws(active, attempt)
         attempt = 0 if self._overlay.profile.same_every_attempt else attempt
-        return Draws(self._overlay.seed, self.added[armed.name], attempt)
+        return Draws(self._overlay.seed, self.added[active.name], attempt)
 
     def report(self) -> list[dict[str, Any]]:
         """Lists an added rule once it has fired, in any scope, and not before.
@@ -68,5 +70,5 @@ class OverlaidRuleset(Ruleset):
 
     def note(self, log: Log) -> None:
         # A trigger may take any name, but has no attempt.
-        if log.rule in self.added and log.pin is not None and log.pin.attempt is not None:
-            self._overlay.firings.append((self.added[log.rule], log.pin))
+        if log.rule in self.added and log.firing is not None and log.firing.attempt is not None:
+            self._overlay.firings.append((self.added[log.rule], log.firing))

@@ -8,7 +8,7 @@ from urllib.parse import unquote_to_bytes
 
 from sse_chaos.core.profile import Profile
 from sse_chaos.core.rules.selectors import Request
-from sse_chaos.server.capture.capture import Shelf
+from sse_chaos.server.capture.capture import CaptureStore
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.scopes.overlay import Overlay
 from sse_chaos.server.scopes.scope import Listener, Scope
@@ -34,7 +34,7 @@ class Scopes:
         self._limits = settings.limits
         self._listener = listener
         self._overlay: Overlay | None = None
-        self._shelf = Shelf(settings.limits.kept, settings.limits.kept_total)
+        self._store = CaptureStore(settings.limits.kept, settings.limits.kept_total)
         self._start_up = settings.profile
         if settings.seed is not None:
             self._start_up = replace(self._start_up, seed=settings.seed)
@@ -106,7 +106,7 @@ class Scopes:
                 self.reset(scope)
 
     def _make(self, scope_id: str, profile: Profile) -> Scope:
-        scope = Scope(scope_id, profile, self._limits, self._shelf, self._listener, self._overlay)
+        scope = Scope(scope_id, profile, self._limits, self._store, self._listener, self._overlay)
         self.by_id[scope_id] = scope
         self._set_claim(scope)
         return scope

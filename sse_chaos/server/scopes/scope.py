@@ -9,14 +9,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Protocol
 
-from sse_chaos.core.choosing.ruleset import Armed, Choice, Ruleset
+from sse_chaos.core.choosing.ruleset import ActiveRule, Choice, Ruleset
 from sse_chaos.core.profile import Profile
 from sse_chaos.core.profile.frozen import freeze
 from sse_chaos.core.rules.plan import Silence
 from sse_chaos.core.rules.rule import StreamRule, is_named
 from sse_chaos.core.rules.selectors import Request, url_matches
-from sse_chaos.core.stream.actions import Log, Pin
-from sse_chaos.server.capture.capture import Shelf, Tape
+from sse_chaos.core.stream.actions import Firing, Log
+from sse_chaos.server.capture.capture import Capture, CaptureStore
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.scopes.fixtures import Fixtures
@@ -42,7 +42,7 @@ class Scope:
         scope_id: str,
         profile: Profile,
         limits: Limits,
-        shelf: Shelf,
+        store: CaptureStore,
         listener: Listener,
         overlay: Overlay | None = None,
     ) -> None:
@@ -54,7 +54,7 @@ class Scope:
         self.used = time.monotonic()
         self.closed = False
         self._limits = limits
-        self._shelf = shelf
+        self._store = store
         self._listener = listener
         self._overlay = overlay
         self._streams: dict[OpenStream, Exchange] = {}
@@ -85,11 +85,11 @@ class Scope:
     def begin(self, request: Request, headers: Iterable[tuple[str, str]]) -> Exchange:
         self.requests_seen += 1
         self.open_requests += 1
-        exchange = Exchange(self.requests_seen, request, headers, Tape(self._shelf))
+        exchange = Exchange(self.requests_seen, request, headers, Capture(self._store))
         self.exchanges[exchange.id] = exchange
         if len(self.exchanges) > self._limits.requests:
             oldest = self.exchanges.popitem(last=False)[1]
-            oldest.tape.wipe()
+            oldest.capture.wipe()
             self._stream_numbers.pop(oldest.id, None)
         return exchange
 
@@ -122,12 +122,12 @@ class Scope:
             del self._hangs[released]
 
     def trigger(self, rule: StreamRule, only: Exchange | None = None) -> int:
-        armed = Armed(rule, rule.name or f"trigger-{rule.fault}")
-        choice = Choice(armed, self.ruleset.draws(armed, 0), None)
+        active = ActiveRule(rule, rule.name or f"trigger-{rule.fault}")
+        choice = Choice(active, self.ruleset.draws(active, 0), None)
         return sum(
             stream.trigger(choice)
             for stream in self._open_streams(only)
-            if not armed.spent and rule.selects_request(stream.request)
+            if not active.spent and rule.selects_request(stream.request)
         )
 
     def release(self, rule: str | None, events: int | None, only: Exchange | None = None) -> int:
@@ -159,9 +159,9 @@ class Scope:
                 " raise --max-log, or use fewer faults",
             )
         firings = [
-            (entry["rule"], self._aimed(pin, entry) if pin.attempt is None else pin)
-            for entry, pin in self.log.after(self._log_start)
-            if pin is not None
+            (entry["rule"], self._aimed(firing, entry) if firing.attempt is None else firing)
+            for entry, firing in self.log.after(self._log_start)
+            if firing is not None
         ]
         return freeze(firings, self.profile, self.ruleset.seed)
 
@@ -173,10 +173,10 @@ class Scope:
         for hang in self._hangs:
             hang.cancel()
         for exchange in self.exchanges.values():
-            exchange.tape.wipe()
+            exchange.capture.wipe()
         self._notify()
 
-    def _aimed(self, pin: Pin, entry: Entry) -> Pin:
+    def _aimed(self, firing: Firing, entry: Entry) -> Firing:
         """A trigger has no attempt, so name its stream by its path and its turn on that path."""
         number = self._stream_numbers.get(entry["detail"]["connectionId"])
         if number is None or len(self._stream_numbers) < self._streams_started:
@@ -188,7 +188,7 @@ class Scope:
             other <= number and url_matches(pattern, self.exchanges[request_id].request)
             for request_id, other in self._stream_numbers.items()
         )
-        return pin._replace(rule=pin.rule.aimed_at(pattern), attempt=attempt)
+        return firing._replace(rule=firing.rule.aimed_at(pattern), attempt=attempt)
 
     def _number(self, exchange: Exchange) -> None:
         self._streams_started += 1

@@ -48,7 +48,7 @@ class _AlreadySent(web.StreamResponse):
         return None
 
 
-class Wire:
+class Responder:
     def __init__(self, request: web.BaseRequest) -> None:
         if request.transport is None:
             raise ConnectionResetError

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sse_chaos.core.choosing.ruleset import Armed, Choice
+from sse_chaos.core.choosing.ruleset import ActiveRule, Choice
 from sse_chaos.core.framing import FRAMERS
 from sse_chaos.core.profile.trigger import build_trigger
 from sse_chaos.core.rules.draws import Draws
@@ -30,7 +30,7 @@ class Live:
         return self.at()
 
     def trigger(self, rule):
-        self.stream.trigger(Choice(Armed(build_trigger(rule), "t"), Draws(0, "t", 0), None), 0)
+        self.stream.trigger(Choice(ActiveRule(build_trigger(rule), "t"), Draws(0, "t", 0), None), 0)
         return self.at()
 
     def release(self, **keys):

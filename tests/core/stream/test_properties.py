@@ -75,7 +75,7 @@ def test_chunking_changes_neither_the_bytes_nor_the_log(stream, cuts, rules, lim
 def test_the_frozen_profile_gives_the_same_bytes_under_another_seed(stream, rules, seed, close_ms):
     framing, data = stream
     if close_ms is not None:
-        # A timer can fall inside an event's own faults or among comments, where no pin can.
+        # A timer can fall inside an event's own faults or among comments, where no frozen rule can.
         rules = [{"fault": "delay", "delayMs": 1}, {"fault": "close", "afterMs": close_ms}]
         rules, data = [*rules, {"fault": "stall", "ms": 30, "when": "after"}], b"data: x\n\n" * 9
         framing = "sse"

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sse_chaos.core.framing import FRAMERS
-from sse_chaos.core.framing.sse import Series
-from sse_chaos.core.stream.actions import Source, Write
+from sse_chaos.core.framing.sse import EventRun
+from sse_chaos.core.stream.actions import Span, Write
 from sse_chaos.core.stream.stream import Stream
 from tests.support import strategies as some
 from tests.support.offline import Outcome, ruleset_of, run_with, tokens
@@ -53,7 +53,7 @@ def test_the_short_way_gives_what_the_long_way_does(runs, noise, rules):
         outcome = Outcome().add(0, stream.advance(0))
         for now, data in enumerate([*reads, noise, *reads]):
             if short and (offset := stream.pass_at_once(data)) is not None:
-                outcome.add(now, [Write(data, [Source(len(data), offset, True)])])
+                outcome.add(now, [Write(data, [Span(len(data), offset, True)])])
             else:
                 stream.receive(data, now)
                 outcome.add(now, stream.advance(now))
@@ -62,11 +62,11 @@ def test_the_short_way_gives_what_the_long_way_does(runs, noise, rules):
     assert results[0] == results[1]
 
 
-def test_neighbours_of_one_name_are_one_series():
-    series, done = FRAMERS["sse"]().feed_in_series(tokens(1, 2, 3, 4) + b"event: done\ndata:\n\n")
-    assert isinstance(series, Series)
-    assert (series.event_name, series.events, done.name) == ("token", 4, "done")
-    passed, (second, later) = series.part(1)
+def test_neighbours_of_one_name_are_one_run():
+    event_run, done = FRAMERS["sse"]().feed_in_runs(tokens(1, 2, 3, 4) + b"event: done\ndata:\n\n")
+    assert isinstance(event_run, EventRun)
+    assert (event_run.event_name, event_run.events, done.name) == ("token", 4, "done")
+    passed, (second, later) = event_run.part(1)
     assert (passed, second.raw, later.raw, later.events) == (tokens(1), tokens(2), tokens(3, 4), 2)
 
 

@@ -8,10 +8,10 @@ import pytest
 from sse_chaos.core.dialects import DIALECTS
 from sse_chaos.core.profile.frozen import to_yaml
 from sse_chaos.profiles import parse_profile
+from sse_chaos.search.check.base_stream import BaseStream
 from sse_chaos.search.check.cases import CASES, Case
 from sse_chaos.search.check.checking import applicable
-from sse_chaos.search.check.source import Source
-from sse_chaos.search.check.trial import Trial
+from sse_chaos.search.check.variant import Variant
 from sse_chaos.search.check.verdict import Expected, Symptom, symptom_of
 from sse_chaos.search.command import Outcome
 
@@ -33,33 +33,33 @@ def meaning(stream):
     return [json.loads(data) if data.startswith("{") else data for data in data_of(stream)]
 
 
-def trial_of(name, source=None):
-    return Case(tuple(name.split("+"))).trial(source or Source.built_in("sse"))
+def trial_of(name, base=None):
+    return Case(tuple(name.split("+"))).variant(base or BaseStream.built_in("sse"))
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_lossless_cases_keep_the_meaning_and_broken_ones_lose_text(dialect):
-    trials = applicable(Source.built_in(dialect), CASES)
-    assert len(trials) >= 40
-    for case, trial in trials.items():
-        sent = b"".join(trial.wire)
-        assert len(trial.wire[1:]) == len(trial.cuts), case.name
+    variants = applicable(BaseStream.built_in(dialect), CASES)
+    assert len(variants) >= 40
+    for case, variant in variants.items():
+        sent = b"".join(variant.wire)
+        assert len(variant.wire[1:]) == len(variant.cuts), case.name
         if case.family == "broken":
-            assert len(trial.text(trial.stop.nth)) < len(trial.text()), case.name
-            errors = bool(trial.stop.how.error)
-            assert len(data_of(sent)) == trial.stop.nth - 1 + errors, case.name
+            assert len(variant.text(variant.stop.nth)) < len(variant.text()), case.name
+            errors = bool(variant.stop.how.error)
+            assert len(data_of(sent)) == variant.stop.nth - 1 + errors, case.name
         else:
-            assert meaning(sent) == meaning(trial.source.data), case.name
+            assert meaning(sent) == meaning(variant.base.data), case.name
             if dialect == "sse":
-                assert trial.text() == "".join(f"{data}\n" for data in data_of(sent)), case.name
+                assert variant.text() == "".join(f"{data}\n" for data in data_of(sent)), case.name
 
 
 def test_every_case_applies_to_some_dialect_and_survives_as_yaml():
-    sources = map(Source.built_in, ("sse", "anthropic"))
-    trials = [item for source in sources for item in applicable(source, CASES).items()]
-    assert {case for case, _ in trials} == set(CASES)
-    for case, trial in trials:
-        profile = trial.profile(600)
+    sources = map(BaseStream.built_in, ("sse", "anthropic"))
+    variants = [item for base in sources for item in applicable(base, CASES).items()]
+    assert {case for case, _ in variants} == set(CASES)
+    for case, variant in variants:
+        profile = variant.profile(600)
         assert parse_profile(to_yaml(profile).encode()) == parse_profile(profile), case.name
 
 
@@ -81,14 +81,14 @@ def test_every_case_applies_to_some_dialect_and_survives_as_yaml():
     ],
 )
 def test_a_named_split_cuts_only_its_kind_of_place(name, place, first_piece_ends):
-    trial = trial_of(name)
-    assert {cut.place for cut in trial.cuts} == {place}
-    assert trial.wire[0].endswith(first_piece_ends)
+    variant = trial_of(name)
+    assert {cut.place for cut in variant.cuts} == {place}
+    assert variant.wire[0].endswith(first_piece_ends)
 
 
 @pytest.mark.parametrize("dialect", ["sse", "openai-chat", "gemini"])
 def test_where_an_event_may_open_with_data_the_first_holds_text_for_a_bom_to_hide(dialect):
-    assert Source.built_in(dialect).text_events[0] == 1
+    assert BaseStream.built_in(dialect).text_events[0] == 1
 
 
 def test_an_odd_line_is_put_down_to_a_client_that_takes_no_other_line():
@@ -98,18 +98,18 @@ def test_an_odd_line_is_put_down_to_a_client_that_takes_no_other_line():
 
 
 def test_a_stream_with_no_terminal_event_has_no_early_end_and_no_error():
-    names = [case.name for case in applicable(Source.built_in("sse"), CASES)]
+    names = [case.name for case in applicable(BaseStream.built_in("sse"), CASES)]
     assert [name for name in names if name.startswith(("early-end", "error"))] == []
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_a_file_shows_its_dialect_and_is_played_exactly(dialect, tmp_path):
-    data = b": hello\r\n\r\n" + Source.built_in(dialect).data + b"data: \xff"
+    data = b": hello\r\n\r\n" + BaseStream.built_in(dialect).data + b"data: \xff"
     (tmp_path / "saved.txt").write_bytes(data)
-    source = Source.from_file(tmp_path / "saved.txt")
-    assert (source.dialect, source.has_terminal_event) == (dialect, dialect != "sse")
-    assert Trial(source).wire == [data]
-    assert len(applicable(source, CASES)) >= 40
+    base = BaseStream.from_file(tmp_path / "saved.txt")
+    assert (base.dialect, base.has_terminal_event) == (dialect, dialect != "sse")
+    assert Variant(base).wire == [data]
+    assert len(applicable(base, CASES)) >= 40
 
 
 @pytest.mark.parametrize(
@@ -117,10 +117,12 @@ def test_a_file_shows_its_dialect_and_is_played_exactly(dialect, tmp_path):
 )
 def test_other_framings_get_the_cases_that_fit_them(name, data, tmp_path):
     (tmp_path / name).write_text(data, encoding="utf-8")
-    trials = {c.name: t for c, t in applicable(Source.from_file(tmp_path / name), CASES).items()}
-    assert {"split-1", "abort", "end-inside-data"} <= set(trials)
-    assert {"crlf", "comment"}.isdisjoint(trials)
-    assert trials["split-utf8"].wire == data.encode().replace(b"\xc3", b"\xc3|").split(b"|")
+    variants = {
+        c.name: t for c, t in applicable(BaseStream.from_file(tmp_path / name), CASES).items()
+    }
+    assert {"split-1", "abort", "end-inside-data"} <= set(variants)
+    assert {"crlf", "comment"}.isdisjoint(variants)
+    assert variants["split-utf8"].wire == data.encode().replace(b"\xc3", b"\xc3|").split(b"|")
 
 
 FIRST_TWO = '{"text":"Grüße"}\n{"text":" señor"}\n'
@@ -148,7 +150,7 @@ FIRST_TWO = '{"text":"Grüße"}\n{"text":" señor"}\n'
     ],
 )
 def test_verdicts(dialect, name, exit_code, output, requests, symptom):
-    trial = trial_of(name, Source.built_in(dialect))
-    expected = Expected(trial.text(), trial.text(trial.stop.nth) if trial.stop else "")
-    outcome = Outcome(exit_code, output.replace("WHOLE", trial.text()).encode(), b"", 0)
-    assert symptom_of(trial, expected, outcome, requests) is symptom
+    variant = trial_of(name, BaseStream.built_in(dialect))
+    expected = Expected(variant.text(), variant.text(variant.stop.nth) if variant.stop else "")
+    outcome = Outcome(exit_code, output.replace("WHOLE", variant.text()).encode(), b"", 0)
+    assert symptom_of(variant, expected, outcome, requests) is symptom

@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from compat.checked import checked
-from sse_chaos.search.check.source import Source
+from sse_chaos.search.check.base_stream import BaseStream
 from tests.search.check.repeating import assert_fails_again, run_client
 from tests.support.driver import until
 
@@ -127,7 +127,7 @@ def test_a_hung_client_is_ended_and_reported(tmp_path):
 
 def test_a_file_is_judged_by_its_clean_run_and_saved_inside_its_findings(tmp_path, serve):
     path = tmp_path / "saved.sse"
-    path.write_bytes(Source.built_in("sse").data.replace(b"\n", b"\r\n"))
+    path.write_bytes(BaseStream.built_in("sse").data.replace(b"\n", b"\r\n"))
     flags = ["--stream", path, *only("broken", "multiline", "long-line", "crlf+split-crlf")]
     assert checked(client(), tmp_path, *flags).failed == []
     result = checked(client("flush"), tmp_path, *flags)

@@ -18,7 +18,7 @@ def test_the_simplest_failures_account_for_the_rest_and_the_first_of_equals_stay
 async def test_a_reduction_begins_once_and_is_given_up_when_it_is_not_wanted(monkeypatch):
     begun, ended = [], []
 
-    async def reduce(runner, source, failure):
+    async def reduce(runner, base, failure):
         begun.append(failure.case)
         try:
             return "finding" if failure.case == "one" else await asyncio.Future()

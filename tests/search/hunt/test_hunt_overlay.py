@@ -63,7 +63,7 @@ async def test_firings_outlive_the_scope_and_leave_out_its_own_rules(proxy):
     await proxy.put({"fault": "drop", "onNth": 4}, scope="a")
     await numbers(proxy, "a")
     await proxy.ok("POST", "/reset", scope="a")
-    assert [(name, pin.nth) for name, pin in overlay.firings] == [("drop-1", 3)]
+    assert [(name, firing.nth) for name, firing in overlay.firings] == [("drop-1", 3)]
 
 
 async def test_starting_over_forgets_scopes_and_the_overlay(proxy):

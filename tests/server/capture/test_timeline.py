@@ -1,4 +1,4 @@
-"""A request's timeline, from tapes that the real stream logic fills with no socket or waiting."""
+"""A request's timeline, from captures that the real stream logic fills with no socket."""
 
 import asyncio
 import json
@@ -16,7 +16,7 @@ from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.stream.actions import Log, Write
 from sse_chaos.server import pacing
 from sse_chaos.server.capture import timeline
-from sse_chaos.server.capture.capture import Shelf, Tape
+from sse_chaos.server.capture.capture import Capture, CaptureStore
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.control.request_detail import request_detail
 from sse_chaos.server.scopes.log import entry_of
@@ -50,14 +50,14 @@ OPTIONS = {
 @dataclass
 class Told:
     detail: dict
-    tape: Tape
+    capture: Capture
 
     @property
     def items(self):
         return self.detail["timeline"]
 
     def sent(self, item):
-        kept = self.tape.delivered
+        kept = self.capture.delivered
         return [bytes(kept[p["offset"] : p["offset"] + p["length"]]) for p in item["pieces"]]
 
     def story(self):
@@ -65,15 +65,15 @@ class Told:
 
 
 def taped(chunks, *rules, framing="sse", kept=1 << 20, limit=MAX_RECORD):
-    """The Nth chunk arrives at N ms, as far as the tape knows."""
+    """The Nth chunk arrives at N ms, as far as the capture knows."""
     chunks = [chunks] if isinstance(chunks, bytes) else chunks
-    exchange = Exchange(1, Request("GET", "/", ""), (), Tape(Shelf(kept, 1 << 30)))
+    exchange = Exchange(1, Request("GET", "/", ""), (), Capture(CaptureStore(kept, 1 << 30)))
     exchange.framing, entries = framing, []
     for ms, data in enumerate(chunks):
-        exchange.tape.keep_upstream(data, ms)
+        exchange.capture.keep_upstream(data, ms)
     for now, action in run(chunks, *rules, framing=framing, limit=limit).timed:
         if isinstance(action, Write):
-            exchange.tape.keep_delivered(action, now * 1000)
+            exchange.capture.keep_delivered(action, now * 1000)
         elif isinstance(action, Log):
             entries.append(entry_of(action, len(entries) + 1, "/", "1"))
     return exchange, entries, limit
@@ -81,7 +81,7 @@ def taped(chunks, *rules, framing="sse", kept=1 << 20, limit=MAX_RECORD):
 
 def tell(*arguments, **keys):
     exchange, *rest = taped(*arguments, **keys)
-    return Told(asyncio.run(request_detail(exchange, *rest)), exchange.tape)
+    return Told(asyncio.run(request_detail(exchange, *rest)), exchange.capture)
 
 
 def assert_tiles(parts, size):
@@ -109,12 +109,12 @@ def test_every_kept_byte_is_in_one_place_and_every_fault_on_its_event(
     chunks = cut(STREAMS[framing], offsets)
     exchange, entries, limit = taped(chunks, *rules, framing=framing, kept=kept)
     detail = asyncio.run(request_detail(exchange, entries, limit))
-    items, tape = detail["timeline"], exchange.tape
-    assert_tiles([item for item in items if "offset" in item], len(tape.upstream))
-    assert_tiles([piece for item in items for piece in item["pieces"]], len(tape.delivered))
+    items, capture = detail["timeline"], exchange.capture
+    assert_tiles([item for item in items if "offset" in item], len(capture.upstream))
+    assert_tiles([piece for item in items for piece in item["pieces"]], len(capture.delivered))
     for entry, fault in zip(entries, detail["faults"], strict=True):
         if fault["item"] is None:
-            assert tape.upstream_cut
+            assert capture.upstream_cut
             assert fault["detail"]["data"] == entry["detail"]["data"]
         else:
             item = items[fault["item"]]
@@ -122,8 +122,8 @@ def test_every_kept_byte_is_in_one_place_and_every_fault_on_its_event(
             assert fault["fault"] != "drop" or not item["pieces"]
     struck = {fault["item"] for fault in detail["faults"]}
     for place, item in enumerate(items):
-        if item["role"] == "event" and place not in struck and not tape.delivered_cut:
-            sent = b"".join(Told(detail, tape).sent(item))
+        if item["role"] == "event" and place not in struck and not capture.delivered_cut:
+            sent = b"".join(Told(detail, capture).sent(item))
             assert not sent or VALUES[item["chunkIndex"]] in sent
 
 
@@ -226,7 +226,7 @@ def test_what_was_sent_past_the_upstreams_kept_bytes_is_still_accounted_for():
 
 def test_a_wiped_tape_leaves_the_faults_with_what_the_log_says():
     exchange, *rest = taped(tokens(0, 1), {"fault": "drop", "onNth": 2})
-    exchange.tape.wipe()
+    exchange.capture.wipe()
     detail = asyncio.run(request_detail(exchange, *rest))
     [fault] = detail["faults"]
     assert (detail["timeline"], fault["item"], fault["detail"]["data"]) == ([], None, "1")
@@ -249,7 +249,7 @@ async def test_the_loop_runs_meanwhile_and_what_it_does_to_the_tape_is_not_seen(
     turns = 0
     while not reading.done():
         await asyncio.sleep(0)
-        exchange.tape.wipe()
+        exchange.capture.wipe()
         turns += 1
     assert turns > 100
     assert reading.result()["timeline"] == undisturbed["timeline"]

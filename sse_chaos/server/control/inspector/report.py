@@ -68,7 +68,7 @@ async def _requests(scope: Scope, record_limit: int) -> list[tuple[str, str]]:
     blocks, room, misses = [], MAX_BYTES, 0
     async for exchange in paced(wanted[:MAX_REQUESTS]):
         # Nothing is awaited between this and the timeline's own copy, so the two agree.
-        sides = {"upstream": exchange.tape.upstream, "delivered": exchange.tape.delivered}
+        sides = {"upstream": exchange.capture.upstream, "delivered": exchange.capture.delivered}
         kept = {side: base64.b64encode(data).decode() for side, data in sides.items()}
         detail = await request_detail(exchange, entries.get(exchange.id, []), record_limit)
         text = _escaped(await paced_json(detail | {"bytes": kept}))

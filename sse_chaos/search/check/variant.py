@@ -12,8 +12,8 @@ from sse_chaos.core.stream.actions import Write
 from sse_chaos.core.stream.offline import play
 from sse_chaos.core.stream.stream import Stream
 from sse_chaos.profiles import parse_profile
+from sse_chaos.search.check.base_stream import BaseStream
 from sse_chaos.search.check.cuts import PLAIN, Cut
-from sse_chaos.search.check.source import Source
 from sse_chaos.search.check.variations import VARIATIONS, Break
 
 Rules = list[dict[str, Any]]
@@ -44,8 +44,8 @@ class Stop(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trial:
-    source: Source
+class Variant:
+    base: BaseStream
     edits: tuple[Edit, ...] = ()
     cuts: tuple[Cut, ...] = ()
     stop: Stop | None = None
@@ -71,15 +71,15 @@ class Trial:
         rules = self._rules(gap_ms)
         if self.stop is not None:
             if self.stop.how.error is not None:
-                rules[-1]["dialect"] = self.source.dialect
+                rules[-1]["dialect"] = self.base.dialect
             if self.stop.how.end != "clean":  # or a slow client loses what came before the break
                 rules[-1]["settleMs"] = window_ms
             rules = [rule | ({"attempt": 1} if once else {}) for rule in rules]
-        count = len(self.source.events)
+        count = len(self.base.events)
         waits = [_LEAD_MS] + [max(1, min(_INTERVAL_MS, _MOST_INTERVALS_MS // count))] * count
         for cut in self.cuts:  # or the events behind a gap would pile up, and go out as one
             waits[cut.nth] += gap_ms
-        fixture = self.source.fixture | {"waitsMs": waits[:count]}
+        fixture = self.base.fixture | {"waitsMs": waits[:count]}
         return {"seed": 1, "fixtures": [fixture], "rules": rules}
 
     @cached_property
@@ -90,12 +90,12 @@ class Trial:
         written: dict[int | str, bytes] = defaultdict(bytes)
         for _, write in self._writes(rules):
             start = 0
-            for run in write.sources:
+            for run in write.spans:
                 written[run.origin] += write.data[start : start + run.length]
                 start += run.length
         return {
             nth: written[event.offset][len(event.record.lead) :]
-            for nth, event in enumerate(self.source.events, start=1)
+            for nth, event in enumerate(self.base.events, start=1)
         }
 
     @cached_property
@@ -109,15 +109,15 @@ class Trial:
 
     def text(self, before: int | None = None) -> str:
         """What a built-in stream's client should print for the events before that one, or all."""
-        count = len(self.source.events) if before is None else before - 1
-        if self.source.dialect != "sse":
-            sent = sum(nth <= count for nth in self.source.text_events)
-            return "".join(words("".join(self.source.pieces))[:sent])
+        count = len(self.base.events) if before is None else before - 1
+        if self.base.dialect != "sse":
+            sent = sum(nth <= count for nth in self.base.text_events)
+            return "".join(words("".join(self.base.pieces))[:sent])
         framer = FRAMERS["sse"]()
         records = framer.feed(b"".join(self.spelled.values())) + framer.finish()
         return "".join([f"{r.data}\n" for r in records if r.name is not None][:count])
 
-    def only_events(self, kept: list[int]) -> "Trial":
+    def only_events(self, kept: list[int]) -> "Variant":
         edits = tuple(edit for edit in self.edits if edit.nth is None or edit.nth in kept)
         return replace(self, edits=edits, cuts=tuple(c for c in self.cuts if c.nth in kept))
 
@@ -138,7 +138,7 @@ class Trial:
             numbers = [e.nth for e in self.edits if e.variation == name and e.nth is not None]
             for turn, rule in enumerate(turns):
                 own = [nth for nth in numbers if (nth - 1) % len(turns) == turn]
-                if len(own) == len(self.source.events) or not numbers:
+                if len(own) == len(self.base.events) or not numbers:
                     rules.append(rule)
                 elif own:
                     rules.append(rule | {"onNth": own if len(own) > 1 else own[0]})
@@ -146,6 +146,6 @@ class Trial:
 
     def _writes(self, rules: Rules) -> list[tuple[float, Write]]:
         ruleset = Ruleset(parse_profile({"rules": rules}).rules, 1, False)
-        stream = Stream(FRAMERS[self.source.framing](), ruleset, None, 0)
-        actions = play(stream, [self.source.data])
+        stream = Stream(FRAMERS[self.base.framing](), ruleset, None, 0)
+        actions = play(stream, [self.base.data])
         return [(time, action) for time, action in actions if isinstance(action, Write)]

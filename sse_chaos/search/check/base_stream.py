@@ -21,7 +21,7 @@ _WORDS = ("Grüße", " señor", " 東京", " café", " 🌍")
 _RECONNECT_MS = 100  # spares a client that reconnects the usual wait of seconds
 
 
-class SourceError(Exception):
+class BaseStreamError(Exception):
     """The file cannot be used. The message is for the user."""
 
 
@@ -32,7 +32,7 @@ class Event(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
+class BaseStream:
     dialect: str
     framing: FramingName = "sse"
     pieces: tuple[str, ...] = ()
@@ -51,16 +51,16 @@ class Source:
             with path.open("rb") as file:
                 data = file.read(MOST_FILE + 1)
         except OSError as error:
-            raise SourceError(f"cannot read {path}: {error.strerror}") from None
+            raise BaseStreamError(f"cannot read {path}: {error.strerror}") from None
         if len(data) > MOST_FILE:
-            raise SourceError(f"{path} is larger than 1 MiB; a shorter stream checks as much")
+            raise BaseStreamError(f"{path} is larger than 1 MiB; a shorter stream checks as much")
         framing = framing_of_file(path.name)
         played = Fixture.model_validate({"file": f"stream.{path.suffix[1:]}"})
         profile = Profile(fixtures=[(played, FixtureFile(data, shared=False))])
-        source = cls("sse", framing, recorded=freeze([], profile, 0)["fixtures"][0])
-        if not source.events:
-            raise SourceError(f"{path} holds no complete event; give the body of a response")
-        return replace(source, dialect=Recogniser().dialect(*source.records).name)
+        base = cls("sse", framing, recorded=freeze([], profile, 0)["fixtures"][0])
+        if not base.events:
+            raise BaseStreamError(f"{path} holds no complete event; give the body of a response")
+        return replace(base, dialect=Recogniser().dialect(*base.records).name)
 
     def piece_for(self, word: str) -> str:
         return f"data: {compact_json({'text': word})}\n" if self.dialect == "sse" else word
