@@ -1,18 +1,9 @@
 """A running proxy: its listening sockets, and the start and end of all that they use."""
 
 import asyncio
-import errno
-import logging
-import os
-import socket
-from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import Self
 
-from aiohttp import web
-from aiohttp.http import HttpProcessingError
-
-from sse_chaos.server.capture.recorder import Recorder
 from sse_chaos.server.control import Control
 from sse_chaos.server.proxy.handler import RequestHandler, Shared
 from sse_chaos.server.scopes.log import Entry
@@ -20,27 +11,11 @@ from sse_chaos.server.scopes.log_file import LogFile
 from sse_chaos.server.scopes.registry import Scopes
 from sse_chaos.server.scopes.scope import Listener
 from sse_chaos.server.scopes.tags import ROOT, read_tags
-from sse_chaos.server.settings import Settings, SetupError
-from sse_chaos.server.transport.http_server import Server
-from sse_chaos.server.transport.upstream import MAX_HEADER, MAX_HEADERS, Upstreams
+from sse_chaos.server.settings import Settings
+from sse_chaos.server.transport.listener import Listeners
+from sse_chaos.server.transport.messages import Handler, Incoming, Responder
 
-Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
-
-_BACKLOG = 4096
 _SWEEP_SECONDS = 60
-
-# A client's malformed request is answered with a 400, and is no reason for a traceback.
-_server_logger = logging.getLogger("sse_chaos.http")
-_server_logger.addFilter(
-    lambda record: (
-        not (
-            record.exc_info
-            and isinstance(
-                record.exc_info[1], HttpProcessingError | web.RequestPayloadError | ConnectionError
-            )
-        )
-    )
-)
 
 
 class Proxy:
@@ -54,6 +29,7 @@ class Proxy:
         self.scopes = Scopes(settings, self._tell)
         self._listeners = [listener] if listener else []
         self._control = Control(settings, self.scopes)
+        self._ports = Listeners(settings.host)
         self._stack = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
@@ -63,10 +39,7 @@ class Proxy:
                 log_file = LogFile(settings.log_file)
                 stack.callback(log_file.close)
                 self._listeners.append(log_file.add)
-            recorder = Recorder(settings.record) if settings.record else None
-            upstreams = Upstreams(settings)
-            stack.push_async_callback(upstreams.close)
-            self._shared = Shared(settings, self.scopes, upstreams, recorder)
+            self._shared = await stack.enter_async_context(Shared.opened(settings, self.scopes))
             self.url = self.control_url = await self._listen(stack, self._handle, settings.port)
             if settings.control_port is not None:
                 self.control_url = await self._listen(stack, self._steer, settings.control_port)
@@ -77,17 +50,18 @@ class Proxy:
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
 
-    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        tagged = read_tags(request)
+    async def _handle(self, incoming: Incoming, responder: Responder) -> None:
+        tagged = read_tags(incoming)
         path = tagged.target.partition("?")[0]
         if path != ROOT and not path.startswith(ROOT + "/"):
-            return await RequestHandler(self._shared, request, tagged).run()
-        if self.settings.control_port is not None:
-            return self._control.elsewhere()
-        return await self._control.handle(request, tagged)
+            await RequestHandler(self._shared, incoming, responder, tagged).run()
+        elif self.settings.control_port is not None:
+            await self._control.elsewhere(responder)
+        else:
+            await self._control.handle(incoming, responder, tagged)
 
-    async def _steer(self, request: web.BaseRequest) -> web.StreamResponse:
-        return await self._control.handle(request, read_tags(request))
+    async def _steer(self, incoming: Incoming, responder: Responder) -> None:
+        await self._control.handle(incoming, responder, read_tags(incoming))
 
     def _tell(self, scope_id: str, entry: Entry) -> None:
         for listener in self._listeners:
@@ -98,42 +72,7 @@ class Proxy:
             await asyncio.sleep(min(_SWEEP_SECONDS, self.settings.limits.scope_idle / 4))
             self.scopes.forget_idle()
 
-    async def _listen(self, stack: AsyncExitStack, handler: Handler, port: int) -> str:
-        host = self.settings.host
-        server = Server(
-            handler,
-            handler_cancellation=True,  # or an idle handler outlives its client
-            auto_decompress=False,
-            access_log=None,
-            logger=_server_logger,
-            max_line_size=MAX_HEADER,
-            max_field_size=MAX_HEADER,
-            max_headers=MAX_HEADERS,
-        )
-        try:
-            listener = await asyncio.get_running_loop().create_server(
-                server, host, port, backlog=_BACKLOG
-            )
-        except (OSError, UnicodeError) as error:
-            raise SetupError(f"cannot listen on {host}:{port}: {_why(error)}") from None
-        stack.push_async_callback(_shut, listener, server)
-        address, port = listener.sockets[0].getsockname()[:2]
-        address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
-        return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
-
-
-async def _shut(listener: asyncio.Server, server: web.Server) -> None:
-    """Cuts every connection, which cancels its handler."""
-    listener.close()
-    for connection in server.connections:
-        if connection.transport is not None:
-            connection.transport.abort()
-    await server.shutdown(0.5)
-
-
-def _why(error: OSError | UnicodeError) -> str:
-    if isinstance(error, socket.gaierror | UnicodeError):
-        return "no such host"
-    if error.errno == errno.EADDRINUSE:
-        return "the port is already in use; choose another, or 0 for any free one"
-    return os.strerror(error.errno).lower() if error.errno else str(error)
+    async def _listen(self, stack: AsyncExitStack, handler: Handler, number: int) -> str:
+        port = await self._ports.open(number, handler)
+        stack.push_async_callback(port.close)
+        return port.url

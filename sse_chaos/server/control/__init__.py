@@ -3,13 +3,13 @@
 import errno
 import os
 import re
-
-from aiohttp import web
+from urllib.parse import parse_qsl
 
 from sse_chaos.core.profile import ProfileError
 from sse_chaos.core.values import nearest
-from sse_chaos.server.control.call import Call, Route, json_response
+from sse_chaos.server.control.call import Call, Route
 from sse_chaos.server.control.guard import check_caller, check_origin
+from sse_chaos.server.control.reply import Reply
 from sse_chaos.server.control.routes import ROUTES
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.pacing import paced_json
@@ -17,6 +17,7 @@ from sse_chaos.server.proxy.headers import cors, is_preflight
 from sse_chaos.server.scopes.registry import DEFAULT, Scopes
 from sse_chaos.server.scopes.tags import ROOT, Tagged
 from sse_chaos.server.settings import Settings
+from sse_chaos.server.transport.messages import BadBodyError, Incoming, Responder
 
 _ALWAYS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
@@ -25,8 +26,8 @@ def _pattern(route: Route) -> re.Pattern[str]:
     return re.compile(re.sub(r"\\{(\w+)\\}", r"(?P<\1>[^/]+)", re.escape(ROOT + route.path)))
 
 
-def _failure(error: HttpError) -> web.Response:
-    return json_response(error.body, error.status)
+def _failure(error: HttpError) -> Reply:
+    return Reply.json(error.body, error.status)
 
 
 class Control:
@@ -35,10 +36,14 @@ class Control:
         self._scopes = scopes
         self._routes = [(_pattern(route), route) for route in ROUTES]
 
-    def elsewhere(self) -> web.Response:
-        return _failure(HttpError(404, "not_found", "the control API is on the --control-port"))
+    async def elsewhere(self, responder: Responder) -> None:
+        error = HttpError(404, "not_found", "the control API is on the --control-port")
+        await _failure(error).send(responder)
 
-    async def handle(self, request: web.BaseRequest, tagged: Tagged) -> web.StreamResponse:
+    async def handle(self, request: Incoming, responder: Responder, tagged: Tagged) -> None:
+        await (await self._reply(request, responder, tagged)).send(responder)
+
+    async def _reply(self, request: Incoming, responder: Responder, tagged: Tagged) -> Reply:
         path = tagged.target.partition("?")[0]
         try:
             if path != ROOT + "/health":
@@ -46,13 +51,13 @@ class Control:
         except HttpError as error:
             return _failure(error)
         try:
-            response = await self._answer(request, path, tagged.scope_id or DEFAULT)
+            response = await self._answer(request, responder, path, tagged.scope_id or DEFAULT)
         except HttpError as error:
             response = _failure(error)
         except ProfileError as error:
             details = [{"line": p.line, "key": p.key, "message": p.message} for p in error.problems]
             response = _failure(HttpError(400, f"bad_{error.source}", str(error), details))
-        except web.RequestPayloadError:
+        except BadBodyError:
             response = _failure(HttpError(400, "bad_request", "the body is not valid HTTP"))
         except (OSError, ImportError) as error:  # a first use may open a file, or a library
             if os.strerror(errno.EMFILE) not in str(error):
@@ -62,9 +67,9 @@ class Control:
         response.headers.update(_ALWAYS | cors(request, {"X-Chaos-Cut": None}))
         return response
 
-    async def _answer(self, request: web.BaseRequest, path: str, tag: str) -> web.StreamResponse:
+    async def _answer(self, request: Incoming, responder: Responder, path: str, tag: str) -> Reply:
         if is_preflight(request):
-            return web.Response(status=204)
+            return Reply(status=204)
         at_path = {
             route.method: (route, found)
             for pattern, route in self._routes
@@ -82,15 +87,18 @@ class Control:
         route, found = at_path[method]
         if not route.public:
             check_caller(request, self._settings)
-        scope_id = request.query.get("scope", tag)
-        call = Call(request, self._settings, self._scopes, route, scope_id, found.groupdict())
-        unknown = call.take_parameters(dict(request.query)).keys() - {"scope"}
+        query = dict(parse_qsl(request.target.partition("?")[2], keep_blank_values=True)[::-1])
+        scope_id = query.get("scope", tag)
+        call = Call(
+            request, responder, self._settings, self._scopes, route, scope_id, found.groupdict()
+        )
+        unknown = call.take_parameters(query).keys() - {"scope"}
         if unknown and method != "GET":  # a misspelt filter or scope would act on the wrong thing
             key = min(unknown)
             advice = nearest(key, ["scope", *route.parameters])
             raise HttpError(400, "bad_request", f"unknown query key {key[:100]!r}; {advice}")
         answer = await route.handler(call)
-        if isinstance(answer, web.StreamResponse):
+        if isinstance(answer, Reply):
             return answer
         body = await paced_json(answer)  # a whole log at once would make every stream late
-        return web.Response(body=body.encode(), content_type="application/json")
+        return Reply(body.encode(), "application/json")

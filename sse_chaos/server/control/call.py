@@ -1,12 +1,9 @@
 """One call to the control API, and the declaration of a route."""
 
 import asyncio
-import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
-
-from aiohttp import web
 
 from sse_chaos.core.profile import ProfileError, document
 from sse_chaos.core.values import MAX_MS, camel
@@ -14,6 +11,7 @@ from sse_chaos.server.errors import HttpError
 from sse_chaos.server.scopes.registry import Scopes
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.settings import Settings
+from sse_chaos.server.transport.messages import Incoming, Responder, expects_continue
 
 T = TypeVar("T")
 
@@ -63,7 +61,8 @@ class Route:
 
 @dataclass
 class Call:
-    request: web.BaseRequest
+    request: Incoming
+    responder: Responder
     settings: Settings
     scopes: Scopes
     route: Route
@@ -89,10 +88,10 @@ class Call:
     async def body(self) -> bytes:
         request, limit = self.request, self.settings.limits.profile_size
         body = bytearray()
-        too_large = (request.content_length or 0) > limit
-        if not too_large and request.headers.get("Expect", "").lower() == "100-continue":
-            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        while not too_large and (data := await request.content.readany()):
+        too_large = int(request.headers.get("Content-Length", 0)) > limit
+        if not too_large and expects_continue(request):
+            self.responder.inform(100)
+        while not too_large and request.body and (data := await request.body.read()):
             body += data
             too_large = len(body) > limit
         if too_large:
@@ -113,9 +112,3 @@ class Call:
         if not isinstance(given, dict | None):
             raise HttpError(400, "bad_request", "the body should be a JSON object")
         return self.take_parameters(given or {})
-
-
-def json_response(data: Any, status: int = 200) -> web.Response:
-    return web.Response(
-        body=json.dumps(data).encode(), status=status, content_type="application/json"
-    )

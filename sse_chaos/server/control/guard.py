@@ -4,10 +4,9 @@ import hmac
 import ipaddress
 from urllib.parse import urlsplit
 
-from aiohttp import web
-
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.settings import Settings
+from sse_chaos.server.transport.messages import Incoming
 
 
 def _hostname(url: str) -> str:
@@ -29,18 +28,18 @@ def _is_loopback(name: str) -> bool:
     return address.is_loopback if address else f".{name}".endswith(".localhost")
 
 
-def check_origin(request: web.BaseRequest, settings: Settings) -> None:
+def check_origin(request: Incoming, settings: Settings) -> None:
     origin = request.headers.get("Origin")
     if origin is None or _is_loopback(_hostname(origin)):
         return
     allowed = {allowed.lower().rstrip("/") for allowed in settings.allow_origins}
-    own = origin.lower().partition("://")[2] == request.headers.get("Host", "").lower() != ""
+    own = origin.lower().partition("://")[2] == request.authority.lower() != ""
     if not (own or "*" in allowed or origin.lower() in allowed):
         message = f"the origin {origin[:200]!r} may not use the control API; see --allow-origin"
         raise HttpError(403, "forbidden_origin", message)
 
 
-def check_caller(request: web.BaseRequest, settings: Settings) -> None:
+def check_caller(request: Incoming, settings: Settings) -> None:
     if settings.token is not None:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         given, wanted = (
@@ -51,7 +50,7 @@ def check_caller(request: web.BaseRequest, settings: Settings) -> None:
             raise HttpError(403, "bad_token", message)
         return
     # A name in public DNS can be pointed at this machine, making any page's origin our own.
-    host = request.headers.get("Host", "localhost")
+    host = request.authority or "localhost"
     name = _hostname(f"//{host}")
     allowed = {_hostname(f"//{allowed}") for allowed in settings.allow_hosts}
     local = "." not in name or _is_loopback(name) or name == "host.docker.internal"

@@ -6,8 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from aiohttp import web
-
 from sse_chaos import __version__
 from sse_chaos.core.profile import ProfileError
 from sse_chaos.core.profile.frozen import to_yaml
@@ -20,6 +18,7 @@ from sse_chaos.server.control.call import Call, Parameter, Route, wait_ms
 from sse_chaos.server.control.inspector.page import inspector, inspector_file, to_inspector
 from sse_chaos.server.control.inspector.report import report
 from sse_chaos.server.control.openapi import openapi_document
+from sse_chaos.server.control.reply import Reply
 from sse_chaos.server.control.request_detail import entries_by_request, request_detail
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.pacing import paced
@@ -129,9 +128,9 @@ async def get_request(call: Call) -> Any:
     return await request_detail(exchange, entries, call.settings.limits.record)
 
 
-def _kept_bytes(data: bytearray, cut: bool) -> web.Response:
+def _kept_bytes(data: bytearray, cut: bool) -> Reply:
     headers = {"X-Chaos-Cut": str(cut).lower()}
-    return web.Response(body=bytes(data), content_type="application/octet-stream", headers=headers)
+    return Reply(bytes(data), "application/octet-stream", headers=headers)
 
 
 async def get_upstream(call: Call) -> Any:
@@ -184,7 +183,7 @@ async def release(call: Call) -> Any:
 async def get_frozen(call: Call) -> Any:
     """A profile that repeats what has happened since the last PUT, with no chance in it."""
     text = await asyncio.to_thread(to_yaml, call.scope.frozen())
-    return web.Response(text=text, content_type="application/yaml")
+    return Reply.text(text, "application/yaml")
 
 
 async def reset(call: Call) -> Any:

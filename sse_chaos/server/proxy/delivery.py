@@ -19,7 +19,7 @@ from sse_chaos.core.stream.stream import Stream
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.settings import Limits
-from sse_chaos.server.transport.http1 import Responder
+from sse_chaos.server.transport.messages import Responder
 from sse_chaos.server.transport.source import BrokenSourceError, Chunks
 
 _TIMER_GRAIN = 0.001

@@ -1,15 +1,16 @@
 """One request's way through the proxy: its scope, its faults, then a fixture or an upstream."""
 
 import json
-from contextlib import aclosing, nullcontext
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import aiohttp
-from aiohttp import web
 from multidict import CIMultiDict
 
 from sse_chaos.core.framing import FRAMERS, FramingName, framing_of
-from sse_chaos.core.rules.plan import RequestPlan, Response
+from sse_chaos.core.rules.plan import SETTLE_MS, RequestPlan, Response
 from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
 from sse_chaos.server.capture.capture import KEPT_BODY
 from sse_chaos.server.capture.exchange import EndedBy, Exchange
@@ -23,7 +24,13 @@ from sse_chaos.server.scopes.registry import DEFAULT, Scopes
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.scopes.tags import HEADER, Tagged
 from sse_chaos.server.settings import Settings, Upstream
-from sse_chaos.server.transport.http1 import Headers, Responder, has_body
+from sse_chaos.server.transport.messages import (
+    Headers,
+    Incoming,
+    Responder,
+    expects_continue,
+    has_body,
+)
 from sse_chaos.server.transport.source import DECODABLE, BrokenSourceError, Chunks, inflated
 from sse_chaos.server.transport.tunnel import tunnel
 from sse_chaos.server.transport.upload import Upload
@@ -42,25 +49,36 @@ class Shared:
     recorder: Recorder | None
     read_ahead: ReadAhead = field(default_factory=ReadAhead)
 
+    @classmethod
+    @asynccontextmanager
+    async def opened(cls, settings: Settings, scopes: Scopes) -> AsyncIterator[Self]:
+        recorder = Recorder(settings.record) if settings.record else None
+        upstreams = Upstreams(settings)
+        try:
+            yield cls(settings, scopes, upstreams, recorder)
+        finally:
+            await upstreams.close()
+
 
 class RequestHandler:
     _scope: Scope
     _exchange: Exchange
 
-    def __init__(self, shared: Shared, incoming: web.BaseRequest, tagged: Tagged) -> None:
+    def __init__(
+        self, shared: Shared, incoming: Incoming, responder: Responder, tagged: Tagged
+    ) -> None:
         self._shared = shared
         self._incoming = incoming
         self._tagged = tagged
-        self._responder = Responder(incoming)
+        self._responder = responder
         self._plan = RequestPlan()
-        host = incoming.headers.get("Host", "")
         preflight = headers.is_preflight(incoming)
-        self._request = Request(incoming.method, tagged.target, host, b"", preflight)
-        self._upload = Upload(incoming.content) if incoming.body_exists else None
+        self._request = Request(incoming.method, tagged.target, incoming.authority, b"", preflight)
+        self._upload = Upload(incoming.body) if incoming.body else None
 
-    async def run(self) -> web.StreamResponse:
-        if self._upload and self._incoming.headers.get("Expect", "").lower() == "100-continue":
-            self._responder.say_continue()
+    async def run(self) -> None:
+        if expects_continue(self._incoming):
+            self._responder.inform(100)
         try:
             await self._run_in(await self._find_scope())
         except HttpError as error:
@@ -68,8 +86,6 @@ class RequestHandler:
         finally:
             if self._upload is not None:
                 self._upload.close()
-            left = self._responder.leave()
-        return left
 
     async def _find_scope(self) -> Scope:
         scopes, scope_id = self._shared.scopes, self._tagged.scope_id
@@ -119,9 +135,7 @@ class RequestHandler:
         if self._plan.refused:
             await self._read_body(KEPT_BODY + 1)
             self._exchange.close("fault")
-            # Browsers silently retry a request that is reset before any byte of an answer.
-            self._responder.say_continue()
-            await self._responder.end("reset")
+            await self._responder.refuse(SETTLE_MS)
         elif self._plan.response is not None:
             await self._answer_with(self._plan.response, "fault")
         elif self._request.preflight and self._owns_preflight():
@@ -211,7 +225,7 @@ class RequestHandler:
                     {"Connection": "Upgrade", "Upgrade": response.headers.get("Upgrade", "")}
                 )
                 self._start(101, head, response.reason)
-                self._exchange.close(await tunnel(self._incoming, response))
+                self._exchange.close(await tunnel(self._responder.upgrade(), response))
                 await self._responder.end()
             elif framing := self._framing(response):
                 self._start(response.status, headers.for_stream(head), response.reason)
@@ -268,7 +282,7 @@ class RequestHandler:
                         await self._responder.drained()
         except BrokenSourceError:
             self._exchange.close("error")
-            await self._responder.end("abort")
+            await self._responder.end("abort", SETTLE_MS)
         else:
             self._exchange.close("upstream")
             await self._responder.end()

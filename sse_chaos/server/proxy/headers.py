@@ -4,12 +4,11 @@ import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from aiohttp import web
 from multidict import CIMultiDict
 
 from sse_chaos.server.scopes.tags import HEADER
 from sse_chaos.server.settings import Upstream
-from sse_chaos.server.transport.http1 import Headers
+from sse_chaos.server.transport.messages import Headers, Incoming
 from sse_chaos.server.transport.source import DECODABLE
 
 _HOP_BY_HOP = frozenset(
@@ -52,7 +51,7 @@ def edit(headers: Headers, edits: Mapping[str, str | None]) -> Headers:
     return headers
 
 
-def wants_websocket(request: web.BaseRequest) -> bool:
+def wants_websocket(request: Incoming) -> bool:
     return request.headers.get("Upgrade", "").lower() == "websocket" and (
         "upgrade" in request.headers.get("Connection", "").lower()
     )
@@ -65,7 +64,7 @@ def _as_utf8(value: str) -> str:
     return value.encode(errors="surrogateescape").decode("latin-1")
 
 
-def for_upstream(request: web.BaseRequest, upstream: Upstream, *, preserve_host: bool) -> Headers:
+def for_upstream(request: Incoming, upstream: Upstream, *, preserve_host: bool) -> Headers:
     headers = CIMultiDict((k, _as_utf8(v)) for k, v in end_to_end(request.headers).items())
     host = headers.get("Host")
     edit(headers, {HEADER: None, "Expect": None})
@@ -74,8 +73,8 @@ def for_upstream(request: web.BaseRequest, upstream: Upstream, *, preserve_host:
     if host is not None:
         headers.setdefault("X-Forwarded-Host", host)
     headers.setdefault("X-Forwarded-Proto", "http")
-    if request.remote:
-        clients = [*headers.popall("X-Forwarded-For", []), request.remote]
+    if request.peer:
+        clients = [*headers.popall("X-Forwarded-For", []), request.peer]
         headers["X-Forwarded-For"] = ", ".join(clients)
     if "Accept-Encoding" in headers:
         # Any response may turn out to be a stream, which the proxy has to decode.
@@ -123,11 +122,11 @@ def for_stream(headers: Headers) -> Headers:
     )
 
 
-def is_preflight(request: web.BaseRequest) -> bool:
+def is_preflight(request: Incoming) -> bool:
     return request.method == "OPTIONS" and "Access-Control-Request-Method" in request.headers
 
 
-def cors(request: web.BaseRequest, exposed: Mapping[str, object] | None = None) -> dict[str, str]:
+def cors(request: Incoming, exposed: Mapping[str, object] | None = None) -> dict[str, str]:
     """What lets the asking page read an answer of the proxy's own."""
     asked = request.headers
     if "Origin" not in asked:

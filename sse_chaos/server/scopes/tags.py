@@ -3,13 +3,12 @@
 import re
 from typing import NamedTuple
 
-from aiohttp import web
+from sse_chaos.server.transport.messages import Incoming
 
 ROOT = "/__chaos"
 HEADER = "X-Chaos-Scope"
 SCOPE_ID = r"[A-Za-z0-9._~-]{1,128}"
 
-_ABSOLUTE_FORM = re.compile(r"^[a-zA-Z][a-zA-Z0-9+.-]*://[^/?#]*")
 _PREFIX = re.compile(rf"{ROOT}/s/([^/?]+)")
 _USER_AGENT = re.compile(rf"(?:^|[\s(;,])sse-chaos/({SCOPE_ID})")
 _COOKIE = re.compile(r'(?:^|;)\s*sse_chaos_scope="?([^;"]+)')
@@ -21,9 +20,8 @@ class Tagged(NamedTuple):
     target: str  # the path and the query, without it
 
 
-def read_tags(request: web.BaseRequest) -> Tagged:
-    # A request names a path here, never a host: upstreams come from the command line alone.
-    target = _ABSOLUTE_FORM.sub("", request.raw_path)
+def read_tags(request: Incoming) -> Tagged:
+    target = request.target
     prefix = _PREFIX.match(target)
     if prefix:
         target = target[prefix.end() :]

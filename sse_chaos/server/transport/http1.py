@@ -13,23 +13,17 @@ from http import HTTPStatus
 from typing import Any
 
 from aiohttp import HttpVersion11, web
-from multidict import CIMultiDict
 
-from sse_chaos.core.rules.plan import SETTLE_MS
 from sse_chaos.core.values import Ending
+from sse_chaos.server.transport.messages import Duplex, Headers, has_body
+from sse_chaos.server.transport.tunnel import Side
 
 if sys.platform == "linux":
     import fcntl
     import termios
 
-Headers = CIMultiDict[str]
-
 _MOST_WAIT_TO_LEAVE = 2.0
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
-
-
-def has_body(method: str, status: int) -> bool:
-    return method != "HEAD" and status >= 200 and status not in (204, 304)
 
 
 class _AlreadySent(web.StreamResponse):
@@ -48,11 +42,12 @@ class _AlreadySent(web.StreamResponse):
         return None
 
 
-class Responder:
+class Http1Responder:
+    """A `Responder` on one HTTP/1.1 connection."""
+
     def __init__(self, request: web.BaseRequest) -> None:
         if request.transport is None:
             raise ConnectionResetError
-        self.started = False
         self._request = request
         self._transport = request.transport
         self._protocol = request.protocol
@@ -62,14 +57,13 @@ class Responder:
         self._complete = False
         self._draining: asyncio.Task[None] | None = None
 
-    def say_continue(self) -> None:
+    def inform(self, status: int, headers: Headers | None = None) -> None:
         if self._request.version >= HttpVersion11:
-            self._send(b"HTTP/1.1 100 Continue\r\n\r\n")
+            self._send_head(status, headers or Headers(), None)
 
     def start(self, status: int, headers: Headers, reason: str | None = None) -> None:
         """Sends the head. The body is chunked unless the headers give its length."""
         request = self._request
-        self.started = True
         self._bodiless = status != 101 and not has_body(request.method, status)
         if status == 101:
             self._keep_alive = False
@@ -83,6 +77,9 @@ class Responder:
                 headers["Connection"] = "close"
             elif request.version < HttpVersion11:
                 headers["Connection"] = "keep-alive"
+        self._send_head(status, headers, reason)
+
+    def _send_head(self, status: int, headers: Headers, reason: str | None) -> None:
         lines = [f"HTTP/1.1 {status} {reason or _REASONS.get(status, '')}"]
         lines += [f"{name}: {value}" for name, value in headers.items()]
         self._send("\r\n".join([*lines, "\r\n"]).encode(errors="surrogateescape"))
@@ -102,11 +99,14 @@ class Responder:
         # aiohttp has one such future a connection, which a cancelled waiter would spoil.
         return asyncio.shield(self._draining)
 
-    async def end(self, how: Ending = "clean", settle_ms: float = SETTLE_MS) -> None:
+    async def end(
+        self, how: Ending = "clean", settle_ms: float = 0, *, trailers: Headers | None = None
+    ) -> None:
         if how == "clean":
             self._complete = True
             if self._chunked:
-                self._send(b"0\r\n\r\n")
+                lines = [f"{name}: {value}\r\n" for name, value in (trailers or {}).items()]
+                self._send(f"0\r\n{''.join(lines)}\r\n".encode(errors="surrogateescape"))
             return
         # Clients throw away bytes that arrive in the same instant as the failure.
         deadline = time.monotonic() + _MOST_WAIT_TO_LEAVE
@@ -120,6 +120,17 @@ class Responder:
             self._transport.abort()
         else:
             self._transport.close()
+
+    async def refuse(self, settle_ms: float) -> None:
+        # Browsers silently retry a request that is reset before any byte of an answer.
+        self.inform(100)
+        await self.end("reset", settle_ms)
+
+    def upgrade(self) -> Duplex:
+        protocol: Any = self._protocol
+        side = Side(protocol)
+        protocol.set_parser(side)
+        return side
 
     def leave(self) -> web.StreamResponse:
         """Hands the connection back to aiohttp. An unfinished response takes it down."""

@@ -5,19 +5,18 @@ No frame is parsed, so extensions, pings, close codes and messages of any size p
 
 import asyncio
 from contextlib import suppress
-from typing import Any
+from typing import Literal
 
 import aiohttp
-from aiohttp import web
 from aiohttp.base_protocol import BaseProtocol
 from aiohttp.http import StreamWriter
 
-from sse_chaos.server.capture.exchange import EndedBy
+from sse_chaos.server.transport.messages import Duplex
 
 _BUFFER = 256 << 10
 
 
-class _Side:
+class Side:
     """Takes the place of aiohttp's WebSocket parser on one connection."""
 
     def __init__(self, protocol: BaseProtocol) -> None:
@@ -32,28 +31,35 @@ class _Side:
     def feed_eof(self) -> None:
         self.reader.feed_eof()
 
-    async def copy_to(self, other: "_Side") -> None:
+    async def read(self) -> bytes:
         with suppress(ConnectionError, RuntimeError):
-            while data := await self.reader.readany():
-                await other.writer.write(data)
+            return await self.reader.readany()
+        return b""
+
+    async def write(self, data: bytes) -> None:
+        with suppress(ConnectionError, RuntimeError):
+            await self.writer.write(data)
 
 
-async def tunnel(request: web.BaseRequest, response: aiohttp.ClientResponse) -> EndedBy:
-    """Runs until one side closes, and says which."""
+async def _copy(source: Duplex, target: Duplex) -> None:
+    while data := await source.read():
+        await target.write(data)
+
+
+async def tunnel(client: Duplex, response: aiohttp.ClientResponse) -> Literal["upstream", "error"]:
+    """Runs until the upstream closes, or until it is cancelled because the client has."""
     if response.connection is None or response.connection.protocol is None:
         return "error"
-    ours: Any = request.protocol
     theirs = response.connection.protocol
-    client, upstream = _Side(ours), _Side(theirs)
-    ours.set_parser(client)
+    upstream = Side(theirs)
     theirs.set_parser(upstream, upstream.reader)
-    sending = asyncio.create_task(client.copy_to(upstream))
+    sending = asyncio.create_task(_copy(client, upstream))
     try:
-        await upstream.copy_to(client)
+        await _copy(upstream, client)
+    except asyncio.CancelledError:
+        # The client's last frame may still be in hand.
+        await asyncio.wait([sending], timeout=1)
+        raise
     finally:
         sending.cancel()
-        # A client that leaves cancels this handler, perhaps with its last frame still in hand.
-        if theirs.transport is not None and not theirs.transport.is_closing():
-            await asyncio.wait([sending])
-            theirs.transport.write(client.reader.read_nowait())
     return "upstream"

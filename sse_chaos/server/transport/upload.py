@@ -10,10 +10,9 @@ from collections.abc import AsyncIterator, Callable
 from tempfile import TemporaryFile
 from typing import BinaryIO
 
-from aiohttp import StreamReader
-
 from sse_chaos.core.rules.selectors import SELECTED_BODY
 from sse_chaos.server.errors import HttpError
+from sse_chaos.server.transport.messages import Body
 
 _IN_MEMORY = SELECTED_BODY  # no less, or `wait_for` could wait for ever
 _MOST_SPOOLED = 256 << 20
@@ -21,7 +20,7 @@ _PIECE = 256 << 10
 
 
 class Upload:
-    def __init__(self, content: StreamReader) -> None:
+    def __init__(self, content: Body) -> None:
         self.head = b""  # as much of the body as selectors may see
         self.on_head: Callable[[bytes], None] | None = None
         self._content = content
@@ -91,7 +90,7 @@ class Upload:
 
     async def _read(self) -> None:
         try:
-            while data := await self._content.readany():
+            while data := await self._content.read():
                 if len(self.head) < SELECTED_BODY:
                     self.head += data[: SELECTED_BODY - len(self.head)]
                     if self.on_head is not None:

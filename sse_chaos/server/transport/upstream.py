@@ -20,13 +20,11 @@ from yarl import URL
 from sse_chaos.core.stream.inbox import SLICE
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.settings import Settings, SetupError, Upstream
-from sse_chaos.server.transport.http1 import Headers
+from sse_chaos.server.transport.messages import MAX_HEADER, MAX_HEADERS, Headers
 from sse_chaos.server.transport.source import BrokenSourceError, Chunks
 
 Offer = Callable[[bytes], bool]  # says whether it took the bytes
 
-MAX_HEADER = 256 << 10
-MAX_HEADERS = 1024
 _CONNECT_SECONDS = 10
 # Shorter than any server's own, so that no request meets a connection as the upstream closes it.
 _KEEP_ALIVE_SECONDS = 1

@@ -4,9 +4,8 @@ from functools import cache
 from importlib import resources
 from urllib.parse import quote
 
-from aiohttp import web
-
 from sse_chaos.server.control.call import Call
+from sse_chaos.server.control.reply import Reply
 from sse_chaos.server.errors import HttpError
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
@@ -29,26 +28,26 @@ def static_files() -> dict[str, str]:
     return {file.name: file.read_text(encoding="utf-8") for file in served}
 
 
-def _file(name: str) -> web.Response:
+def _file(name: str) -> Reply:
     if name not in static_files():
         raise HttpError(404, "not_found", f"the inspector has no file {name[:100]!r}")
-    return web.Response(
-        text=static_files()[name],
-        content_type=_TYPES[name.rpartition(".")[2]],
+    return Reply.text(
+        static_files()[name],
+        _TYPES[name.rpartition(".")[2]],
         headers={"Content-Security-Policy": _POLICY, "Referrer-Policy": "no-referrer"},
     )
 
 
-async def inspector(call: Call) -> web.Response:
+async def inspector(call: Call) -> Reply:
     """The inspector page."""
     return _file("index.html")
 
 
-async def inspector_file(call: Call) -> web.Response:
+async def inspector_file(call: Call) -> Reply:
     return _file(call.path["name"])
 
 
-async def to_inspector(call: Call) -> web.Response:
+async def to_inspector(call: Call) -> Reply:
     """The address is relative, so that it holds behind a gateway's prefix."""
-    query = quote(call.request.rel_url.raw_query_string, safe="%&=+", errors="surrogateescape")
-    return web.Response(status=307, headers={"Location": "__chaos/" + (query and f"?{query}")})
+    query = quote(call.request.target.partition("?")[2], safe="%&=+", errors="surrogateescape")
+    return Reply(status=307, headers={"Location": "__chaos/" + (query and f"?{query}")})

@@ -8,10 +8,9 @@ import time
 from functools import cache
 from typing import Any
 
-from aiohttp import web
-
 from sse_chaos.server.control.call import Call
 from sse_chaos.server.control.inspector.page import LOCKED, static_files
+from sse_chaos.server.control.reply import Reply
 from sse_chaos.server.control.request_detail import entries_by_request, request_detail
 from sse_chaos.server.pacing import paced, paced_json
 from sse_chaos.server.scopes.scope import Scope
@@ -25,7 +24,7 @@ _ENTRY_MODULE = "report.js"
 _RELATIVE_IMPORT = re.compile(r'(?<=from ")\./([\w-]+\.js)(?=")')
 
 
-async def report(call: Call) -> web.Response:
+async def report(call: Call) -> Reply:
     """The scope's streams and rules in the inspector's view, as one self-contained HTML file."""
     scope = call.scope
     rules = scope.ruleset.report()
@@ -39,7 +38,7 @@ async def report(call: Call) -> web.Response:
     }
     blocks = [("about", _escaped(json.dumps(about))), *await _rules(rules)]
     blocks += await _requests(scope, call.settings.limits.record)
-    return web.Response(text=_page(blocks), content_type="text/html")
+    return Reply.text(_page(blocks), "text/html")
 
 
 def _escaped(text: str) -> str:
