@@ -19,6 +19,7 @@ lint: .venv/.group-dev $(NODE_MODULES)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(if $(NODE),npm run lint,@echo "Node was not found: eslint and tsc did not run."; test -z "$$CI")
 
 generated: .venv/.product node_modules/.package-lock.json

@@ -3,13 +3,13 @@
 import json
 from itertools import islice
 
+from sse_chaos.core.choosing.firing import Firing, Log
 from sse_chaos.core.choosing.ruleset import Ruleset
 from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.profile import Profile, ProfileError, ProfileLimits
 from sse_chaos.core.profile.frozen import freeze, to_yaml
-from sse_chaos.core.rules.plan import RequestPlan
+from sse_chaos.core.rules.request_plan import RequestPlan
 from sse_chaos.core.rules.selectors import Request
-from sse_chaos.core.stream.actions import Firing, Log
 from sse_chaos.core.stream.offline import play
 from sse_chaos.core.stream.stream import Stream
 from sse_chaos.profiles import parse_profile

@@ -10,10 +10,11 @@ from typing import BinaryIO
 import click
 
 from sse_chaos.cli.validate import fixtures_option
+from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.choosing.ruleset import Ruleset
 from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.profile.fixture import framing_of_file
-from sse_chaos.core.stream.actions import Log, Write
+from sse_chaos.core.stream.actions import Write
 from sse_chaos.core.stream.inbox import SLICE
 from sse_chaos.core.stream.offline import play
 from sse_chaos.core.stream.stream import Stream

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.choosing.ruleset import Ruleset
 from sse_chaos.core.framing import FRAMERS, MAX_RECORD
 from sse_chaos.core.profile.frozen import freeze, to_yaml
-from sse_chaos.core.stream.actions import End, Log, Write
+from sse_chaos.core.stream.actions import End, Write
 from sse_chaos.core.stream.offline import play
 from sse_chaos.core.stream.stream import Stream
 from sse_chaos.profiles import parse_profile

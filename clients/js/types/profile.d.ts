@@ -118,6 +118,8 @@ export interface RuleBase {
   probability?: string | number;
   /** The most times that it takes effect in a scope. */
   limit?: number | null;
+  /** The audit does not mind if it never takes effect. */
+  optional?: boolean;
 }
 /** The record is sent some time after it arrived. Order is kept, and delays do not pile up. */
 export interface DelayRule extends RuleBase {

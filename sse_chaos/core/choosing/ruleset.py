@@ -11,13 +11,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from sse_chaos.core.choosing.firing import Firing, Log
 from sse_chaos.core.choosing.history import History
 from sse_chaos.core.faults import FAULTS
 from sse_chaos.core.rules.draws import Draws
-from sse_chaos.core.rules.plan import InapplicableError, Plan, RequestPlan
+from sse_chaos.core.rules.plan import InapplicableError, Plan
+from sse_chaos.core.rules.request_plan import RequestPlan
 from sse_chaos.core.rules.rule import Level, RequestRule, Rule, StreamRule
 from sse_chaos.core.rules.selectors import EVENT_KEYS, REQUEST_KEYS, Request
-from sse_chaos.core.stream.actions import Firing, Log
 
 _FAULT_ORDER = {fault: place for place, fault in enumerate(FAULTS)}
 

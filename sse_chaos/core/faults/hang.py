@@ -2,7 +2,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from sse_chaos.core.rules.plan import RequestPlan, Silence
+from sse_chaos.core.rules.plan import Silence
+from sse_chaos.core.rules.request_plan import RequestPlan
 from sse_chaos.core.rules.rule import Draw, RequestRule, Resolved
 from sse_chaos.core.values import Millis
 

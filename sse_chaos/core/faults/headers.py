@@ -3,7 +3,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from sse_chaos.core.faults.options import HeaderMap
-from sse_chaos.core.rules.plan import RequestPlan
+from sse_chaos.core.rules.request_plan import RequestPlan
 from sse_chaos.core.rules.rule import Draw, RequestRule, Resolved
 
 

@@ -1,6 +1,6 @@
 from typing import Literal
 
-from sse_chaos.core.rules.plan import RequestPlan
+from sse_chaos.core.rules.request_plan import RequestPlan
 from sse_chaos.core.rules.rule import Draw, RequestRule, Resolved
 
 

@@ -4,7 +4,7 @@ from pydantic import Field, model_validator
 
 from sse_chaos.core.faults.options import HeaderMap
 from sse_chaos.core.framing.message import compact_json
-from sse_chaos.core.rules.plan import RequestPlan, Response
+from sse_chaos.core.rules.request_plan import RequestPlan, Response
 from sse_chaos.core.rules.rule import Draw, RequestRule, Resolved
 from sse_chaos.core.values import Json, Text, whole
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import yaml
 
+from sse_chaos.core.choosing.firing import Firing
 from sse_chaos.core.framing import FRAMERS
 from sse_chaos.core.profile import FixtureFile, Profile
 from sse_chaos.core.profile.fixture import Fixture
 from sse_chaos.core.rules.rule import Level, StreamRule
 from sse_chaos.core.rules.selectors import Request
-from sse_chaos.core.stream.actions import Firing
 from sse_chaos.core.values import Plain, as_json
 
 _WHEN_KEYS = ("name", "attempt", "onNth", "everyNth", "firstN", "afterN", "probability", "limit")

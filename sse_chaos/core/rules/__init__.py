@@ -1,0 +1,1 @@
+"""What a rule is: its selectors, counts and draws, and the plans that faults edit."""

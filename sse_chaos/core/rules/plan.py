@@ -1,4 +1,4 @@
-"""What faults edit: the plan for one record, or for one request."""
+"""What faults edit: the plan for one record."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -117,21 +117,3 @@ class Plan:
         if self.hold is not None:
             raise InapplicableError("the event is already held")
         self.hold = hold
-
-
-@dataclass(frozen=True, slots=True)
-class Response:
-    status: int
-    headers: dict[str, str | None]
-    body: bytes
-
-
-@dataclass(slots=True)
-class RequestPlan:
-    """What is to happen to a request. In the header maps, None removes."""
-
-    hang: Silence | None = None
-    request_headers: dict[str, str | None] = field(default_factory=dict)
-    response_headers: dict[str, str | None] = field(default_factory=dict)
-    response: Response | None = None
-    refused: bool = False

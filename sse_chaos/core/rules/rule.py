@@ -11,7 +11,8 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from sse_chaos.core.rules.plan import Plan, RequestPlan
+from sse_chaos.core.rules.plan import Plan
+from sse_chaos.core.rules.request_plan import RequestPlan
 from sse_chaos.core.rules.selectors import EVENT_KEYS, REQUEST_KEYS, EventSelector, RequestSelector
 from sse_chaos.core.values import Count, Line, Offset, OneOrMore, Probability
 
@@ -63,6 +64,8 @@ class Rule(EventSelector, RequestSelector):
     limit: Offset | None = Field(
         None, description="The most times that it takes effect in a scope."
     )
+
+    optional: bool = Field(False, description="The audit does not mind if it never takes effect.")
 
     log_prefix: ClassVar[str]
 

@@ -1,0 +1,1 @@
+"""One stream's state, from the upstream's bytes to the client's. Start at `stream.py`."""

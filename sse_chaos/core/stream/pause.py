@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from math import inf
 
+from sse_chaos.core.choosing.firing import Firing
 from sse_chaos.core.rules.plan import Silence
-from sse_chaos.core.stream.actions import Firing
 from sse_chaos.core.values import MAX_MS
 
 

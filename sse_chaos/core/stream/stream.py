@@ -11,6 +11,7 @@ turn to go out has come, so read-ahead and chunking cannot change the log.
 from math import inf
 
 from sse_chaos.core.choosing.chooser import Chooser
+from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.choosing.ruleset import Choice, Ruleset
 from sse_chaos.core.dialects.detection import Recogniser
 from sse_chaos.core.framing import BOM, Framer
@@ -18,7 +19,7 @@ from sse_chaos.core.framing.record import Lump, Record, Role
 from sse_chaos.core.framing.sse import EventRun
 from sse_chaos.core.rules.plan import Finish, OutgoingRecord
 from sse_chaos.core.rules.selectors import Request
-from sse_chaos.core.stream.actions import Action, Log
+from sse_chaos.core.stream.actions import Action
 from sse_chaos.core.stream.executor import Executor
 from sse_chaos.core.stream.holding import Holding
 from sse_chaos.core.stream.inbox import SLICE, Inbox

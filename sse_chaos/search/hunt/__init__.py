@@ -1,0 +1,1 @@
+"""`hunt`: runs a user's test under faults, and shrinks a failure to its cause."""

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
 
+from sse_chaos.core.choosing.firing import Firing
 from sse_chaos.core.profile import Profile, ProfileLimits
 from sse_chaos.core.profile.frozen import freeze
-from sse_chaos.core.stream.actions import Firing
 from sse_chaos.profiles import parse_profile
 from sse_chaos.search.hunt.trial import Trial, Trials
 from sse_chaos.search.shrink import shrink

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from sse_chaos.core.choosing.firing import Firing
 from sse_chaos.core.profile import Profile
-from sse_chaos.core.stream.actions import Firing
 from sse_chaos.search.command import Outcome, run_command
 from sse_chaos.server import Proxy, Settings
 from sse_chaos.server.scopes.log import Entry

@@ -1,0 +1,1 @@
+"""What is kept of a request: its head, its bytes, its timeline and its recording."""

@@ -167,7 +167,7 @@ async def trigger(call: Call) -> Any:
         rule = build_trigger(await call.options())
     except ProfileError as error:
         raise ProfileError(error.problems, "trigger") from None
-    return await _act(call, partial(scope.trigger, rule), "no open stream that matches")
+    return await _act(call, partial(scope.steering.trigger, rule), "no open stream that matches")
 
 
 async def release(call: Call) -> Any:
@@ -177,12 +177,12 @@ async def release(call: Call) -> Any:
         message = f"unknown key {next(iter(unknown))[:100]!r}; use rule, request, events or waitMs"
         raise HttpError(400, "bad_request", message)
     rule, events = call.values.get("rule"), call.values.get("events")
-    return await _act(call, partial(scope.release, rule, events), "no such stall or hang")
+    return await _act(call, partial(scope.steering.release, rule, events), "no such stall or hang")
 
 
 async def get_frozen(call: Call) -> Any:
     """A profile that repeats what has happened since the last PUT, with no chance in it."""
-    text = await asyncio.to_thread(to_yaml, call.scope.frozen())
+    text = await asyncio.to_thread(to_yaml, call.scope.steering.frozen())
     return Reply.text(text, "application/yaml")
 
 

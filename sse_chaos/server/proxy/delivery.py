@@ -10,10 +10,11 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from math import inf
 
+from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.choosing.ruleset import Choice, Ruleset
 from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.rules.selectors import Request
-from sse_chaos.core.stream.actions import End, Log, Write
+from sse_chaos.core.stream.actions import End, Write
 from sse_chaos.core.stream.inbox import SLICE
 from sse_chaos.core.stream.stream import Stream
 from sse_chaos.server.capture.exchange import Exchange
@@ -64,7 +65,7 @@ class Delivery:
         self._awaits_client = False
 
     async def run(self, chunks: Chunks) -> None:
-        self._scope.add_stream(self, self._exchange)
+        self._scope.steering.add_stream(self, self._exchange)
         reader = asyncio.create_task(self._read(chunks))
         try:
             if self._scope.closed:
@@ -73,7 +74,7 @@ class Delivery:
             end = await self._ended
         finally:
             self._ended.cancel()
-            self._scope.remove_stream(self)
+            self._scope.steering.remove_stream(self)
             self._set_timer(inf, 0)
             self._read_ahead.total -= self._queued
             self._stream.close()

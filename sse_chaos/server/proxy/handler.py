@@ -10,7 +10,8 @@ import aiohttp
 from multidict import CIMultiDict
 
 from sse_chaos.core.framing import FRAMERS, FramingName, framing_of
-from sse_chaos.core.rules.plan import SETTLE_MS, RequestPlan, Response
+from sse_chaos.core.rules.plan import SETTLE_MS
+from sse_chaos.core.rules.request_plan import RequestPlan, Response
 from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
 from sse_chaos.server.capture.capture import KEPT_BODY
 from sse_chaos.server.capture.exchange import EndedBy, Exchange
@@ -19,6 +20,7 @@ from sse_chaos.server.capture.redaction import redact_url
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.proxy import headers
 from sse_chaos.server.proxy.delivery import Delivery, ReadAhead
+from sse_chaos.server.proxy.playback import played
 from sse_chaos.server.scopes.fixtures import Playback
 from sse_chaos.server.scopes.registry import DEFAULT, Scopes
 from sse_chaos.server.scopes.scope import Scope
@@ -105,6 +107,7 @@ class RequestHandler:
     async def _run_in(self, scope: Scope) -> None:
         self._scope = scope
         self._exchange = exchange = scope.begin(self._request, self._incoming.headers.items())
+        exchange.protocol = self._incoming.protocol
         if self._upload is not None:
             self._upload.on_head = exchange.capture.keep_body
             exchange.capture.keep_body(self._upload.head)
@@ -112,6 +115,7 @@ class RequestHandler:
             await self._apply_request_faults()
             await self._answer()
         except HttpError as error:
+            exchange.error = str(error)
             await self._answer_with(self._explain(error), "error")
         except Exception:
             exchange.close("error")
@@ -129,7 +133,7 @@ class RequestHandler:
                 scope.note(choice.fire(plan, {"method": self._request.method}), self._exchange)
             if plan.hang is not None:
                 silence, plan.hang = plan.hang, None
-                await scope.hang(silence, choice.active.name, self._exchange)
+                await scope.steering.hang(silence, choice.active.name, self._exchange)
 
     async def _answer(self) -> None:
         if self._plan.refused:
@@ -202,7 +206,7 @@ class RequestHandler:
             await self._read_body(KEPT_BODY + 1)
             head = self._own_headers(given | {"Cache-Control": "no-cache"})
             self._start(fixture.status, headers.for_stream(head))
-            await self._delivery(playback.framing).run(playback.chunks())
+            await self._delivery(playback.framing).run(played(playback))
 
     async def _forward(self, upstream: Upstream) -> None:
         shared, request = self._shared, self._request
@@ -214,6 +218,8 @@ class RequestHandler:
         response = await shared.upstreams.send(upstream, request.method, request.target, sent, body)
         try:
             head = headers.end_to_end(response.headers)
+            self._exchange.content_type = head.get("Content-Type")
+            self._exchange.content_encoding = head.get("Content-Encoding")
             if "Location" in head:
                 upstreams = (upstream, *shared.upstreams.all)
                 prefix = self._tagged.prefix

@@ -1,8 +1,5 @@
 """A scope's fixtures at work: which one answers a request, from where, and at what pace."""
 
-import asyncio
-import time
-from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,35 +7,13 @@ from sse_chaos.core.framing import FramingName
 from sse_chaos.core.profile import FixtureFile, Profile
 from sse_chaos.core.profile.fixture import Fixture, Script, Step
 from sse_chaos.core.rules.selectors import Request
-from sse_chaos.core.stream.inbox import SLICE
 from sse_chaos.server.capture.exchange import Exchange
-from sse_chaos.server.transport.source import BrokenSourceError
 
 
 class Playback(NamedTuple):
     fixture: Fixture
     framing: FramingName
     steps: list[Step] | None  # None: nothing is left
-
-    async def chunks(self) -> AsyncGenerator[bytes]:
-        """Steps with no wait between them come as one chunk."""
-        due = time.monotonic()
-        ready = bytearray()
-        for wait_ms, data in self.steps or ():
-            if ready and (wait_ms or len(ready) >= SLICE):
-                yield bytes(ready)
-                ready.clear()
-            if wait_ms:
-                due += wait_ms / 1000
-                await asyncio.sleep(due - time.monotonic())
-            ready += data
-        if ready:
-            yield bytes(ready)
-        match self.fixture.end:
-            case "open":
-                await asyncio.Future()
-            case "abort" | "reset" as how:
-                raise BrokenSourceError("the fixture ends so", how)
 
 
 @dataclass

@@ -5,7 +5,7 @@ from collections import deque
 from itertools import islice
 from typing import Any, NamedTuple
 
-from sse_chaos.core.stream.actions import Firing, Log
+from sse_chaos.core.choosing.firing import Firing, Log
 
 Entry = dict[str, Any]
 

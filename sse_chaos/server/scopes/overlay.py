@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import Any
 
+from sse_chaos.core.choosing.firing import Firing, Log
 from sse_chaos.core.choosing.ruleset import ActiveRule, Ruleset
 from sse_chaos.core.profile import Profile
 from sse_chaos.core.rules.draws import Draws
-from sse_chaos.core.stream.actions import Firing, Log
 
 
 class Overlay:

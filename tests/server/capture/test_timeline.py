@@ -9,11 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.faults import FAULTS
 from sse_chaos.core.framing import MAX_RECORD
 from sse_chaos.core.rules.rule import StreamRule
 from sse_chaos.core.rules.selectors import Request
-from sse_chaos.core.stream.actions import Log, Write
+from sse_chaos.core.stream.actions import Write
 from sse_chaos.server import pacing
 from sse_chaos.server.capture import timeline
 from sse_chaos.server.capture.capture import Capture, CaptureStore
