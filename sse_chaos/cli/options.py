@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from sse_chaos.core.values import MAX_MS
+from sse_chaos.printable import printable
 from sse_chaos.profiles import Profile, ProfileError, load_profile
 from sse_chaos.server import Limits, Settings, SetupError, Upstream
 
@@ -28,11 +30,31 @@ class _Size(click.ParamType):  # type: ignore[type-arg]  # generic only in recen
         return int(found[1]) * _UNITS[found[2] or ""]
 
 
+class _Ports(click.ParamType):  # type: ignore[type-arg]
+    name = "a-b"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> range:
+        found = re.fullmatch(r"([0-9]{1,5})(?: ?- ?([0-9]{1,5}))?", str(value).strip())
+        first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
+        if not 1 <= first <= last <= 65535:
+            self.fail(f"{value!r} is not a range of ports such as 9000-9099", param, ctx)
+        return range(first, last + 1)
+
+
 class _Listed(click.types.StringParamType):
     """In a variable, several values are parted by commas or spaces."""
 
     def split_envvar_value(self, rv: str) -> list[str]:
         return rv.replace(",", " ").split()
+
+
+class _Whole(click.types.StringParamType):
+    """A variable holds one value, spaces and all, even where the flag may be repeated."""
+
+    def split_envvar_value(self, rv: str) -> list[str]:
+        return [rv]
 
 
 def _flag(name: str, **keys: Any) -> Callable[[Command], Command]:
@@ -59,13 +81,35 @@ def _limit_flag(limit: dataclasses.Field[int]) -> Callable[[Command], Command]:
 
 _PORT = click.IntRange(0, 65535)
 _FILE = click.Path(dir_okay=False, path_type=Path)
+_FOLDER = click.Path(file_okay=False, path_type=Path)
 _FLAGS = [
     _listed_flag("upstream", "[PREFIX=]URL", "Where requests go; the longest prefix wins."),
-    _flag("profile", metavar="FILE|NAME", help="The default scope's profile, or a ready one."),
+    _listed_flag("mount", "PREFIX=URL", "Like --upstream, but takes the prefix off the path."),
+    _listed_flag("intercept", "HOST[:PORT][=URL]", "As an HTTP proxy, applies rules to this host."),
+    _listed_flag("tunnel", "HOST[:PORT]", "As an HTTP proxy, lets this host through untouched."),
+    _flag("anonymous", is_flag=True, help="Lets in a proxy request that names no scope."),
+    _flag(
+        "profile",
+        multiple=True,
+        type=_Whole(),
+        metavar="FILE|NAME",
+        help="The default scope's profile, or a ready one.",
+    ),
     _flag("seed", type=int, help="Beats the profile's seed."),
+    _flag(
+        "settle-ms",
+        type=click.IntRange(0, MAX_MS),
+        metavar="N",
+        help="The wait before an abort or a reset, where neither the rule nor its profile says.",
+    ),
     _flag("host", default="127.0.0.1", show_default=True, help="The address to listen on."),
     _flag("port", type=_PORT, default=8080, show_default=True, metavar="N", help="0 picks one."),
     _flag("control-port", type=_PORT, metavar="N", help="Serves the control API here alone."),
+    _flag("scope-ports", type=_Ports(), help="The ports that scopes may get. Default: any."),
+    _flag("no-http2", is_flag=True, help="Speaks only HTTP/1.1 to clients."),
+    _flag("ca-dir", type=_FOLDER, help="Keeps the proxy's certificate authority here."),
+    _flag("tls-cert", type=_FILE, help="Your own certificate chain, in place of the proxy's."),
+    _flag("tls-key", type=_FILE, help="The key of --tls-cert."),
     _flag("token", help="The control API asks for this bearer token."),
     _listed_flag("allow-origin", "ORIGIN", "Pages from here may use the control API."),
     _listed_flag("allow-host", "HOST", "The control API answers under this name."),
@@ -79,9 +123,11 @@ _FLAGS = [
     ),
     _flag(
         "record",
-        type=click.Path(file_okay=False, path_type=Path),
+        type=_FOLDER,
         help="Saves each upstream stream here, with a profile that plays it back.",
     ),
+    _flag("record-har", type=_FILE, help="Saves streams and API answers, in order, as a HAR file."),
+    _listed_flag("redact", "NAME", "Also masks this header or query key in logs and reports."),
     _flag("log-file", type=_FILE, help="Appends every log entry, as a line of JSON."),
     *map(_limit_flag, dataclasses.fields(Limits)),
 ]
@@ -90,9 +136,19 @@ _FLAGS = [
 def _take_settings(given: dict[str, Any]) -> Settings:
     """Removes serve's flags from `given`."""
     limits = Limits(**{f.name: given.pop(f"max_{f.name}") for f in dataclasses.fields(Limits)})
-    name = given.pop("profile")
+    *ignored, name = given.pop("profile") or [None]
+    if ignored:
+        click.echo(
+            f"sse-chaos: warning: only the last --profile counts, which is {printable(name)};"
+            " to combine rules, put them in one profile",
+            err=True,
+        )
     return Settings(
-        upstreams=tuple(map(Upstream.parse, given.pop("upstream"))),
+        upstreams=(
+            *map(Upstream.parse, given.pop("upstream")),
+            *map(Upstream.parse_mount, given.pop("mount")),
+        ),
+        http2=not given.pop("no_http2"),
         profile=load_profile(name, given["fixtures"], limits.profile) if name else Profile(),
         token=given.pop("token") or None,
         allow_origins=given.pop("allow_origin"),

@@ -1,7 +1,7 @@
 """What a proxy is started with."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -23,6 +23,7 @@ class Upstream:
     authority: str
     base_path: str = ""  # goes before the request's path
     prefix: str = ""  # of the paths that it serves
+    mounted: bool = False  # the prefix is taken off the path
 
     @classmethod
     def parse(cls, text: str) -> "Upstream":
@@ -43,6 +44,13 @@ class Upstream:
         if parts.query or parts.fragment:
             raise SetupError("an upstream's URL cannot have a query or a fragment")
         return cls(parts.scheme, authority, parts.path.rstrip("/"), prefix.rstrip("/"))
+
+    @classmethod
+    def parse_mount(cls, text: str) -> "Upstream":
+        """From `PREFIX=URL`."""
+        if not re.match(r"/+[^/=][^=]*=", text):
+            raise SetupError("--mount takes /PREFIX=URL, such as /models=http://localhost:4000")
+        return replace(cls.parse(text), mounted=True)
 
     @property
     def url(self) -> str:
@@ -97,5 +105,16 @@ class Settings:
     insecure: bool = False
     fixtures: Path | None = None
     record: Path | None = None
+    record_har: Path | None = None
     log_file: Path | None = None
+    redact: tuple[str, ...] = ()  # more names of headers and query keys that hold secrets
+    settle_ms: int | None = None  # for profiles that do not say
+    scope_ports: range | None = None  # None: any free port
+    http2: bool = True
+    ca_dir: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    intercept: tuple[str, ...] = ()  # each as HOST[:PORT][=URL]
+    tunnel: tuple[str, ...] = ()  # each as HOST[:PORT]
+    anonymous: bool = False
     limits: Limits = Limits()

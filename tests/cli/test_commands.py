@@ -128,3 +128,12 @@ def test_the_schema_is_the_one_beside_the_ready_profiles_and_fits_them():
     ):
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate({"rules": [rule]}, schema)
+
+
+async def test_a_repeated_profile_warns_that_only_the_last_counts(serve):
+    proxy = serve("--profile", "early-end", "--profile", "dropped-events")
+    assert "only the last --profile counts, which is dropped-events" in (
+        proxy.stderr_path.read_text()
+    )
+    assert {rule["fault"] for rule in (await proxy.ok("GET", "/profile"))["rules"]} == {"drop"}
+    assert serve("--profile", "early-end").stderr_path.read_text() == ""

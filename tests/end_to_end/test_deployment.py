@@ -23,7 +23,7 @@ FILES = [
 
 
 def test_the_page_lists_every_flag_but_the_limits():
-    listed = dict(re.findall(r"^\| `(--[a-z-]+)[^`]*` \| `(SSE_CHAOS_\w+)`", PAGE, re.M))
+    listed = dict(re.findall(r"^\| `(--[a-z0-9-]+)[^`]*` \| `(SSE_CHAOS_\w+)`", PAGE, re.M))
     assert listed == {flag: name for flag, name in VARIABLES.items() if "--max-" not in flag}
 
 
