@@ -79,6 +79,8 @@ class Limits:
     profile_depth: int = _limit(ProfileLimits().depth, "count", "Nesting in a profile.")
     log: int = _limit(10_000, "count", "Log entries kept for a scope.")
     requests: int = _limit(10_000, "count", "Requests kept for a scope.")
+    log_total: int = _limit(256 * MIB, "bytes", "Log entries kept for all scopes.")
+    requests_total: int = _limit(128 * MIB, "bytes", "Requests' heads kept for all scopes.")
     kept: int = _limit(MIB, "bytes", "Bytes kept of each side of a stream.")
     kept_total: int = _limit(128 * MIB, "bytes", "Bytes kept of all streams and requests.")
     scopes: int = _limit(10_000, "count", "Scopes, besides the default one.")
