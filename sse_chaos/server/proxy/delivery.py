@@ -98,20 +98,6 @@ class Delivery:
     def cancel(self) -> None:
         self._ended.cancel()
 
-    def offer(self, data: bytes) -> bool:
-        """Takes the source's next bytes without its task, unless that will have to wait or end."""
-        if self._ended.done() or self._responder.congested:
-            return False
-        if (offset := self._stream.pass_at_once(data)) is not None:
-            self._responder.write(data)
-            exchange = self._exchange
-            exchange.capture.keep_passed(data, offset, exchange.elapsed_ms(time.monotonic()))
-        elif self._is_full():
-            return False
-        else:
-            self._receive(data)
-        return True
-
     def _receive(self, data: bytes) -> None:
         now = time.monotonic()
         self._exchange.capture.keep_upstream(data, self._exchange.elapsed_ms(now))

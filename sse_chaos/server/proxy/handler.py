@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager, nullcontext
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -36,7 +36,7 @@ from sse_chaos.server.transport.messages import (
 from sse_chaos.server.transport.source import DECODABLE, BrokenSourceError, Chunks, inflated
 from sse_chaos.server.transport.tunnel import tunnel
 from sse_chaos.server.transport.upload import Upload
-from sse_chaos.server.transport.upstream import Upstreams, body_of, offering
+from sse_chaos.server.transport.upstream import Upstreams, body_of
 
 _PREFLIGHT_ANSWER = Response(204, {}, b"")
 
@@ -255,7 +255,7 @@ class RequestHandler:
         return named or framing_of(content_type, self._request.path)
 
     async def _relay(self, response: aiohttp.ClientResponse, framing: FramingName) -> None:
-        chunks = body = body_of(response)
+        chunks = body_of(response)
         if (encoding := _encoding(response)) != "identity":
             chunks = inflated(chunks, encoding)
         if (recorder := self._shared.recorder) is not None:
@@ -263,9 +263,7 @@ class RequestHandler:
             chunks = recorder.recorded(
                 chunks, self._request, framing, response.status, content_type
             )
-        delivery = self._delivery(framing)
-        with offering(response, delivery.offer) if chunks is body else nullcontext():
-            await delivery.run(chunks)
+        await self._delivery(framing).run(chunks)
 
     def _start(self, status: int, head: Headers, reason: str | None = None) -> None:
         self._exchange.status = status
