@@ -70,7 +70,7 @@ def nearest(word: str, names: Iterable[str]) -> str:
 def word(value: Any, choices: Iterable[str]) -> str:
     """One of some fixed words, in any letter case."""
     for choice in choices:
-        if choice.replace("_", "-") == str(value).strip().lower().replace("_", "-"):
+        if choice.lower().replace("_", "-") == str(value).strip().lower().replace("_", "-"):
             return choice
     raise ValueError(f"{str(value)[:100]!r} is not known; {nearest(str(value), choices)}")
 
@@ -177,8 +177,25 @@ OneOrMore = Annotated[
 Many = Annotated[list[T], InBatches]
 MapOf = Annotated[dict[Text, T], InBatches]
 
-Ending = Literal["clean", "abort", "reset"]
+Ending = Literal["clean", "abort", "reset", "disconnect"]
 AnyEnding = Annotated[Ending, any_case(Ending)]
+# HTTP/2's error codes (RFC 9113, section 7). Each one's number is its place here.
+H2Code = Literal[
+    "NO_ERROR",
+    "PROTOCOL_ERROR",
+    "INTERNAL_ERROR",
+    "FLOW_CONTROL_ERROR",
+    "SETTINGS_TIMEOUT",
+    "STREAM_CLOSED",
+    "FRAME_SIZE_ERROR",
+    "REFUSED_STREAM",
+    "CANCEL",
+    "COMPRESSION_ERROR",
+    "CONNECT_ERROR",
+    "ENHANCE_YOUR_CALM",
+    "INADEQUATE_SECURITY",
+    "HTTP_1_1_REQUIRED",
+]
 
 
 def whole(least: int, most: int) -> Any:

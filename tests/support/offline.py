@@ -27,7 +27,7 @@ def bytewise(data):
 
 def ruleset_of(*rules, seed=1, **keys):
     profile = parse_profile({"rules": list(rules), **keys})
-    return Ruleset(profile.rules, seed, profile.same_every_attempt)
+    return Ruleset(profile.rules, seed, profile.same_every_attempt, profile.settle_ms)
 
 
 @dataclass

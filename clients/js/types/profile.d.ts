@@ -37,6 +37,8 @@ export interface Profile {
   claim?: string | null;
   /** Leaves the attempt out of the draws. */
   sameEveryAttempt?: boolean;
+  /** The `settleMs` of rules that give none. */
+  settleMs?: number | null;
 }
 /** Rules grouped by fault, as chaos-maker writes them. */
 export interface Grouped {
@@ -138,14 +140,35 @@ export interface CorruptRule extends RuleBase {
 /** The stream ends, at an event or at a time. */
 export interface CloseRule extends RuleBase {
   fault?: "close";
+  /** The wait between the last byte and a failure. Default: the profile's. */
+  settleMs?: number | null;
+  /** On HTTP/2, the code of an abort or a reset, such as `CANCEL`. */
+  h2_code?:
+    | (
+        | "NO_ERROR"
+        | "PROTOCOL_ERROR"
+        | "INTERNAL_ERROR"
+        | "FLOW_CONTROL_ERROR"
+        | "SETTINGS_TIMEOUT"
+        | "STREAM_CLOSED"
+        | "FRAME_SIZE_ERROR"
+        | "REFUSED_STREAM"
+        | "CANCEL"
+        | "COMPRESSION_ERROR"
+        | "CONNECT_ERROR"
+        | "ENHANCE_YOUR_CALM"
+        | "INADEQUATE_SECURITY"
+        | "HTTP_1_1_REQUIRED"
+      )
+    | null;
+  /** How long the upstream is still read after the client's answer has ended. */
+  keepUpstreamMs?: number | null;
   /** On which side of the event. */
   when?: "before" | "after";
   /** In place of an event: this long after the stream's start. */
   afterMs?: number | null;
   /** How the connection ends. */
-  end?: "clean" | "abort" | "reset";
-  /** The wait between the last byte leaving and an abort or a reset. */
-  settleMs?: number;
+  end?: "clean" | "abort" | "reset" | "disconnect";
 }
 /** Stands in for the upstream. Its bytes are framed and ruled like any stream's. */
 export interface Fixture {
@@ -250,6 +273,29 @@ export interface DuplicateRule extends RuleBase {
 /** An error is sent inside the stream, in the stream's own dialect. Then the stream ends. */
 export interface ErrorRule extends RuleBase {
   fault?: "error";
+  /** The wait between the last byte and a failure. Default: the profile's. */
+  settleMs?: number | null;
+  /** On HTTP/2, the code of an abort or a reset, such as `CANCEL`. */
+  h2_code?:
+    | (
+        | "NO_ERROR"
+        | "PROTOCOL_ERROR"
+        | "INTERNAL_ERROR"
+        | "FLOW_CONTROL_ERROR"
+        | "SETTINGS_TIMEOUT"
+        | "STREAM_CLOSED"
+        | "FRAME_SIZE_ERROR"
+        | "REFUSED_STREAM"
+        | "CANCEL"
+        | "COMPRESSION_ERROR"
+        | "CONNECT_ERROR"
+        | "ENHANCE_YOUR_CALM"
+        | "INADEQUATE_SECURITY"
+        | "HTTP_1_1_REQUIRED"
+      )
+    | null;
+  /** How long the upstream is still read after the client's answer has ended. */
+  keepUpstreamMs?: number | null;
   /** What went wrong. */
   error?: "overloaded" | "rate-limit" | "server";
   /** With none, it is recognised from the events. */
@@ -267,9 +313,7 @@ export interface ErrorRule extends RuleBase {
   /** On which side of the event. */
   when?: "before" | "after";
   /** How the connection ends. */
-  end?: "clean" | "abort" | "reset";
-  /** The wait between the last byte leaving and an abort or a reset. */
-  settleMs?: number;
+  end?: "clean" | "abort" | "reset" | "disconnect";
 }
 export interface EventSelector {
   /** An event's name, a glob or a list. `message` is an unnamed event. */
@@ -426,12 +470,33 @@ export interface StallRule extends RuleBase {
 /** The record is cut off, at the latest before its last line ending, and the stream ends. */
 export interface TruncateRule extends RuleBase {
   fault?: "truncate";
+  /** The wait between the last byte and a failure. Default: the profile's. */
+  settleMs?: number | null;
+  /** On HTTP/2, the code of an abort or a reset, such as `CANCEL`. */
+  h2_code?:
+    | (
+        | "NO_ERROR"
+        | "PROTOCOL_ERROR"
+        | "INTERNAL_ERROR"
+        | "FLOW_CONTROL_ERROR"
+        | "SETTINGS_TIMEOUT"
+        | "STREAM_CLOSED"
+        | "FRAME_SIZE_ERROR"
+        | "REFUSED_STREAM"
+        | "CANCEL"
+        | "COMPRESSION_ERROR"
+        | "CONNECT_ERROR"
+        | "ENHANCE_YOUR_CALM"
+        | "INADEQUATE_SECURITY"
+        | "HTTP_1_1_REQUIRED"
+      )
+    | null;
+  /** How long the upstream is still read after the client's answer has ended. */
+  keepUpstreamMs?: number | null;
   /** Bytes, or a percentage of the record. */
   keep?: number | string;
   /** In place of `keep`: up to this position. */
   at?: ("middle" | "utf8" | "crlf" | "field" | "blank-line" | "random") | number | null;
   /** With `none` it goes on. */
-  end?: "clean" | "abort" | "reset" | "none";
-  /** The wait between the last byte leaving and an abort or a reset. */
-  settleMs?: number;
+  end?: "clean" | "abort" | "reset" | "disconnect" | "none";
 }

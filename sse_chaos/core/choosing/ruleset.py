@@ -15,7 +15,7 @@ from sse_chaos.core.choosing.firing import Firing, Log
 from sse_chaos.core.choosing.history import History
 from sse_chaos.core.faults import FAULTS
 from sse_chaos.core.rules.draws import Draws
-from sse_chaos.core.rules.plan import InapplicableError, Plan
+from sse_chaos.core.rules.plan import SETTLE_MS, InapplicableError, Plan
 from sse_chaos.core.rules.request_plan import RequestPlan
 from sse_chaos.core.rules.rule import Level, RequestRule, Rule, StreamRule
 from sse_chaos.core.rules.selectors import EVENT_KEYS, REQUEST_KEYS, Request
@@ -103,8 +103,15 @@ def _key(rule: Rule, fields: frozenset[str]) -> str:
 
 
 class Ruleset:
-    def __init__(self, rules: dict[str, Rule], seed: int, same_every_attempt: bool = False) -> None:
+    def __init__(
+        self,
+        rules: dict[str, Rule],
+        seed: int,
+        same_every_attempt: bool = False,
+        settle_ms: float | None = None,
+    ) -> None:
         self.seed = seed
+        self.settle_ms = SETTLE_MS if settle_ms is None else settle_ms
         self.rules: list[tuple[ActiveRule, Group]] = []
         self._same_every_attempt = same_every_attempt
         targets: dict[str, Target] = {}

@@ -2,13 +2,13 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from sse_chaos.core.faults.options import SIDES, SettleMs, When
-from sse_chaos.core.rules.plan import SETTLE_MS, Finish, Plan
+from sse_chaos.core.faults.options import SIDES, EndingOptions, When
+from sse_chaos.core.rules.plan import Plan
 from sse_chaos.core.rules.rule import Draw, Level, Resolved, Side, StreamRule
 from sse_chaos.core.values import AnyEnding, Millis
 
 
-class Close(StreamRule):
+class Close(EndingOptions, StreamRule):
     """The stream ends, at an event or at a time."""
 
     fault: Literal["close"] = "close"
@@ -17,7 +17,6 @@ class Close(StreamRule):
         None, description="In place of an event: this long after the stream's start."
     )
     end: AnyEnding = Field("clean", description="How the connection ends.")
-    settle_ms: SettleMs = SETTLE_MS
 
     can_trigger = True
     writes = False
@@ -42,6 +41,6 @@ class Close(StreamRule):
         return SIDES[self.when]
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
-        plan.finish = Finish(self.end, self.settle_ms)
+        plan.finish = self.finish(self.end)
         moment = {"when": self.when} if self.after_ms is None else {"afterMs": self.after_ms}
-        return {**moment, "end": self.end}
+        return {**moment, "end": self.end, **self.logged_ending}

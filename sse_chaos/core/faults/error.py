@@ -3,14 +3,14 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from sse_chaos.core.dialects import DIALECTS, DialectName, ErrorName
-from sse_chaos.core.faults.options import SIDES, SettleMs, When
+from sse_chaos.core.faults.options import SIDES, EndingOptions, When
 from sse_chaos.core.framing.record import Record, Role
-from sse_chaos.core.rules.plan import SETTLE_MS, Finish, Plan
+from sse_chaos.core.rules.plan import Plan
 from sse_chaos.core.rules.rule import Draw, Resolved, Side, StreamRule
 from sse_chaos.core.values import AnyEnding, any_case
 
 
-class Error(StreamRule):
+class Error(EndingOptions, StreamRule):
     """An error is sent inside the stream, in the stream's own dialect. Then the stream ends."""
 
     fault: Literal["error"] = "error"
@@ -22,7 +22,6 @@ class Error(StreamRule):
     )
     when: When = "after"
     end: AnyEnding = Field("clean", description="How the connection ends.")
-    settle_ms: SettleMs = SETTLE_MS
 
     can_trigger = True
 
@@ -36,5 +35,6 @@ class Error(StreamRule):
             plan.extras += plan.framer.records(message)
         if self.end == "clean":
             plan.extras.append(Record(plan.framer.closing, Role.FILLER))
-        plan.finish = Finish(self.end, self.settle_ms)
-        return {"error": self.error, "dialect": dialect.name, "when": self.when, "end": self.end}
+        plan.finish = self.finish(self.end)
+        sent = {"error": self.error, "dialect": dialect.name, "when": self.when}
+        return {**sent, "end": self.end, **self.logged_ending}

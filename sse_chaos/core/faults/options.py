@@ -1,20 +1,47 @@
 """Options that several faults share."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
-from sse_chaos.core.rules.rule import Side
-from sse_chaos.core.values import InBatches, Millis, Text, any_case
+from sse_chaos.core.rules.plan import Finish
+from sse_chaos.core.rules.rule import Resolved, Side
+from sse_chaos.core.values import Ending, H2Code, InBatches, Millis, Model, Text, any_case
 
 _When = Literal["before", "after"]
 When = Annotated[_When, any_case(_When), Field(description="On which side of the event.")]
 SIDES = {"before": Side.BEFORE, "instead": Side.BEFORE, "after": Side.AFTER}
 
-SettleMs = Annotated[
-    Millis, Field(description="The wait between the last byte leaving and an abort or a reset.")
-]
+
+class EndingOptions(Model):
+    """The options of every fault that ends an answer. Most of those faults also have an `end`."""
+
+    settle_ms: Millis | None = Field(
+        None, description="The wait between the last byte and a failure. Default: the profile's."
+    )
+    h2_code: Annotated[H2Code, any_case(H2Code)] | None = Field(
+        None, description="On HTTP/2, the code of an abort or a reset, such as `CANCEL`."
+    )
+    keep_upstream_ms: Millis | None = Field(
+        None, description="How long the upstream is still read after the client's answer has ended."
+    )
+
+    @model_validator(mode="after")
+    def _options_fit_the_ending(self) -> Self:
+        end = getattr(self, "end", "reset")
+        if self.h2_code is not None and end not in ("abort", "reset"):
+            raise ValueError("'h2Code' needs 'end: abort' or 'end: reset'")
+        if self.keep_upstream_ms is not None and end == "none":
+            raise ValueError("'keepUpstreamMs' needs an 'end' other than 'none'")
+        return self
+
+    def finish(self, how: Ending) -> Finish:
+        return Finish(how, self.settle_ms, self.h2_code, self.keep_upstream_ms or 0)
+
+    @property
+    def logged_ending(self) -> Resolved:
+        return {"h2Code": self.h2_code, "keepUpstreamMs": self.keep_upstream_ms}
 
 
 def _header_name(name: str) -> str:

@@ -3,14 +3,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 
-from sse_chaos.core.faults.options import SettleMs
+from sse_chaos.core.faults.options import EndingOptions
 from sse_chaos.core.framing.record import Record
-from sse_chaos.core.rules.plan import SETTLE_MS, Finish, InapplicableError, Plan
+from sse_chaos.core.rules.plan import InapplicableError, Plan
 from sse_chaos.core.rules.positions import Position, offsets, settled, why_none
 from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
-from sse_chaos.core.values import PERCENT_SCHEMA, any_case
+from sse_chaos.core.values import PERCENT_SCHEMA, Ending, any_case
 
-_End = Literal["clean", "abort", "reset", "none"]
+_End = Literal[Ending, "none"]
 
 
 def _keep(value: Any) -> int | str:
@@ -22,7 +22,7 @@ def _keep(value: Any) -> int | str:
     raise ValueError("should be a number of bytes, or a percentage from 0% to 100%")
 
 
-class Truncate(StreamRule):
+class Truncate(EndingOptions, StreamRule):
     """The record is cut off, at the latest before its last line ending, and the stream ends."""
 
     fault: Literal["truncate"] = "truncate"
@@ -33,7 +33,6 @@ class Truncate(StreamRule):
     ] = Field("50%", description="Bytes, or a percentage of the record.")
     at: Position | None = Field(None, description="In place of `keep`: up to this position.")
     end: Annotated[_End, any_case(_End)] = Field("clean", description="With `none` it goes on.")
-    settle_ms: SettleMs = SETTLE_MS
 
     @model_validator(mode="after")
     def _keep_or_at(self) -> Self:
@@ -48,8 +47,9 @@ class Truncate(StreamRule):
         most = max(len(record.raw) - (len(record.ending) or 1), 0)
         outgoing.keep = min(self._wanted(record, draw), most)
         if self.end != "none":
-            plan.finish_after = Finish(self.end, self.settle_ms)
-        return {"keep": outgoing.keep, "at": None, "bytes": len(record.raw), "end": self.end}
+            plan.finish_after = self.finish(self.end)
+        kept = {"keep": outgoing.keep, "at": None, "bytes": len(record.raw)}
+        return {**kept, "end": self.end, **self.logged_ending}
 
     def _wanted(self, record: Record, draw: Draw) -> int:
         if self.at is None:

@@ -32,6 +32,7 @@ class Profile:
     framings: list[Framing] = field(default_factory=list)
     claim: str | None = None
     same_every_attempt: bool = False
+    settle_ms: float | None = None
 
 
 def build(
@@ -112,6 +113,7 @@ def _assemble(
         same_every_attempt=(
             written if written.given("same_every_attempt") else base
         ).same_every_attempt,
+        settle_ms=base.settle_ms if written.settle_ms is None else written.settle_ms,
     )
 
 

@@ -56,7 +56,10 @@ def freeze(firings: Iterable[tuple[str, Firing]], profile: Profile, seed: int) -
         "fixtures": [_portable(fixture, file) for fixture, file in profile.fixtures],
         "framings": [framing.document() for framing in profile.framings],
     }
-    return {"seed": seed, "rules": rules} | {key: value for key, value in kept.items() if value}
+    wait = {} if profile.settle_ms is None else {"settleMs": profile.settle_ms}
+    return {"seed": seed, **wait, "rules": rules} | {
+        key: value for key, value in kept.items() if value
+    }
 
 
 def _portable(fixture: Fixture, file: FixtureFile | None) -> dict[str, Any]:

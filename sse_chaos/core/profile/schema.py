@@ -13,7 +13,7 @@ from sse_chaos.core.faults.delay import Delay
 from sse_chaos.core.faults.drop import Drop
 from sse_chaos.core.profile.fixture import Fixture, Framing
 from sse_chaos.core.rules.rule import Rule
-from sse_chaos.core.values import Integer, Many, Model, Text, Word, camel
+from sse_chaos.core.values import Integer, Many, Millis, Model, Text, Word, camel
 
 _EVENT_MOMENTS = {"when", "eventType", "kind", "dataContains", "json"}
 
@@ -90,6 +90,7 @@ class ProfileDocument(Model):
         None, description="Untagged requests whose URL or body holds this text join the scope."
     )
     same_every_attempt: bool = Field(False, description="Leaves the attempt out of the draws.")
+    settle_ms: Millis | None = Field(None, description="The `settleMs` of rules that give none.")
 
 
 class _ForEditors(GenerateJsonSchema):

@@ -8,7 +8,7 @@ from sse_chaos.core.dialects import Dialect
 from sse_chaos.core.framing import Framer
 from sse_chaos.core.framing.record import LEAST_WEIGHT, Record
 from sse_chaos.core.rules.selectors import EventSelector
-from sse_chaos.core.values import Ending
+from sse_chaos.core.values import Ending, H2Code
 
 SETTLE_MS = 50
 
@@ -18,8 +18,12 @@ class InapplicableError(Exception):
 
 
 class Finish(NamedTuple):
+    """How a fault ends an answer."""
+
     how: Ending
-    settle_ms: float = SETTLE_MS
+    settle_ms: float | None = None  # None: the ruleset's
+    h2_code: H2Code | None = None  # None: the transport's usual code for this ending
+    keep_upstream_ms: float = 0
 
 
 class Silence(NamedTuple):

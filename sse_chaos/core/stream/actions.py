@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from sse_chaos.core.choosing.firing import Log
-from sse_chaos.core.values import Ending
+from sse_chaos.core.values import Ending, H2Code
 
 
 class Span(NamedTuple):
@@ -25,6 +25,8 @@ class End(NamedTuple):
     how: Ending
     settle_ms: float
     by_fault: bool
+    h2_code: H2Code | None = None
+    keep_upstream_ms: float = 0  # how long to go on reading the upstream afterwards
 
 
 Action = Log | Write | End

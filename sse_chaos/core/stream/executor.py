@@ -47,6 +47,7 @@ class Executor:
     ) -> None:
         self.stack: list[_Execution] = []  # the last is at work; it interrupted those before it
         self.end: End | None = None
+        self.settle_ms = 0.0  # for an ending that names none
         self.touched = False  # some fault has acted
         self.allowance: int | None = None  # events that a release lets through
         self._framer = framer
@@ -119,7 +120,8 @@ class Executor:
         for pause in self.pauses():
             pause.cut_short(self._now)
         self._holding.send_all()
-        self.end = End(finish.how, finish.settle_ms, by_fault)
+        settle_ms = self.settle_ms if finish.settle_ms is None else finish.settle_ms
+        self.end = End(finish.how, settle_ms, by_fault, finish.h2_code, finish.keep_upstream_ms)
 
     def _carry_out(self, plan: Plan, record: Record) -> _Steps:
         detail = _describe(record, plan.index) if self._choices else {}

@@ -194,6 +194,7 @@ class Stream:
 
     def _take_rules(self, ruleset: Ruleset, *, replay: bool) -> None:
         self._chooser = Chooser(ruleset, self._request, self._max_history)
+        self._executor.settle_ms = ruleset.settle_ms
         self.outbox.histories = self._chooser.histories
         for choice, history in self._chooser.once:
             if replay or not history:

@@ -6,6 +6,7 @@ import pytest
 
 from sse_chaos.core.framing import BOM
 from sse_chaos.core.framing.record import LEAST_WEIGHT
+from sse_chaos.core.stream.actions import End
 from tests.support.offline import ruleset_of, run, run_with, tokens
 
 DONE = b"event: done\ndata: x\n\n"
@@ -85,7 +86,7 @@ def test_truncate_can_go_on():
 @pytest.mark.parametrize(("when", "sent"), [("before", [1]), ("after", [1, 2])])
 def test_close_at_an_event(when, sent):
     outcome = run(tokens(1, 2, 3), {"fault": "close", "onNth": 2, "when": when, "end": "reset"})
-    assert (outcome.data, outcome.end) == (tokens(*sent), ("reset", 50, True))
+    assert (outcome.data, outcome.end) == (tokens(*sent), End("reset", 50, True))
 
 
 def test_a_timed_close_acts_through_a_stall():
