@@ -1,25 +1,37 @@
 """Rules laid over every scope's own, whatever profiles its test sets or resets."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from sse_chaos.core.choosing.firing import Firing, Log
 from sse_chaos.core.choosing.ruleset import ActiveRule, Ruleset
 from sse_chaos.core.profile import Profile
 from sse_chaos.core.rules.draws import Draws
+from sse_chaos.server.capture.exchange import Exchange
+
+
+class Watched(NamedTuple):
+    """A request that came while an overlay was in force."""
+
+    scope_id: str
+    ruleset: Ruleset  # the scope's at the time; each one numbers its own attempts
+    exchange: Exchange
 
 
 class Overlay:
-    """It keeps its own account of what its rules did, which outlives the scopes."""
+    """The rules that `hunt` adds to every scope for one run of a test.
+
+    It keeps its own account of their firings and of the requests, since a test removes its scope
+    before it ends.
+    """
 
     def __init__(self, profile: Profile, seed: int, prefix: str) -> None:
         """In a scope, its rules' names start with `prefix`."""
         self.profile = profile
         self.seed = seed
         self.prefix = prefix
-        self.firings: list[
-            tuple[str, Firing]
-        ] = []  # each with the name that `profile` gives its rule
+        self.firings: list[tuple[str, Firing]] = []  # each with its rule's name in `profile`
+        self.watched: list[Watched] = []
         self._rulesets: list[OverlaidRuleset] = []
 
     @property
@@ -30,13 +42,24 @@ class Overlay:
             for active, group in ruleset.rules
         )
 
+    @property
+    def fired(self) -> bool:
+        """True once an added rule has taken effect, in any scope.
+
+        From then on a test's own rule may be idle through no mistake of the test's.
+        """
+        return bool(self.firings)
+
+    def watch(self, scope_id: str, ruleset: Ruleset, exchange: Exchange) -> None:
+        self.watched.append(Watched(scope_id, ruleset, exchange))
+
     def lay_over(self, own: Profile, seed: int) -> Ruleset:
         self._rulesets.append(OverlaidRuleset(own, seed, self))
         return self._rulesets[-1]
 
 
 class OverlaidRuleset(Ruleset):
-    """Each rule draws as it would in its own profile alone."""
+    """A scope's own rules and an overlay's. Each draws as it would in its own profile alone."""
 
     def __init__(self, own: Profile, seed: int, overlay: Overlay) -> None:
         prefix = overlay.prefix
