@@ -14,7 +14,7 @@ from typing import Any
 
 from aiohttp import HttpVersion11, web
 
-from sse_chaos.core.values import Ending
+from sse_chaos.core.values import Ending, H2Code
 from sse_chaos.server.transport.messages import Duplex, Headers, has_body
 from sse_chaos.server.transport.tunnel import Side
 
@@ -100,7 +100,12 @@ class Http1Responder:
         return asyncio.shield(self._draining)
 
     async def end(
-        self, how: Ending = "clean", settle_ms: float = 0, *, trailers: Headers | None = None
+        self,
+        how: Ending = "clean",
+        settle_ms: float = 0,
+        *,
+        trailers: Headers | None = None,
+        h2_code: H2Code | None = None,
     ) -> None:
         if how == "clean":
             self._complete = True
@@ -113,7 +118,7 @@ class Http1Responder:
         while self._unsent() and time.monotonic() < deadline:
             await asyncio.sleep(0.005)
         await asyncio.sleep(settle_ms / 1000)
-        if how == "reset" and not self._transport.is_closing():
+        if how != "abort" and not self._transport.is_closing():
             linger = struct.pack("hh" if sys.platform == "win32" else "ii", 1, 0)
             with suppress(OSError):
                 self._socket().setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
@@ -121,7 +126,7 @@ class Http1Responder:
         else:
             self._transport.close()
 
-    async def refuse(self, settle_ms: float) -> None:
+    async def refuse(self, settle_ms: float, h2_code: H2Code | None = None) -> None:
         # Browsers silently retry a request that is reset before any byte of an answer.
         self.inform(100)
         await self.end("reset", settle_ms)

@@ -6,12 +6,13 @@ transport aborts that answer.
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from multidict import CIMultiDict
 
-from sse_chaos.core.values import Ending
+from sse_chaos.core.values import Ending, H2Code
+from sse_chaos.server.settings import Upstream
 
 # Bytes that are not UTF-8 are kept as surrogate escapes, so that they go out as they came.
 Headers = CIMultiDict[str]
@@ -39,6 +40,13 @@ class Duplex(Protocol):
         """Waits while the peer is behind. Bytes for a peer that has left are dropped."""
 
 
+@dataclass(eq=False)
+class ClientConnection:
+    """What all requests on one of a client's connections share."""
+
+    disconnected_by: str | None = None  # the fault that took it down, for their logs
+
+
 @dataclass(slots=True)
 class Incoming:
     """A client's request. `body` is None if it has none."""
@@ -52,6 +60,11 @@ class Incoming:
     peer: str | None  # the client's address
     protocol: str = "HTTP/1.1"
     scope_id: str | None = None  # set if the connection itself names a scope; it beats every tag
+    connection: ClientConnection = field(default_factory=ClientConnection)
+    # As sent to an HTTP proxy: a CONNECT's target, or an absolute URL up to its path.
+    proxy_target: str | None = None
+    upstream: Upstream | None = None  # in forward mode, the one to call, whatever the path
+    untouched: bool = False  # for a --tunnel host: no scope, rule or fixture applies
 
 
 class Responder(Protocol):
@@ -74,11 +87,17 @@ class Responder(Protocol):
         """Done when the client has caught up, or left."""
 
     async def end(
-        self, how: Ending = "clean", settle_ms: float = 0, *, trailers: Headers | None = None
+        self,
+        how: Ending = "clean",
+        settle_ms: float = 0,
+        *,
+        trailers: Headers | None = None,
+        h2_code: H2Code | None = None,
     ) -> None:
-        """Ends the answer. A failure comes `settle_ms` after the last byte has left."""
+        """Ends the answer. A failure comes `settle_ms` after the last byte has left, and may come
+        before `start`. `disconnect` cancels the handlers of the connection's other requests."""
 
-    async def refuse(self, settle_ms: float) -> None:
+    async def refuse(self, settle_ms: float, h2_code: H2Code | None = None) -> None:
         """Fails the request before any answer, in a way that browsers do not silently retry."""
 
     def upgrade(self) -> Duplex:
