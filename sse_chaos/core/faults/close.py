@@ -4,11 +4,11 @@ from pydantic import Field, model_validator
 
 from sse_chaos.core.faults.options import SIDES, EndingOptions, When
 from sse_chaos.core.rules.plan import Plan
-from sse_chaos.core.rules.rule import Draw, Level, Resolved, Side, StreamRule
+from sse_chaos.core.rules.rule import Draw, Level, Resolved, Side, TriggerRule
 from sse_chaos.core.values import AnyEnding, Millis
 
 
-class Close(EndingOptions, StreamRule):
+class Close(EndingOptions, TriggerRule):
     """The stream ends, at an event or at a time."""
 
     fault: Literal["close"] = "close"
@@ -18,7 +18,6 @@ class Close(EndingOptions, StreamRule):
     )
     end: AnyEnding = Field("clean", description="How the connection ends.")
 
-    can_trigger = True
     writes = False
 
     @model_validator(mode="after")

@@ -5,20 +5,18 @@ from pydantic import Field
 from sse_chaos.core.faults.options import SIDES
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.rules.plan import Plan
-from sse_chaos.core.rules.rule import Draw, Resolved, Side, StreamRule
+from sse_chaos.core.rules.rule import Draw, Resolved, Side, TriggerRule
 from sse_chaos.core.values import OneOrMore, any_case
 
 _When = Literal["before", "after", "instead"]
 
 
-class Inject(StreamRule):
+class Inject(TriggerRule):
     """Extra records go out beside the event, or in its place. No rule sees them."""
 
     fault: Literal["inject"] = "inject"
     send: OneOrMore[Message] = Field(description="The records.")
     when: Annotated[_When, any_case(_When)] = Field("after", description="Where they go.")
-
-    can_trigger = True
 
     @property
     def side(self) -> Side:

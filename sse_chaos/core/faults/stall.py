@@ -4,11 +4,11 @@ from pydantic import Field
 
 from sse_chaos.core.faults.options import SIDES, When
 from sse_chaos.core.rules.plan import InapplicableError, Plan, Silence
-from sse_chaos.core.rules.rule import Draw, Resolved, Side, StreamRule
+from sse_chaos.core.rules.rule import Draw, Resolved, Side, TriggerRule
 from sse_chaos.core.values import MAX_MS, Millis, whole
 
 
-class Stall(StreamRule):
+class Stall(TriggerRule):
     """The stream goes silent. Stalls pile up: one on every event slows a stream down."""
 
     fault: Literal["stall"] = "stall"
@@ -18,7 +18,6 @@ class Stall(StreamRule):
         None, description="Sends a comment this often meanwhile."
     )
 
-    can_trigger = True
     writes = False
 
     @property

@@ -112,7 +112,7 @@ class Rule(EventSelector, RequestSelector):
 
 class StreamRule(Rule):
     log_prefix = "sse"
-    can_trigger: ClassVar[bool] = False  # it makes sense with no event at hand
+    can_trigger: ClassVar[bool] = False
     writes: ClassVar[bool] = True  # it adds bytes, so it must never act inside a record
     needs_history: ClassVar[bool] = False
 
@@ -127,6 +127,12 @@ class StreamRule(Rule):
 
     @abstractmethod
     def apply(self, plan: Plan, draw: Draw) -> Resolved: ...
+
+
+class TriggerRule(StreamRule):
+    """A fault that makes sense with no event at hand, so that a test can also trigger it."""
+
+    can_trigger = True
 
 
 class RequestRule(Rule):
