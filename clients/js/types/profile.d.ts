@@ -61,9 +61,13 @@ export interface RuleBase {
   queryParams?: {
     [k: string]: string;
   } | null;
+  /** Request headers and their values; `*` is any value, and null is absent. */
+  hasHeaders?: {
+    [k: string]: string | null;
+  } | null;
   /** Text in the body's first 1 MiB. */
   bodyContains?: string | null;
-  /** Dotted paths in the request's JSON body, and their values. */
+  /** Dotted paths in the request's JSON body and their values, as in `json`. */
   requestJson?: {
     [k: string]: unknown;
   } | null;
@@ -100,7 +104,7 @@ export interface RuleBase {
     | null;
   /** Text in the event's data. */
   dataContains?: string | null;
-  /** Dotted paths in the data, and their values; `*` is any value but null. */
+  /** Dotted paths in the data, and their values; `*` is any value but null. As an index, `-1` is the last item and `*` is any. */
   json?: {
     [k: string]: unknown;
   } | null;
@@ -181,9 +185,13 @@ export interface Fixture {
   queryParams?: {
     [k: string]: string;
   } | null;
+  /** Request headers and their values; `*` is any value, and null is absent. */
+  hasHeaders?: {
+    [k: string]: string | null;
+  } | null;
   /** Text in the body's first 1 MiB. */
   bodyContains?: string | null;
-  /** Dotted paths in the request's JSON body, and their values. */
+  /** Dotted paths in the request's JSON body and their values, as in `json`. */
   requestJson?: {
     [k: string]: unknown;
   } | null;
@@ -248,9 +256,13 @@ export interface Framing {
   queryParams?: {
     [k: string]: string;
   } | null;
+  /** Request headers and their values; `*` is any value, and null is absent. */
+  hasHeaders?: {
+    [k: string]: string | null;
+  } | null;
   /** Text in the body's first 1 MiB. */
   bodyContains?: string | null;
-  /** Dotted paths in the request's JSON body, and their values. */
+  /** Dotted paths in the request's JSON body and their values, as in `json`. */
   requestJson?: {
     [k: string]: unknown;
   } | null;
@@ -315,6 +327,7 @@ export interface ErrorRule extends RuleBase {
   /** How the connection ends. */
   end?: "clean" | "abort" | "reset" | "disconnect";
 }
+/** The keys that say which events of a stream a rule is about. */
 export interface EventSelector {
   /** An event's name, a glob or a list. `message` is an unnamed event. */
   eventType?: string | string[] | null;
@@ -349,7 +362,7 @@ export interface EventSelector {
     | null;
   /** Text in the event's data. */
   dataContains?: string | null;
-  /** Dotted paths in the data, and their values; `*` is any value but null. */
+  /** Dotted paths in the data, and their values; `*` is any value but null. As an index, `-1` is the last item and `*` is any. */
   json?: {
     [k: string]: unknown;
   } | null;

@@ -19,18 +19,29 @@ from sse_chaos.core.values import MOST_MISTAKES, Plain, camel
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
 _CORE_TAGS = "tag:yaml.org,2002:"
+_HALF_A_PAIR = "some text holds half of a surrogate pair"
 
 
 class ProfileLimits(NamedTuple):
+    """How large a profile may be."""
+
     size: int = 8 << 20  # bytes, with aliases expanded
     rules: int = 10_000
     depth: int = 64
 
 
+class _Unparsed(json.JSONDecoder):
+    """Makes `json.loads` return the text that it decoded."""
+
+    def decode(self, s: str, *_: Any) -> str:
+        return s
+
+
 def decode(data: bytes) -> str:
-    """UTF-8, UTF-16 or UTF-32, with or without a BOM."""
+    """YAML and JSON allow the same encodings, and `json.loads` reads them: UTF-8, -16 and -32."""
     try:
-        return data.decode(json.detect_encoding(data))
+        text: str = json.loads(data, cls=_Unparsed)
+        return text
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         message = f"byte 0x{data[error.start]:02x} is not valid here; save the file as UTF-8"
@@ -58,6 +69,8 @@ def read(text: str, limits: ProfileLimits) -> Any:
             raise ProfileError([Problem(message, line=line)]) from None
         context = f", {error.context} from line {start}" if error.context else ""
         raise ProfileError([Problem(f"not YAML: {error.problem}{context}", line=line)]) from None
+    except UnicodeEncodeError:
+        raise ProfileError(_HALF_A_PAIR) from None
     except ReaderError as error:
         line = text.count("\n", 0, text.find(chr(max(error.character, 0)))) + 1
         raise ProfileError([Problem(f"not YAML: {error.reason}", line=line)]) from None
@@ -71,7 +84,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def check_plain_data(value: Any, depth: int) -> None:
-    """Holds data that did not come through `_Builder` to the same standards."""
+    """Checks the depth and the text of data that was not read as YAML."""
     level = [value]
     for _ in range(depth):
         level = [
@@ -85,7 +98,7 @@ def check_plain_data(value: Any, depth: int) -> None:
     try:
         json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
     except UnicodeEncodeError:
-        raise ProfileError("some text holds half of a surrogate pair") from None
+        raise ProfileError(_HALF_A_PAIR) from None
     except (TypeError, ValueError) as error:
         raise ProfileError(f"holds a value that JSON cannot: {error}") from None
 
@@ -101,6 +114,8 @@ def _refusal(event: Any, message: str, path: Path = ()) -> ProfileError:
 
 
 class _Builder:
+    """Builds one YAML document from the parser's events, and counts its size as it goes."""
+
     def __init__(self, text: str, limits: ProfileLimits) -> None:
         self._events: Iterator[Any] = yaml.parse(text, _LOADER)
         self._limits = limits

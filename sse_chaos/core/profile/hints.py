@@ -22,7 +22,7 @@ _HINTS = [
 
 
 def with_hints(problems: list[Problem], text: str) -> list[Problem]:
-    """Only the first problem gets one: the others are likely its echoes."""
+    """Adds a hint to the first problem only, since the others probably follow from it."""
     first = problems[0]
     if "the limit of" in first.message:
         return problems

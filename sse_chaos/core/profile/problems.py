@@ -5,27 +5,11 @@ from typing import Any, NamedTuple, get_args
 from pydantic import BaseModel, ValidationError
 
 from sse_chaos.core.faults import FAULTS
+from sse_chaos.core.profile.chaos_maker import RULE_KEYS, SECTIONS
 from sse_chaos.core.values import MOST_MISTAKES, nearest
 
 Path = tuple[str | int, ...]
 
-# The other sections of a grouped profile, and what does their job here.
-_FOREIGN_SECTIONS = {
-    "network": "use rules with the faults respond, hang, refuse or headers",
-    "websocket": "WebSockets pass through untouched; use the fault refuse or hang on the handshake",
-    "ui": "the proxy never touches the page; do that from the test itself",
-    "fetchStream": "streams read with fetch are covered by 'sse' and by 'rules'",
-    "ai": "use rules that select events by 'kind'",
-    "groups": "set another profile when the test reaches that point",
-    "presets": "use 'extends' with the name of a ready profile",
-    "customPresets": "use 'extends' with the name of a ready profile",
-    "profile": "use 'extends' with the name of a ready profile",
-    "customProfiles": "use 'extends' with the name of a ready profile",
-    "profileOverrides": "use 'extends', and add rules beside it",
-    "schemaVersion": "leave it out",
-    "matchers": "put the selectors in each rule",
-    "debug": "the log, and each rule's 'matched' count, are always there",
-}
 _REWORDED = {
     "missing": "is required",
     "model_type": "should be a map of keys and values",
@@ -46,6 +30,8 @@ _REWORDED = {
 
 
 class Problem(NamedTuple):
+    """One mistake in a profile, and where it is."""
+
     message: str
     path: Path = ()
     line: int | None = None
@@ -101,8 +87,10 @@ def problems_of(error: ValidationError, model: type[BaseModel]) -> list[Problem]
 
 
 def _unknown_key(key: str, owner: type[BaseModel], *, top: bool) -> str:
-    if top and key in _FOREIGN_SECTIONS:
-        return f"the section {key!r} is not supported; {_FOREIGN_SECTIONS[key]}"
+    if top and key in SECTIONS:
+        return f"the section {key!r} is not supported; {SECTIONS[key]}"
+    if owner in FAULTS.values() and key in RULE_KEYS:
+        return f"chaos-maker's {key!r} is not supported; {RULE_KEYS[key]}"
     names = [field.alias or name for name, field in owner.model_fields.items()]
     advice = nearest(key, names)
     if owner in FAULTS.values():

@@ -1,8 +1,10 @@
 """Which requests and which events a rule or a fixture is about."""
 
-from collections.abc import Callable, Set
-from dataclasses import dataclass
-from functools import cached_property
+import re
+from collections.abc import Callable, Mapping, Set
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from itertools import chain, islice
 from typing import Annotated, Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -13,6 +15,7 @@ from sse_chaos.core.framing.record import NOT_JSON, Record, parse_json
 from sse_chaos.core.values import Json, MapOf, Model, OneOrMore, Text, Word, any_case
 
 SELECTED_BODY = 1 << 20  # how much of a request's body the selectors see
+SELECTED_ITEMS = 1000  # how many items of lists one `*` in a path stands for
 
 KindsOf = Callable[[Record], Set[Kind]]
 
@@ -26,6 +29,17 @@ class Request:
     host: str = ""
     body: bytes = b""
     preflight: bool = False
+    headers: Mapping[str, str] = field(default_factory=dict)  # by name in lower case
+
+    def __post_init__(self) -> None:
+        self._parsed: tuple[bytes, Any] = (b"", NOT_JSON)
+
+    @property
+    def json(self) -> Any:
+        """The body as JSON, or NOT_JSON. It is parsed once, however many selectors ask."""
+        if self._parsed[0] != self.body:  # the body grows as it arrives
+            self._parsed = (self.body, parse_json(self.body))
+        return self._parsed[1]
 
     @property
     def path(self) -> str:
@@ -38,7 +52,7 @@ class Request:
         except ValueError:
             return ""
 
-    @property
+    @cached_property
     def query(self) -> dict[str, list[str]]:
         return parse_qs(self.target.partition("?")[2], keep_blank_values=True)
 
@@ -70,27 +84,48 @@ def url_matches(pattern: str, request: Request) -> bool:
 
 
 def json_matches(wanted: dict[str, Any], value: Any) -> bool:
-    return all(_equal(want, _at_path(value, path)) for path, want in wanted.items())
+    """Whether each dotted path leads to its value. With a `*`, any one item may hold it."""
+    return all(
+        any(_equal(want, found) for found in _at_path(value, path)) for path, want in wanted.items()
+    )
 
 
-def _at_path(value: Any, path: str) -> Any:
-    for step in path.split("."):
-        if isinstance(value, dict):
-            value = value.get(step, NOT_JSON)
-        elif isinstance(value, list) and step.isdecimal() and len(step) < 10:
-            value = value[int(step)] if int(step) < len(value) else NOT_JSON
-        else:
-            return NOT_JSON
-    return value
+@lru_cache(maxsize=1024)
+def _steps(path: str) -> tuple[tuple[str, int | None], ...]:
+    """Each step as a map's key, and as a list's index if it can be one."""
+    return tuple(
+        (step, int(step) if re.fullmatch(r"-?\d{1,9}", step) else None) for step in path.split(".")
+    )
+
+
+def _at_path(value: Any, path: str) -> list[Any]:
+    found = [value]
+    for key, index in _steps(path):
+        below = [item[key] for item in found if isinstance(item, dict) and key in item]
+        if key == "*":
+            items = chain.from_iterable(item for item in found if isinstance(item, list))
+            below += islice(items, SELECTED_ITEMS - len(below))
+        elif index is not None:
+            lists = (item for item in found if isinstance(item, list))
+            below += [item[index] for item in lists if -len(item) <= index < len(item)]
+        if not (found := below):
+            break
+    return found
 
 
 def _equal(want: Any, value: Any) -> bool:
     if want == "*":
-        return value is not None and value is not NOT_JSON
+        return value is not None
     return bool(want == value) and isinstance(want, bool) == isinstance(value, bool)
 
 
+def _has_header(want: str | None, value: str | None) -> bool:
+    return value is not None if want == "*" else value == want
+
+
 class RequestSelector(Model):
+    """The keys that say which requests a rule, a fixture or a framing is about."""
+
     url_pattern: Text | None = Field(
         None,
         description="Part of the URL. `*` is any run of characters; a final `$` ends the path.",
@@ -102,9 +137,12 @@ class RequestSelector(Model):
     query_params: MapOf[Text] | None = Field(
         None, description="Query keys and their values; `*` is any value."
     )
+    has_headers: MapOf[Text | None] | None = Field(
+        None, description="Request headers and their values; `*` is any value, and null is absent."
+    )
     body_contains: Text | None = Field(None, description="Text in the body's first 1 MiB.")
     request_json: dict[Text, Json] | None = Field(
-        None, description="Dotted paths in the request's JSON body, and their values."
+        None, description="Dotted paths in the request's JSON body and their values, as in `json`."
     )
 
     @property
@@ -128,12 +166,18 @@ class RequestSelector(Model):
             return False
         return (
             self.selects_url(request)
+            and all(
+                _has_header(want, request.headers.get(name.lower()))
+                for name, want in (self.has_headers or {}).items()
+            )
             and (self.body_contains is None or self.body_contains.encode() in request.body)
-            and (not self.request_json or json_matches(self.request_json, parse_json(request.body)))
+            and (not self.request_json or json_matches(self.request_json, request.json))
         )
 
 
 class EventSelector(Model):
+    """The keys that say which events of a stream a rule is about."""
+
     event_type: OneOrMore[Word] | None = Field(
         None, description="An event's name, a glob or a list. `message` is an unnamed event."
     )
@@ -144,7 +188,8 @@ class EventSelector(Model):
     json_values: dict[Text, Json] | None = Field(
         None,
         alias="json",
-        description="Dotted paths in the data, and their values; `*` is any value but null.",
+        description="Dotted paths in the data, and their values; `*` is any value but null. As an"
+        " index, `-1` is the last item and `*` is any.",
     )
 
     @cached_property
