@@ -1,11 +1,16 @@
-"""An answer that says no, in the one shape that all of them have."""
+"""The error that becomes an HTTP answer. All such answers have one shape."""
 
 from collections.abc import Sequence
-from typing import Any
+
+from sse_chaos.server.shapes import Failure, Mistake
 
 
 class HttpError(Exception):
-    def __init__(self, status: int, code: str, message: str, details: Sequence[Any] = ()) -> None:
+    """A refusal or a failure, with the status and the body to answer with."""
+
+    def __init__(
+        self, status: int, code: str, message: str, details: Sequence[Mistake] = ()
+    ) -> None:
         super().__init__(message)
         self.status = status
-        self.body = {"error": {"code": code, "message": message, "details": list(details)}}
+        self.body: Failure = {"error": {"code": code, "message": message, "details": [*details]}}

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -25,7 +25,7 @@ _encode = json.JSONEncoder(separators=(",", ":")).encode
 _BATCH = 100
 
 
-async def paced_json(document: dict[str, Any]) -> str:
+async def paced_json(document: Mapping[str, Any]) -> str:
     """JSON text, in ASCII, of an object whose values may be long lists."""
     members = []
     for key, value in document.items():

@@ -1,12 +1,10 @@
-// Writes types/profile.d.ts from the profile's JSON Schema. With --check, fails if that would
-// change it.
+// Writes types/profile.d.ts from the profile's JSON Schema.
 
 import fs from "node:fs";
 import { isDeepStrictEqual } from "node:util";
-import { compile } from "json-schema-to-typescript";
+import { writeTypes } from "./write-types.mjs";
 
 const SCHEMA = new URL("../../../configs/profile.schema.json", import.meta.url);
-const TYPES = new URL("../types/profile.d.ts", import.meta.url);
 
 const schema = JSON.parse(fs.readFileSync(SCHEMA, "utf8"));
 const { $defs } = schema;
@@ -45,22 +43,4 @@ schema.properties.rules.items = {
   tsType: rule,
 };
 
-const compiled = await compile({ ...schema, title: "Profile" }, "Profile", {
-  bannerComment: "// Generated from configs/profile.schema.json by `npm run types`. Do not edit.",
-  unreachableDefinitions: true,
-  ignoreMinAndMaxItems: true,
-  style: { printWidth: 100 },
-});
-const text = compiled
-  .replaceAll(/(\n \*)?\n \* This interface was referenced by .*\n \* via .*/g, "")
-  .replaceAll("/**\n */\n", "")
-  .replaceAll(/\/\*\*\n +\* (.*)\n +\*\//g, "/** $1 */");
-
-if (!process.argv.includes("--check")) {
-  fs.writeFileSync(TYPES, text);
-} else if (fs.readFileSync(TYPES, "utf8") !== text) {
-  console.error(
-    "clients/js/types/profile.d.ts no longer matches the profile's schema. Run `npm run types`.",
-  );
-  process.exitCode = 1;
-}
+await writeTypes("profile.d.ts", { ...schema, title: "Profile" }, "configs/profile.schema.json");

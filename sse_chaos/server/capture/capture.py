@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sse_chaos.core.stream.actions import Span, Write
+from sse_chaos.core.stream.actions import Write
 
 KEPT_BODY = 64 << 10
 
@@ -19,7 +19,7 @@ class Arrival(NamedTuple):
 
 
 class Segment(NamedTuple):
-    """Delivered bytes with one `Source`. The runs, in order, are the delivered bytes."""
+    """Delivered bytes that have one origin. The segments, in order, are all that was delivered."""
 
     ms: float
     chunk: int  # which write held it
@@ -100,21 +100,6 @@ class Capture:
             self._segments += _SEGMENT.pack(ms, self._chunks, length, origin, verbatim)
         self._chunks += 1
         self._spend(len(kept) + _SEGMENT.size * len(write.spans))
-
-    def keep_passed(self, data: bytes, offset: int, ms: float) -> None:
-        """Both sides in one go, for a read that went out untouched as one chunk."""
-        size = len(data)
-        room = self._store.per_side - max(len(self.upstream), len(self.delivered))
-        if size > room or self.upstream_cut or self.delivered_cut:
-            self.keep_upstream(data, ms)
-            self.keep_delivered(Write(data, [Span(size, offset, True)]), ms)
-            return
-        self.upstream += data
-        self.delivered += data
-        self._arrivals += _ARRIVAL.pack(ms, len(self.upstream))
-        self._segments += _SEGMENT.pack(ms, self._chunks, size, offset, True)
-        self._chunks += 1
-        self._spend(2 * size + _ARRIVAL.size + _SEGMENT.size)
 
     def arrivals(self) -> Iterator[Arrival]:
         return map(Arrival._make, _ARRIVAL.iter_unpack(bytes(self._arrivals)))

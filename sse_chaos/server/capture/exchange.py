@@ -3,19 +3,20 @@
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal
 
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.stream.stream import Stream
 from sse_chaos.core.values import Ending
 from sse_chaos.server.capture.capture import Capture
-from sse_chaos.server.capture.redaction import redact_headers, redact_url
+from sse_chaos.server.capture.redaction import Redaction
+from sse_chaos.server.shapes import EndedBy, RequestSummary
 
-EndedBy = Literal["upstream", "client", "fault", "error"]
+__all__ = ["Counts", "EndedBy", "Exchange"]
 
 _KEPT_TEXT = 8 << 10  # characters of the URL, and of one header
 _KEPT_HEADERS = 32 << 10
+_USUAL_REDACTION = Redaction()
 
 
 def _clipped(headers: dict[str, str]) -> dict[str, str]:
@@ -37,13 +38,20 @@ class Counts:
 
 
 class Exchange:
+    """One request and what became of it. Its URL and headers are kept with the secrets masked."""
+
     def __init__(
-        self, number: int, request: Request, headers: Iterable[tuple[str, str]], capture: Capture
+        self,
+        number: int,
+        request: Request,
+        headers: Iterable[tuple[str, str]],
+        capture: Capture,
+        redaction: Redaction = _USUAL_REDACTION,
     ) -> None:
         self.id = str(number)
-        url = redact_url(request.target)[:_KEPT_TEXT]
+        url = redaction.url(request.target)[:_KEPT_TEXT]
         self.request = Request(request.method, url, request.host[:_KEPT_TEXT])
-        self.headers = _clipped(redact_headers(headers))
+        self.headers = _clipped(redaction.headers(headers))
         self.capture = capture
         self.started_at = time.time()
         self.started = time.monotonic()
@@ -77,13 +85,15 @@ class Exchange:
         types = sorted(stream.event_types)
         return Counts(stream.progress.events, stream.outbox.events_out, stream.events_taken, types)
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> RequestSummary:
         counts = self.counts
         return {
             "id": self.id,
             "method": self.request.method,
             "url": self.request.target,
+            "protocol": self.protocol,
             "status": self.status,
+            "error": self.error,
             "stream": self.framing is not None,
             "lastEventId": self.headers.get("last-event-id"),
             "open": self.ended_by is None,

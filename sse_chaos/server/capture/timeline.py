@@ -8,15 +8,16 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.framing.record import Record, Role
 from sse_chaos.server.capture.capture import Capture, Segment
 from sse_chaos.server.pacing import paced
+from sse_chaos.server.shapes import TimelineItem
 
 T = TypeVar("T")
-Item = dict[str, Any]
+Item = dict[str, Any]  # a TimelineItem in the making
 
 MAX_RECORDS = 25_000
 MAX_PIECES = 50_000
@@ -63,7 +64,7 @@ class Timeline:
         self._reached = 0  # records, up to the furthest one that has gone out
         self._pieces = 0
 
-    async def read(self) -> list[Item]:
+    async def read(self) -> list[TimelineItem]:
         """An item for each record in the upstream's order, with injected ones where they went."""
         await self._read_upstream()
         await self._read_delivered()
@@ -71,7 +72,8 @@ class Timeline:
         async for place, record in paced(enumerate(self._records)):
             items += [*self._injected.pop(place, ()), record]
         items += self._injected.pop(len(self._records), ())
-        return [*items, self._unkept] if self._unkept["pieces"] else items
+        items += [self._unkept] if self._unkept["pieces"] else []
+        return cast(list[TimelineItem], items)
 
     def _frames(self) -> Iterator[list[Record]]:
         for start in range(0, len(self._upstream), _FED_BYTES):

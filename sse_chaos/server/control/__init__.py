@@ -6,17 +6,19 @@ import re
 from urllib.parse import parse_qsl
 
 from sse_chaos.core.profile import ProfileError
-from sse_chaos.core.values import nearest
-from sse_chaos.server.control.call import Call, Route
+from sse_chaos.server.control.call import Call, Route, Services
+from sse_chaos.server.control.filters import check_keys
 from sse_chaos.server.control.guard import check_caller, check_origin
 from sse_chaos.server.control.reply import Reply
 from sse_chaos.server.control.routes import ROUTES
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.pacing import paced_json
 from sse_chaos.server.proxy.headers import cors, is_preflight
+from sse_chaos.server.scopes.origins import Origins
 from sse_chaos.server.scopes.registry import DEFAULT, Scopes
 from sse_chaos.server.scopes.tags import ROOT, Tagged
 from sse_chaos.server.settings import Settings
+from sse_chaos.server.shapes import Mistake
 from sse_chaos.server.transport.messages import BadBodyError, Incoming, Responder
 
 _ALWAYS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
@@ -31,9 +33,11 @@ def _failure(error: HttpError) -> Reply:
 
 
 class Control:
-    def __init__(self, settings: Settings, scopes: Scopes) -> None:
+    """Answers the requests under `/__chaos`."""
+
+    def __init__(self, settings: Settings, scopes: Scopes, origins: Origins | None = None) -> None:
         self._settings = settings
-        self._scopes = scopes
+        self._services = Services(settings, scopes, origins)
         self._routes = [(_pattern(route), route) for route in ROUTES]
 
     async def elsewhere(self, responder: Responder) -> None:
@@ -55,7 +59,9 @@ class Control:
         except HttpError as error:
             response = _failure(error)
         except ProfileError as error:
-            details = [{"line": p.line, "key": p.key, "message": p.message} for p in error.problems]
+            details: list[Mistake] = [
+                {"line": p.line, "key": p.key, "message": p.message} for p in error.problems
+            ]
             response = _failure(HttpError(400, f"bad_{error.source}", str(error), details))
         except BadBodyError:
             response = _failure(HttpError(400, "bad_request", "the body is not valid HTTP"))
@@ -87,16 +93,11 @@ class Control:
         route, found = at_path[method]
         if not route.public:
             check_caller(request, self._settings)
-        query = dict(parse_qsl(request.target.partition("?")[2], keep_blank_values=True)[::-1])
-        scope_id = query.get("scope", tag)
-        call = Call(
-            request, responder, self._settings, self._scopes, route, scope_id, found.groupdict()
-        )
-        unknown = call.take_parameters(query).keys() - {"scope"}
-        if unknown and method != "GET":  # a misspelt filter or scope would act on the wrong thing
-            key = min(unknown)
-            advice = nearest(key, ["scope", *route.parameters])
-            raise HttpError(400, "bad_request", f"unknown query key {key[:100]!r}; {advice}")
+        given = dict(parse_qsl(request.target.partition("?")[2], keep_blank_values=True)[::-1])
+        scope_id = given.pop("scope", tag)
+        query, unknown = route.read(given)
+        check_keys(route, unknown)
+        call = Call(request, responder, self._services, route, scope_id, found.groupdict(), query)
         answer = await route.handler(call)
         if isinstance(answer, Reply):
             return answer

@@ -1,89 +1,102 @@
 """One call to the control API, and the declaration of a route."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pydantic import ValidationError
 
 from sse_chaos.core.profile import ProfileError, document
-from sse_chaos.core.values import MAX_MS, camel
+from sse_chaos.core.profile.problems import problems_of
+from sse_chaos.core.values import camel
+from sse_chaos.server.capture.exchange import Exchange
+from sse_chaos.server.control.queries import Query
+from sse_chaos.server.control.reply import Reply
 from sse_chaos.server.errors import HttpError
+from sse_chaos.server.scopes.origins import Origins
 from sse_chaos.server.scopes.registry import Scopes
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.settings import Settings
 from sse_chaos.server.transport.messages import Incoming, Responder, expects_continue
 
 T = TypeVar("T")
+Q_co = TypeVar("Q_co", bound=Query, covariant=True)
 
-_MOST = 1 << 53
 _SMALL_BODY = 16 << 10
 
 
 @dataclass(frozen=True)
-class Parameter:
-    type: str  # as JSON Schema names it
-    description: str
-    least: int = 0
-    most: int = _MOST
-
-    def read(self, name: str, value: Any) -> Any:
-        text = str(value)
-        if self.type == "string" and isinstance(value, str):
-            return text
-        if self.type == "boolean" and text.lower() in ("true", "false", "1", "0"):
-            return text.lower() in ("true", "1")
-        is_number = text.isascii() and text.isdecimal() and len(text) < 20
-        if self.type == "integer" and is_number and self.least <= int(text) <= self.most:
-            return int(text)
-        wanted = {
-            "string": "text",
-            "boolean": "true or false",
-            "integer": f"a whole number from {self.least:,} to {self.most:,}",
-        }[self.type]
-        raise HttpError(400, "bad_request", f"{name} should be {wanted}, not {text[:100]!r}")
-
-
-def wait_ms(what: str) -> Parameter:
-    return Parameter("integer", f"How long to wait for {what}. Default 0.", most=MAX_MS)
-
-
-@dataclass(frozen=True)
 class Route:
+    """A handler returns one of the API's shapes, or a `Reply` of the route's `media_type`."""
+
     method: str
     path: str
-    handler: Callable[["Call"], Awaitable[Any]]  # returns a response, or data to send as JSON
-    answer: str  # a schema's name in the OpenAPI document, or a media type
-    parameters: dict[str, Parameter] = field(default_factory=dict)
-    body: str | None = None  # a schema's name
+    handler: Callable[["Call[Any]"], Awaitable[Reply | Mapping[str, Any]]]
+    query: type[Query] = Query
+    media_type: str | None = None
+    body: str | None = None  # a schema's name in the OpenAPI document
     scoped: bool = True
     public: bool = False  # it holds nothing of any test's, and needs no token
 
+    @property
+    def parameters(self) -> list[str]:
+        return [camel(name) for name in self.query.model_fields]
 
-@dataclass
-class Call:
-    request: Incoming
-    responder: Responder
+    def read(self, given: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """Splits keys into the route's query and the rest."""
+        names = self.parameters
+        own = {camel(key): value for key, value in given.items() if camel(key) in names}
+        rest = {key: value for key, value in given.items() if camel(key) not in names}
+        try:
+            query = self.query.model_validate({k: v for k, v in own.items() if v is not None})
+        except ValidationError as error:
+            problem = problems_of(error, self.query)[0]
+            value = str(own.get(problem.key))[:100]
+            message = f"{problem.key} {problem.message}, not {value!r}"
+            raise HttpError(400, "bad_request", message) from None
+        return query, rest
+
+
+@dataclass(frozen=True)
+class Services:
+    """The parts of a running proxy that the routes use."""
+
     settings: Settings
     scopes: Scopes
+    origins: Origins | None
+
+
+@dataclass
+class Call(Generic[Q_co]):
+    """What a route's handler is given."""
+
+    request: Incoming
+    responder: Responder
+    services: Services
     route: Route
     scope_id: str
     path: dict[str, str]  # the values of the path's {parts}
-    values: dict[str, Any] = field(default_factory=dict)  # of the route's parameters
+    query: Q_co
+
+    @property
+    def settings(self) -> Settings:
+        return self.services.settings
+
+    @property
+    def scopes(self) -> Scopes:
+        return self.services.scopes
 
     @property
     def scope(self) -> Scope:
         return self.scopes.get(self.scope_id)
 
-    def take_parameters(self, given: dict[str, Any]) -> dict[str, Any]:
-        """Reads the route's parameters into `values`, and returns the other keys."""
-        others = {}
-        for key, value in given.items():
-            name = camel(key)
-            if name not in self.route.parameters:
-                others[key] = value
-            elif value is not None:
-                self.values[name] = self.route.parameters[name].read(name, value)
-        return others
+    def exchange(self, request_id: str) -> Exchange:
+        exchange = self.scope.exchanges.get(request_id)
+        if exchange is None:
+            message = f"scope {self.scope_id!r} has no request {request_id[:100]!r}"
+            raise HttpError(404, "unknown_request", message)
+        return exchange
 
     async def body(self) -> bytes:
         request, limit = self.request, self.settings.limits.profile_size
@@ -106,9 +119,11 @@ class Call:
         return await asyncio.to_thread(parse, body)
 
     async def options(self) -> dict[str, Any]:
-        """A body of JSON or YAML keys, less those that are the route's parameters."""
+        """Reads a body of JSON or YAML keys. Parameters go into `query`; the rest are returned."""
         limits = self.settings.limits.profile
         given = await self.parsed(lambda body: document.read(document.decode(body), limits))
         if not isinstance(given, dict | None):
             raise HttpError(400, "bad_request", "the body should be a JSON object")
-        return self.take_parameters(given or {})
+        in_body, rest = self.route.read(given or {})
+        self.query = self.query.model_copy(update=in_body.model_dump(exclude_unset=True))
+        return rest

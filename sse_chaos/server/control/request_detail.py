@@ -2,58 +2,62 @@
 
 import time
 from collections import defaultdict
-from typing import Any
 
 from sse_chaos.server.capture.exchange import Exchange
-from sse_chaos.server.capture.timeline import Item, Timeline
+from sse_chaos.server.capture.timeline import Timeline
 from sse_chaos.server.pacing import paced
-from sse_chaos.server.scopes.log import Entry
 from sse_chaos.server.scopes.scope import Scope
+from sse_chaos.server.shapes import LogEntry, RequestDetail, TimelineFault, TimelineItem
 
-_OF_THE_REQUEST = {"url", "connectionId"}
+_OF_THE_REQUEST = {"url", "connectionId", "protocol"}
 _OF_THE_ITEM = _OF_THE_REQUEST | {"chunkIndex", "eventType", "eventId", "data"}
 
 
-def entries_by_request(scope: Scope) -> dict[str, list[Entry]]:
-    entries: dict[str, list[Entry]] = defaultdict(list)
+def entries_by_request(scope: Scope) -> dict[str, list[LogEntry]]:
+    entries: dict[str, list[LogEntry]] = defaultdict(list)
     for entry, _ in scope.log.after(0):
         entries[entry["detail"]["connectionId"]].append(entry)
     return entries
 
 
 async def request_detail(
-    exchange: Exchange, entries: list[Entry], record_limit: int
-) -> dict[str, Any]:
+    exchange: Exchange, entries: list[LogEntry], record_limit: int
+) -> RequestDetail:
     """`entries` are the request's own."""
     capture = exchange.capture
-    cut = {
-        "body": capture.body_cut,
-        "upstream": capture.upstream_cut,
-        "delivered": capture.delivered_cut,
-    }
     elapsed_ms = exchange.duration_ms or exchange.elapsed_ms(time.monotonic())
-    detail: dict[str, Any] = exchange.summary() | {
+    detail: RequestDetail = {
+        **exchange.summary(),
         "headers": exchange.headers,
         "body": capture.body.decode(errors="replace"),
         "framing": exchange.framing,
         "ending": exchange.ending,
         "durationMs": exchange.duration_ms,
         "elapsedMs": round(elapsed_ms, 1),
+        "cut": {
+            "body": capture.body_cut,
+            "upstream": capture.upstream_cut,
+            "delivered": capture.delivered_cut,
+            "timeline": False,
+        },
+        "timeline": [],
+        "faults": [],
     }
-    timeline = exchange.framing and Timeline(capture, exchange.framing, record_limit)
-    items = await timeline.read() if timeline else []
-    return detail | {
-        "cut": cut | {"timeline": bool(timeline and timeline.cut)},
-        "timeline": items,
-        "faults": await _faults(entries, items, detail["startedAt"]),
-    }
+    if exchange.framing is not None:
+        timeline = Timeline(capture, exchange.framing, record_limit)
+        detail["timeline"] = await timeline.read()
+        detail["cut"]["timeline"] = timeline.cut
+    detail["faults"] = await _faults(entries, detail["timeline"], detail["startedAt"])
+    return detail
 
 
-async def _faults(entries: list[Entry], items: list[Item], started_at: int) -> list[dict[str, Any]]:
+async def _faults(
+    entries: list[LogEntry], items: list[TimelineItem], started_at: int
+) -> list[TimelineFault]:
     places = _Places()
     async for place, item in paced(enumerate(items)):
         places.add(place, item)
-    faults = []
+    faults: list[TimelineFault] = []
     async for entry in paced(entries):
         found = places.of(entry)
         known = _OF_THE_REQUEST if found is None else _OF_THE_ITEM
@@ -79,16 +83,16 @@ class _Places:
         self._comments = 0
         # By how many events came before them and by their text, then by their number from 1.
         self._alike: dict[tuple[int, str], dict[int, int]] = defaultdict(dict)
-        self._found: dict[tuple[str, int, str], int] = defaultdict(int)
+        self._found: dict[tuple[str | None, int, str], int] = defaultdict(int)
 
-    def add(self, place: int, item: Item) -> None:
+    def add(self, place: int, item: TimelineItem) -> None:
         if item["role"] == "event":
             self._events.append(place)
         elif item["role"] == "comment":
             self._comments += 1
             self._alike[len(self._events), item["data"]][self._comments] = place
 
-    def of(self, entry: Entry) -> int | None:
+    def of(self, entry: LogEntry) -> int | None:
         detail = entry["detail"]
         if "eventType" not in detail:
             return None  # a request's fault, a timer's or a trigger's

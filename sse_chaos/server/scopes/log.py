@@ -2,46 +2,77 @@
 
 import time
 from collections import deque
-from itertools import islice
+from collections.abc import Mapping
+from itertools import islice, starmap
 from typing import Any, NamedTuple
 
 from sse_chaos.core.choosing.firing import Firing, Log
+from sse_chaos.server.capture.exchange import Exchange
+from sse_chaos.server.scopes.budget import Budget
+from sse_chaos.server.shapes import LogEntry
 
-Entry = dict[str, Any]
+Entry = Mapping[str, Any]  # a LogEntry, as listeners read it
+
+_ENTRY_SIZE = 1024  # what an entry counts for, besides its URL
 
 
 class Logged(NamedTuple):
-    entry: Entry
+    entry: LogEntry
     firing: Firing | None
 
 
-def entry_of(log: Log, seq: int, url: str, connection_id: str) -> Entry:
+def entry_of(log: Log, seq: int, url: str, connection_id: str) -> LogEntry:
+    kind, applied, rule, settled = log[:4]
+    detail: Any = {"url": url, "connectionId": connection_id, **settled}
     return {
         "seq": seq,
-        "type": log.type,
-        "applied": log.applied,
-        "timestamp": int(time.time() * 1000),
-        "rule": log.rule,
-        "detail": {"url": url, "connectionId": connection_id, **log.detail},
+        "type": kind,
+        "applied": applied,
+        "timestamp": time.time_ns() // 1_000_000,
+        "rule": rule,
+        "detail": detail,
     }
 
 
 class ChaosLog:
-    """Past `limit` entries, the oldest go."""
+    """The entries in order. Past `limit` of them, or past all scopes' budget, the oldest go."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, budget: Budget) -> None:
         self.last = 0  # the latest entry's `seq`
-        self._kept: deque[Logged] = deque(maxlen=limit)
+        self.size = 0
+        self._limit = limit
+        self._budget = budget
+        self._kept: deque[tuple[LogEntry, Firing | None]] = deque()
+        budget.holders.add(self)
 
     @property
     def lost(self) -> int:
         return self.last - len(self._kept)
 
-    def add(self, log: Log, url: str, connection_id: str) -> Entry:
+    def add(self, log: Log, exchange: Exchange) -> LogEntry:
         self.last += 1
-        entry = entry_of(log, self.last, url, connection_id)
-        self._kept.append(Logged(entry, log.firing))
+        url, budget = exchange.request.target, self._budget
+        entry = entry_of(log, self.last, url, exchange.id)
+        entry["detail"]["protocol"] = exchange.protocol
+        self._kept.append((entry, log.firing))
+        size = _ENTRY_SIZE + len(url)
+        self.size += size
+        budget.room -= size
+        if len(self._kept) > self._limit:
+            self.forget_oldest()
+        if budget.room < 0:
+            budget.make_room()
         return entry
 
     def after(self, seq: int) -> list[Logged]:
-        return list(islice(reversed(self._kept), max(self.last - seq, 0)))[::-1]
+        return [*starmap(Logged, islice(reversed(self._kept), max(self.last - seq, 0)))][::-1]
+
+    def forget_oldest(self) -> None:
+        size = _ENTRY_SIZE + len(self._kept.popleft()[0]["detail"]["url"])
+        self.size -= size
+        self._budget.room += size
+
+    def close(self) -> None:
+        """Gives its share of the budget back, and keeps no further entry."""
+        self._limit = 0
+        self._budget.leave(self)

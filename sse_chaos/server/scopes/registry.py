@@ -1,40 +1,42 @@
 """All the scopes of one proxy: making, finding and forgetting them."""
 
-import json
 import re
 import time
 from dataclasses import replace
-from urllib.parse import unquote_to_bytes
 
 from sse_chaos.core.profile import Profile
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.server.capture.capture import CaptureStore
+from sse_chaos.server.capture.exchange import Exchange
+from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.errors import HttpError
+from sse_chaos.server.scopes.budget import Budget
+from sse_chaos.server.scopes.claims import Claims
 from sse_chaos.server.scopes.overlay import Overlay
-from sse_chaos.server.scopes.scope import Listener, Scope
+from sse_chaos.server.scopes.scope import Commons, Listener, Scope
 from sse_chaos.server.scopes.tags import SCOPE_ID
 from sse_chaos.server.settings import Settings
 
 DEFAULT = "default"
 
 
-class Claim:
-    """Spelled once, since every untagged request is searched for every claim."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        escaped = (json.dumps(text, ensure_ascii=only)[1:-1] for only in (True, False))
-        self.spellings = {spelling.encode() for spelling in (text, *escaped)}
-
-
 class Scopes:
+    """Every scope of one proxy, by its id. The scope `default` is always there."""
+
     def __init__(self, settings: Settings, listener: Listener) -> None:
         self.by_id: dict[str, Scope] = {}
-        self.claims: dict[str, Claim] = {}  # by scope id
-        self._limits = settings.limits
-        self._listener = listener
+        self.claims = Claims()
+        self.redaction = Redaction(settings.redact)
+        self._limits = limits = settings.limits
         self._overlay: Overlay | None = None
-        self._store = CaptureStore(settings.limits.kept, settings.limits.kept_total)
+        self._commons = Commons(
+            settings,
+            self.redaction,
+            listener,
+            CaptureStore(limits.kept, limits.kept_total),
+            log_budget=Budget(limits.log_total),
+            request_budget=Budget(limits.requests_total),
+        )
         self._start_up = settings.profile
         if settings.seed is not None:
             self._start_up = replace(self._start_up, seed=settings.seed)
@@ -57,23 +59,30 @@ class Scopes:
         if not re.fullmatch(SCOPE_ID, scope_id):
             message = "a scope's id is 1 to 128 letters, digits or any of . _ ~ -"
             raise HttpError(400, "bad_scope", message)
-        self._check_claim(scope_id, profile.claim)
-        profile = replace(
-            profile,
-            fixtures=profile.fixtures + self._start_up.fixtures,
-            framings=profile.framings + self._start_up.framings,
-        )
+        self.claims.check(scope_id, profile.claim)
+        profile = self._with_start_up_fixtures(profile)
         if scope_id not in self.by_id:
             self._check_room()
             return self._make(scope_id, profile)
         scope = self.get(scope_id)
         scope.set_profile(profile)
-        self._set_claim(scope)
+        self.claims.set(scope_id, profile.claim)
         return scope
+
+    def remove_profile(self, scope: Scope) -> None:
+        """Takes away its rules, fixtures and claim. The seed stays."""
+        scope.remove_profile(self._with_start_up_fixtures(Profile(seed=scope.profile.seed)))
+        self.claims.set(scope.id, None)
+
+    def clear(self, scope: Scope) -> None:
+        """Like a reset, but the scope stays, and its open streams go on."""
+        profile = self._start_up if scope.id == DEFAULT else self._with_start_up_fixtures(Profile())
+        scope.clear(profile, start_up=scope.id == DEFAULT)
+        self.claims.set(scope.id, profile.claim)
 
     def reset(self, scope: Scope) -> None:
         del self.by_id[scope.id]
-        self.claims.pop(scope.id, None)
+        self.claims.set(scope.id, None)
         scope.close()
         if scope.id == DEFAULT:
             self._make(DEFAULT, self._start_up)
@@ -85,19 +94,23 @@ class Scopes:
             self.reset(scope)
 
     def claimant(self, request: Request) -> str | None:
-        """The scope whose claim the request holds, plain or escaped for a URL, a form or JSON."""
-        texts = {request.target.encode(errors="surrogateescape"), request.body}
-        texts |= {unquote_to_bytes(text) for text in texts if b"%" in text or b"+" in text} | {
-            unquote_to_bytes(text.replace(b"+", b" ")) for text in texts if b"+" in text
-        }
-        found = (
-            scope_id
-            for scope_id, claim in self.claims.items()
-            for spelling in claim.spellings
-            for text in texts
-            if spelling in text
-        )
-        return next(found, None)
+        return next(filter(None, self.claims.search(request)), None)
+
+    def untagged(self, scope: Scope) -> list[Exchange]:
+        """The requests that might have been meant for the scope, but went to `default`."""
+        return [] if scope.id == DEFAULT else [*self.by_id[DEFAULT].exchanges.values()]
+
+    def refuse_host(
+        self, scope_id: str | None, method: str, authority: str, protocol: str, message: str
+    ) -> None:
+        """Records that forward mode refused a host. An unknown scope's record goes to `default`."""
+        scope = self.by_id.get(scope_id or DEFAULT) or self.by_id[DEFAULT]
+        host = authority.rpartition("@")[2]
+        exchange = scope.begin(Request(method, host, host), ())
+        exchange.protocol, exchange.status, exchange.error = protocol, 403, message
+        exchange.close("error")
+        scope.end(exchange)
+        scope.audit.note_refusal(message)
 
     def forget_idle(self) -> None:
         since = time.monotonic() - self._limits.scope_idle
@@ -106,10 +119,17 @@ class Scopes:
                 self.reset(scope)
 
     def _make(self, scope_id: str, profile: Profile) -> Scope:
-        scope = Scope(scope_id, profile, self._limits, self._store, self._listener, self._overlay)
+        scope = Scope(scope_id, profile, self._commons, self._overlay, start_up=scope_id == DEFAULT)
         self.by_id[scope_id] = scope
-        self._set_claim(scope)
+        self.claims.set(scope_id, profile.claim)
         return scope
+
+    def _with_start_up_fixtures(self, profile: Profile) -> Profile:
+        return replace(
+            profile,
+            fixtures=profile.fixtures + self._start_up.fixtures,
+            framings=profile.framings + self._start_up.framings,
+        )
 
     def _check_room(self) -> None:
         if len(self.by_id) > self._limits.scopes:
@@ -121,21 +141,3 @@ class Scopes:
                 f"there are already {self._limits.scopes:,} scopes; reset each one when its test"
                 " ends, or raise --max-scopes",
             )
-
-    def _check_claim(self, scope_id: str, claim: str | None) -> None:
-        if claim is None:
-            return
-        for other_id, other in self.claims.items():
-            if other_id != scope_id and (claim in other.text or other.text in claim):
-                raise HttpError(
-                    409,
-                    "claim_conflict",
-                    f"the claim holds, or is held by, that of scope {other_id!r}; use a longer,"
-                    " random text",
-                )
-
-    def _set_claim(self, scope: Scope) -> None:
-        if scope.profile.claim is None:
-            self.claims.pop(scope.id, None)
-        else:
-            self.claims[scope.id] = Claim(scope.profile.claim)

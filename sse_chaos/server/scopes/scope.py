@@ -1,12 +1,11 @@
-"""One test's share of the proxy: its profile, counters, log and requests."""
+"""One test's share of the proxy: its profile, counters, log, requests and audit."""
 
 import asyncio
 import secrets
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.choosing.ruleset import Ruleset
@@ -14,63 +13,104 @@ from sse_chaos.core.profile import Profile
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.server.capture.capture import Capture, CaptureStore
 from sse_chaos.server.capture.exchange import Exchange
+from sse_chaos.server.capture.redaction import Redaction
+from sse_chaos.server.scopes.audit import Audit
+from sse_chaos.server.scopes.budget import Budget
 from sse_chaos.server.scopes.fixtures import Fixtures
 from sse_chaos.server.scopes.log import ChaosLog, Entry
 from sse_chaos.server.scopes.overlay import OverlaidRuleset, Overlay
+from sse_chaos.server.scopes.requests import KeptRequests
 from sse_chaos.server.scopes.steering import Steering
-from sse_chaos.server.settings import Limits
+from sse_chaos.server.settings import Settings
 
 Listener = Callable[[str, Entry], None]  # gets each log entry, with its scope's id
 
 
+@dataclass(frozen=True)
+class Commons:
+    """What all scopes of one proxy share."""
+
+    settings: Settings
+    redaction: Redaction
+    listener: Listener
+    captures: CaptureStore
+    log_budget: Budget
+    request_budget: Budget
+
+
 class Scope:
+    """The profile that one test has set, and the record of what happened under it."""
+
     def __init__(
         self,
         scope_id: str,
         profile: Profile,
-        limits: Limits,
-        store: CaptureStore,
-        listener: Listener,
+        commons: Commons,
         overlay: Overlay | None = None,
+        *,
+        start_up: bool = False,
     ) -> None:
+        """`start_up` is true if the profile is the command line's, and not a test's."""
         self.id = scope_id
-        self.log = ChaosLog(limits.log)
-        self.exchanges: OrderedDict[str, Exchange] = OrderedDict()
-        self.requests_seen = 0
+        self.limits = commons.settings.limits
+        self.log = ChaosLog(self.limits.log, commons.log_budget)
+        self.steering = Steering(self)
+        self.requests = KeptRequests(
+            self.limits.requests, commons.request_budget, self.steering.forget
+        )
+        self.exchanges = self.requests.by_id
+        self.audit = Audit(overlay)
         self.open_requests = 0
         self.used = time.monotonic()
         self.closed = False
-        self.limits = limits
-        self._store = store
-        self._listener = listener
+        self.on_close: list[Callable[[Scope], None]] = []
+        self._commons = commons
         self._overlay = overlay
-        self.steering = Steering(self)
         self._waiters: set[asyncio.Future[None]] = set()
-        self.set_profile(profile)
+        self.set_profile(profile, start_up=start_up)
 
-    def set_profile(self, profile: Profile) -> None:
+    def set_profile(self, profile: Profile, *, start_up: bool = False) -> None:
+        self._take_profile(profile, start_up=start_up)
+        self.steering.switch()
+
+    def remove_profile(self, empty: Profile) -> None:
+        self._take_profile(empty)
+        self.steering.switch()
+
+    def clear(self, profile: Profile, *, start_up: bool) -> None:
+        """Forgets the log, the audit and the ended requests, and sets the profile."""
+        self.log.close()
+        self.log = ChaosLog(self.limits.log, self._commons.log_budget)
+        self.requests.forget_ended()
+        self.audit = Audit(self._overlay)
+        self.set_profile(profile, start_up=start_up)
+
+    def _take_profile(self, profile: Profile, *, start_up: bool = False) -> None:
         seed = secrets.randbelow(1 << 31) if profile.seed is None else profile.seed
+        if profile.settle_ms is None:
+            profile = replace(profile, settle_ms=self._commons.settings.settle_ms)
         self.profile = replace(profile, seed=seed)
         if self._overlay is None:
-            self.ruleset = Ruleset(profile.rules, seed, profile.same_every_attempt)
+            self.ruleset = Ruleset(
+                profile.rules, seed, profile.same_every_attempt, profile.settle_ms
+            )
         else:
             self.ruleset = self._overlay.lay_over(profile, seed)
         self.fixtures = Fixtures(profile, self.limits.requests)
-        self.steering.switch()
+        self.audit.switch(self.ruleset, profile.rules, start_up=start_up)
 
     @property
     def reads_body(self) -> bool:
         return self.ruleset.reads_body or self.fixtures.reads_body
 
     def begin(self, request: Request, headers: Iterable[tuple[str, str]]) -> Exchange:
-        self.requests_seen += 1
         self.open_requests += 1
-        exchange = Exchange(self.requests_seen, request, headers, Capture(self._store))
-        self.exchanges[exchange.id] = exchange
-        if len(self.exchanges) > self.limits.requests:
-            oldest = self.exchanges.popitem(last=False)[1]
-            oldest.capture.wipe()
-            self.steering.forget(oldest)
+        capture, redaction = Capture(self._commons.captures), self._commons.redaction
+        exchange = Exchange(self.requests.seen + 1, request, headers, capture, redaction)
+        self.requests.add(exchange)
+        self.audit.note_request()
+        if self._overlay is not None:
+            self._overlay.watch(self.id, self.ruleset, exchange)
         return exchange
 
     def end(self, exchange: Exchange) -> None:
@@ -79,10 +119,12 @@ class Scope:
         self.used = time.monotonic()
 
     def note(self, log: Log, exchange: Exchange) -> None:
-        self._listener(self.id, self.log.add(log, exchange.request.target, exchange.id))
+        self._commons.listener(self.id, self.log.add(log, exchange))
+        self.audit.note(log)
         if isinstance(self.ruleset, OverlaidRuleset):
             self.ruleset.note(log)
-        self.notify()
+        if self._waiters:
+            self.notify()
 
     async def wait_until(self, condition: Callable[[], bool], ms: float) -> bool:
         """Tries `condition` now, and again after each new log entry or stream."""
@@ -101,11 +143,13 @@ class Scope:
         return False
 
     def close(self) -> None:
-        """Ends its streams and hangs. Other requests, such as WebSockets, run on."""
+        """Ends its streams and hangs. Other requests run on, unless they use its own port."""
         self.closed = True
         self.steering.close()
-        for exchange in self.exchanges.values():
-            exchange.capture.wipe()
+        self.log.close()
+        self.requests.close(wipe=self._overlay is None)  # an overlay's owner reads them later
+        for callback in self.on_close:
+            callback(self)
         self.notify()
 
     def notify(self) -> None:

@@ -9,7 +9,8 @@ ROOT = "/__chaos"
 HEADER = "X-Chaos-Scope"
 SCOPE_ID = r"[A-Za-z0-9._~-]{1,128}"
 
-_PREFIX = re.compile(rf"{ROOT}/s/([^/?]+)")
+# An SDK that joins its base URL to a `Location` repeats the prefix.
+_PREFIX = re.compile(rf"({ROOT}/s/([^/?]+))(?:/?\1(?![^/?]))*")
 _USER_AGENT = re.compile(rf"(?:^|[\s(;,])sse-chaos/({SCOPE_ID})")
 _COOKIE = re.compile(r'(?:^|;)\s*sse_chaos_scope="?([^;"]+)')
 
@@ -22,13 +23,16 @@ class Tagged(NamedTuple):
 
 def read_tags(request: Incoming) -> Tagged:
     target = request.target
-    prefix = _PREFIX.match(target)
+    # All paths of an intercepted host are its own.
+    prefix = _PREFIX.match(target) if request.upstream is None else None
     if prefix:
         target = target[prefix.end() :]
     if not target.startswith("/") and target != "*":
         target = "/" + target
     if prefix:
-        return Tagged(prefix[1], prefix[0], target)
+        return Tagged(request.scope_id or prefix[2], prefix[1], target)
+    if request.scope_id is not None:
+        return Tagged(request.scope_id, "", target)
     headers = request.headers
     found = (
         [header.strip() for header in headers.getall(HEADER, ()) if header.strip()]

@@ -29,6 +29,7 @@ async def test_a_log_entry(proxy, upstream):
         "detail": {
             "url": "/chat/stream",
             "connectionId": "1",
+            "protocol": "HTTP/1.1",
             "attempt": 1,
             "chunkIndex": 1,
             "nth": 1,

@@ -145,11 +145,12 @@ async def test_a_requests_detail_is_as_the_openapi_document_says(proxy, upstream
     await proxy.put({"fault": "inject", "send": {"data": "x"}}, {"fault": "hang", "ms": 1})
     await proxy.fetch()
     detail = await proxy.ok("GET", "/requests/1")
-    schema = (await proxy.ok("GET", "/openapi.json"))["components"]["schemas"]["RequestDetail"]
-    jsonschema.validate(detail, schema)
+    components = (await proxy.ok("GET", "/openapi.json"))["components"]
+    schema = components["schemas"]["RequestDetail"]
+    jsonschema.validate(detail, schema | {"components": components})
     assert detail.keys() == schema["properties"].keys()
-    for key in ("timeline", "faults"):
-        named = schema["properties"][key]["items"]["properties"].keys()
+    for key, shape in (("timeline", "TimelineItem"), ("faults", "TimelineFault")):
+        named = components["schemas"][shape]["properties"].keys()
         assert {name for item in detail[key] for name in item} == named
 
 

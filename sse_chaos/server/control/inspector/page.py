@@ -5,6 +5,7 @@ from importlib import resources
 from urllib.parse import quote
 
 from sse_chaos.server.control.call import Call
+from sse_chaos.server.control.queries import Query
 from sse_chaos.server.control.reply import Reply
 from sse_chaos.server.errors import HttpError
 
@@ -38,16 +39,16 @@ def _file(name: str) -> Reply:
     )
 
 
-async def inspector(call: Call) -> Reply:
+async def inspector(call: Call[Query]) -> Reply:
     """The inspector page."""
     return _file("index.html")
 
 
-async def inspector_file(call: Call) -> Reply:
+async def inspector_file(call: Call[Query]) -> Reply:
     return _file(call.path["name"])
 
 
-async def to_inspector(call: Call) -> Reply:
+async def to_inspector(call: Call[Query]) -> Reply:
     """The address is relative, so that it holds behind a gateway's prefix."""
     query = quote(call.request.target.partition("?")[2], safe="%&=+", errors="surrogateescape")
     return Reply(status=307, headers={"Location": "__chaos/" + (query and f"?{query}")})

@@ -10,6 +10,7 @@ from typing import Any
 
 from sse_chaos.server.control.call import Call
 from sse_chaos.server.control.inspector.page import LOCKED, static_files
+from sse_chaos.server.control.queries import Query
 from sse_chaos.server.control.reply import Reply
 from sse_chaos.server.control.request_detail import entries_by_request, request_detail
 from sse_chaos.server.pacing import paced, paced_json
@@ -24,15 +25,15 @@ _ENTRY_MODULE = "report.js"
 _RELATIVE_IMPORT = re.compile(r'(?<=from ")\./([\w-]+\.js)(?=")')
 
 
-async def report(call: Call) -> Reply:
+async def report(call: Call[Query]) -> Reply:
     """The scope's streams and rules in the inspector's view, as one self-contained HTML file."""
     scope = call.scope
-    rules = scope.ruleset.report()
+    rules = [*map(call.scopes.redaction.rule, scope.ruleset.report())]
     about = {
         "scope": scope.id,
         "seed": scope.ruleset.seed,
         "madeAt": round(time.time() * 1000),
-        "requestsSeen": scope.requests_seen,
+        "requestsSeen": len(scope.exchanges) + scope.requests.lost,
         "rulesSeen": len(rules),
         "logLost": scope.log.lost,
     }
@@ -70,7 +71,7 @@ async def _requests(scope: Scope, record_limit: int) -> list[tuple[str, str]]:
         sides = {"upstream": exchange.capture.upstream, "delivered": exchange.capture.delivered}
         kept = {side: base64.b64encode(data).decode() for side, data in sides.items()}
         detail = await request_detail(exchange, entries.get(exchange.id, []), record_limit)
-        text = _escaped(await paced_json(detail | {"bytes": kept}))
+        text = _escaped(await paced_json({**detail, "bytes": kept}))
         if len(text) <= room:
             blocks.append(("request", text))
             room -= len(text)

@@ -1,0 +1,308 @@
+// Generated from sse_chaos/server/shapes.py by `npm run types`. Do not edit.
+
+/** Every answer and set of parameters of the control API, by name. */
+export interface Shapes {
+  AuditProblem: AuditProblem;
+  AuditReport: AuditReport;
+  CutParts: CutParts;
+  Failure: Failure;
+  FailureReason: FailureReason;
+  FrozenQuery: FrozenQuery;
+  Health: Health;
+  Log: Log;
+  LogDetail: LogDetail;
+  LogEntry: LogEntry;
+  LogQuery: LogQuery;
+  Mistake: Mistake;
+  Piece: Piece;
+  ProfileQuery: ProfileQuery;
+  ProfileReport: ProfileReport;
+  PutProfileQuery: PutProfileQuery;
+  ReadyProfile: ReadyProfile;
+  ReadyProfiles: ReadyProfiles;
+  Release: Release;
+  RequestDetail: RequestDetail;
+  RequestSummary: RequestSummary;
+  Requests: Requests;
+  RequestsQuery: RequestsQuery;
+  Reset: Reset;
+  ResetQuery: ResetQuery;
+  RuleStatus: RuleStatus;
+  ScopeOrigin: ScopeOrigin;
+  ScopeSummary: ScopeSummary;
+  Scopes: Scopes;
+  Streams: Streams;
+  TimelineFault: TimelineFault;
+  TimelineItem: TimelineItem;
+  TriggerQuery: TriggerQuery;
+}
+export interface AuditProblem {
+  code: "never_matched" | "never_applied" | "no_fault" | "nothing_matched" | "host_refused";
+  rule: string | null;
+  /** Names the rule and the likely cause. It is safe to print. */
+  message: string;
+}
+export interface AuditReport {
+  ok: boolean;
+  problems: AuditProblem[];
+}
+/** Which parts were too long to keep whole. */
+export interface CutParts {
+  body: boolean;
+  upstream: boolean;
+  delivered: boolean;
+  timeline: boolean;
+}
+export interface Failure {
+  error: FailureReason;
+}
+export interface FailureReason {
+  code: string;
+  message: string;
+  /** For a bad profile or trigger, each of its mistakes. */
+  details: Mistake[];
+}
+export interface Mistake {
+  line: number | null;
+  key: string;
+  message: string;
+}
+export interface FrozenQuery {
+  /** Only the request with this id. */
+  request?: string | null;
+  /** Masks the secrets in the rules and fixtures. */
+  redact?: boolean;
+}
+export interface Health {
+  status: string;
+  version: string;
+}
+export interface Log {
+  entries: LogEntry[];
+  /** Pass it as `after` to get no entry twice. */
+  next: number;
+  /** How many entries the limits have pushed out. */
+  lost: number;
+}
+export interface LogEntry {
+  seq: number;
+  /** `sse:drop`, `sse:delay`, `http:respond` and so on. */
+  type: string;
+  /** False if the fault was chosen but could not take effect. */
+  applied: boolean;
+  timestamp: number;
+  rule: string | null;
+  detail: LogDetail;
+}
+/** The further keys are what the fault settled on, such as `delayMs`. */
+export interface LogDetail {
+  url: string;
+  /** The `id` of the request. */
+  connectionId: string;
+  /** The client's: `HTTP/1.1` or `HTTP/2`. */
+  protocol?: string;
+  attempt?: number;
+  /** The event's place among all that the upstream sent, from 0. */
+  chunkIndex?: number;
+  /** Its place among those that the rule matched, from 1. */
+  nth?: number;
+  eventType?: string | null;
+  eventId?: string | null;
+  /** The first 200 characters. */
+  data?: string;
+  triggered?: boolean;
+  /** Why the fault was not applied. */
+  reason?: string;
+  [k: string]: unknown;
+}
+export interface LogQuery {
+  /** Only entries of this type, such as `sse:drop`. */
+  type?: string | null;
+  /** Only this rule's entries. */
+  rule?: string | null;
+  /** Only entries that took effect, or only those that did not. */
+  applied?: boolean | null;
+  /** A former answer's `next`, to get nothing twice. */
+  after?: number;
+  /** How many entries to wait for. */
+  count?: number;
+  /** How long to wait for `count` entries. */
+  waitMs?: number;
+}
+/** As much of one record as one write to the client held. */
+export interface Piece {
+  /** From the request's start. */
+  ms: number;
+  /** Which write held it, from 0. */
+  chunk: number;
+  /** In the delivered bytes. */
+  offset: number;
+  length: number;
+}
+export interface ProfileQuery {
+  /** Masks the secrets in the rules. */
+  redact?: boolean;
+}
+export interface ProfileReport {
+  scope: string;
+  seed: number;
+  rules: RuleStatus[];
+}
+/** A rule's keys as they were written, with its counts. */
+export interface RuleStatus {
+  name: string;
+  fault: string;
+  matched: number;
+  fired: number;
+  [k: string]: unknown;
+}
+export interface PutProfileQuery {
+  /** Masks the secrets in the rules. */
+  redact?: boolean;
+  /** The seed, if the profile has none. */
+  defaultSeed?: number | null;
+}
+export interface ReadyProfile {
+  name: string;
+  description: string;
+  text: string;
+}
+export interface ReadyProfiles {
+  profiles: ReadyProfile[];
+}
+export interface Release {
+  /** Only the request with this id. */
+  request?: string | null;
+  /** Only this rule's stalls and hangs. */
+  rule?: string | null;
+  /** Lets so many events through, then stalls again. */
+  events?: number | null;
+  /** How long to wait for a stall or a hang. */
+  waitMs?: number;
+}
+export interface RequestDetail {
+  id: string;
+  method: string;
+  url: string;
+  protocol: string;
+  status: number | null;
+  error: string | null;
+  stream: boolean;
+  lastEventId: string | null;
+  open: boolean;
+  endedBy: ("upstream" | "client" | "fault" | "error") | null;
+  eventsIn: number;
+  eventsOut: number;
+  eventTypes: string[];
+  stalled: boolean;
+  startedAt: number;
+  headers: {
+    [k: string]: string;
+  };
+  body: string;
+  framing: ("sse" | "ndjson" | "json-array") | null;
+  /** How the proxy ended the answer. */
+  ending: ("clean" | "abort" | "reset" | "disconnect") | null;
+  durationMs: number | null;
+  /** The duration so far, or in all. */
+  elapsedMs: number;
+  cut: CutParts;
+  timeline: TimelineItem[];
+  faults: TimelineFault[];
+}
+/** One record: when it came, and how it went out. */
+export interface TimelineItem {
+  /** `unkept` stands for all the records past the upstream's kept bytes. */
+  role: "event" | "comment" | "filler" | "oversize" | "unparsed" | "injected" | "unkept";
+  pieces: Piece[];
+  eventType?: string | null;
+  eventId?: string | null;
+  /** The first 200 characters. */
+  data?: string;
+  chunkIndex?: number | null;
+  /** In the upstream's bytes. */
+  offset?: number;
+  length?: number;
+  /** From the request's start. */
+  arrivedMs?: number;
+  /** The one that sent an injected record. */
+  rule?: string;
+}
+/** A log entry, placed on its request's timeline. */
+export interface TimelineFault {
+  seq: number;
+  fault: string;
+  rule: string | null;
+  applied: boolean;
+  /** From the request's start. */
+  ms: number;
+  /** The place of its record in `timeline`, if it has one there. */
+  item: number | null;
+  /** The entry's, less what the request and the item say. */
+  detail: {
+    [k: string]: unknown;
+  };
+}
+export interface RequestSummary {
+  id: string;
+  method: string;
+  url: string;
+  /** The client's: `HTTP/1.1` or `HTTP/2`. */
+  protocol: string;
+  status: number | null;
+  /** Why the proxy answered with a 502 or a 403 of its own. */
+  error: string | null;
+  stream: boolean;
+  lastEventId: string | null;
+  open: boolean;
+  endedBy: ("upstream" | "client" | "fault" | "error") | null;
+  eventsIn: number;
+  eventsOut: number;
+  eventTypes: string[];
+  stalled: boolean;
+  startedAt: number;
+}
+export interface Requests {
+  requests: RequestSummary[];
+  /** How many requests the limits have pushed out. */
+  lost: number;
+}
+export interface RequestsQuery {
+  /** Only requests with this method. */
+  method?: string | null;
+  /** Only URLs that match as they are listed, with their secrets masked. */
+  urlPattern?: string | null;
+  /** Only open requests, or only ended ones. */
+  open?: boolean | null;
+}
+export interface Reset {
+  scope: string;
+}
+export interface ResetQuery {
+  /** The scope starts over but stays, and its open streams go on. */
+  keepOpen?: boolean;
+}
+export interface ScopeOrigin {
+  /** Every request to it belongs to the scope. */
+  origin: string;
+}
+export interface ScopeSummary {
+  scope: string;
+  seed: number;
+  rules: number;
+  requests: number;
+  open: number;
+}
+export interface Scopes {
+  scopes: ScopeSummary[];
+}
+export interface Streams {
+  /** How many streams or hangs were acted on. */
+  streams: number;
+}
+export interface TriggerQuery {
+  /** Only the request with this id. */
+  request?: string | null;
+  /** How long to wait for a stream. */
+  waitMs?: number;
+}

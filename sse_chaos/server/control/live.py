@@ -1,0 +1,73 @@
+"""The routes that act on open streams. A handler's docstring is its OpenAPI summary."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from sse_chaos.core.profile import ProfileError
+from sse_chaos.core.profile.trigger import build_trigger
+from sse_chaos.core.values import nearest
+from sse_chaos.server.capture.exchange import Exchange
+from sse_chaos.server.control.call import Call
+from sse_chaos.server.control.filters import check_rule
+from sse_chaos.server.control.queries import Release, TriggerQuery
+from sse_chaos.server.errors import HttpError
+from sse_chaos.server.scopes.scope import Scope
+from sse_chaos.server.shapes import Streams
+
+
+def only_request(call: Call[Any]) -> Exchange | None:
+    """The request that the parameter `request` names, if it is given."""
+    return None if call.query.request is None else call.exchange(call.query.request)
+
+
+async def _read_parameters(call: Call[Any]) -> None:
+    """For a body that may hold nothing else."""
+    for key in await call.options():
+        advice = nearest(key, call.route.parameters)
+        raise HttpError(400, "bad_request", f"unknown key {key[:100]!r}; {advice}")
+
+
+async def _act(scope: Scope, act: Callable[[], int], wait_ms: int) -> int:
+    """Tries until some stream has been acted on, and says how many."""
+    streams = 0
+
+    def acted() -> bool:
+        nonlocal streams
+        streams = act()
+        return streams > 0
+
+    await scope.wait_until(acted, wait_ms)
+    return streams
+
+
+def _nothing(scope: Scope, what: str) -> HttpError:
+    return HttpError(409, "no_stream", f"scope {scope.id!r} has {what}; waitMs waits for one")
+
+
+async def trigger(call: Call[TriggerQuery]) -> Streams:
+    """Has a close, error, stall or inject act now on the matching open streams."""
+    scope = call.scope
+    try:
+        rule = build_trigger(await call.options())
+    except ProfileError as error:
+        raise ProfileError(error.problems, "trigger") from None
+    name = rule.name or f"trigger-{rule.fault}"
+    scope.audit.names.add(name)
+    act = partial(scope.steering.trigger, rule, only_request(call))
+    if not (streams := await _act(scope, act, call.query.wait_ms)):
+        raise _nothing(scope, "no open stream that matches")
+    scope.audit.note_trigger(name, rule)
+    return {"streams": streams}
+
+
+async def release(call: Call[Release]) -> Streams:
+    """Ends stalls and hangs, for good or for some events."""
+    scope = call.scope
+    await _read_parameters(call)
+    query = call.query
+    act = partial(scope.steering.release, query.rule, query.events, only_request(call))
+    if not (streams := await _act(scope, act, query.wait_ms)):
+        check_rule(query.rule, scope)
+        raise _nothing(scope, "no such stall or hang")
+    return {"streams": streams}

@@ -1,0 +1,297 @@
+"""Says why a rule was probably never applied, from its counts and the requests that were kept.
+
+The counts are exact. The kept requests have their secrets masked and their bodies cut, so they are
+used only to put a name to the cause, never to decide whether there is a problem.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from itertools import islice
+from math import inf
+from typing import Any, Self
+
+from sse_chaos.core.dialects.detection import Recogniser
+from sse_chaos.core.framing import FRAMERS
+from sse_chaos.core.framing.record import Record
+from sse_chaos.core.rules.rule import COUNTING_KEYS, Level, Rule, StreamRule
+from sse_chaos.core.rules.selectors import REQUEST_KEYS, RequestSelector
+from sse_chaos.core.values import camel, nearest
+from sse_chaos.printable import counted
+from sse_chaos.server.capture.exchange import Exchange
+from sse_chaos.server.capture.redaction import Redaction
+
+_REQUESTS_READ = 300  # the latest, of the scope's own and of the untagged ones
+_BYTES_READ = 32 << 10  # of a stream
+_SHOWN = 120  # characters of a URL, a value or an event's data
+_ENDINGS = {
+    "upstream": "the upstream ended the stream",
+    "client": "the client closed the stream",
+    "fault": "another fault ended the stream",
+    "error": "the upstream failed in mid-stream",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    """What one rule that took no effect has met."""
+
+    name: str
+    rule: Rule
+    level: Level
+    after_ms: float | None
+    seed: int
+    requests: int  # that its request selectors matched, as are the streams
+    streams: int
+    matched: int
+    reason: str | None  # from its latest entry that was not applied
+    since: float  # when it was in force, by the monotonic clock
+    until: float
+
+    @property
+    def is_problem(self) -> bool:
+        """A rule with a probability only has to match."""
+        return self.rule.probability == 1 or not self.matched
+
+    def without_options(self) -> Self:
+        """For keeping: a fault's options may hold megabytes."""
+        options = type(self.rule).model_fields.keys() - Rule.model_fields.keys()
+        return replace(self, rule=self.rule.model_copy(update=dict.fromkeys(options)))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The requests that the proxy has kept, oldest first."""
+
+    own: Sequence[Exchange]
+    untagged: Sequence[Exchange]
+    redaction: Redaction
+
+
+def likely_cause(account: Account, evidence: Evidence) -> str:
+    return _Inquiry(account, evidence).cause()
+
+
+def _line(exchange: Exchange) -> str:
+    return f"{exchange.request.method} {exchange.request.target[:_SHOWN]}"
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return " or ".join(map(_shown, value[:5]))
+    return repr(value)[:_SHOWN]
+
+
+class _Inquiry:
+    """Follows a rule's selectors from the request down to the event, and stops where they fail."""
+
+    def __init__(self, account: Account, evidence: Evidence) -> None:
+        self._account = account
+        self._rule = rule = account.rule
+        self._evidence = evidence
+        # The kept requests are masked, so the selectors are masked alike.
+        written = rule.model_dump(by_alias=True, include=set(REQUEST_KEYS), exclude_none=True)
+        self._keys = evidence.redaction.rule(written)
+        self._selectors = {
+            key: RequestSelector.model_validate({key: value}) for key, value in self._keys.items()
+        }
+        self._own = self._meanwhile(evidence.own)
+        self._matching = self._selected(self._own)
+        self._streams = [exchange for exchange in self._matching if exchange.framing]
+
+    def cause(self) -> str:
+        account = self._account
+        if account.reason is not None:
+            return f"it was chosen, but {account.reason}"
+        if off := self._turned_off():
+            return f"`{off}` is 0, which turns it off; give it `optional: true` if that is meant"
+        own = self._of_requests() or self._of_attempts() or self._of_events() or self._of_turns()
+        untagged = self._selected(self._meanwhile(self._evidence.untagged))
+        if account.level is not Level.REQUEST:
+            untagged = [exchange for exchange in untagged if exchange.framing]
+        if not untagged:
+            return own
+        return (
+            f"{own}; a matching request came with no tag ({_line(untagged[0])}): if it is this"
+            " test's, it came from a worker, a second context or a backend that sends no tag, and"
+            " needs the scope's own origin or a `claim`"
+        )
+
+    def _meanwhile(self, exchanges: Sequence[Exchange]) -> list[Exchange]:
+        """Those that were open while the rule was in force, the latest first."""
+        since, until = self._account.since, self._account.until
+        during = (
+            exchange
+            for exchange in reversed(exchanges)
+            if exchange.started < until
+            and exchange.started + (exchange.duration_ms or inf) / 1000 >= since
+        )
+        return [*islice(during, _REQUESTS_READ)]
+
+    def _differences(self, exchange: Exchange) -> list[str]:
+        """The request selectors that the request does not meet."""
+        request = replace(exchange.request, body=exchange.capture.body, headers=exchange.headers)
+        return [key for key, one in self._selectors.items() if not one.selects_request(request)]
+
+    def _selected(self, exchanges: Iterable[Exchange]) -> list[Exchange]:
+        return [
+            exchange
+            for exchange in exchanges
+            if not self._differences(exchange)
+            and ("method" in self._keys or "access-control-request-method" not in exchange.headers)
+        ]
+
+    def _turned_off(self) -> str | None:
+        keys = ("limit", "first_n", "probability")
+        return next((camel(key) for key in keys if getattr(self._rule, key) == 0), None)
+
+    def _of_requests(self) -> str | None:
+        account = self._account
+        if not account.requests and not account.streams:
+            return self._no_request()
+        if account.level is Level.REQUEST:
+            return None if account.requests else self._too_early()
+        if account.streams:
+            return None
+        return self._no_stream(self._matching[0]) if self._matching else "no answer was a stream"
+
+    def _too_early(self) -> str:
+        return "the matching request came before the profile was set; inject first"
+
+    def _no_request(self) -> str:
+        since = self._account.since
+        earlier = (exchange for exchange in self._evidence.own[::-1] if exchange.started < since)
+        missed = self._selected(islice(earlier, _REQUESTS_READ))
+        if any(exchange.framing or self._account.level is Level.REQUEST for exchange in missed):
+            return self._too_early()
+        if not self._own:
+            return "no request came in this scope while the rule was set"
+        pattern = self._keys.get("urlPattern", "")[:_SHOWN]
+
+        def distance(exchange: Exchange) -> tuple[int, float]:
+            likeness = SequenceMatcher(None, pattern, exchange.request.path[:_SHOWN]).ratio()
+            return len(self._differences(exchange)), -likeness - bool(exchange.framing) / 4
+
+        closest = min(self._own, key=distance)
+        wanted = [f"`{key}` {_shown(self._keys[key])}" for key in self._differences(closest)]
+        fails = f", which does not meet {' and '.join(wanted)}" if wanted else ""
+        return f"no request matched; the nearest was {_line(closest)}{fails}"
+
+    def _no_stream(self, exchange: Exchange) -> str:
+        request = _line(exchange)
+        if exchange.error is not None:
+            return f"{request} failed: {exchange.error}"
+        if exchange.ended_by == "fault":
+            return f"another fault answered or ended {request} before it became a stream"
+        if exchange.status is None:
+            left = exchange.ended_by is not None
+            return f"{request} {'ended with no answer' if left else 'has no answer yet'}"
+        if exchange.status >= 300 or exchange.status in (101, 204):
+            return f"the answer to {request} was not a stream: its status was {exchange.status}"
+        media, encoding = exchange.content_type, exchange.content_encoding
+        had = f"the Content-Type {_shown(media)}" if media else "no Content-Type"
+        if encoding:
+            had += f" and the Content-Encoding {_shown(encoding)}, which the proxy may not read"
+        return (
+            f"the answer to {request} was not a stream: it had {had}; if it is one, add `framings`"
+        )
+
+    def _of_attempts(self) -> str | None:
+        account, rule = self._account, self._rule
+        on_requests = account.level is Level.REQUEST
+        seen = account.requests if on_requests else account.streams
+        came = f"{counted(seen, 'matching request' if on_requests else 'matching stream')} came"
+        if rule.attempt is not None and min(rule.attempt) > seen:
+            return f"{came}, and `attempt` is {_shown(rule.attempt)}"
+        if isinstance(rule, StreamRule) and rule.needs_history and seen < 2:
+            return f"{came}, and it acts only on a reconnect"
+        if account.level is not Level.EVENT and not any(map(rule.counts, range(1, seen + 1))):
+            return f"{came}, and {self._counting()}"
+        return None
+
+    def _of_events(self) -> str | None:
+        rule = self._rule
+        if self._account.level is not Level.EVENT or self._account.matched:
+            return None
+        if not self._streams:
+            return "no event matched"
+        names = {name: None for stream in self._streams for name in stream.counts.event_types}
+        if not names:
+            return f"no event came, and {self._ending()}"
+        if rule.event_type and not any(map(rule.selects_name, names)):
+            advice = nearest(rule.event_type[0], [*names][:20] if len(names) > 200 else names)
+            return f"no event is named {_shown(rule.event_type)}; {advice}"
+        if not rule.reads_data:
+            return f"no such event came while the rule was set, and {self._ending()}"
+        return self._of_data(self._streams[0])
+
+    def _of_data(self, stream: Exchange) -> str:
+        rule = self._rule
+        assert stream.framing is not None
+        records = FRAMERS[stream.framing]().feed(bytes(stream.capture.upstream[:_BYTES_READ]))
+        events = [record for record in records if record.name is not None]
+        recogniser = Recogniser()
+        kinds = {kind: None for event in events for kind in sorted(recogniser.kinds(event))}
+        named = [event for event in events if rule.selects_name(event.name)] or events
+        look = f"the events look like this: {', '.join(map(self._sample, named[:2]))}"
+        if rule.kind is None or not kinds.keys().isdisjoint(rule.kind):
+            keys = " and ".join(
+                f"`{k}`" for k in rule.given("kind", "data_contains", "json_values")
+            )
+            return f"{keys} found nothing; {look}"
+        dialect = recogniser.dialect()
+        if type(dialect) is type(Recogniser().dialect()):
+            return f"`kind` found nothing, since the dialect is unknown; {look}"
+        return (
+            f"`kind` is {_shown(rule.kind)}, and this {dialect.name} stream starts with only these"
+            f" kinds: {', '.join(kinds)}"
+        )
+
+    def _sample(self, event: Record) -> str:
+        data = self._evidence.redaction.url(event.data[: 8 * _SHOWN])[:_SHOWN]
+        return f"{(event.name or '')[:_SHOWN]} {data!r}"
+
+    def _of_turns(self) -> str:
+        """The rule matched, so what kept it from acting was its count, chance or the time."""
+        account, rule = self._account, self._rule
+        unit = {Level.EVENT: "event", Level.STREAM: "stream", Level.REQUEST: "request"}
+        matched = f"matched {counted(account.matched, unit[account.level])}"
+        several = account.level is Level.EVENT and account.streams > 1
+        if several:
+            matched += f" in {counted(account.streams, 'stream')}"
+        most = account.matched
+        if several and self._streams:
+            most = min(most, max(stream.counts.events_in for stream in self._streams))
+        if account.level is Level.EVENT and self._first_turn() > most:
+            return f"{matched}, and {self._counting()}{' in each' * several}; {self._ending()}"
+        if rule.probability < 1:
+            chance = f"`probability` {rule.probability:g}"
+            return f"{matched}, and {chance} chose none with the seed {account.seed}"
+        if account.level is Level.REQUEST:
+            return f"{matched}, but another fault acted first, or the request ended before its turn"
+        if account.after_ms:
+            return f"{matched}, and `afterMs` is {account.after_ms:g}; {self._ending()}"
+        counting = "" if rule.counts_all else f" ({self._counting()})"
+        return f"{matched}, but its turn{counting} never came; {self._ending()}"
+
+    def _first_turn(self) -> int:
+        rule = self._rule
+        return min(rule.on_nth) if rule.on_nth else rule.every_nth or (rule.after_n or 0) + 1
+
+    def _counting(self) -> str:
+        keys = (key for key in sorted(COUNTING_KEYS) if getattr(self._rule, key) is not None)
+        return ", ".join(f"`{camel(key)}` is {_shown(getattr(self._rule, key))}" for key in keys)
+
+    def _ending(self) -> str:
+        """What became of the latest matching stream."""
+        if self._account.until < inf and any(
+            stream.started + (stream.duration_ms or inf) / 1000 > self._account.until
+            for stream in self._streams[:1]
+        ):
+            return "the profile was replaced while the stream was open"
+        if not self._streams:
+            return "the stream is no longer kept"
+        stream = self._streams[0]
+        if stream.ended_by is not None:
+            return f"{_ENDINGS[stream.ended_by]} after {stream.duration_ms:,.0f} ms"
+        return f"the stream is still {'stalled' if stream.summary()['stalled'] else 'open'}"
