@@ -12,6 +12,8 @@ from sse_chaos.server.scopes.registry import Scopes
 from sse_chaos.server.scopes.scope import Listener
 from sse_chaos.server.scopes.tags import ROOT, read_tags
 from sse_chaos.server.settings import Settings
+from sse_chaos.server.transport.certificates import Certificates
+from sse_chaos.server.transport.hosts import NamedHosts
 from sse_chaos.server.transport.listener import Listeners
 from sse_chaos.server.transport.messages import Handler, Incoming, Responder
 
@@ -28,8 +30,10 @@ class Proxy:
         self.settings = settings
         self.scopes = Scopes(settings, self._tell)
         self._listeners = [listener] if listener else []
+        named = NamedHosts(settings)
+        self.certificates = Certificates(settings, named)
         self._control = Control(settings, self.scopes)
-        self._ports = Listeners(settings.host)
+        self._ports = Listeners(settings, self.certificates)
         self._stack = AsyncExitStack()
 
     async def __aenter__(self) -> Self:

@@ -1,11 +1,20 @@
-"""An HTTP client that shows what is on the wire: each chunk, and how the connection ended."""
+"""An HTTP client that shows what is on the wire: each chunk, and how the connection ended.
+
+A URL's scheme picks the protocol: http, https, h2 (HTTP/2 over TLS) or h2c (by prior knowledge).
+"""
 
 import asyncio
 import socket
+import ssl
+from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from multidict import CIMultiDict
+
+from tests.support.raw_http2 import Http2Client
+
+SCHEMES = ("http", "https", "h2", "h2c")
 
 
 @dataclass
@@ -18,17 +27,59 @@ class RawResponse:
     chunks: list = field(default_factory=list)
     ending: str | None = None  # clean, abort or reset
     buffer: bytearray = field(default_factory=bytearray)
+    tls: ssl.SSLObject | None = None
+    close_notify: bool = False
 
     @property
     def body(self):
         return b"".join(self.chunks)
 
+    async def start_tls(self, name="localhost", alpn=("http/1.1",), context=None, ahead=b""):
+        """`ahead` goes out with the ClientHello, and the head of its answer is read first."""
+        if context is None:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        context.set_alpn_protocols(alpn)
+        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=name)
+        while True:
+            try:
+                tls.do_handshake()
+                break
+            except ssl.SSLWantReadError:
+                pass
+            finally:
+                await self.send(ahead + self._outgoing.read())
+            if ahead:
+                ahead = b""
+                await self.read_head()
+            assert self.buffer or await self.fill(), f"{self.ending} during the handshake"
+            self._incoming.write(self.buffer)
+            self.buffer.clear()
+        self.tls = tls
+        return self
+
     async def send(self, data):
+        if self.tls:
+            self.tls.write(data)
+            data = self._outgoing.read()
         await asyncio.get_running_loop().sock_sendall(self.sock, data)
 
-    async def _fill(self):
-        try:
+    async def _receive(self):
+        while True:
+            if self.tls:
+                with suppress(ssl.SSLWantReadError):
+                    data = self.tls.read(1 << 16)
+                    self.close_notify = not data
+                    return data
             data = await asyncio.get_running_loop().sock_recv(self.sock, 1 << 16)
+            if not (self.tls and data):
+                return data
+            self._incoming.write(data)
+
+    async def fill(self):
+        try:
+            data = await self._receive()
         except ConnectionResetError:
             self.ending = "reset"
             return False
@@ -38,7 +89,7 @@ class RawResponse:
 
     async def _take(self, size=None, until=b"\r\n"):
         while (len(self.buffer) < size) if size is not None else (until not in self.buffer):
-            if not await self._fill():
+            if not await self.fill():
                 return None
         size = self.buffer.index(until) + len(until) if size is None else size
         data = bytes(self.buffer[:size])
@@ -78,7 +129,7 @@ class RawResponse:
             if (body := await self._take(int(self.headers.get("Content-Length", 0)))) is not None:
                 self.chunks, self.ending = [body], "clean"
         else:
-            while await self._fill():
+            while await self.fill():
                 pass
             self.chunks = [bytes(self.buffer)]
         self.close()
@@ -95,11 +146,25 @@ async def connect(url, receive_buffer=None):
     if receive_buffer:
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, receive_buffer)
     await asyncio.get_running_loop().sock_connect(sock, (parts.hostname, parts.port))
-    return RawResponse(sock)
+    connection = RawResponse(sock)
+    if parts.scheme in ("https", "h2"):
+        await connection.start_tls(alpn=["h2" if parts.scheme == "h2" else "http/1.1"])
+    return connection
+
+
+def over(scheme, url):
+    return f"{scheme}://{url.partition('://')[2]}"
+
+
+async def connect_http2(url, **keys):
+    return Http2Client(await connect(url, **keys), urlsplit(url).netloc)
 
 
 async def send(url, target="/", method="GET", headers=(), body=b"", version="1.1", **keys):
     """Sends a request, and reads nothing."""
+    if url.startswith("h2"):
+        client = await connect_http2(url, **keys)
+        return await client.send(target, method, headers, body, owns_connection=True)
     response = await connect(url, **keys)
     head = CIMultiDict(headers)
     head.setdefault("Host", urlsplit(url).netloc)

@@ -1,28 +1,20 @@
-"""The client's socket: a response written exactly as given, and the three ways to end it.
+"""An answer over HTTP/1.1, written exactly as given.
 
 aiohttp's own responses add `Server`, `Date` and `Content-Type`, and write only from a coroutine.
 """
 
 import asyncio
-import socket
-import struct
-import sys
-import time
-from contextlib import suppress
 from http import HTTPStatus
-from typing import Any
+from typing import TYPE_CHECKING
 
 from aiohttp import HttpVersion11, web
 
 from sse_chaos.core.values import Ending, H2Code
-from sse_chaos.server.transport.messages import Duplex, Headers, has_body
-from sse_chaos.server.transport.tunnel import Side
+from sse_chaos.server.transport.messages import Duplex, Handler, Headers, has_body
 
-if sys.platform == "linux":
-    import fcntl
-    import termios
+if TYPE_CHECKING:
+    from sse_chaos.server.transport.http_server import Http1Connection
 
-_MOST_WAIT_TO_LEAVE = 2.0
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
 
 
@@ -45,17 +37,14 @@ class _AlreadySent(web.StreamResponse):
 class Http1Responder:
     """A `Responder` on one HTTP/1.1 connection."""
 
-    def __init__(self, request: web.BaseRequest) -> None:
-        if request.transport is None:
-            raise ConnectionResetError
+    def __init__(self, connection: "Http1Connection", request: web.BaseRequest) -> None:
+        self._connection = connection
+        self._client = connection.client
         self._request = request
-        self._transport = request.transport
-        self._protocol = request.protocol
-        self._keep_alive = request.keep_alive
+        self._keep_alive = request.keep_alive and request.method != "CONNECT"
         self._chunked = False
         self._bodiless = False
         self._complete = False
-        self._draining: asyncio.Task[None] | None = None
 
     def inform(self, status: int, headers: Headers | None = None) -> None:
         if self._request.version >= HttpVersion11:
@@ -64,8 +53,9 @@ class Http1Responder:
     def start(self, status: int, headers: Headers, reason: str | None = None) -> None:
         """Sends the head. The body is chunked unless the headers give its length."""
         request = self._request
-        self._bodiless = status != 101 and not has_body(request.method, status)
-        if status == 101:
+        leaves_http = status == 101 or (request.method == "CONNECT" and 200 <= status < 300)
+        self._bodiless = not leaves_http and not has_body(request.method, status)
+        if leaves_http:
             self._keep_alive = False
         else:
             if not self._bodiless and "Content-Length" not in headers:
@@ -82,22 +72,18 @@ class Http1Responder:
     def _send_head(self, status: int, headers: Headers, reason: str | None) -> None:
         lines = [f"HTTP/1.1 {status} {reason or _REASONS.get(status, '')}"]
         lines += [f"{name}: {value}" for name, value in headers.items()]
-        self._send("\r\n".join([*lines, "\r\n"]).encode(errors="surrogateescape"))
+        self._client.write("\r\n".join([*lines, "\r\n"]).encode(errors="surrogateescape"))
 
     def write(self, data: bytes) -> None:
         if data and not self._bodiless:
-            self._send(b"%x\r\n%b\r\n" % (len(data), data) if self._chunked else data)
+            self._client.write(b"%x\r\n%b\r\n" % (len(data), data) if self._chunked else data)
 
     @property
     def congested(self) -> bool:
-        return self._protocol.writing_paused
+        return self._client.congested
 
     def drained(self) -> asyncio.Future[None]:
-        """Done when the client has caught up, or left."""
-        if self._draining is None or self._draining.done():
-            self._draining = asyncio.create_task(self._drain())
-        # aiohttp has one such future a connection, which a cancelled waiter would spoil.
-        return asyncio.shield(self._draining)
+        return asyncio.create_task(self._client.drain())
 
     async def end(
         self,
@@ -111,20 +97,13 @@ class Http1Responder:
             self._complete = True
             if self._chunked:
                 lines = [f"{name}: {value}\r\n" for name, value in (trailers or {}).items()]
-                self._send(f"0\r\n{''.join(lines)}\r\n".encode(errors="surrogateescape"))
+                self._client.write(f"0\r\n{''.join(lines)}\r\n".encode(errors="surrogateescape"))
             return
-        # Clients throw away bytes that arrive in the same instant as the failure.
-        deadline = time.monotonic() + _MOST_WAIT_TO_LEAVE
-        while self._unsent() and time.monotonic() < deadline:
-            await asyncio.sleep(0.005)
-        await asyncio.sleep(settle_ms / 1000)
-        if how != "abort" and not self._transport.is_closing():
-            linger = struct.pack("hh" if sys.platform == "win32" else "ii", 1, 0)
-            with suppress(OSError):
-                self._socket().setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
-            self._transport.abort()
+        await self._client.settle(settle_ms)
+        if how == "abort":
+            self._client.cut()
         else:
-            self._transport.close()
+            self._client.reset()
 
     async def refuse(self, settle_ms: float, h2_code: H2Code | None = None) -> None:
         # Browsers silently retry a request that is reset before any byte of an answer.
@@ -132,37 +111,16 @@ class Http1Responder:
         await self.end("reset", settle_ms)
 
     def upgrade(self) -> Duplex:
-        protocol: Any = self._protocol
-        side = Side(protocol)
-        protocol.set_parser(side)
-        return side
+        return self._connection.upgrade()
+
+    def intercept(self, host: str, handler: Handler) -> None:
+        self._complete = True
+        self._connection.intercept(host, handler)
 
     def leave(self) -> web.StreamResponse:
         """Hands the connection back to aiohttp. An unfinished response takes it down."""
-        if not self._complete and not self._transport.is_closing():
-            self._transport.abort()
+        if not self._complete and not self._client.transport.is_closing():
+            self._client.transport.abort()
         response = _AlreadySent()
         response.reusable = self._complete and self._keep_alive
         return response
-
-    def _send(self, data: bytes) -> None:
-        if not self._transport.is_closing():
-            self._transport.write(data)
-
-    async def _drain(self) -> None:
-        with suppress(ConnectionError):
-            await self._request.writer.drain()
-
-    def _socket(self) -> Any:
-        return self._transport.get_extra_info("socket")
-
-    def _unsent(self) -> int:
-        """Bytes that the client has yet to take, counting the kernel's where it tells."""
-        if self._transport.is_closing():
-            return 0
-        unsent = self._transport.get_write_buffer_size()
-        if sys.platform == "linux":
-            with suppress(OSError):
-                answer = fcntl.ioctl(self._socket().fileno(), termios.TIOCOUTQ, bytes(4))
-                unsent += struct.unpack("i", answer)[0]
-        return unsent

@@ -101,7 +101,10 @@ class Responder(Protocol):
         """Fails the request before any answer, in a way that browsers do not silently retry."""
 
     def upgrade(self) -> Duplex:
-        """After a 101: the client's connection as plain bytes."""
+        """After a 101, or a 200 to CONNECT: the client's connection as plain bytes."""
+
+    def intercept(self, host: str, handler: "Handler") -> None:
+        """After a 200 to CONNECT: poses as `host`, and gives the requests for it to `handler`."""
 
 
 Handler = Callable[[Incoming, Responder], Awaitable[None]]

@@ -1,4 +1,4 @@
-"""What holds for every fault, on real sockets. A new fault needs a line in EXAMPLES."""
+"""What holds for every fault, in each protocol. A new fault needs a line in EXAMPLES."""
 
 import asyncio
 
@@ -6,6 +6,7 @@ import pytest
 
 from sse_chaos.core.faults import FAULTS
 from sse_chaos.core.rules.rule import RequestRule
+from tests.support import raw
 from tests.support.offline import cut
 from tests.support.upstream import LAST_CHUNK, head
 
@@ -42,11 +43,16 @@ def rule_of(fault, **keys):
     return {"fault": fault, "probability": 0.6, **selector, **EXAMPLES[fault], **keys}
 
 
+@pytest.fixture(params=["http", "https", "h2"])
+def scheme(request):
+    return request.param
+
+
 @pytest.fixture
-def trial(proxy, upstream):
+def trial(proxy, upstream, scheme):
     """Four requests in a fresh scope: what the client got each time, and the log."""
 
-    async def run(profile, stream=STREAM, cuts=(), target="/chosen"):
+    async def run(profile, stream=STREAM, cuts=(), target="/chosen", scheme=scheme):
         async def reply(visit):
             visit.write(head())
             for piece in cut(stream, cuts):
@@ -57,7 +63,7 @@ def trial(proxy, upstream):
         upstream.reply = reply
         await proxy.ok("POST", "/reset")
         await proxy.ok("PUT", "/profile", profile)
-        responses = [await proxy.fetch(target) for _ in range(4)]
+        responses = [await raw.fetch(raw.over(scheme, proxy.url), target) for _ in range(4)]
         got = [(r.status, r.headers.get("X-Chaos"), r.body, r.ending) for r in responses]
         return got, [entry | {"timestamp": 0} for entry in await proxy.log()]
 
@@ -75,6 +81,18 @@ async def test_a_seed_gives_the_same_whatever_the_chunking_and_another_seed_does
     first = await trial(profile)
     assert await trial(profile, cuts=range(0, len(STREAM), 5)) == first
     assert [await trial(profile | {"seed": seed}) for seed in (2, 3)] != [first, first]
+
+
+@every_fault
+@pytest.mark.parametrize("scheme", ["https", "h2", "h2c"])
+async def test_a_seed_gives_the_same_as_on_plain_http(trial, fault, scheme):
+    profile = {"seed": 1, "rules": [rule_of(fault)]}
+    (got, log), (plain, plain_log) = await trial(profile), await trial(profile, scheme="http")
+    if scheme != "https":  # it has one way to fail a stream, and needs no 100 to refuse one
+        plain = [(0 if s == 100 else s, h, b, e.replace("abort", "reset")) for s, h, b, e in plain]
+    for entry in log + plain_log:
+        entry["detail"].pop("protocol", None)
+    assert (got, log) == (plain, plain_log)
 
 
 @every_fault

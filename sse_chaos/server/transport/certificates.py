@@ -1,0 +1,162 @@
+"""Which certificate each client is shown, and what to tell the user when one is rejected."""
+
+import logging
+import os
+import secrets
+import ssl
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from sse_chaos.server.settings import Settings, SetupError
+from sse_chaos.server.transport.hosts import NamedHosts, normal_host
+from sse_chaos.server.transport.tls import TlsSession
+
+if TYPE_CHECKING:
+    from sse_chaos.server.transport.authority import Authority
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_MOST_CONTEXTS = 256
+_MOST_WARNINGS = 100
+
+_logger = logging.getLogger("sse_chaos.tls")
+
+
+class Certificates:
+    """One proxy's certificates. Its authority is made when first needed, which takes 0.1 s."""
+
+    def __init__(self, settings: Settings, named: NamedHosts) -> None:
+        """Raises SetupError."""
+        self._protocols = ["h2", "http/1.1"] if settings.http2 else ["http/1.1"]
+        self._context_for = lru_cache(_MOST_CONTEXTS)(self._issue)
+        self._warned: set[str] = set()
+        self._users_own = self._load(settings.tls_cert, settings.tls_key)
+        self._made: Authority | None = None
+        if settings.ca_dir is not None:
+            from sse_chaos.server.transport import authority
+
+            self._made = authority.Authority.kept_in(settings.ca_dir, _hosts_of(settings, named))
+
+    @property
+    def ca_pem(self) -> bytes:
+        return self._authority.pem
+
+    @property
+    def ca_spki_hash(self) -> str:
+        """The SHA-256 of the authority's public key, in base64."""
+        return self._authority.spki_hash
+
+    def session(self, host: str | None, own_address: str) -> TlsSession:
+        """For an intercepted host, or with none for a client that came to the proxy's own port."""
+        if host is not None:
+            context = self._context_for((host,), follows_sni=False)
+        elif self._users_own is not None:
+            advice = "make the client trust the issuer of --tls-cert, and use a name that it holds"
+            return TlsSession(self._users_own, partial(self._rejected, "the proxy", advice))
+        else:
+            address = normal_host(own_address)
+            known = [address] if address and self._authority.covers(address) else []
+            context = self._context_for((*dict.fromkeys([*_LOOPBACK, *known]),), follows_sni=True)
+        advice = (
+            "it probably does not trust the proxy's CA. Save /__chaos/ca.pem and name the file in"
+            " SSL_CERT_FILE, NODE_EXTRA_CA_CERTS or curl's --cacert, or start Chromium with"
+            f" --ignore-certificate-errors-spki-list={self.ca_spki_hash}"
+        )
+        return TlsSession(context, partial(self._rejected, host or "the proxy", advice))
+
+    @property
+    def _authority(self) -> "Authority":
+        if self._made is None:
+            from sse_chaos.server.transport.authority import Authority
+
+            self._made = Authority.new()
+        return self._made
+
+    def _new_context(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.options |= ssl.OP_NO_RENEGOTIATION
+        context.set_alpn_protocols(self._protocols)
+        return context
+
+    def _issue(self, hosts: tuple[str, ...], *, follows_sni: bool) -> ssl.SSLContext:
+        context, password = self._new_context(), secrets.token_hex().encode()
+        with _as_file(self._authority.issue(hosts, password)) as path:
+            context.load_cert_chain(path, password=password)
+        if follows_sni:
+            context.sni_callback = self._follow_sni
+        return context
+
+    def _follow_sni(self, session: Any, name: str | None, _: object) -> None:
+        if name is None or (host := normal_host(name)) is None:
+            return
+        if self._authority.covers(host):
+            session.context = self._context_for((host,), follows_sni=False)
+        else:
+            self._warn(f"the CA in --ca-dir is not for {host}; make one with --allow-host {host}")
+
+    def _load(self, chain: Path | None, key: Path | None) -> ssl.SSLContext | None:
+        if chain is None:
+            if key is not None:
+                raise SetupError("--tls-key needs --tls-cert")
+            return None
+        key_flag = f"--tls-key {key}" if key else f"--tls-cert {chain}"
+
+        def encrypted() -> NoReturn:  # or OpenSSL would ask on the terminal
+            raise SetupError(f"cannot use {key_flag}: the key is encrypted; give a plain one")
+
+        with _blaming(f"--tls-cert {chain}", "it holds no PEM certificate"):
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(chain)
+        context = self._new_context()
+        with _blaming(key_flag, "it holds no PEM key" + ("" if key else "; add --tls-key")):
+            context.load_cert_chain(chain, key, encrypted)
+        return context
+
+    def _rejected(self, host: str, advice: str) -> None:
+        self._warn(f"a client gave up its TLS handshake with {host}: {advice}")
+
+    def _warn(self, message: str) -> None:
+        """Once, since a browser tries again and again."""
+        if message not in self._warned and len(self._warned) < _MOST_WARNINGS:
+            self._warned.add(message)
+            _logger.warning(message)
+
+
+def _hosts_of(settings: Settings, named: NamedHosts) -> list[str]:
+    """Every name that the command line has the proxy answer as."""
+    own = [normal_host(host) for host in ("localhost", settings.host, *settings.allow_hosts)]
+    return [
+        *(host for host in own if host not in (None, "0.0.0.0", "::") and host),
+        *(host.pattern.removeprefix("*.") for host in named.all if host.intercepted),
+    ]
+
+
+@contextmanager
+def _blaming(flag: str, unreadable: str) -> Iterator[None]:
+    try:
+        yield
+    except ssl.SSLError as error:
+        cause = unreadable
+        if error.reason in ("KEY_VALUES_MISMATCH", "NO_CERTIFICATE_ASSIGNED"):
+            cause = "it is not the key of the first certificate in --tls-cert"
+        elif error.reason in ("EE_KEY_TOO_SMALL", "CA_KEY_TOO_SMALL", "CA_MD_TOO_WEAK"):
+            cause = "the certificate's key or signature is too weak for OpenSSL"
+        raise SetupError(f"cannot use {flag}: {cause}") from None
+    except OSError as error:
+        raise SetupError(f"cannot use {flag}: {error.strerror}") from None
+
+
+@contextmanager
+def _as_file(data: bytes) -> Iterator[str]:
+    """`ssl` reads certificates only from files, and a container may have nowhere to write one."""
+    if sys.platform == "linux":
+        with open(os.memfd_create("certificate"), "wb", buffering=0) as file:
+            file.write(data)
+            yield f"/proc/self/fd/{file.fileno()}"
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "leaf.pem").write_bytes(data)
+            yield os.path.join(folder, "leaf.pem")

@@ -1,0 +1,175 @@
+"""One HTTP/2 stream: its request's body, and its answer within the client's flow control."""
+
+import asyncio
+from collections import deque
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from h2.errors import ErrorCodes
+
+from sse_chaos.core.values import Ending, H2Code
+from sse_chaos.server.transport.client_socket import MOST_WAIT_TO_LEAVE
+from sse_chaos.server.transport.messages import BadBodyError, Duplex, Handler, Headers, has_body
+
+if TYPE_CHECKING:
+    from sse_chaos.server.transport.http2 import Http2Connection
+
+
+class Http2Stream:
+    """The `Body` and the `Responder` of one request. Only `disconnect` hurts any other stream."""
+
+    def __init__(self, connection: "Http2Connection", stream_id: int, method: str) -> None:
+        self.closed = False  # nothing more can be sent
+        self._connection = connection
+        self._client = connection.client
+        self._h2 = connection.h2
+        self._id = stream_id
+        self._method = method
+        self._bodiless = False
+        self._waiting: deque[bytes] = deque()  # pieces that the client has no room for yet
+        self._offset = 0  # how much of the first has been sent
+        self._received = bytearray()
+        self._received_all = False
+        self._changed = asyncio.Event()
+
+    def receive(self, data: bytes) -> int:
+        """Returns how many bytes it kept, which are acknowledged when they are read."""
+        self._received += data
+        self._changed.set()
+        return len(data)
+
+    def receive_end(self) -> None:
+        self._received_all = True
+        self._changed.set()
+
+    async def read(self) -> bytes:
+        while not (self._received or self._received_all):
+            if self.closed:
+                raise BadBodyError
+            await self._change()
+        return self._take_received()
+
+    def inform(self, status: int, headers: Headers | None = None) -> None:
+        self._send_headers([(b":status", b"%d" % status), *_fields(headers)])
+
+    def start(self, status: int, headers: Headers, reason: str | None = None) -> None:
+        self._bodiless = not has_body(self._method, status)
+        if status < 200:  # an upstream's 101, which HTTP/2 does not have
+            self._reset("INTERNAL_ERROR")
+        self.inform(status, headers)
+
+    def write(self, data: bytes) -> None:
+        if data and not self._bodiless and not self.closed:
+            self._waiting.append(data)
+            if len(self._waiting) == 1:
+                self.send_waiting()
+
+    def send_waiting(self) -> None:
+        """Sends as much as the client has room for."""
+        h2, waiting = self._h2, self._waiting
+        while waiting:
+            room = min(h2.local_flow_control_window(self._id), h2.max_outbound_frame_size)
+            if room <= 0:
+                self._connection.blocked[self._id] = self
+                break
+            end = self._offset + room
+            h2.send_data(self._id, waiting[0][self._offset : end])
+            if end < len(waiting[0]):
+                self._offset = end
+            else:
+                self._offset = 0
+                waiting.popleft()
+        self._client.write(h2.data_to_send())
+        self._changed.set()
+
+    @property
+    def congested(self) -> bool:
+        return bool(self._waiting) or self._client.congested
+
+    def drained(self) -> asyncio.Future[None]:
+        return asyncio.create_task(self._drain())
+
+    async def end(
+        self,
+        how: Ending = "clean",
+        settle_ms: float = 0,
+        *,
+        trailers: Headers | None = None,
+        h2_code: H2Code | None = None,
+    ) -> None:
+        if how == "clean":
+            await self._drain()
+            self._send_headers(_fields(trailers), last=True)
+            self.close()
+            return
+        # As on HTTP/1.1, an abort comes after every byte, and a reset does not wait for long.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None if how == "abort" else MOST_WAIT_TO_LEAVE):
+                await self._drain()
+        await self._client.settle(settle_ms)
+        if how == "disconnect":
+            self.close()
+            self._client.reset()
+        else:
+            self._reset(h2_code or "INTERNAL_ERROR")
+
+    async def refuse(self, settle_ms: float, h2_code: H2Code | None = None) -> None:
+        # Browsers send the request again after INTERNAL_ERROR or REFUSED_STREAM.
+        await self.end("reset", settle_ms, h2_code=h2_code or "CANCEL")
+
+    def upgrade(self) -> Duplex:
+        raise ConnectionAbortedError("an HTTP/2 stream cannot leave HTTP")
+
+    def intercept(self, host: str, handler: Handler) -> None:
+        self.upgrade()
+
+    def close(self) -> None:
+        self.closed = True
+        self._waiting.clear()
+        self._connection.blocked.pop(self._id, None)
+        self._changed.set()
+
+    def leave(self) -> None:
+        """The handler is done. An unfinished answer is reset, and an unread body is dropped."""
+        self._reset("INTERNAL_ERROR")
+        self._take_received()
+
+    def _take_received(self) -> bytes:
+        data = bytes(self._received)
+        if data:
+            self._received.clear()
+            self._h2.acknowledge_received_data(len(data), self._id)
+            self._connection.flush()
+        return data
+
+    def _send_headers(self, fields: list[tuple[bytes, bytes]], *, last: bool = False) -> None:
+        if self.closed:
+            return
+        if fields:
+            self._h2.send_headers(self._id, fields, end_stream=last)
+        else:
+            self._h2.end_stream(self._id)
+        self._connection.flush()
+
+    def _reset(self, code: H2Code) -> None:
+        if not self.closed:
+            self.close()
+            self._h2.reset_stream(self._id, ErrorCodes[code])
+            self._connection.flush()
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            await self._change()
+        await self._client.drain()
+
+    async def _change(self) -> None:
+        self._changed.clear()
+        await self._changed.wait()
+
+
+def _fields(headers: Headers | None) -> list[tuple[bytes, bytes]]:
+    """h2 puts the names in lower case, and leaves out those that belong to HTTP/1.1."""
+    return [
+        (name.encode(errors="surrogateescape"), value.encode(errors="surrogateescape"))
+        for name, value in (headers or {}).items()
+    ]
