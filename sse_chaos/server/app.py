@@ -8,6 +8,7 @@ from sse_chaos.server.control import Control
 from sse_chaos.server.proxy.handler import RequestHandler, Shared
 from sse_chaos.server.scopes.log import Entry
 from sse_chaos.server.scopes.log_file import LogFile
+from sse_chaos.server.scopes.origins import Origins
 from sse_chaos.server.scopes.registry import Scopes
 from sse_chaos.server.scopes.scope import Listener
 from sse_chaos.server.scopes.tags import ROOT, read_tags
@@ -32,8 +33,9 @@ class Proxy:
         self._listeners = [listener] if listener else []
         named = NamedHosts(settings)
         self.certificates = Certificates(settings, named)
-        self._control = Control(settings, self.scopes)
         self._ports = Listeners(settings, self.certificates)
+        self._origins = Origins(settings.scope_ports, self._ports.open, self._handle)
+        self._control = Control(settings, self.scopes, self._origins, self.certificates)
         self._stack = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
@@ -44,6 +46,7 @@ class Proxy:
                 stack.callback(log_file.close)
                 self._listeners.append(log_file.add)
             self._shared = await stack.enter_async_context(Shared.opened(settings, self.scopes))
+            stack.push_async_callback(self._origins.close)
             self.url = self.control_url = await self._listen(stack, self._handle, settings.port)
             if settings.control_port is not None:
                 self.control_url = await self._listen(stack, self._steer, settings.control_port)

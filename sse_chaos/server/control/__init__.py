@@ -19,6 +19,7 @@ from sse_chaos.server.scopes.registry import DEFAULT, Scopes
 from sse_chaos.server.scopes.tags import ROOT, Tagged
 from sse_chaos.server.settings import Settings
 from sse_chaos.server.shapes import Mistake
+from sse_chaos.server.transport.certificates import Certificates
 from sse_chaos.server.transport.messages import BadBodyError, Incoming, Responder
 
 _ALWAYS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
@@ -35,9 +36,11 @@ def _failure(error: HttpError) -> Reply:
 class Control:
     """Answers the requests under `/__chaos`."""
 
-    def __init__(self, settings: Settings, scopes: Scopes, origins: Origins | None = None) -> None:
+    def __init__(
+        self, settings: Settings, scopes: Scopes, origins: Origins, certificates: Certificates
+    ) -> None:
         self._settings = settings
-        self._services = Services(settings, scopes, origins)
+        self._services = Services(settings, scopes, origins, certificates)
         self._routes = [(_pattern(route), route) for route in ROUTES]
 
     async def elsewhere(self, responder: Responder) -> None:

@@ -18,6 +18,7 @@ from sse_chaos.server.scopes.origins import Origins
 from sse_chaos.server.scopes.registry import Scopes
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.settings import Settings
+from sse_chaos.server.transport.certificates import Certificates
 from sse_chaos.server.transport.messages import Incoming, Responder, expects_continue
 
 T = TypeVar("T")
@@ -64,7 +65,8 @@ class Services:
 
     settings: Settings
     scopes: Scopes
-    origins: Origins | None
+    origins: Origins
+    certificates: Certificates
 
 
 @dataclass
