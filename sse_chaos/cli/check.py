@@ -13,7 +13,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, TimeElapsedColumn
 from rich.progress import Progress as Bar
 
 from sse_chaos.cli.serve import run
-from sse_chaos.core.dialects import DIALECTS
+from sse_chaos.core.dialects import LLM_DIALECTS
 from sse_chaos.core.rules.selectors import glob_matches
 from sse_chaos.core.values import nearest
 from sse_chaos.printable import printable
@@ -33,7 +33,7 @@ _STDERR_LINES = 15
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option(
     "--dialect",
-    type=click.Choice(list(DIALECTS), case_sensitive=False),
+    type=click.Choice(list(LLM_DIALECTS), case_sensitive=False),
     help="The built-in stream to play.  [default: sse]",
 )
 @click.option("--stream", type=_FILE, help="Plays this saved stream in place of a built-in one.")

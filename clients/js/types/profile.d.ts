@@ -230,6 +230,11 @@ export interface LlmAnswer {
   reasoning?: string;
   text?: string;
   toolCall?: ToolCall | null;
+  /** Calls to be run in parallel. */
+  toolCalls?: ToolCall[] | null;
+  /** Default: `tool-calls` if there is a call, or else `stop`. */
+  finishReason?: ("stop" | "length" | "content-filter" | "tool-calls") | null;
+  usage?: Usage | null;
   dialect:
     | "openai-chat"
     | "openai-responses"
@@ -237,13 +242,27 @@ export interface LlmAnswer {
     | "gemini"
     | "gemini-interactions"
     | "ai-sdk"
+    | "ag-ui"
+    | "ollama"
     | "sse";
 }
+/** A model's request to run a tool. */
 export interface ToolCall {
   name: string;
-  arguments?: {
-    [k: string]: unknown;
-  };
+  /** Default: one that no other call of any turn has. */
+  id?: string | null;
+  /** A map, or text that is sent even if it is not JSON. */
+  arguments?:
+    | {
+        [k: string]: unknown;
+      }
+    | string;
+}
+/** The token counts that an answer reports. */
+export interface Usage {
+  inputTokens?: number;
+  /** Default: the number of pieces sent. */
+  outputTokens?: number | null;
 }
 /** Names the framing of responses whose type does not. */
 export interface Framing {
@@ -319,6 +338,11 @@ export interface ErrorRule extends RuleBase {
         | "gemini"
         | "gemini-interactions"
         | "ai-sdk"
+        | "ag-ui"
+        | "ollama"
+        | "langgraph"
+        | "a2a"
+        | "mcp"
         | "sse"
       )
     | null;

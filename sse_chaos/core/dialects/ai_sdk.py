@@ -1,68 +1,94 @@
 """The UI message stream of Vercel's AI SDK, which a server sends to `useChat`."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
+from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
     ERROR_TEXT,
-    Answer,
-    Dialect,
+    NOWHERE,
     ErrorName,
-    Kind,
-    text_at,
+    Fields,
+    Place,
+    as_list,
+    as_map,
+    as_text,
+    at,
     words,
 )
+from sse_chaos.core.dialects.llm import FIRST_TURN, Answer, Ask, LlmDialect, by_assistant
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
-_KINDS: dict[str, Kind] = {
-    "text-delta": "text_delta",
-    "reasoning-delta": "reasoning_delta",
-    "tool-input-start": "tool_call_start",
-    "tool-input-delta": "tool_call_delta",
-    "tool-input-available": "tool_call_done",
-    "tool-input-error": "tool_call_done",
-    "finish": "done",
-    "error": "error",
+_KINDS = {
+    "text-delta": k.TEXT,
+    "reasoning-delta": k.REASONING,
+    "tool-input-start": k.CALL_START,
+    "tool-input-delta": k.CALL_DELTA,
+    "tool-input-available": k.CALL_DONE,
+    "tool-input-error": k.CALL_DONE,
+    "finish": k.DONE,
+    "error": k.ERROR,
 }
 # Any stream may have a `start`, a `finish` or an `error`: these count only with their own field.
 _TELLING_FIELD = {"start": "messageId", "finish": "finishReason", "error": "errorText"}
-_TELLING_TYPES = {"start-step", "finish-step", "text-start", "reasoning-start", *_KINDS}
+_TELLING_TYPES = {"start", "start-step", "finish-step", "text-start", "reasoning-start", *_KINDS}
 
 
-class AiSdk(Dialect):
+class AiSdk(LlmDialect):
+    """Unnamed, typed chunks that build one message of the page, in steps."""
+
     name = "ai-sdk"
+    marks = tuple(f'{_TELLING_FIELD.get(name, name)}"' for name in sorted(_TELLING_TYPES))
     headers: ClassVar[dict[str, str]] = {"x-vercel-ai-ui-message-stream": "v1"}
 
-    def recognises(self, event: Record) -> bool:
-        name = text_at(event.json, "type")
-        if name in _TELLING_FIELD:
-            return _TELLING_FIELD[name] in event.json
-        return name in _TELLING_TYPES
+    def recognises(self, event: Record, data: Fields) -> bool:
+        name = as_text(data.get("type"))
+        return _TELLING_FIELD[name] in data if name in _TELLING_FIELD else name in _TELLING_TYPES
 
-    def kinds(self, event: Record) -> set[Kind]:
-        kind = _KINDS.get(text_at(event.json, "type"))
-        return {kind} if kind else set()
+    def kinds(self, event: Record) -> k.Kinds:
+        return _KINDS.get(as_text(as_map(event.json).get("type")), k.NOTHING)
 
-    def error(self, error: ErrorName, framing: FramingName) -> list[Message]:
+    def error(
+        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+    ) -> list[Message]:
         return [_chunk("error", errorText=ERROR_TEXT[error])]
 
-    def answer(self, answer: Answer) -> list[Message]:
-        chunks = [_chunk("start", messageId="msg_1"), _chunk("start-step")]
+    def _read(self, path: str, body: Fields) -> Ask | None:
+        """After a tool's result the page sends its message back, to be given a further step."""
+        if not (messages := [*map(as_map, as_list(body.get("messages")))]):
+            return None
+        turn = sum(_steps_in(message) for message in messages if by_assistant(message))
+        going_on = as_text(messages[-1].get("id")) if by_assistant(messages[-1]) else ""
+        return Ask(turn, ids=(going_on,) if going_on else ())
+
+    def answer(self, answer: Answer, ask: Ask = FIRST_TURN) -> Iterator[Message]:
+        [message_id] = ask.ids or [ask.id("msg_")]
+        yield _chunk("start", messageId=message_id)
+        yield _chunk("start-step")
         for part, text in (("reasoning", answer.reasoning), ("text", answer.text)):
             if text:
-                chunks.append(_chunk(f"{part}-start", id=part))
-                chunks += [_chunk(f"{part}-delta", id=part, delta=word) for word in words(text)]
-                chunks.append(_chunk(f"{part}-end", id=part))
-        if call := answer.tool_call:
-            which = {"toolCallId": "call_1"}
-            chunks += [
-                _chunk("tool-input-start", **which, toolName=call.name),
-                *(_chunk("tool-input-delta", **which, inputTextDelta=p) for p in call.pieces),
-                _chunk("tool-input-available", **which, toolName=call.name, input=call.arguments),
-            ]
-        finish = _chunk("finish", finishReason="tool-calls" if call else "stop")
-        return [*chunks, _chunk("finish-step"), finish, Message(data="[DONE]")]
+                yield _chunk(f"{part}-start", id=part)
+                yield from (_chunk(f"{part}-delta", id=part, delta=word) for word in words(text))
+                yield _chunk(f"{part}-end", id=part)
+        for call_id, call in answer.calls_by_id(ask):
+            named = {"toolCallId": call_id, "toolName": call.name}
+            yield _chunk("tool-input-start", **named)
+            for piece in call.pieces:
+                yield _chunk("tool-input-delta", toolCallId=call_id, inputTextDelta=piece)
+            if call.is_malformed:
+                reason = "The tool's input is not a JSON object."
+                yield _chunk("tool-input-error", **named, input=call.text, errorText=reason)
+            else:
+                yield _chunk("tool-input-available", **named, input=call.value)
+        yield _chunk("finish-step")
+        yield _chunk("finish", finishReason=answer.finish)
+        yield Message(data="[DONE]")
+
+
+def _steps_in(message: Fields) -> int:
+    return sum(at(part, "type") == "step-start" for part in as_list(message.get("parts"))) or 1
 
 
 def _chunk(name: str, **fields: Any) -> Message:

@@ -1,20 +1,30 @@
 """Anthropic's Messages API."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
+from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
     ERROR_TEXT,
-    INPUT_TOKENS,
+    NOWHERE,
+    ErrorName,
+    Fields,
+    Place,
+    as_map,
+    as_text,
+    at,
+    words,
+)
+from sse_chaos.core.dialects.llm import (
+    FIRST_TURN,
     MODEL,
     Answer,
-    Dialect,
-    ErrorName,
-    Kind,
-    at,
-    text_at,
-    those,
-    words,
+    Ask,
+    FinishReason,
+    LlmDialect,
+    answers_in,
+    by_assistant,
 )
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message
@@ -25,87 +35,118 @@ _ERRORS: dict[ErrorName, str] = {
     "rate-limit": "rate_limit_error",
     "server": "api_error",
 }
-_KINDS: dict[str, Kind] = {"message_stop": "done", "error": "error", "ping": "ping"}
-_DELTAS: dict[str, Kind] = {
-    "text_delta": "text_delta",
-    "thinking_delta": "reasoning_delta",
-    "input_json_delta": "tool_call_delta",
+_FINISHES: dict[FinishReason, str] = {
+    "stop": "end_turn",
+    "length": "max_tokens",
+    "content-filter": "refusal",
+    "tool-calls": "tool_use",
 }
+_KINDS = {"message_stop": k.DONE, "error": k.ERROR, "ping": k.PING}
+_DELTAS = {"text_delta": k.TEXT, "thinking_delta": k.REASONING, "input_json_delta": k.CALL_DELTA}
+_SIGNATURE = "c3NlLWNoYW9z"
+
+# A block as it starts, the deltas that fill it, and what it has gained by its end.
+_Block = tuple[dict[str, Any], Iterable[dict[str, str]], dict[str, Any]]
 
 
-class Anthropic(Dialect):
+class Anthropic(LlmDialect):
+    """Named events that build a message, one content block at a time."""
+
     name = "anthropic"
+    marks = ("content_block_", 'message_start"', 'message_delta"', *_ERRORS.values())
 
-    def __init__(self) -> None:
-        self._tool_block: Any = None  # its index; a stop does not say what it stops
+    _tool_block: Any = None  # its index; a stop does not say what it stops
 
-    def recognises(self, event: Record) -> bool:
-        data = event.json
-        name = text_at(data, "type")
+    def recognises(self, event: Record, data: Fields) -> bool:
+        name = data.get("type")
         if name == "error":
-            return text_at(data, "error", "type") in _ERRORS.values()
+            return at(data, "error", "type") in _ERRORS.values()
         return (
             name in ("content_block_start", "content_block_delta", "content_block_stop")
-            or (name == "message_start" and isinstance(at(data, "message"), dict))
+            or (name == "message_start" and isinstance(data.get("message"), dict))
             or (name == "message_delta" and bool(at(data, "delta", "stop_reason")))
         )
 
-    def kinds(self, event: Record) -> set[Kind]:
-        data = event.json
-        name = text_at(data, "type") or event.name or ""
-        index = at(data, "index")
-        if name == "content_block_start":
-            is_tool = text_at(data, "content_block", "type").endswith("tool_use")
-            if is_tool:
-                self._tool_block = index
-            return those(tool_call_start=is_tool)
+    def kinds(self, event: Record) -> k.Kinds:
+        data = as_map(event.json)
+        name = as_text(data.get("type")) or event.name or ""
         if name == "content_block_delta":
-            kind = _DELTAS.get(text_at(data, "delta", "type"))
-            return {kind} if kind else set()
+            return _DELTAS.get(as_text(at(data, "delta", "type")), k.NOTHING)
+        index = data.get("index")
+        if name == "content_block_start":
+            if not as_text(at(data, "content_block", "type")).endswith("tool_use"):
+                return k.NOTHING
+            self._tool_block = index
+            return k.CALL_START
         if name == "content_block_stop":
-            return those(tool_call_done=index is not None and index == self._tool_block)
+            return k.CALL_DONE if index is not None and index == self._tool_block else k.NOTHING
         if name == "message_start":
             self._tool_block = None
-        return {_KINDS[name]} if name in _KINDS else those(usage=at(data, "usage"))
+        return _KINDS.get(name) or (k.USAGE if data.get("usage") else k.NOTHING)
 
-    def error(self, error: ErrorName, framing: FramingName) -> list[Message]:
+    def error(
+        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+    ) -> list[Message]:
         return [_event("error", error={"type": _ERRORS[error], "message": ERROR_TEXT[error]})]
 
-    def answer(self, answer: Answer) -> list[Message]:
-        message: dict[str, Any] = {
-            "id": "msg_1",
-            "type": "message",
-            "role": "assistant",
-            "model": MODEL,
-            "content": [],
-            "stop_reason": None,
-            "stop_sequence": None,
-            "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": 0},
+    def http_error(self, status: int, message: str) -> Any:
+        family = "invalid_request_error" if status < 500 else "api_error"
+        return {"type": "error", "error": {"type": family, "message": message}}
+
+    def _read(self, path: str, body: Fields) -> Ask | None:
+        names_model = "model" in body or "anthropic_version" in body  # Vertex AI has it in the path
+        if not names_model or not isinstance(body.get("messages"), list):
+            return None
+        return Ask(answers_in(body["messages"], by_assistant), body.get("stream") is True)
+
+    def answer(self, answer: Answer, ask: Ask = FIRST_TURN) -> Iterator[Message]:
+        yield _event("message_start", message=_empty_message(answer, ask))
+        yield _event("ping")
+        for index, (block, deltas, _) in enumerate(_blocks(answer, ask)):
+            yield _event("content_block_start", index=index, content_block=block)
+            yield from (_event("content_block_delta", index=index, delta=each) for each in deltas)
+            yield _event("content_block_stop", index=index)
+        stop = {"stop_reason": _FINISHES[answer.finish], "stop_sequence": None}
+        yield _event("message_delta", delta=stop, usage={"output_tokens": answer.tokens.output})
+        yield _event("message_stop")
+
+    def json_answer(self, answer: Answer, ask: Ask) -> Any:
+        tokens = answer.tokens
+        return _empty_message(answer, ask) | {
+            "content": [block | gained for block, _, gained in _blocks(answer, ask)],
+            "stop_reason": _FINISHES[answer.finish],
+            "usage": {"input_tokens": tokens.input, "output_tokens": tokens.output},
         }
-        events = [_event("message_start", message=message), _event("ping")]
-        for index, (block, deltas) in enumerate(_blocks(answer)):
-            events.append(_event("content_block_start", index=index, content_block=block))
-            events += [_event("content_block_delta", index=index, delta=delta) for delta in deltas]
-            events.append(_event("content_block_stop", index=index))
-        stop = {
-            "stop_reason": "tool_use" if answer.tool_call else "end_turn",
-            "stop_sequence": None,
-        }
-        events.append(_event("message_delta", delta=stop, usage={"output_tokens": answer.tokens}))
-        return [*events, _event("message_stop")]
 
 
-def _blocks(answer: Answer) -> Iterator[tuple[dict[str, Any], list[dict[str, str]]]]:
+def _empty_message(answer: Answer, ask: Ask) -> dict[str, Any]:
+    return {
+        "id": ask.id("msg_"),
+        "type": "message",
+        "role": "assistant",
+        "model": MODEL,
+        "content": [],
+        "stop_reason": None,
+        "stop_sequence": None,
+        "usage": {"input_tokens": answer.tokens.input, "output_tokens": 0},
+    }
+
+
+def _blocks(answer: Answer, ask: Ask) -> Iterator[_Block]:
     if answer.reasoning:
-        deltas = [{"type": "thinking_delta", "thinking": word} for word in words(answer.reasoning)]
-        deltas.append({"type": "signature_delta", "signature": "c3NlLWNoYW9z"})
-        yield {"type": "thinking", "thinking": "", "signature": ""}, deltas
+        deltas: Iterable[dict[str, str]] = chain(
+            ({"type": "thinking_delta", "thinking": word} for word in words(answer.reasoning)),
+            [{"type": "signature_delta", "signature": _SIGNATURE}],
+        )
+        gained = {"thinking": answer.reasoning, "signature": _SIGNATURE}
+        yield {"type": "thinking", "thinking": "", "signature": ""}, deltas, gained
     if answer.text:
-        deltas = [{"type": "text_delta", "text": word} for word in words(answer.text)]
-        yield {"type": "text", "text": ""}, deltas
-    if call := answer.tool_call:
-        deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in call.pieces]
-        yield {"type": "tool_use", "id": "toolu_1", "name": call.name, "input": {}}, deltas
+        deltas = ({"type": "text_delta", "text": word} for word in words(answer.text))
+        yield {"type": "text", "text": ""}, deltas, {"text": answer.text}
+    for call_id, call in answer.calls_by_id(ask, "toolu_"):
+        deltas = ({"type": "input_json_delta", "partial_json": piece} for piece in call.pieces)
+        block = {"type": "tool_use", "id": call_id, "name": call.name, "input": {}}
+        yield block, deltas, {"input": call.value}
 
 
 def _event(name: str, **fields: Any) -> Message:

@@ -1,22 +1,26 @@
-"""Works out one stream's dialect from its events, no sooner than something needs it."""
+"""Works out one stream's dialect from its events, and with it what each of them means."""
 
-from collections.abc import Set
-
-from sse_chaos.core.dialects import DIALECTS, Dialect, Kind, recognise
+from sse_chaos.core.dialects import DIALECTS, TELLING, Dialect, recognise
+from sse_chaos.core.dialects.kinds import COMMENT, NOTHING, RAW, Kinds
 from sse_chaos.core.framing.record import Record, Role
+
+__all__ = ["TELLING", "Recogniser"]
 
 _OPENING_EVENTS = 3
 
 
 class Recogniser:
-    __slots__ = ("_found", "_kinds", "_latest", "_opening", "wants_opening")
+    """A stream's dialect is that of its first event that shows one, and `sse` until then."""
+
+    __slots__ = ("_dialect", "_kinds", "_latest", "_opening", "found", "wants_opening")
 
     def __init__(self) -> None:
+        self.found = False
         self.wants_opening = _OPENING_EVENTS
         self._opening: list[Record] = []
-        self._found: Dialect | None = None
+        self._dialect = DIALECTS["sse"]
         self._latest: Record | None = None
-        self._kinds: Set[Kind] = frozenset()
+        self._kinds = NOTHING
 
     def keep_opening(self, event: Record) -> None:
         """A stream's first events say most about it. They are kept unread, in case."""
@@ -24,17 +28,18 @@ class Recogniser:
         self.wants_opening -= 1
 
     def dialect(self, *latest: Record) -> Dialect:
-        """The first dialect that any event shown so far belongs to; `sse` while there is none."""
+        """The stream's dialect, with these events seen too."""
         for event in (*self._opening, *latest):
-            if self._found is None and event.role is Role.EVENT:
-                self._found = recognise(event)
+            if not self.found and event.role is Role.EVENT and (shown := recognise(event)):
+                self._dialect, self.found = shown, True
         self._opening.clear()
-        return self._found or DIALECTS["sse"]
+        return self._dialect
 
-    def kinds(self, record: Record) -> Set[Kind]:
+    def kinds(self, record: Record) -> Kinds:
         """Show it every event, in order: some say what they are only by what came before."""
-        if record.role is Role.COMMENT:
-            return {"comment"}
         if record is not self._latest:
-            self._latest, self._kinds = record, self.dialect(record).kinds(record) or {"raw"}
+            if record.name is None and record.role is Role.COMMENT:
+                return COMMENT
+            dialect = self._dialect if self.found else self.dialect(record)
+            self._latest, self._kinds = record, dialect.kinds(record) or RAW
         return self._kinds

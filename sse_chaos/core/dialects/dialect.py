@@ -1,115 +1,99 @@
-"""What every provider's dialect offers: reading its events, and writing answers and errors."""
+"""What every dialect offers: reading its protocol's events, and writing its errors."""
 
 import re
 from abc import ABC, abstractmethod
-from typing import Annotated, Any, ClassVar, Literal, get_args
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Field
-
+from sse_chaos.core.dialects.kinds import Kinds
 from sse_chaos.core.framing import FramingName
-from sse_chaos.core.framing.message import Message, compact_json
+from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
-from sse_chaos.core.values import Model, Text, Word, as_json
 
-Kind = Literal[
-    "text_delta",
-    "reasoning_delta",
-    "tool_call_start",
-    "tool_call_delta",
-    "tool_call_done",
-    "usage",
-    "done",
-    "error",
-    "ping",
-    "comment",
-    "raw",
-]
 ErrorName = Literal["overloaded", "rate-limit", "server"]
+Fields = Mapping[str, Any]
 
-MODEL = "sse-chaos"
-CREATED = 1_767_225_600  # answers carry a fixed time, so that their bytes never change
-INPUT_TOKENS = 1
 ERROR_TEXT: dict[ErrorName, str] = {
     "overloaded": "The model is overloaded. Try again later.",
     "rate-limit": "The rate limit was reached. Try again later.",
     "server": "The server had an error.",
 }
+_NO_FIELDS: Fields = {}
 
 
-def words(text: str) -> list[str]:
-    """Pieces that join to the text exactly: each word with the whitespace before it."""
-    return re.findall(r"\s*\S+(?:\s+\Z)?|\s+", text)
+class Place(NamedTuple):
+    """Where in an exchange an error is sent. Some protocols' errors must fit it."""
+
+    request: Fields = _NO_FIELDS  # the request's JSON body
+    event: Fields = _NO_FIELDS  # the JSON of the event at that place, or of the last one before it
+    replaces_event: bool = False  # that event is never sent
 
 
-class ToolCall(Model):
-    name: Word
-    arguments: Annotated[dict[str, Any], BeforeValidator(as_json)] = Field(default_factory=dict)
-
-    @property
-    def pieces(self) -> list[str]:
-        """The arguments' JSON in two pieces or more; no piece but the last completes it."""
-        text = compact_json(self.arguments)
-        size = min(8, len(text) // 2)
-        return [text[start : start + size] for start in range(0, len(text), size)]
-
-
-class Answer(Model):
-    """What a model says, in no provider's spelling."""
-
-    reasoning: Text = ""
-    text: Text = ""
-    tool_call: ToolCall | None = None
-
-    @property
-    def tokens(self) -> int:
-        """The output count to report as usage: one a word, and one a piece of the arguments."""
-        pieces = self.tool_call.pieces if self.tool_call else []
-        return len(words(self.reasoning)) + len(words(self.text)) + len(pieces)
+NOWHERE = Place()
 
 
 class Dialect(ABC):
-    """An instance reads one stream, since some events mean nothing without the ones before."""
+    """One protocol. An instance reads one stream, since some events need the ones before them.
+
+    Every method takes data of any shape without raising.
+    """
 
     name: ClassVar[str]
-    headers: ClassVar[dict[str, str]] = {}  # response headers that the provider's clients need
+    # How JSON strings start, one of which is in any event that `recognises` accepts. Every stream
+    # is searched for them, so that other events need not be parsed: choose rare ones.
+    marks: ClassVar[tuple[str, ...]] = ()
+    # A response of plain JSON is a stream, an array of events, at paths that end so.
+    array_paths: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, first: Fields = _NO_FIELDS) -> None:
+        self.first = first  # the JSON of the event that showed the dialect
 
     @abstractmethod
-    def recognises(self, event: Record) -> bool:
-        """Whether this event shows that its stream is in this dialect."""
+    def recognises(self, event: Record, data: Fields) -> bool:
+        """Whether the event shows that its stream is in this dialect. `data` is its JSON object."""
+
+    def recognises_request(self, body: Fields) -> bool:
+        """Whether a request's JSON shows the dialect of its answer, before any event does."""
+        return False
 
     @abstractmethod
-    def kinds(self, event: Record) -> set[Kind]:
-        """What the event means; empty if nothing known. Takes any data without raising.
+    def kinds(self, event: Record) -> Kinds:
+        """What the event means; empty if nothing known.
 
         Ask of every event, in order: the end of a tool call may be known only by its start.
         """
 
     @abstractmethod
-    def error(self, error: ErrorName, framing: FramingName) -> list[Message]:
-        """How the provider reports a failure in the middle of a stream."""
+    def error(
+        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+    ) -> list[Message]:
+        """How the protocol reports an error in the middle of a stream."""
 
-    @abstractmethod
-    def answer(self, answer: Answer) -> list[Message]:
-        """A whole stream, a word an event."""
+    def failed_result(self, error: ErrorName, place: Place = NOWHERE) -> list[Message]:
+        """The same error as an ordinary result that says it failed; empty if there is no such."""
+        return []
+
+
+def words(text: str) -> Iterator[str]:
+    """Pieces that join to the text exactly: each word with the whitespace before it."""
+    return (word[0] for word in re.finditer(r"\s*\S+(?:\s+\Z)?|\s+", text))
+
+
+def as_map(value: Any) -> Fields:
+    """The value if it is a JSON object, or else an empty one."""
+    return value if type(value) is dict else _NO_FIELDS
+
+
+def as_list(value: Any) -> Sequence[Any]:
+    return value if type(value) is list else ()
+
+
+def as_text(value: Any) -> str:
+    return value if type(value) is str else ""
 
 
 def at(value: Any, *path: str) -> Any:
-    """What nested maps hold at a path; None where the data has another shape."""
+    """What nested objects hold at a path; None where the data has another shape."""
     for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
+        value = value.get(key) if type(value) is dict else None
     return value
-
-
-def text_at(value: Any, *path: str) -> str:
-    found = at(value, *path)
-    return found if isinstance(found, str) else ""
-
-
-def list_at(value: Any, *path: str) -> list[Any]:
-    found = at(value, *path)
-    return found if isinstance(found, list) else []
-
-
-def those(**holds: object) -> set[Kind]:
-    """The kinds whose condition holds."""
-    return {kind for kind in get_args(Kind) if holds.get(kind)}

@@ -1,114 +1,152 @@
 """Gemini's Interactions API."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
     ERROR_TEXT,
-    INPUT_TOKENS,
-    MODEL,
-    Answer,
-    Dialect,
+    NOWHERE,
     ErrorName,
-    Kind,
+    Fields,
+    Place,
+    as_list,
+    as_map,
+    as_text,
     at,
-    text_at,
-    those,
     words,
 )
-from sse_chaos.core.dialects.gemini import ERRORS
+from sse_chaos.core.dialects.gemini import ERRORS, error_body
+from sse_chaos.core.dialects.llm import (
+    FIRST_TURN,
+    MODEL,
+    Answer,
+    Ask,
+    FinishReason,
+    LlmDialect,
+    answers_in,
+    answers_up_to,
+)
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
-_DELTAS: dict[str, Kind] = {
-    "text": "text_delta",
-    "thought_summary": "reasoning_delta",
-    "arguments_delta": "tool_call_delta",
+_DELTAS = {"text": k.TEXT, "thought_summary": k.REASONING, "arguments_delta": k.CALL_DELTA}
+_KINDS = {"interaction.completed": k.DONE, "error": k.ERROR}
+_STATUSES: dict[FinishReason, str] = {
+    "stop": "completed",
+    "length": "incomplete",
+    "content-filter": "incomplete",
+    "tool-calls": "requires_action",
 }
 
+# A step as it starts, the deltas that fill it, and what it has gained by its end.
+_Step = tuple[dict[str, Any], Iterable[dict[str, Any]], dict[str, Any]]
 
-class GeminiInteractions(Dialect):
+
+class GeminiInteractions(LlmDialect):
+    """Named events that build an interaction, one step at a time."""
+
     name = "gemini-interactions"
+    marks = ("interaction.", 'step.start"', 'step.delta"')
 
-    def __init__(self) -> None:
+    def __init__(self, *first: Fields) -> None:
+        super().__init__(*first)
         self._call_steps: set[int] = set()  # their indexes; a stop does not say what it stops
 
-    def recognises(self, event: Record) -> bool:
-        data = event.json
-        name = text_at(data, "event_type")
+    def recognises(self, event: Record, data: Fields) -> bool:
+        if "event_type" not in data:
+            return False
+        name = as_text(data["event_type"])
         if name.startswith("interaction."):
-            return isinstance(at(data, "interaction"), dict) or "interaction_id" in data
+            return isinstance(data.get("interaction"), dict) or "interaction_id" in data
         return (
             name in ("step.start", "step.delta")
-            and isinstance(at(data, "index"), int)
-            and bool(text_at(data, "step", "type") or text_at(data, "delta", "type"))
+            and isinstance(data.get("index"), int)
+            and bool(as_text(at(data, "step", "type")) or as_text(at(data, "delta", "type")))
         )
 
-    def kinds(self, event: Record) -> set[Kind]:
-        data = event.json
-        name = text_at(data, "event_type") or event.name
-        index = at(data, "index")
+    def kinds(self, event: Record) -> k.Kinds:
+        data = as_map(event.json)
+        name = as_text(data.get("event_type")) or event.name or ""
         if name == "step.delta":
-            kind = _DELTAS.get(text_at(data, "delta", "type"))
-            return {kind} if kind else set()
-        if name == "step.start" and text_at(data, "step", "type").endswith("_call"):
+            return _DELTAS.get(as_text(at(data, "delta", "type")), k.NOTHING)
+        index = data.get("index")
+        if name == "step.start" and as_text(at(data, "step", "type")).endswith("_call"):
             if isinstance(index, int):
                 self._call_steps.add(index)
-            return {"tool_call_start"}
-        if name == "step.stop":
-            return those(tool_call_done=isinstance(index, int) and index in self._call_steps)
-        return those(
-            done=name == "interaction.completed",
-            usage=at(data, "interaction", "usage"),
-            error=name == "error",
-        )
+            return k.CALL_START
+        if name == "step.stop" and isinstance(index, int) and index in self._call_steps:
+            self._call_steps.remove(index)
+            return k.CALL_DONE
+        kinds = _KINDS.get(name, k.NOTHING)
+        return kinds | k.USAGE if at(data, "interaction", "usage") else kinds
 
-    def error(self, error: ErrorName, framing: FramingName) -> list[Message]:
+    def error(
+        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+    ) -> list[Message]:
         _, status = ERRORS[error]
         return [_event("error", error={"code": status.lower(), "message": ERROR_TEXT[error]})]
 
-    def answer(self, answer: Answer) -> list[Message]:
-        interaction = {"id": "interaction-1", "object": "interaction", "model": MODEL}
-        events = [
-            _event("interaction.created", interaction={**interaction, "status": "in_progress"}),
-            _event(
-                "interaction.status_update", interaction_id=interaction["id"], status="in_progress"
-            ),
-        ]
-        for index, (step, deltas) in enumerate(_steps(answer)):
-            events.append(_event("step.start", index=index, step=step))
-            events += [_event("step.delta", index=index, delta=delta) for delta in deltas]
-            events.append(_event("step.stop", index=index))
-        thoughts = len(words(answer.reasoning))
-        outcome = {
-            "status": "requires_action" if answer.tool_call else "completed",
-            "usage": {
-                "total_input_tokens": INPUT_TOKENS,
-                "total_output_tokens": answer.tokens - thoughts,
-                "total_thought_tokens": thoughts,
-                "total_tokens": INPUT_TOKENS + answer.tokens,
-            },
-        }
-        events.append(_event("interaction.completed", interaction={**interaction, **outcome}))
-        return [*events, Message(event="done", data="[DONE]")]
+    def http_error(self, status: int, message: str) -> Any:
+        return error_body(status, message)
+
+    def _read(self, path: str, body: Fields) -> Ask | None:
+        if "input" not in body or not {"model", "agent"} & body.keys():
+            return None
+        turn = answers_up_to(body.get("previous_interaction_id"), "interaction-")
+        return Ask(turn + answers_in(as_list(body["input"]), _by_model), body.get("stream") is True)
+
+    def answer(self, answer: Answer, ask: Ask = FIRST_TURN) -> Iterator[Message]:
+        head = _head(ask)
+        yield _event("interaction.created", interaction={**head, "status": "in_progress"})
+        yield _event("interaction.status_update", interaction_id=head["id"], status="in_progress")
+        for index, (step, deltas, _) in enumerate(_steps(answer, ask)):
+            yield _event("step.start", index=index, step=step)
+            yield from (_event("step.delta", index=index, delta=delta) for delta in deltas)
+            yield _event("step.stop", index=index)
+        yield _event("interaction.completed", interaction=head | _outcome(answer))
+        yield Message(event="done", data="[DONE]")
+
+    def json_answer(self, answer: Answer, ask: Ask) -> Any:
+        steps = [step | gained for step, _, gained in _steps(answer, ask)]
+        return {**_head(ask), **_outcome(answer), "steps": steps}
 
 
-def _steps(answer: Answer) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
-    if answer.reasoning:
-        thoughts = [
-            {"type": "thought_summary", "content": part} for part in _texts(answer.reasoning)
-        ]
-        yield {"type": "thought"}, thoughts
-    if answer.text:
-        yield {"type": "model_output"}, _texts(answer.text)
-    if call := answer.tool_call:
-        step = {"type": "function_call", "id": "call_1", "name": call.name, "arguments": {}}
-        yield step, [{"type": "arguments_delta", "arguments": piece} for piece in call.pieces]
+def _by_model(step: Fields) -> bool:
+    sort = as_text(step.get("type"))
+    return step.get("role") == "model" or sort in ("thought", "model_output", "function_call")
 
 
-def _texts(text: str) -> list[dict[str, Any]]:
-    return [{"type": "text", "text": word} for word in words(text)]
+def _head(ask: Ask) -> dict[str, Any]:
+    return {"id": f"interaction-{ask.turn + 1}", "object": "interaction", "model": MODEL}
+
+
+def _outcome(answer: Answer) -> dict[str, Any]:
+    tokens = answer.tokens
+    usage = {
+        "total_input_tokens": tokens.input,
+        "total_output_tokens": tokens.output - tokens.reasoning,
+        "total_thought_tokens": tokens.reasoning,
+        "total_tokens": tokens.total,
+    }
+    return {"status": _STATUSES[answer.finish], "usage": usage}
+
+
+def _steps(answer: Answer, ask: Ask) -> Iterator[_Step]:
+    if thought := answer.reasoning:
+        thoughts = ({"type": "thought_summary", "content": _text(word)} for word in words(thought))
+        yield {"type": "thought"}, thoughts, {"summary": [_text(thought)]}
+    if text := answer.text:
+        yield {"type": "model_output"}, map(_text, words(text)), {"content": [_text(text)]}
+    for call_id, call in answer.calls_by_id(ask):
+        step = {"type": "function_call", "id": call_id, "name": call.name, "arguments": {}}
+        deltas = ({"type": "arguments_delta", "arguments": piece} for piece in call.pieces)
+        yield step, deltas, {"arguments": call.value}
+
+
+def _text(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}
 
 
 def _event(name: str, **fields: Any) -> Message:

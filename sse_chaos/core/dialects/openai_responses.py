@@ -1,165 +1,240 @@
 """OpenAI's Responses API, which xAI also speaks."""
 
-from collections.abc import Iterator
-from typing import Any
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any, NamedTuple
 
+from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
-    CREATED,
-    INPUT_TOKENS,
-    MODEL,
-    Answer,
-    Dialect,
+    NOWHERE,
     ErrorName,
-    Kind,
-    ToolCall,
+    Fields,
+    Place,
+    as_list,
+    as_map,
+    as_text,
     at,
-    text_at,
-    those,
     words,
 )
-from sse_chaos.core.dialects.openai_chat import error_object
+from sse_chaos.core.dialects.llm import (
+    CREATED,
+    FIRST_TURN,
+    MODEL,
+    Answer,
+    Ask,
+    FinishReason,
+    LlmDialect,
+    ToolCall,
+    answers_in,
+    answers_up_to,
+    by_assistant,
+)
+from sse_chaos.core.dialects.openai_chat import error_body, error_object
 from sse_chaos.core.framing import FramingName
-from sse_chaos.core.framing.message import Message, compact_json
+from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
-_KINDS: dict[str, Kind] = {
-    "response.output_text.delta": "text_delta",
-    "response.refusal.delta": "text_delta",
-    "response.reasoning_text.delta": "reasoning_delta",
-    "response.reasoning_summary_text.delta": "reasoning_delta",
-    "response.function_call_arguments.delta": "tool_call_delta",
-    "response.custom_tool_call_input.delta": "tool_call_delta",
-    "response.mcp_call_arguments.delta": "tool_call_delta",
-    "response.code_interpreter_call_code.delta": "tool_call_delta",
-    "response.completed": "done",
-    "response.incomplete": "done",
-    "response.done": "done",  # xAI
-    "response.failed": "error",
-    "error": "error",
-    "keepalive": "ping",
+_KINDS: dict[str, k.Kinds] = {
+    "response.output_text.delta": k.TEXT,
+    "response.refusal.delta": k.TEXT,
+    "response.reasoning_text.delta": k.REASONING,
+    "response.reasoning_summary_text.delta": k.REASONING,
+    "response.function_call_arguments.delta": k.CALL_DELTA,
+    "response.custom_tool_call_input.delta": k.CALL_DELTA,
+    "response.mcp_call_arguments.delta": k.CALL_DELTA,
+    "response.code_interpreter_call_code.delta": k.CALL_DELTA,
+    "response.completed": k.DONE,
+    "response.incomplete": k.DONE,
+    "response.done": k.DONE,  # xAI
+    "response.failed": k.ERROR,
+    "error": k.ERROR,
+    "keepalive": k.PING,
+}
+_CALL_KINDS = {"response.output_item.added": k.CALL_START, "response.output_item.done": k.CALL_DONE}
+_INCOMPLETE: dict[FinishReason, str] = {
+    "length": "max_output_tokens",
+    "content-filter": "content_filter",
 }
 
 _Event = tuple[str, dict[str, Any]]
-# An output item as it starts, the events that fill it, and what it has gained when it is done.
-_Item = tuple[dict[str, Any], list[_Event], dict[str, Any]]
 
 
-class OpenAiResponses(Dialect):
+class _Item(NamedTuple):
+    """An output item as it starts, the events that fill it, and what it has gained by its end."""
+
+    empty: dict[str, Any]
+    filling: Iterable[_Event]
+    gained: dict[str, Any]
+
+    @property
+    def whole(self) -> dict[str, Any]:
+        return {**self.empty, **self.gained, "status": "completed"}
+
+
+class OpenAiResponses(LlmDialect):
+    """Named and numbered events that build a response, one output item at a time."""
+
     name = "openai-responses"
+    marks = ("response.", 'sequence_number"')
 
-    def recognises(self, event: Record) -> bool:
-        name = text_at(event.json, "type")
+    def recognises(self, event: Record, data: Fields) -> bool:
+        name = as_text(data.get("type"))
         if name == "error":
-            return at(event.json, "sequence_number") is not None
+            return data.get("sequence_number") is not None
         return name.startswith("response.") and (
-            isinstance(at(event.json, "response"), dict)
-            or any(key in event.json for key in ("sequence_number", "output_index", "item_id"))
-            or _KINDS.get(name) == "text_delta"
+            isinstance(data.get("response"), dict)
+            or any(key in data for key in ("sequence_number", "output_index", "item_id"))
+            or _KINDS.get(name) == k.TEXT
         )
 
-    def kinds(self, event: Record) -> set[Kind]:
-        name = text_at(event.json, "type") or event.name or ""
-        is_call = text_at(event.json, "item", "type").endswith("_call")
-        kinds = those(
-            tool_call_start=is_call and name == "response.output_item.added",
-            tool_call_done=is_call and name == "response.output_item.done",
-            usage=at(event.json, "response", "usage"),
-            error=at(event.json, "error"),
-        )
-        return kinds | {_KINDS[name]} if name in _KINDS else kinds
+    def kinds(self, event: Record) -> k.Kinds:
+        data = as_map(event.json)
+        name = as_text(data.get("type")) or event.name or ""
+        kinds = _KINDS.get(name, k.NOTHING)
+        if name in _CALL_KINDS and as_text(at(data, "item", "type")).endswith("_call"):
+            kinds |= _CALL_KINDS[name]
+        if "response" in data and at(data, "response", "usage"):
+            kinds |= k.USAGE
+        return kinds | k.ERROR if data.get("error") else kinds
 
-    def error(self, error: ErrorName, framing: FramingName) -> list[Message]:
+    def error(
+        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+    ) -> list[Message]:
         # The API reference has the fields at the top; the Python SDK raises only on nested ones.
         nested = error_object(error)
-        return [_message("error", 0, {**nested, "type": "error", "error": nested})]
+        fields = {**nested, "type": "error", "error": nested}
+        return [_message("error", _number_at(place), fields)]
 
-    def answer(self, answer: Answer) -> list[Message]:
-        events: list[_Event] = [
-            ("response.created", _response("in_progress", [], None)),
-            ("response.in_progress", _response("in_progress", [], None)),
-        ]
-        output = []
-        for index, (item, filling, gained) in enumerate(_items(answer)):
+    def failed_result(self, error: ErrorName, place: Place = NOWHERE) -> list[Message]:
+        response = as_map(self.first.get("response")) or _response(FIRST_TURN)
+        details = {key: error_object(error)[key] for key in ("code", "message")}
+        failed = {**response, "status": "failed", "error": details}
+        return [_message("response.failed", _number_at(place), {"response": failed})]
+
+    def http_error(self, status: int, message: str) -> Any:
+        return error_body(status, message)
+
+    def _read(self, path: str, body: Fields) -> Ask | None:
+        if not isinstance(body.get("input"), str | list) or not {"model", "prompt"} & body.keys():
+            return None
+        items = as_list(body["input"])
+        turn = answers_up_to(body.get("previous_response_id"), "resp_")
+        turn += answers_in(items, _by_model)
+        if body.get("conversation"):  # the server holds the history; only a tool's result shows it
+            turn = max([turn, *(_turn_after(at(item, "call_id")) for item in items)])
+        return Ask(turn, body.get("stream") is True)
+
+    def answer(self, answer: Answer, ask: Ask = FIRST_TURN) -> Iterator[Message]:
+        for number, (name, fields) in enumerate(self._events(answer, ask)):
+            yield _message(name, number, fields)
+
+    def _events(self, answer: Answer, ask: Ask) -> Iterator[_Event]:
+        yield "response.created", {"response": _response(ask)}
+        yield "response.in_progress", {"response": _response(ask)}
+        for index, item in enumerate(_items(answer, ask)):
             place = {"output_index": index}
-            output.append({**item, **gained, "status": "completed"})
-            events += [
-                (
-                    "response.output_item.added",
-                    {**place, "item": {**item, "status": "in_progress"}},
-                ),
-                *((name, {"item_id": item["id"], **place, **rest}) for name, rest in filling),
-                ("response.output_item.done", {**place, "item": output[-1]}),
-            ]
-        usage = {
-            "input_tokens": INPUT_TOKENS,
-            "input_tokens_details": {"cached_tokens": 0},
-            "output_tokens": answer.tokens,
-            "output_tokens_details": {"reasoning_tokens": len(words(answer.reasoning))},
-            "total_tokens": INPUT_TOKENS + answer.tokens,
+            started = {**item.empty, "status": "in_progress"}
+            yield "response.output_item.added", {**place, "item": started}
+            for name, fields in item.filling:
+                yield name, {"item_id": item.empty["id"], **place, **fields}
+            yield "response.output_item.done", {**place, "item": item.whole}
+        whole = self.json_answer(answer, ask)
+        yield f"response.{whole['status']}", {"response": whole}
+
+    def json_answer(self, answer: Answer, ask: Ask) -> Any:
+        tokens = answer.tokens
+        response = _response(ask) | {
+            "status": "completed",
+            "output": [item.whole for item in _items(answer, ask)],
+            "usage": {
+                "input_tokens": tokens.input,
+                "input_tokens_details": {"cached_tokens": 0},
+                "output_tokens": tokens.output,
+                "output_tokens_details": {"reasoning_tokens": tokens.reasoning},
+                "total_tokens": tokens.total,
+            },
         }
-        events.append(("response.completed", _response("completed", output, usage)))
-        return [_message(name, number, fields) for number, (name, fields) in enumerate(events)]
+        if reason := _INCOMPLETE.get(answer.finish):
+            response |= {"status": "incomplete", "incomplete_details": {"reason": reason}}
+        return response
 
 
-def _items(answer: Answer) -> Iterator[_Item]:
+def _number_at(place: Place) -> int:
+    number = place.event.get("sequence_number")
+    return number + (not place.replaces_event) if isinstance(number, int) else 0
+
+
+def _by_model(item: Fields) -> bool:
+    sort = as_text(item.get("type"))
+    return by_assistant(item) or sort.endswith("_call") or sort in ("reasoning", "item_reference")
+
+
+def _turn_after(call_id: Any) -> int:
+    """The turn that follows the one in which `Ask.id` made this id."""
+    later = re.fullmatch(r"call_([0-9]{1,9})_[0-9]+", as_text(call_id))
+    return int(later[1]) if later else int(bool(call_id))
+
+
+def _items(answer: Answer, ask: Ask) -> Iterator[_Item]:
     if answer.reasoning:
-        yield _reasoning(answer.reasoning)
+        yield _reasoning(ask.id("rs_"), answer.reasoning)
     if answer.text:
-        yield _text(answer.text)
-    if answer.tool_call:
-        yield _call(answer.tool_call)
+        yield _text(ask.id("msg_"), answer.text)
+    for nth, (call_id, call) in enumerate(answer.calls_by_id(ask), start=1):
+        yield _call(ask.id("fc_", nth), call_id, call)
 
 
-def _reasoning(text: str) -> _Item:
+def _reasoning(item_id: str, text: str) -> _Item:
     place = {"summary_index": 0}
     part = {"type": "summary_text", "text": text}
-    filling: list[_Event] = [
-        ("response.reasoning_summary_part.added", {**place, "part": {**part, "text": ""}}),
-        *(("response.reasoning_summary_text.delta", {**place, "delta": w}) for w in words(text)),
-        ("response.reasoning_summary_text.done", {**place, "text": text}),
-        ("response.reasoning_summary_part.done", {**place, "part": part}),
-    ]
-    return {"id": "rs_1", "type": "reasoning", "summary": []}, filling, {"summary": [part]}
+    filling: Iterable[_Event] = chain(
+        [("response.reasoning_summary_part.added", {**place, "part": {**part, "text": ""}})],
+        (("response.reasoning_summary_text.delta", {**place, "delta": w}) for w in words(text)),
+        [("response.reasoning_summary_text.done", {**place, "text": text})],
+        [("response.reasoning_summary_part.done", {**place, "part": part})],
+    )
+    return _Item({"id": item_id, "type": "reasoning", "summary": []}, filling, {"summary": [part]})
 
 
-def _text(text: str) -> _Item:
+def _text(item_id: str, text: str) -> _Item:
     place = {"content_index": 0}
     scored = {**place, "logprobs": []}
     part = {"type": "output_text", "text": text, "annotations": []}
-    filling: list[_Event] = [
-        ("response.content_part.added", {**place, "part": {**part, "text": ""}}),
-        *(("response.output_text.delta", {**scored, "delta": word}) for word in words(text)),
-        ("response.output_text.done", {**scored, "text": text}),
-        ("response.content_part.done", {**place, "part": part}),
-    ]
-    item = {"id": "msg_1", "type": "message", "role": "assistant", "content": []}
-    return item, filling, {"content": [part]}
+    filling: Iterable[_Event] = chain(
+        [("response.content_part.added", {**place, "part": {**part, "text": ""}})],
+        (("response.output_text.delta", {**scored, "delta": word}) for word in words(text)),
+        [("response.output_text.done", {**scored, "text": text})],
+        [("response.content_part.done", {**place, "part": part})],
+    )
+    item = {"id": item_id, "type": "message", "role": "assistant", "content": []}
+    return _Item(item, filling, {"content": [part]})
 
 
-def _call(call: ToolCall) -> _Item:
-    whole = {"name": call.name, "arguments": compact_json(call.arguments)}
-    filling: list[_Event] = [
-        *(("response.function_call_arguments.delta", {"delta": piece}) for piece in call.pieces),
-        ("response.function_call_arguments.done", whole),
-    ]
-    item = {"id": "fc_1", "type": "function_call", "call_id": "call_1", **whole, "arguments": ""}
-    return item, filling, whole
+def _call(item_id: str, call_id: str, call: ToolCall) -> _Item:
+    whole = {"name": call.name, "arguments": call.text}
+    filling: Iterable[_Event] = chain(
+        (("response.function_call_arguments.delta", {"delta": piece}) for piece in call.pieces),
+        [("response.function_call_arguments.done", whole)],
+    )
+    item = {"id": item_id, "type": "function_call", "call_id": call_id, **whole, "arguments": ""}
+    return _Item(item, filling, whole)
 
 
-def _response(status: str, output: list[Any], usage: dict[str, Any] | None) -> dict[str, Any]:
-    response = {
-        "id": "resp_1",
+def _response(ask: Ask) -> dict[str, Any]:
+    """A response that has just begun."""
+    return {
+        "id": f"resp_{ask.turn + 1}",
         "object": "response",
         "created_at": CREATED,
-        "status": status,
+        "status": "in_progress",
         "model": MODEL,
-        "output": output,
+        "output": [],
         "parallel_tool_calls": True,
         "tool_choice": "auto",
         "tools": [],
-        "usage": usage,
+        "usage": None,
     }
-    return {"response": response}
 
 
 def _message(name: str, number: int, fields: dict[str, Any]) -> Message:

@@ -6,11 +6,11 @@ from sse_chaos.core.dialects import DIALECTS, DialectName, ErrorName
 from sse_chaos.core.faults.options import SIDES, EndingOptions, When
 from sse_chaos.core.framing.record import Record, Role
 from sse_chaos.core.rules.plan import Plan
-from sse_chaos.core.rules.rule import Draw, Resolved, Side, StreamRule
+from sse_chaos.core.rules.rule import Draw, Resolved, Side, TriggerRule
 from sse_chaos.core.values import AnyEnding, any_case
 
 
-class Error(EndingOptions, StreamRule):
+class Error(EndingOptions, TriggerRule):
     """An error is sent inside the stream, in the stream's own dialect. Then the stream ends."""
 
     fault: Literal["error"] = "error"
@@ -22,8 +22,6 @@ class Error(EndingOptions, StreamRule):
     )
     when: When = "after"
     end: AnyEnding = Field("clean", description="How the connection ends.")
-
-    can_trigger = True
 
     @property
     def side(self) -> Side:

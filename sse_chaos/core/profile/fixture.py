@@ -8,7 +8,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from sse_chaos.core.dialects import DIALECTS, Answer, DialectName
+from sse_chaos.core.dialects import LLM_DIALECTS, Answer, LlmDialectName
 from sse_chaos.core.faults.options import HeaderValue
 from sse_chaos.core.framing import FRAMERS, FramingName, framing_of
 from sse_chaos.core.framing.message import Message
@@ -35,7 +35,7 @@ class TimedMessage(Message):
 
 
 class LlmAnswer(Answer):
-    dialect: Annotated[DialectName, any_case(DialectName)]
+    dialect: Annotated[LlmDialectName, any_case(LlmDialectName)]
 
 
 class Framing(RequestSelector):
@@ -84,7 +84,7 @@ class Fixture(RequestSelector):
 
     @property
     def headers(self) -> dict[str, str]:
-        return DIALECTS[self.llm.dialect].headers if self.llm else {}
+        return LLM_DIALECTS[self.llm.dialect].headers if self.llm else {}
 
     def script(self, framing: FramingName, file: bytes | None) -> "Script":
         waits: list[float | None] = []
@@ -92,7 +92,8 @@ class Fixture(RequestSelector):
             ends = [0, *(end for end, _ in _events(framing, file))][:-1]
             pieces = [file[a:b] for a, b in zip(ends, [*ends[1:], None], strict=False)] or [file]
         elif self.llm is not None:
-            pieces = FRAMERS[framing].spell_stream(DIALECTS[self.llm.dialect].answer(self.llm))
+            messages = LLM_DIALECTS[self.llm.dialect].answer(self.llm)
+            pieces = FRAMERS[framing].spell_stream([*messages])
         else:
             pieces = FRAMERS[framing].spell_stream([*(self.events or ())])
             waits = [event.wait_ms for event in self.events or ()]

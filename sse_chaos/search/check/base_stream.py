@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from sse_chaos.core.dialects import DIALECTS, Answer
+from sse_chaos.core.dialects import LLM_DIALECTS
 from sse_chaos.core.dialects.detection import Recogniser
 from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.framing.message import compact_json
@@ -42,7 +42,7 @@ class BaseStream:
 
     @classmethod
     def built_in(cls, dialect: str) -> Self:
-        empty = cls(dialect)
+        empty = cls(dialect, LLM_DIALECTS[dialect].framing("", {}))
         return replace(empty, pieces=tuple(map(empty.piece_for, _WORDS)))
 
     @classmethod
@@ -74,10 +74,13 @@ class BaseStream:
         """With ids to go by, a client that reconnects gets what it lacks, and at last a 204."""
         if self.recorded is not None:
             return self.recorded | {"onReconnect": "last-event-id"}
-        if self.dialect == "openai-chat":
-            return {"events": _chat_that_opens_with_text("".join(self.pieces))}
         if self.dialect != "sse":
-            return {"llm": {"dialect": self.dialect, "text": "".join(self.pieces)}}
+            text = "".join(self.pieces)
+            if messages := LLM_DIALECTS[self.dialect].fixed_answer(text):
+                content_type = FRAMERS[self.framing].content_type
+                typed = {} if self.framing == "sse" else {"contentType": content_type}
+                return {"events": [message.document() for message in messages], **typed}
+            return {"llm": {"dialect": self.dialect, "text": text}}
         events = [f"id: {n}\n{lines}\n" for n, lines in enumerate(self.pieces, start=1)]
         events[0] = f"retry: {_RECONNECT_MS}\n{events[0]}"
         return {"events": [{"raw": event} for event in events], "onReconnect": "last-event-id"}
@@ -112,10 +115,3 @@ class BaseStream:
     def has_terminal_event(self) -> bool:
         kinds = Recogniser().kinds
         return self.dialect != "sse" and any("done" in kinds(record) for record in self.records)
-
-
-def _chat_that_opens_with_text(text: str) -> list[dict[str, Any]]:
-    """The role shares a chunk with the first word, so that a lost first event shows."""
-    _, first, *rest = DIALECTS["openai-chat"].answer(Answer(text=text))
-    first.data["choices"][0]["delta"]["role"] = "assistant"
-    return [{"data": message.data} for message in (first, *rest)]

@@ -112,7 +112,7 @@ class Variant:
         count = len(self.base.events) if before is None else before - 1
         if self.base.dialect != "sse":
             sent = sum(nth <= count for nth in self.base.text_events)
-            return "".join(words("".join(self.base.pieces))[:sent])
+            return "".join([*words("".join(self.base.pieces))][:sent])
         framer = FRAMERS["sse"]()
         records = framer.feed(b"".join(self.spelled.values())) + framer.finish()
         return "".join([f"{r.data}\n" for r in records if r.name is not None][:count])

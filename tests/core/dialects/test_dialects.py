@@ -7,8 +7,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from sse_chaos.core.dialects import DIALECTS, Answer, DialectName, ErrorName, Kind, recognise
-from sse_chaos.core.dialects.dialect import ToolCall, words
+from sse_chaos.core.dialects import (
+    DIALECTS,
+    LLM_DIALECTS,
+    Answer,
+    DialectName,
+    ErrorName,
+    Kind,
+    recognise,
+)
+from sse_chaos.core.dialects.dialect import words
+from sse_chaos.core.dialects.llm import ToolCall
 from sse_chaos.core.framing.record import Record, Role
 
 ANSWER = Answer.model_validate(
@@ -27,9 +36,11 @@ MEANINGS = {
     "gemini": f"reasoning_delta text_delta done+{WHOLE_CALL}+usage",
     "gemini-interactions": f"reasoning_delta text_delta {CALL} done+usage",
     "ai-sdk": f"reasoning_delta text_delta {CALL} done",
+    "ag-ui": f"reasoning_delta text_delta {CALL} done",
+    "ollama": f"reasoning_delta text_delta {WHOLE_CALL} done+usage",
     "sse": f"reasoning_delta text_delta {WHOLE_CALL} done",
 }
-every_dialect = pytest.mark.parametrize("name", DIALECTS)
+every_dialect = pytest.mark.parametrize("name", LLM_DIALECTS)
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 
 
@@ -43,7 +54,7 @@ def events(messages, named=True):
 
 
 def test_the_names_that_a_profile_may_use_are_the_dialects():
-    assert set(get_args(DialectName)) == set(DIALECTS) == set(MEANINGS)
+    assert set(get_args(DialectName)) == set(DIALECTS) == {*MEANINGS, "a2a", "langgraph", "mcp"}
 
 
 @every_dialect
@@ -54,14 +65,14 @@ def test_an_answer_reads_back_as_what_it_says(name, read):
     assert (kinds.count("reasoning_delta"), kinds.count("text_delta")) == (3, 5)
 
 
-@pytest.mark.parametrize("name", sorted(DIALECTS.keys() - {"sse"}))
+@pytest.mark.parametrize("name", sorted(LLM_DIALECTS.keys() - {"sse"}))
 def test_a_provider_is_known_from_its_first_event_and_needs_no_event_names(name, read):
-    messages = DIALECTS[name].answer(ANSWER)
+    messages = list(DIALECTS[name].answer(ANSWER))
     assert recognise(events(messages)[0]).name == name
     assert read(events(messages, named=False)) == read(events(messages))
 
 
-@pytest.mark.parametrize("name", sorted(DIALECTS.keys() - {"sse"}))
+@pytest.mark.parametrize("name", sorted(LLM_DIALECTS.keys() - {"sse"}))
 def test_a_stream_resumed_in_the_middle_of_its_text_is_recognised(name, read):
     stream = events(DIALECTS[name].answer(ANSWER))
     start = read(stream)[1].index("text_delta")
@@ -106,7 +117,7 @@ def test_arguments_come_in_several_pieces(arguments):
     assert json.loads("".join(pieces)) == arguments
 
 
-def test_arguments_must_be_a_map():
+def test_arguments_must_be_a_map_or_text():
     with pytest.raises(ValidationError, match="arguments"):
         ToolCall(name="f", arguments=[1])
 
@@ -177,7 +188,7 @@ def gemini(part):
     ],
 )
 def test_kinds_of_less_usual_events(name, data, kinds):
-    assert DIALECTS[name].kinds(event(data)) == set(kinds.split())
+    assert type(DIALECTS[name])().kinds(event(data)) == set(kinds.split())
 
 
 def test_an_events_own_name_beats_its_data():
@@ -199,7 +210,7 @@ def spoilt(value, odd):
 @pytest.mark.parametrize("odd", [None, 1, "x", [], [None], {}, {"type": []}], ids=str)
 def test_data_of_any_shape_is_read_without_raising(name, odd):
     dialect = type(DIALECTS[name])()
-    for message in dialect.answer(ANSWER) + dialect.error("server", "sse"):
+    for message in [*dialect.answer(ANSWER), *dialect.error("server", "sse")]:
         for data in spoilt(message.data, odd):
             recognise(event(data, message.event))
             assert dialect.kinds(event(data, message.event)) <= set(get_args(Kind))

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from sse_chaos.core.dialects import DIALECTS
+from sse_chaos.core.dialects import LLM_DIALECTS
 from sse_chaos.core.profile.frozen import to_yaml
 from sse_chaos.profiles import parse_profile
 from sse_chaos.search.check.base_stream import BaseStream
@@ -33,11 +33,14 @@ def meaning(stream):
     return [json.loads(data) if data.startswith("{") else data for data in data_of(stream)]
 
 
+SSE_DIALECTS = [name for name, each in LLM_DIALECTS.items() if each.framing("", {}) == "sse"]
+
+
 def trial_of(name, base=None):
     return Case(tuple(name.split("+"))).variant(base or BaseStream.built_in("sse"))
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", SSE_DIALECTS)
 def test_lossless_cases_keep_the_meaning_and_broken_ones_lose_text(dialect):
     variants = applicable(BaseStream.built_in(dialect), CASES)
     assert len(variants) >= 40
@@ -102,7 +105,7 @@ def test_a_stream_with_no_terminal_event_has_no_early_end_and_no_error():
     assert [name for name in names if name.startswith(("early-end", "error"))] == []
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", SSE_DIALECTS)
 def test_a_file_shows_its_dialect_and_is_played_exactly(dialect, tmp_path):
     data = b": hello\r\n\r\n" + BaseStream.built_in(dialect).data + b"data: \xff"
     (tmp_path / "saved.txt").write_bytes(data)

@@ -1,0 +1,116 @@
+"""The Agent2Agent protocol, versions 0.3 and 1, over JSON-RPC and over plain HTTP."""
+
+from typing import Any
+
+from sse_chaos.core.dialects import json_rpc
+from sse_chaos.core.dialects import kinds as k
+from sse_chaos.core.dialects.dialect import (
+    ERROR_TEXT,
+    NOWHERE,
+    Dialect,
+    ErrorName,
+    Fields,
+    Place,
+    as_list,
+    as_map,
+    as_text,
+    at,
+)
+from sse_chaos.core.dialects.gemini import ERRORS, error_body
+from sse_chaos.core.dialects.sse import kinds_by_name
+from sse_chaos.core.framing import FramingName
+from sse_chaos.core.framing.message import Message
+from sse_chaos.core.framing.record import Record
+
+_METHODS = ("SendStreamingMessage", "SubscribeToTask", "message/stream", "tasks/resubscribe")
+# Version 1 puts an update under a key that says what it is. Version 0.3 gives it a `kind`.
+_KEYS = frozenset({"task", "message", "statusUpdate", "artifactUpdate"})
+_OLD_KINDS = ("task", "message", "status-update", "artifact-update")
+# The states that end a stream, spelled as version 1 does after `TASK_STATE_`.
+_LAST_STATES = {
+    **dict.fromkeys(("COMPLETED", "CANCELED", "INPUT_REQUIRED", "AUTH_REQUIRED"), k.DONE),
+    **dict.fromkeys(("FAILED", "REJECTED"), k.DONE | k.ERROR),
+}
+
+
+class A2a(Dialect):
+    """One message, or a task and then updates to its status and its artifacts."""
+
+    name = "a2a"
+    marks = ('contextId"', 'messageId"')
+
+    def recognises(self, event: Record, data: Fields) -> bool:
+        if "result" not in data and _KEYS.isdisjoint(data):
+            return False
+        update = _update(data)
+        if "messageId" in update:
+            return "role" in update and isinstance(update.get("parts"), list)
+        return "contextId" in update and ("artifact" in update or "status" in update)
+
+    def recognises_request(self, body: Fields) -> bool:
+        if json_rpc.is_json_rpc(body):
+            return body.get("method") in _METHODS
+        return {"messageId", "role", "parts"} <= as_map(body.get("message")).keys()
+
+    def kinds(self, event: Record) -> k.Kinds:
+        data = as_map(event.json)
+        update = _update(data)
+        status = as_map(update.get("status"))
+        kinds = kinds_by_name(event)
+        for part in as_list(at(update.get("artifact") or status.get("message") or update, "parts")):
+            kinds |= _part_kinds(as_map(part))
+        if state := as_text(status.get("state")):
+            state = state.upper().replace("-", "_").removeprefix("TASK_STATE_")
+            kinds |= _LAST_STATES.get(state, k.NOTHING)
+        if update.get("final") or "messageId" in update:
+            kinds |= k.DONE
+        return kinds | k.ERROR if data.get("error") else kinds
+
+    def error(
+        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+    ) -> list[Message]:
+        if self._is_json_rpc(place):
+            return [Message(event="error", data=json_rpc.error_response(error, place))]
+        status, name = ERRORS[error]
+        return [Message(event="error", data=error_body(status, ERROR_TEXT[error], name))]
+
+    def failed_result(self, error: ErrorName, place: Place = NOWHERE) -> list[Message]:
+        first = _update(self.first)
+        ids = {
+            "taskId": first.get("taskId") or first.get("id") or "task-1",
+            "contextId": first.get("contextId") or "context-1",
+        }
+        said: dict[str, Any] = {"messageId": "error-1", **ids}
+        if "kind" in first or "/" in as_text(place.request.get("method")):
+            parts = [{"kind": "text", "text": ERROR_TEXT[error]}]
+            said |= {"kind": "message", "role": "agent", "parts": parts}
+            status = {"state": "failed", "message": said}
+            result = {"kind": "status-update", **ids, "status": status, "final": True}
+        else:
+            said |= {"role": "ROLE_AGENT", "parts": [{"text": ERROR_TEXT[error]}]}
+            status = {"state": "TASK_STATE_FAILED", "message": said}
+            result = {"statusUpdate": {**ids, "status": status}}
+        wrapped = json_rpc.response(place, result=result) if self._is_json_rpc(place) else result
+        return [Message(data=wrapped)]
+
+    def _is_json_rpc(self, place: Place) -> bool:
+        shown = self.first or place.request
+        return not shown or json_rpc.is_json_rpc(shown)
+
+
+def _update(data: Fields) -> Fields:
+    """The task, message or update in an event, without what its version wraps it in."""
+    result = as_map(data.get("result")) if json_rpc.is_json_rpc(data) else data
+    if result.get("kind") in _OLD_KINDS:
+        return result
+    return as_map(next(iter(result.values())) if len(result) == 1 else None)
+
+
+def _part_kinds(part: Fields) -> k.Kinds:
+    """The protocol has no tool calls or reasoning. Google's ADK marks them in the metadata."""
+    metadata = as_map(part.get("metadata"))
+    if metadata.get("adk_type") == "function_call":
+        return k.WHOLE_CALL
+    if not part.get("text"):
+        return k.NOTHING
+    return k.REASONING if metadata.get("adk_thought") else k.TEXT

@@ -1,0 +1,121 @@
+"""AG-UI, the protocol between an agent and a page."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sse_chaos.core.dialects import kinds as k
+from sse_chaos.core.dialects.dialect import (
+    ERROR_TEXT,
+    NOWHERE,
+    ErrorName,
+    Fields,
+    Place,
+    as_map,
+    as_text,
+    words,
+)
+from sse_chaos.core.dialects.llm import FIRST_TURN, Answer, Ask, LlmDialect, answers_in
+from sse_chaos.core.dialects.sse import kinds_by_name
+from sse_chaos.core.framing import FramingName
+from sse_chaos.core.framing.message import Message
+from sse_chaos.core.framing.record import Record
+
+_KINDS = {
+    "TEXT_MESSAGE_CONTENT": k.TEXT,
+    "REASONING_MESSAGE_CONTENT": k.REASONING,
+    "THINKING_TEXT_MESSAGE_CONTENT": k.REASONING,  # its name before version 1
+    "TOOL_CALL_START": k.CALL_START,
+    "TOOL_CALL_ARGS": k.CALL_DELTA,
+    "TOOL_CALL_END": k.CALL_DONE,
+    "RUN_FINISHED": k.DONE,
+    "RUN_ERROR": k.ERROR,
+}
+# A chunk stands for a start, its content and its end. Its `delta` may be absent.
+_CHUNKS = {
+    "TEXT_MESSAGE_CHUNK": k.TEXT,
+    "REASONING_MESSAGE_CHUNK": k.REASONING,
+    "TOOL_CALL_CHUNK": k.CALL_DELTA,
+}
+# The field that an event must have, by its type's first word, to show the dialect.
+_TELLING_FIELD = {
+    "RUN": "runId",
+    "TEXT": "messageId",
+    "REASONING": "messageId",
+    "TOOL": "toolCallId",
+}
+
+
+class AgUi(LlmDialect):
+    """Unnamed, typed events from `RUN_STARTED` to `RUN_FINISHED`."""
+
+    name = "ag-ui"
+    marks = tuple(f"{word}_" for word in _TELLING_FIELD)
+
+    _chunked_call: Any = None  # the id of the call that chunks are filling
+
+    def recognises(self, event: Record, data: Fields) -> bool:
+        name = as_text(data.get("type"))
+        if not name.isupper():
+            return False
+        return name == "RUN_ERROR" or _TELLING_FIELD.get(name.partition("_")[0]) in data
+
+    def recognises_request(self, body: Fields) -> bool:
+        return {"threadId", "runId", "messages"} <= body.keys()
+
+    def kinds(self, event: Record) -> k.Kinds:
+        data = as_map(event.json)
+        name = as_text(data.get("type"))
+        kinds = _KINDS.get(name, k.NOTHING) | kinds_by_name(event)
+        if name in _CHUNKS and data.get("delta"):
+            kinds |= _CHUNKS[name]
+        if name == "TOOL_CALL_CHUNK" and data.get("toolCallId") not in (None, self._chunked_call):
+            self._chunked_call = data["toolCallId"]
+            kinds |= k.CALL_START
+        return kinds | k.USAGE if data.get("usage") else kinds
+
+    def error(
+        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+    ) -> list[Message]:
+        return [_event("RUN_ERROR", message=ERROR_TEXT[error], code=error)]
+
+    def _read(self, path: str, body: Fields) -> Ask | None:
+        if not self.recognises_request(body) or not isinstance(body["messages"], list):
+            return None
+        turn = answers_in(body["messages"], lambda m: m.get("role") in ("assistant", "reasoning"))
+        return Ask(turn, ids=(as_text(body["threadId"]), as_text(body["runId"])))
+
+    def answer(self, answer: Answer, ask: Ask = FIRST_TURN) -> Iterator[Message]:
+        thread_id, run_id = ask.ids or ("thread_1", ask.id("run_"))
+        run: dict[str, Any] = {"threadId": thread_id, "runId": run_id}
+        yield _event("RUN_STARTED", **run)
+        if answer.reasoning:
+            thought_id = ask.id("reasoning_")
+            yield _event("REASONING_START", messageId=thought_id)
+            yield from _message("REASONING", thought_id, "reasoning", answer.reasoning)
+            yield _event("REASONING_END", messageId=thought_id)
+        message_id = ask.id("msg_")
+        if answer.text:
+            yield from _message("TEXT", message_id, "assistant", answer.text)
+        for call_id, call in answer.calls_by_id(ask):
+            named = {"toolCallName": call.name, "parentMessageId": message_id}
+            yield _event("TOOL_CALL_START", toolCallId=call_id, **named)
+            yield from (_event("TOOL_CALL_ARGS", toolCallId=call_id, delta=p) for p in call.pieces)
+            yield _event("TOOL_CALL_END", toolCallId=call_id)
+        if answer.usage:
+            tokens = answer.tokens
+            run["usage"] = [{"inputTokens": tokens.input, "outputTokens": tokens.output}]
+        yield _event("RUN_FINISHED", **run)
+
+    def fixed_answer(self, text: str) -> list[Message]:
+        return [*self.answer(Answer(text=text))]
+
+
+def _message(sort: str, message_id: str, role: str, text: str) -> Iterator[Message]:
+    yield _event(f"{sort}_MESSAGE_START", messageId=message_id, role=role)
+    for word in words(text):
+        yield _event(f"{sort}_MESSAGE_CONTENT", messageId=message_id, delta=word)
+    yield _event(f"{sort}_MESSAGE_END", messageId=message_id)
+
+
+def _event(name: str, **fields: Any) -> Message:
+    return Message(data={"type": name, **fields})

@@ -1,0 +1,29 @@
+"""What the dialects that are built on JSON-RPC 2.0 share."""
+
+from typing import Any
+
+from sse_chaos.core.dialects.dialect import ERROR_TEXT, ErrorName, Fields, Place, at
+
+_INTERNAL_ERROR = -32603
+
+
+def is_json_rpc(data: Fields) -> bool:
+    return data.get("jsonrpc") == "2.0"
+
+
+def response(place: Place, **outcome: Any) -> dict[str, Any]:
+    """A response to the call that the stream is answering. A client ignores any other."""
+    return {"jsonrpc": "2.0", "id": _call_id(place), **outcome}
+
+
+def error_response(error: ErrorName, place: Place) -> dict[str, Any]:
+    return response(place, error={"code": _INTERNAL_ERROR, "message": ERROR_TEXT[error]})
+
+
+def _call_id(place: Place) -> Any:
+    if is_json_rpc(place.request) and "id" in place.request:
+        return place.request["id"]
+    # On a GET stream, the call was made in another request, and only an event can name it.
+    if "method" not in place.event:
+        return place.event.get("id")
+    return at(place.event, "params", "progressToken")  # MCP's SDKs use the call's id for it

@@ -1,0 +1,189 @@
+"""A model's answer in no provider's spelling, and what a dialect needs in order to spell it."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import pairwise
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from sse_chaos.core.dialects.dialect import Dialect, Fields, as_map, as_text
+from sse_chaos.core.framing import FramingName
+from sse_chaos.core.framing.message import Message, compact_json
+from sse_chaos.core.framing.record import NOT_JSON, parse_json
+from sse_chaos.core.values import Many, Model, Offset, Text, Word, any_case, as_json
+
+FinishReason = Literal["stop", "length", "content-filter", "tool-calls"]
+
+MODEL = "sse-chaos"
+CREATED = 1_767_225_600  # answers carry a fixed time, so that their bytes never change
+
+
+def _arguments(value: Any) -> Any:
+    if not isinstance(value, str | dict):
+        raise ValueError("should be a map, or text to be sent as it stands")
+    return str(value) if isinstance(value, str) else as_json(value)
+
+
+def _count_words(text: str) -> int:
+    return len(text.split()) or int(bool(text))
+
+
+class ToolCall(Model):
+    """A model's request to run a tool."""
+
+    name: Word
+    id: Word | None = Field(None, description="Default: one that no other call of any turn has.")
+    arguments: Annotated[dict[str, Any] | str, BeforeValidator(_arguments)] = Field(
+        default_factory=dict, description="A map, or text that is sent even if it is not JSON."
+    )
+
+    @property
+    def text(self) -> str:
+        """The arguments as the model wrote them."""
+        return self.arguments if isinstance(self.arguments, str) else compact_json(self.arguments)
+
+    @property
+    def value(self) -> Any:
+        """The arguments for a field that holds them parsed. Text that is no object stays text."""
+        parsed = parse_json(self.arguments) if isinstance(self.arguments, str) else NOT_JSON
+        return parsed if isinstance(parsed, dict) else self.arguments
+
+    @property
+    def is_malformed(self) -> bool:
+        return isinstance(self.value, str)
+
+    @property
+    def pieces(self) -> list[str]:
+        """The arguments' text in two pieces or more, if it has as many characters."""
+        text = self.text
+        size = min(8, len(text) // 2) or 1
+        return [text[start : start + size] for start in range(0, len(text), size)]
+
+
+class Usage(Model):
+    """The token counts that an answer reports."""
+
+    input_tokens: Offset = 1
+    output_tokens: Offset | None = Field(None, description="Default: the number of pieces sent.")
+
+
+class Tokens(NamedTuple):
+    input: int
+    output: int  # with the reasoning
+    reasoning: int
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output
+
+
+class Ask(NamedTuple):
+    """All that an answer depends on in its request."""
+
+    turn: int = 0  # how many answers the conversation already holds
+    stream: bool = True
+    usage: bool = True  # where a client must ask for it
+    ids: tuple[str, ...] = ()  # the request's own ids, which the answer repeats
+    endpoint: str = ""  # where one dialect has several shapes of answer
+
+    def id(self, prefix: str, nth: int = 1) -> str:
+        """An id for the nth thing of its sort in this turn, which no other turn uses."""
+        return f"{prefix}{self.turn + 1}_{nth}" if self.turn else f"{prefix}{nth}"
+
+
+FIRST_TURN = Ask()
+
+
+class Answer(Model):
+    """What a model says in one turn."""
+
+    reasoning: Text = ""
+    text: Text = ""
+    tool_call: ToolCall | None = None
+    tool_calls: Many[ToolCall] | None = Field(None, description="Calls to be run in parallel.")
+    finish_reason: Annotated[FinishReason, any_case(FinishReason)] | None = Field(
+        None, description="Default: `tool-calls` if there is a call, or else `stop`."
+    )
+    usage: Usage | None = None
+
+    @model_validator(mode="after")
+    def _one_list_of_calls(self) -> Self:
+        self.at_most_one("tool_call", "tool_calls")
+        return self
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [self.tool_call] if self.tool_call else self.tool_calls or []
+
+    def calls_by_id(self, ask: Ask, prefix: str = "call_") -> list[tuple[str, ToolCall]]:
+        return [(call.id or ask.id(prefix, nth), call) for nth, call in enumerate(self.calls, 1)]
+
+    @property
+    def finish(self) -> FinishReason:
+        return self.finish_reason or ("tool-calls" if self.calls else "stop")
+
+    @property
+    def tokens(self) -> Tokens:
+        """Unless `usage` says otherwise, one for each word and each piece of the arguments."""
+        reasoning = _count_words(self.reasoning)
+        output = self.usage.output_tokens if self.usage else None
+        if output is None:
+            output = reasoning + _count_words(self.text) + sum(len(c.pieces) for c in self.calls)
+        return Tokens(self.usage.input_tokens if self.usage else 1, output, min(reasoning, output))
+
+
+class LlmDialect(Dialect):
+    """A dialect that can also answer a request as its provider does."""
+
+    headers: ClassVar[dict[str, str]] = {}  # what the provider's clients need on a stream
+
+    def read(self, path: str, body: Any) -> Ask | None:
+        """What a request asks for, given its JSON; None if it is not in the provider's shape."""
+        return self._read(path, as_map(body))
+
+    @abstractmethod
+    def _read(self, path: str, body: Fields) -> Ask | None: ...
+
+    def framing(self, path: str, query: Mapping[str, list[str]]) -> FramingName:
+        """How the provider frames a stream at this URL."""
+        return "sse"
+
+    @abstractmethod
+    def answer(self, answer: Answer, ask: Ask = FIRST_TURN) -> Iterator[Message]:
+        """A whole stream, a word an event. Each is made when it is asked for: text may be long."""
+
+    def json_answer(self, answer: Answer, ask: Ask) -> Any:
+        """The body for a request that asks for no stream. Only needed if `read` can say so."""
+        raise NotImplementedError(f"{self.name} always streams")
+
+    def http_error(self, status: int, message: str) -> Any:
+        """The JSON body of a response with that status."""
+        return {"error": {"message": message}}
+
+    def fixed_answer(self, text: str) -> list[Message] | None:
+        """A stream of this text for `check`, which needs the same events for every request.
+
+        None if `answer` gives that already.
+        """
+        return None
+
+
+def answers_in(items: Iterable[Any], by_model: Callable[[Fields], bool]) -> int:
+    """How many answers a conversation holds: each is a run of the model's items.
+
+    A run at the very end is not counted, since the model is asked to go on with it.
+    """
+    marks = (by_model(as_map(item)) for item in items)
+    return sum(this and not following for this, following in pairwise(marks))
+
+
+def by_assistant(message: Fields) -> bool:
+    return message.get("role") == "assistant"
+
+
+def answers_up_to(previous_id: Any, prefix: str) -> int:
+    """How many answers a server would hold, for a request that names the last one by its id."""
+    own = re.fullmatch(rf"{prefix}([0-9]{{1,9}})", as_text(previous_id))
+    return int(own[1]) if own else int(bool(previous_id))

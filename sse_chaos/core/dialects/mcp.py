@@ -1,0 +1,59 @@
+"""The Model Context Protocol, over streamable HTTP and over the older SSE transport."""
+
+from sse_chaos.core.dialects import json_rpc
+from sse_chaos.core.dialects import kinds as k
+from sse_chaos.core.dialects.dialect import (
+    ERROR_TEXT,
+    NOWHERE,
+    Dialect,
+    ErrorName,
+    Fields,
+    Place,
+    as_map,
+    as_text,
+    at,
+)
+from sse_chaos.core.dialects.sse import kinds_by_name
+from sse_chaos.core.framing import FramingName
+from sse_chaos.core.framing.message import Message
+from sse_chaos.core.framing.record import Record
+
+_METHODS = {"notifications/progress": k.CALL_DELTA, "ping": k.PING}
+
+
+class Mcp(Dialect):
+    """A server's JSON-RPC messages: notifications while a call runs, then its response."""
+
+    name = "mcp"
+    marks = ('jsonrpc"',)
+
+    def recognises(self, event: Record, data: Fields) -> bool:
+        return json_rpc.is_json_rpc(data)
+
+    def recognises_request(self, body: Fields) -> bool:
+        return json_rpc.is_json_rpc(body)
+
+    def kinds(self, event: Record) -> k.Kinds:
+        data = as_map(event.json)
+        kinds = _METHODS.get(as_text(data.get("method")), k.NOTHING) | kinds_by_name(event)
+        if "result" in data:
+            kinds |= k.DONE | _result_kinds(as_map(data["result"]))
+        return kinds | k.ERROR if data.get("error") else kinds
+
+    def error(
+        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+    ) -> list[Message]:
+        return [Message(event="message", data=json_rpc.error_response(error, place))]
+
+    def failed_result(self, error: ErrorName, place: Place = NOWHERE) -> list[Message]:
+        content = [{"type": "text", "text": ERROR_TEXT[error]}]
+        result = {"resultType": "complete", "content": content, "isError": True}
+        return [Message(event="message", data=json_rpc.response(place, result=result))]
+
+
+def _result_kinds(result: Fields) -> k.Kinds:
+    """Only a tool's result has a list as its `content`."""
+    if not isinstance(content := result.get("content"), list):
+        return k.NOTHING
+    kinds = k.CALL_DONE | k.ERROR if result.get("isError") else k.CALL_DONE
+    return kinds | k.TEXT if any(at(block, "text") for block in content) else kinds
