@@ -4,7 +4,9 @@
 export type Rule =
   | (CloseRule & {fault: "close"})
   | (CoalesceRule & {fault: "coalesce"})
+  | (CompressRule & {fault: "compress"})
   | (CorruptRule & {fault: "corrupt"})
+  | (CutRule & {fault: "cut"})
   | (DelayRule & {fault: "delay"})
   | (DropRule & {fault: "drop"})
   | (DuplicateRule & {fault: "duplicate"})
@@ -295,6 +297,45 @@ export interface CoalesceRule extends RuleBase {
   /** The longest that a record is held. */
   maxWaitMs?: number | null;
 }
+/** The answer is gzipped on its way, as a gateway would do it. */
+export interface CompressRule extends RuleBase {
+  fault?: "compress";
+  /** Each write goes out at once; if false, at the end. */
+  flush?: boolean;
+}
+/** The upstream does the work, but its answer is lost or cut short, stream or not. */
+export interface CutRule extends RuleBase {
+  fault?: "cut";
+  /** The wait between the last byte and a failure. Default: the profile's. */
+  settleMs?: number | null;
+  /** On HTTP/2, the code of an abort or a reset, such as `CANCEL`. */
+  h2_code?:
+    | (
+        | "NO_ERROR"
+        | "PROTOCOL_ERROR"
+        | "INTERNAL_ERROR"
+        | "FLOW_CONTROL_ERROR"
+        | "SETTINGS_TIMEOUT"
+        | "STREAM_CLOSED"
+        | "FRAME_SIZE_ERROR"
+        | "REFUSED_STREAM"
+        | "CANCEL"
+        | "COMPRESSION_ERROR"
+        | "CONNECT_ERROR"
+        | "ENHANCE_YOUR_CALM"
+        | "INADEQUATE_SECURITY"
+        | "HTTP_1_1_REQUIRED"
+      )
+    | null;
+  /** How long the upstream is still read after the client's answer has ended. */
+  keepUpstreamMs?: number | null;
+  /** How much of the body the client gets. 0 loses the head too. */
+  afterBytes?: number | null;
+  /** In place of `afterBytes`: this long after the answer's head. */
+  afterMs?: number | null;
+  /** How the connection ends. */
+  end?: "clean" | "abort" | "reset" | "disconnect";
+}
 /** Extra copies follow the record. */
 export interface DuplicateRule extends RuleBase {
   fault?: "duplicate";
@@ -451,6 +492,25 @@ export interface ReframeRule extends RuleBase {
 /** A network error comes before any response, of a kind that browsers do not silently retry. */
 export interface RefuseRule extends RuleBase {
   fault?: "refuse";
+  /** On HTTP/2, the code of the stream's reset. Default: `CANCEL`. */
+  h2_code?:
+    | (
+        | "NO_ERROR"
+        | "PROTOCOL_ERROR"
+        | "INTERNAL_ERROR"
+        | "FLOW_CONTROL_ERROR"
+        | "SETTINGS_TIMEOUT"
+        | "STREAM_CLOSED"
+        | "FRAME_SIZE_ERROR"
+        | "REFUSED_STREAM"
+        | "CANCEL"
+        | "COMPRESSION_ERROR"
+        | "CONNECT_ERROR"
+        | "ENHANCE_YOUR_CALM"
+        | "INADEQUATE_SECURITY"
+        | "HTTP_1_1_REQUIRED"
+      )
+    | null;
 }
 /** The record falls behind later events, and shares a write with the last of them. */
 export interface ReorderRule extends RuleBase {

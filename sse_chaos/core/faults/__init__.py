@@ -2,7 +2,9 @@
 
 from sse_chaos.core.faults.close import Close
 from sse_chaos.core.faults.coalesce import Coalesce
+from sse_chaos.core.faults.compress import Compress
 from sse_chaos.core.faults.corrupt import Corrupt
+from sse_chaos.core.faults.cut import Cut
 from sse_chaos.core.faults.delay import Delay
 from sse_chaos.core.faults.drop import Drop
 from sse_chaos.core.faults.duplicate import Duplicate
@@ -38,6 +40,8 @@ _IN_ORDER: list[type[Rule]] = [
     Coalesce,
     Hang,
     Headers,
+    Compress,
+    Cut,
     Refuse,
     Respond,
 ]

@@ -1,16 +1,23 @@
-from typing import Literal
+from typing import Annotated, Literal
 
+from pydantic import Field
+
+from sse_chaos.core.rules.plan import Finish
 from sse_chaos.core.rules.request_plan import RequestPlan
 from sse_chaos.core.rules.rule import Draw, RequestRule, Resolved
+from sse_chaos.core.values import H2Code, any_case
 
 
 class Refuse(RequestRule):
     """A network error comes before any response, of a kind that browsers do not silently retry."""
 
     fault: Literal["refuse"] = "refuse"
+    h2_code: Annotated[H2Code, any_case(H2Code)] | None = Field(
+        None, description="On HTTP/2, the code of the stream's reset. Default: `CANCEL`."
+    )
 
     answers = True
 
     def apply(self, plan: RequestPlan, draw: Draw) -> Resolved:
-        plan.refused = True
-        return {}
+        plan.refusal = Finish("reset", h2_code=self.h2_code)
+        return {"h2Code": self.h2_code}

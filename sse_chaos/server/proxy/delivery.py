@@ -1,12 +1,12 @@
-"""Runs one stream: feeds it from its source, and carries out its actions on the wire.
+"""Takes an answer's body from its source to its reply: as it is, or through a stream's rules.
 
-There is no writing task. Whatever may give the stream something to do (bytes, a timer, a control
-call, the client catching up) calls `_pump`, so every wait can be interrupted.
+There is no reading or writing task. Whatever may give a stream something to do (bytes, a timer, a
+control call, the client catching up) calls `_pump`, so every wait can be interrupted. Once the
+reply has ended, whatever the source still pushes is dropped.
 """
 
 import asyncio
 import time
-from contextlib import aclosing
 from dataclasses import dataclass
 from math import inf
 
@@ -15,13 +15,12 @@ from sse_chaos.core.choosing.ruleset import Choice, Ruleset
 from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.stream.actions import End, Write
-from sse_chaos.core.stream.inbox import SLICE
 from sse_chaos.core.stream.stream import Stream
+from sse_chaos.core.values import Ending
 from sse_chaos.server.capture.exchange import Exchange
+from sse_chaos.server.proxy.reply import Reply
 from sse_chaos.server.scopes.scope import Scope
-from sse_chaos.server.settings import Limits
-from sse_chaos.server.transport.messages import Responder
-from sse_chaos.server.transport.source import BrokenSourceError, Chunks
+from sse_chaos.server.transport.source import Source
 
 _TIMER_GRAIN = 0.001
 _OWN_SHARE = 64 << 10
@@ -34,55 +33,79 @@ class ReadAhead:
     total: int = 0
 
 
+class PlainDelivery:
+    """Passes on a body that is no stream of events, as fast as the client takes it."""
+
+    def __init__(self, source: Source, reply: Reply) -> None:
+        self._source = source
+        self._reply = reply
+
+    async def run(self) -> End:
+        self._source.start(self)
+        return await self._reply.ended
+
+    def receive(self, data: bytes) -> None:
+        reply = self._reply
+        if not reply.ended.done():
+            reply.write(data)
+        if not reply.ended.done() and reply.responder.congested:
+            self._source.pause()
+            reply.responder.drained().add_done_callback(lambda _: self._source.resume())
+
+    def finish(self, how: Ending) -> None:
+        self._reply.end(End(how, self._reply.settle_ms, by_fault=False))
+
+
 class Delivery:
+    """Runs one stream: gives it the source's bytes and the time, and carries out its actions."""
+
     def __init__(
         self,
+        source: Source,
+        reply: Reply,
         scope: Scope,
         exchange: Exchange,
         request: Request,
-        responder: Responder,
         framing: FramingName,
-        limits: Limits,
         read_ahead: ReadAhead,
     ) -> None:
         self.request = request
+        self._source = source
+        self._reply = reply
+        self._ended = reply.ended
         self._scope = scope
         self._exchange = exchange
-        self._responder = responder
-        self._limits = limits
+        self._limits = limits = scope.limits
         self._read_ahead = read_ahead
         self._queued = 0  # this stream's share of that
+        self._paused = False
         framer = FRAMERS[framing](limits.record)
         self._stream = Stream(
             framer, scope.ruleset, request, time.monotonic(), limits.held, limits.history
         )
         exchange.framing, exchange.stream = framing, self._stream
         self._loop = asyncio.get_running_loop()
-        self._ended: asyncio.Future[End] = self._loop.create_future()
         self._timer: asyncio.Handle | None = None
         self._timer_at = inf
-        self._room: asyncio.Future[None] | None = None
         self._awaits_client = False
 
-    async def run(self, chunks: Chunks) -> None:
+    async def run(self) -> End:
         self._scope.steering.add_stream(self, self._exchange)
-        reader = asyncio.create_task(self._read(chunks))
         try:
             if self._scope.closed:
                 self.cancel()
             self._pump()
-            end = await self._ended
+            self._source.start(self)
+            return await self._ended
         finally:
             self._ended.cancel()
             self._scope.steering.remove_stream(self)
             self._set_timer(inf, 0)
             self._read_ahead.total -= self._queued
             self._stream.close()
-            reader.cancel()
-        await self._responder.end(end.how, end.settle_ms)
 
     def trigger(self, choice: Choice) -> bool:
-        taken = self._stream.trigger(choice, time.monotonic())
+        taken = not self._ended.done() and self._stream.trigger(choice, time.monotonic())
         self._pump()
         return taken
 
@@ -98,40 +121,20 @@ class Delivery:
     def cancel(self) -> None:
         self._ended.cancel()
 
-    def _receive(self, data: bytes) -> None:
+    def receive(self, data: bytes) -> None:
+        if self._ended.done():
+            return
         now = time.monotonic()
         self._exchange.capture.keep_upstream(data, self._exchange.elapsed_ms(now))
         self._stream.receive(data, now)
-        if self._queued and not self._ended.done():
-            self._count_queued()  # earlier bytes still wait, so these can start nothing
+        if self._queued:
+            self._weigh_queue()  # earlier bytes still wait, so these can start nothing
         else:
             self._pump()
 
-    async def _read(self, chunks: Chunks) -> None:
-        stream = self._stream
-        try:
-            async with aclosing(chunks):
-                async for data in chunks:
-                    self._receive(data)
-                    if self._ended.done():
-                        return
-                    if self._is_full():
-                        self._room = self._loop.create_future()
-                        await self._room
-                    elif len(data) >= SLICE:
-                        await asyncio.sleep(0)  # a source with more at hand never waits
-            stream.finish("clean")
-        except BrokenSourceError as broken:
-            stream.finish(broken.how)
-        except Exception as error:
-            self._fail(error)
+    def finish(self, how: Ending) -> None:
+        self._stream.finish(how)
         self._pump()
-
-    def _is_full(self) -> bool:
-        """A stream may always read a little ahead, so that others' floods do not make it late."""
-        return self._queued >= self._limits.read_ahead or (
-            self._queued >= _OWN_SHARE and self._read_ahead.total >= self._limits.read_ahead_total
-        )
 
     def _pump(self) -> None:
         if self._ended.done():
@@ -139,42 +142,47 @@ class Delivery:
         try:
             self._carry_out()
         except Exception as error:
-            self._fail(error)
-
-    def _fail(self, error: Exception) -> None:
-        """Raised in a callback, it would leave the client waiting for ever."""
-        if not self._ended.done():
+            # Raised in a callback, it would leave the client waiting for ever.
+            if self._ended.done():
+                raise
             self._ended.set_exception(error)
 
     def _carry_out(self) -> None:
-        stream, exchange, responder = self._stream, self._exchange, self._responder
+        stream, exchange, reply = self._stream, self._exchange, self._reply
         now = time.monotonic()
-        congested = responder.congested
+        congested = reply.responder.congested
         for action in stream.advance(now, congested=congested):
             if isinstance(action, Write):
-                responder.write(action.data)
+                if (size := reply.write(action.data)) < len(action.data):
+                    action = _first_bytes(action, size)
                 exchange.capture.keep_delivered(action, exchange.elapsed_ms(now))
             elif isinstance(action, Log):
                 self._scope.note(action, exchange)
             else:
-                exchange.ending = action.how
-                clean = action.how == "clean"
-                exchange.close("fault" if action.by_fault else "upstream" if clean else "error")
-                self._ended.set_result(action)
+                reply.end(action)
+            if self._ended.done():
                 return
         if stream.wake_at != self._timer_at:
             self._set_timer(stream.wake_at, now)
         if congested and not self._awaits_client:
             self._awaits_client = True
-            responder.drained().add_done_callback(self._on_drained)
-        self._count_queued()
-        if self._room is not None and not self._room.done() and not self._is_full():
-            self._room.set_result(None)
+            reply.responder.drained().add_done_callback(self._on_drained)
+        if stream.inbox.queued != self._queued:
+            self._weigh_queue()
 
-    def _count_queued(self) -> None:
-        queued = self._stream.inbox.queued
+    def _weigh_queue(self) -> None:
+        """A stream may always read a little ahead, so that others' floods do not make it late."""
+        queued, limits = self._stream.inbox.queued, self._limits
         self._read_ahead.total += queued - self._queued
         self._queued = queued
+        full = queued >= limits.read_ahead or (
+            queued >= _OWN_SHARE and self._read_ahead.total >= limits.read_ahead_total
+        )
+        if full:
+            self._source.pause()
+        elif self._paused:
+            self._source.resume()
+        self._paused = full
 
     def _set_timer(self, at: float, now: float) -> None:
         if self._timer is not None:
@@ -194,3 +202,12 @@ class Delivery:
     def _on_drained(self, _: object) -> None:
         self._awaits_client = False
         self._pump()
+
+
+def _first_bytes(write: Write, size: int) -> Write:
+    spans, room = [], size
+    for span in write.spans:
+        if room > 0:
+            spans.append(span._replace(length=min(span.length, room)))
+        room -= span.length
+    return Write(write.data[:size], spans)

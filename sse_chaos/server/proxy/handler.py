@@ -1,31 +1,40 @@
 """One request's way through the proxy: its scope, its faults, then a fixture or an upstream."""
 
+import asyncio
 import json
-from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field, replace
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
-import aiohttp
 from multidict import CIMultiDict
 
-from sse_chaos.core.framing import FRAMERS, FramingName, framing_of
+from sse_chaos.core.choosing.firing import Log
+from sse_chaos.core.choosing.ruleset import Choice
+from sse_chaos.core.dialects import framing_of
+from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.rules.plan import SETTLE_MS
 from sse_chaos.core.rules.request_plan import RequestPlan, Response
 from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
+from sse_chaos.core.stream.actions import End
+from sse_chaos.core.values import Ending
 from sse_chaos.server.capture.capture import KEPT_BODY
 from sse_chaos.server.capture.exchange import EndedBy, Exchange
 from sse_chaos.server.capture.recorder import Recorder
-from sse_chaos.server.capture.redaction import redact_url
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.proxy import headers
-from sse_chaos.server.proxy.delivery import Delivery, ReadAhead
+from sse_chaos.server.proxy.delivery import Delivery, PlainDelivery, ReadAhead
 from sse_chaos.server.proxy.playback import played
+from sse_chaos.server.proxy.redirects import point_back
+from sse_chaos.server.proxy.reply import AnswerFault, Reply
 from sse_chaos.server.scopes.fixtures import Playback
 from sse_chaos.server.scopes.registry import DEFAULT, Scopes
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.scopes.tags import HEADER, Tagged
 from sse_chaos.server.settings import Settings, Upstream
+from sse_chaos.server.transport.inflating import DECODABLE, Inflated
+from sse_chaos.server.transport.link import Link
 from sse_chaos.server.transport.messages import (
     Headers,
     Incoming,
@@ -33,10 +42,18 @@ from sse_chaos.server.transport.messages import (
     expects_continue,
     has_body,
 )
-from sse_chaos.server.transport.source import DECODABLE, BrokenSourceError, Chunks, inflated
+from sse_chaos.server.transport.round_trip import Outgoing
+from sse_chaos.server.transport.source import (
+    Answer,
+    BrokenSourceError,
+    Chunks,
+    Generated,
+    Source,
+    Watched,
+)
 from sse_chaos.server.transport.tunnel import tunnel
 from sse_chaos.server.transport.upload import Upload
-from sse_chaos.server.transport.upstream import Upstreams, body_of
+from sse_chaos.server.transport.upstream import StaleConnectionError, Upstreams
 
 _PREFLIGHT_ANSWER = Response(204, {}, b"")
 
@@ -50,21 +67,35 @@ class Shared:
     upstreams: Upstreams
     recorder: Recorder | None
     read_ahead: ReadAhead = field(default_factory=ReadAhead)
+    _kept_open: set[asyncio.Task[bool]] = field(default_factory=set)
 
     @classmethod
     @asynccontextmanager
     async def opened(cls, settings: Settings, scopes: Scopes) -> AsyncIterator[Self]:
         recorder = Recorder(settings.record) if settings.record else None
-        upstreams = Upstreams(settings)
-        try:
-            yield cls(settings, scopes, upstreams, recorder)
-        finally:
-            await upstreams.close()
+        with closing(Upstreams(settings)) as upstreams:
+            shared = cls(settings, scopes, upstreams, recorder)
+            try:
+                yield shared
+            finally:
+                for waiting in shared._kept_open:
+                    waiting.cancel()
+
+    def keep_open(self, source: Source, ms: float, scope: Scope) -> None:
+        """Goes on reading a source whose answer has ended, for so long or until its scope ends."""
+        waiting = asyncio.create_task(scope.wait_until(lambda: False, ms))
+        self._kept_open.add(waiting)
+        waiting.add_done_callback(self._kept_open.discard)
+        waiting.add_done_callback(lambda _: source.close())
+        source.resume()
 
 
 class RequestHandler:
+    """Answers one request that is not for the control API."""
+
     _scope: Scope
     _exchange: Exchange
+    _reply: Reply
 
     def __init__(
         self, shared: Shared, incoming: Incoming, responder: Responder, tagged: Tagged
@@ -74,17 +105,27 @@ class RequestHandler:
         self._tagged = tagged
         self._responder = responder
         self._plan = RequestPlan()
-        preflight = headers.is_preflight(incoming)
-        self._request = Request(incoming.method, tagged.target, incoming.authority, b"", preflight)
+        self._request = Request(
+            incoming.method,
+            tagged.target,
+            incoming.authority,
+            preflight=headers.is_preflight(incoming),
+            headers=headers.by_name(incoming.headers),
+        )
         self._upload = Upload(incoming.body) if incoming.body else None
 
     async def run(self) -> None:
         if expects_continue(self._incoming):
             self._responder.inform(100)
         try:
-            await self._run_in(await self._find_scope())
+            if self._incoming.untouched and self._incoming.upstream is not None:
+                await self._pass_untouched(self._incoming.upstream)
+            else:
+                await self._run_in(await self._find_scope())
         except HttpError as error:
-            await self._send(self._explain(error))
+            await self._explain(error)
+        except StaleConnectionError:
+            await self._responder.end("abort")
         finally:
             if self._upload is not None:
                 self._upload.close()
@@ -92,64 +133,88 @@ class RequestHandler:
     async def _find_scope(self) -> Scope:
         scopes, scope_id = self._shared.scopes, self._tagged.scope_id
         if scope_id is None and scopes.claims:
-            scope_id = scopes.claimant(self._request)  # by its URL, before any wait for the body
+            scope_id = await scopes.claims.claimant(self._request)  # before any wait for the body
         if scope_id is None and scopes.claims and self._upload is not None:
             await self._read_body(SELECTED_BODY)
-            scope_id = scopes.claimant(self._request)
+            scope_id = await scopes.claims.claimant(self._request)
         if scopes.get(scope_id or DEFAULT, status=502).reads_body:
             await self._read_body(SELECTED_BODY)
         return scopes.get(scope_id or DEFAULT, status=502)
 
-    async def _read_body(self, size: int) -> None:
+    async def _read_body(self, size: int) -> bytes:
         if self._upload is not None:
             self._request.body = await self._upload.wait_for(size)
+        return self._request.body
+
+    def _note_body(self, head: bytes) -> None:
+        self._request.body = head  # for recorders, and the selectors of later rules and triggers
+        self._exchange.capture.keep_body(head)
 
     async def _run_in(self, scope: Scope) -> None:
+        incoming = self._incoming
         self._scope = scope
-        self._exchange = exchange = scope.begin(self._request, self._incoming.headers.items())
-        exchange.protocol = self._incoming.protocol
+        self._exchange = exchange = scope.begin(self._request, incoming.headers.items())
+        exchange.protocol = incoming.protocol
         if self._upload is not None:
-            self._upload.on_head = exchange.capture.keep_body
-            exchange.capture.keep_body(self._upload.head)
+            self._upload.on_head = self._note_body
+            self._note_body(self._upload.head)
+        self._reply = reply = Reply(
+            incoming, self._responder, scope.ruleset.settle_ms, partial(_note_ending, exchange)
+        )
         try:
             await self._apply_request_faults()
             await self._answer()
-        except HttpError as error:
+        except (HttpError, StaleConnectionError) as error:
             exchange.error = str(error)
-            await self._answer_with(self._explain(error), "error")
+            if isinstance(error, HttpError):
+                exchange.status = self._error_response(error).status
+            exchange.close("error")
+            raise
+        except asyncio.CancelledError:
+            self._note_disconnect()
+            reply.close("the client left first")
+            raise
         except Exception:
             exchange.close("error")
             raise
         finally:
+            reply.close("there was no answer to act on")
             scope.end(exchange)
 
     async def _apply_request_faults(self) -> None:
         scope, plan, ruleset = self._scope, self._plan, self._scope.ruleset
         for choice in ruleset.choose_for_request(self._request):
             # A new profile, set during a hang, lets the request go as it is.
-            if scope.ruleset is not ruleset or plan.refused or plan.response:
+            if scope.ruleset is not ruleset or plan.refusal or plan.response:
                 return
-            if not choice.active.spent:
+            if choice.active.spent:
+                continue
+            if change := _planned_by(choice).on_answer:
+                self._reply.faults.append(AnswerFault(change, choice, scope, self._exchange))
+            else:
                 scope.note(choice.fire(plan, {"method": self._request.method}), self._exchange)
             if plan.hang is not None:
                 silence, plan.hang = plan.hang, None
                 await scope.steering.hang(silence, choice.active.name, self._exchange)
 
     async def _answer(self) -> None:
-        if self._plan.refused:
+        if (refusal := self._plan.refusal) is not None:
             await self._read_body(KEPT_BODY + 1)
             self._exchange.close("fault")
-            await self._responder.refuse(SETTLE_MS)
+            await self._responder.refuse(self._reply.settle_ms, refusal.h2_code)
         elif self._plan.response is not None:
             await self._answer_with(self._plan.response, "fault")
         elif self._request.preflight and self._owns_preflight():
             await self._answer_with(_PREFLIGHT_ANSWER, "upstream")
         elif playback := self._find_playback():
             await self._play(playback)
-        elif upstream := self._shared.upstreams.serving(self._request.path):
+        elif upstream := self._incoming.upstream or self._shared.upstreams.serving(
+            self._request.path
+        ):
             await self._forward(upstream)
         else:
-            asked = f"{self._request.method} {redact_url(self._request.target)[:500]}"
+            url = self._shared.scopes.redaction.url(self._request.target)
+            asked = f"{self._request.method} {url[:500]}"
             message = f"no upstream serves {asked}, and no fixture matches it"
             raise HttpError(502, "no_upstream", f"{message}; add --upstream or a fixture")
 
@@ -163,134 +228,211 @@ class RequestHandler:
             or self._scope.ruleset.may_respond(announced)
         )
 
-    def _explain(self, error: HttpError) -> Response:
+    def _error_response(self, error: HttpError) -> Response:
         """A preflight is let through, so that the page gets to read the error itself."""
         if self._request.preflight:
             return _PREFLIGHT_ANSWER
         body = json.dumps(error.body).encode()
         return Response(error.status, {"Content-Type": "application/json"}, body)
 
-    async def _answer_with(self, response: Response, by: EndedBy) -> None:
-        if by != "error":
-            await self._read_body(KEPT_BODY + 1)
-        self._exchange.status = response.status
-        self._exchange.close(by)
-        await self._send(response)
-
-    async def _send(self, response: Response) -> None:
-        head = self._own_headers(response.headers)
-        if response.status not in (204, 304):
-            head["Content-Length"] = str(len(response.body))
-        self._responder.start(response.status, headers.edit(head, self._plan.response_headers))
+    async def _explain(self, error: HttpError) -> None:
+        """Sends the proxy's own error, which no fault may cut or hide."""
+        response = self._error_response(error)
+        answer = self._own_answer(response.status, response.headers.items(), response.body)
+        self._responder.start(
+            answer.status, headers.edit(answer.headers, self._plan.response_headers)
+        )
         self._responder.write(response.body)
         await self._responder.end()
 
-    def _own_headers(self, given: dict[str, str | None]) -> Headers:
-        cors = headers.cors(self._incoming, given | self._plan.response_headers)
-        return headers.edit(CIMultiDict({"Cache-Control": "no-store", **cors}), given)
+    def _own_answer(
+        self, status: int, given: Iterable[tuple[str, str | None]], body: bytes | Chunks
+    ) -> Answer:
+        """An answer that no upstream made. A header given as None removes a default."""
+        given = list(given)
+        cors = headers.cors(self._incoming, dict(given) | self._plan.response_headers)
+        head = CIMultiDict({"Cache-Control": "no-store", **cors})
+        headers.edit(head, {name: None for name, _ in given})
+        head.extend([(name, value) for name, value in given if value is not None])
+        head.popall("Content-Length", None)
+        if isinstance(body, bytes) and status not in (204, 304):
+            head["Content-Length"] = str(len(body))
+        return Answer(
+            status, head, Generated(body if has_body(self._request.method, status) else b"")
+        )
+
+    async def _answer_with(self, response: Response, by: EndedBy) -> None:
+        await self._read_body(KEPT_BODY + 1)
+        answer = self._own_answer(response.status, response.headers.items(), response.body)
+        self._exchange.close(by)
+        await self._deliver(answer, answer.headers, None)
 
     def _find_playback(self) -> Playback | None:
         seen = headers.edit(self._incoming.headers.copy(), self._plan.request_headers)
-        last_event_id = seen.get("Last-Event-ID")
-        return self._scope.fixtures.playback(self._request, last_event_id, self._exchange)
+        request = replace(self._request, headers=headers.by_name(seen))
+        return self._scope.fixtures.playback(request, seen.get("Last-Event-ID"), self._exchange)
 
     async def _play(self, playback: Playback) -> None:
         fixture = playback.fixture
         content_type = fixture.content_type or FRAMERS[playback.framing].content_type
         given: dict[str, str | None] = {"Content-Type": content_type, **fixture.headers}
         if playback.steps is None:
-            await self._answer_with(Response(204, {}, b""), "upstream")
-        elif not has_body(self._request.method, fixture.status):
-            await self._answer_with(Response(fixture.status, given, b""), "upstream")
+            await self._send_fixture(204, [], None, b"")
         else:
-            await self._read_body(KEPT_BODY + 1)
-            head = self._own_headers(given | {"Cache-Control": "no-cache"})
-            self._start(fixture.status, headers.for_stream(head))
-            await self._delivery(playback.framing).run(played(playback))
+            await self._send_fixture(
+                fixture.status, list(given.items()), playback.framing, played(playback)
+            )
+
+    async def _send_fixture(
+        self,
+        status: int,
+        given: Sequence[tuple[str, str | None]],
+        framing: FramingName | None,
+        body: bytes | Chunks,
+    ) -> None:
+        await self._read_body(KEPT_BODY + 1)
+        answer = self._own_answer(status, given, body)
+        head = self._for_client(answer, None)
+        if framing is not None and has_body(self._request.method, status):
+            head["Cache-Control"] = "no-cache"
+            await self._deliver(answer, head, framing)
+        else:
+            await self._deliver(answer, head, None)
 
     async def _forward(self, upstream: Upstream) -> None:
         shared, request = self._shared, self._request
         sent = headers.for_upstream(
             self._incoming, upstream, preserve_host=shared.settings.preserve_host
         )
+        headers.offer_only_decodable(sent)
         headers.edit(sent, self._plan.request_headers)
-        body = self._upload.pieces() if self._upload else None
-        response = await shared.upstreams.send(upstream, request.method, request.target, sent, body)
-        try:
-            head = headers.end_to_end(response.headers)
-            self._exchange.content_type = head.get("Content-Type")
-            self._exchange.content_encoding = head.get("Content-Encoding")
-            if "Location" in head:
-                upstreams = (upstream, *shared.upstreams.all)
-                prefix = self._tagged.prefix
-                head["Location"] = headers.point_back(
-                    head["Location"], upstreams, request.host, prefix
-                )
-            if response.status == 101:
-                head.update(
-                    {"Connection": "Upgrade", "Upgrade": response.headers.get("Upgrade", "")}
-                )
-                self._start(101, head, response.reason)
-                self._exchange.close(await tunnel(self._responder.upgrade(), response))
-                await self._responder.end()
-            elif framing := self._framing(response):
-                self._start(response.status, headers.for_stream(head), response.reason)
-                await self._relay(response, framing)
-            else:
-                self._start(response.status, head, response.reason)
-                await self._copy(body_of(response))
-        finally:
-            response.close()
+        answer = await self._ask(upstream, request.target, sent)
+        self._exchange.content_type = answer.headers.get("Content-Type")
+        self._exchange.content_encoding = answer.headers.get("Content-Encoding")
+        framing = self._framing(answer)
+        if framing is not None and (encoding := headers.encoding_of(answer.headers)) != "identity":
+            answer.body = Inflated(answer.body, encoding)
+        if framing is not None and shared.recorder is not None:
+            watcher = _Recording(shared.recorder, request, framing, answer)
+            answer.body = Watched(answer.body, watcher)
+        await self._deliver(answer, self._for_client(answer, upstream), framing)
 
-    def _framing(self, response: aiohttp.ClientResponse) -> FramingName | None:
+    async def _pass_untouched(self, upstream: Upstream) -> None:
+        """For a host that is only let through: the request has no scope, and meets no fault."""
+        self._reply = reply = Reply(self._incoming, self._responder, SETTLE_MS)
+        sent = headers.passed_on(self._incoming)
+        sent.setdefault("Host", upstream.authority)
+        answer = await self._ask(upstream, self._incoming.target, sent)
+        with closing(answer.body):
+            reply.start(answer.status, headers.for_client(answer), answer.reason, {})
+            await self._copy(answer.body)
+        await reply.finish(answer.trailers)
+
+    async def _ask(self, upstream: Upstream, target: str, sent: Headers) -> Answer:
+        if upstream.mounted:
+            target = target.removeprefix(upstream.prefix)
+        if target != "*":
+            target = upstream.base_path + target
+            target = target if target.startswith("/") else "/" + target
+        body = self._upload.pieces() if self._upload else None
+        request = Outgoing(self._request.method, target, sent, body, self._reply.inform)
+        return await self._shared.upstreams.send(upstream, request, self._incoming.connection)
+
+    def _for_client(self, answer: Answer, sender: Upstream | None) -> Headers:
+        head = headers.for_client(answer)
+        if "Location" in head and self._incoming.upstream is None:
+            others, prefix = self._shared.upstreams.all, self._tagged.prefix
+            head["Location"] = point_back(head["Location"], sender, others, self._incoming, prefix)
+        return head
+
+    def _framing(self, answer: Answer) -> FramingName | None:
         if (
-            not has_body(self._request.method, response.status)
-            or _encoding(response) not in DECODABLE
+            not has_body(self._request.method, answer.status)
+            or headers.encoding_of(answer.headers) not in DECODABLE
         ):
             return None
-        content_type = response.headers.get("Content-Type", "")
-        if response.status >= 300:
+        content_type = answer.headers.get("Content-Type", "")
+        if answer.status >= 300:
             return framing_of(content_type, "")  # an error's JSON is no array of events
         named = self._scope.fixtures.framing_named_for(self._request)
         return named or framing_of(content_type, self._request.path)
 
-    async def _relay(self, response: aiohttp.ClientResponse, framing: FramingName) -> None:
-        chunks = body_of(response)
-        if (encoding := _encoding(response)) != "identity":
-            chunks = inflated(chunks, encoding)
-        if (recorder := self._shared.recorder) is not None:
-            content_type = response.headers.get("Content-Type", "")
-            chunks = recorder.recorded(
-                chunks, self._request, framing, response.status, content_type
+    async def _deliver(self, answer: Answer, head: Headers, framing: FramingName | None) -> None:
+        """Sends any answer, from an upstream or the proxy's own, and closes its source."""
+        scope, exchange, reply, source = self._scope, self._exchange, self._reply, answer.body
+        with ExitStack() as stack:
+            stack.callback(source.close)
+            exchange.status = answer.status
+            head = head if framing is None else headers.for_stream(head)
+            reply.start(answer.status, head, answer.reason, self._plan.response_headers)
+            if framing is None or reply.ended.done():
+                end = await self._copy(source)
+            else:
+                read_ahead = self._shared.read_ahead
+                end = await Delivery(
+                    source, reply, scope, exchange, self._request, framing, read_ahead
+                ).run()
+            if end.keep_upstream_ms:
+                stack.pop_all()
+                self._shared.keep_open(source, end.settle_ms + end.keep_upstream_ms, scope)
+        await self._finish(end, answer.trailers)
+
+    async def _copy(self, source: Source) -> End:
+        reply = self._reply
+        if isinstance(source, Link) and reply.started:
+            await tunnel(self._responder.upgrade(), source)
+            reply.end(End("clean", 0, by_fault=False))
+        return await PlainDelivery(source, reply).run()
+
+    async def _finish(self, end: End, trailers: Headers) -> None:
+        connection = self._incoming.connection
+        if end.how == "disconnect":
+            connection.disconnected_by = f"request {self._exchange.id} of scope {self._scope.id}"
+        await self._reply.finish(trailers)
+
+    def _note_disconnect(self) -> None:
+        """Says why the request died, if another's `disconnect` took their connection down."""
+        cause = self._incoming.connection.disconnected_by
+        if cause is not None and self._exchange.ended_by is None:
+            reason = f"its connection was taken down by the disconnect of {cause}"
+            self._scope.note(
+                Log("http:disconnect", False, None, {"reason": reason}), self._exchange
             )
-        await self._delivery(framing).run(chunks)
-
-    def _start(self, status: int, head: Headers, reason: str | None = None) -> None:
-        self._exchange.status = status
-        self._responder.start(status, headers.edit(head, self._plan.response_headers), reason)
-
-    def _delivery(self, framing: FramingName) -> Delivery:
-        if self._upload is not None:
-            self._request.body = self._upload.head  # for the selectors of later rules and triggers
-        limits, read_ahead = self._shared.settings.limits, self._shared.read_ahead
-        return Delivery(
-            self._scope, self._exchange, self._request, self._responder, framing, limits, read_ahead
-        )
-
-    async def _copy(self, chunks: Chunks) -> None:
-        try:
-            async with aclosing(chunks):
-                async for data in chunks:
-                    self._responder.write(data)
-                    if self._responder.congested:
-                        await self._responder.drained()
-        except BrokenSourceError:
-            self._exchange.close("error")
-            await self._responder.end("abort", SETTLE_MS)
-        else:
-            self._exchange.close("upstream")
-            await self._responder.end()
+            _note_ending(self._exchange, End("disconnect", 0, by_fault=True))
 
 
-def _encoding(response: aiohttp.ClientResponse) -> str:
-    return response.headers.get("Content-Encoding", "").strip().lower() or "identity"
+def _planned_by(choice: Choice) -> RequestPlan:
+    """What a fault would do, with nothing counted or logged."""
+    plan = RequestPlan()
+    rule: Any = choice.active.rule
+    rule.apply(plan, partial(choice.draws.at, 0))
+    return plan
+
+
+def _note_ending(exchange: Exchange, end: End) -> None:
+    if exchange.framing is not None or end.by_fault:
+        exchange.ending = end.how
+    exchange.close("fault" if end.by_fault else "upstream" if end.how == "clean" else "error")
+
+
+class _Recording:
+    def __init__(
+        self, recorder: Recorder, request: Request, framing: FramingName, answer: Answer
+    ) -> None:
+        self._queue: asyncio.Queue[bytes | Ending | None] = asyncio.Queue()
+        self.receive: Any = self._queue.put_nowait
+        self.finish: Any = self._queue.put_nowait
+        content_type = answer.headers.get("Content-Type", "")
+        chunks = recorder.recorded(self._chunks(), request, framing, answer.status, content_type)
+        self._task = asyncio.create_task(self._run(chunks))
+
+    async def _chunks(self) -> Chunks:
+        while isinstance(data := await self._queue.get(), bytes):
+            yield data
+        if data == "abort":
+            raise BrokenSourceError(data)
+
+    async def _run(self, chunks: Chunks) -> None:
+        with suppress(BrokenSourceError):
+            async for _ in chunks:
+                pass

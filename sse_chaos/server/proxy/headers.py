@@ -1,15 +1,15 @@
 """What changes in the headers on the way through, and on the proxy's own answers."""
 
-import re
 from collections.abc import Mapping
-from urllib.parse import urlsplit
 
 from multidict import CIMultiDict
 
+from sse_chaos.server.proxy.redirects import is_at
 from sse_chaos.server.scopes.tags import HEADER
 from sse_chaos.server.settings import Upstream
+from sse_chaos.server.transport.inflating import DECODABLE
 from sse_chaos.server.transport.messages import Headers, Incoming
-from sse_chaos.server.transport.source import DECODABLE
+from sse_chaos.server.transport.source import Answer
 
 _HOP_BY_HOP = frozenset(
     {
@@ -19,12 +19,10 @@ _HOP_BY_HOP = frozenset(
         "proxy-authorization",
         "proxy-connection",
         "te",
-        "trailer",
         "transfer-encoding",
         "upgrade",
     }
 )
-_DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 def _tokens(value: str) -> list[str]:
@@ -34,13 +32,28 @@ def _tokens(value: str) -> list[str]:
 def end_to_end(headers: Mapping[str, str]) -> Headers:
     named = ",".join(value for name, value in headers.items() if name.lower() == "connection")
     dropped = _HOP_BY_HOP.union(_tokens(named.lower())) - {"content-length"}
-    # aiohttp's client keeps a repeated header only if each has the same spelling.
-    spellings: dict[str, str] = {}
-    return CIMultiDict(
-        (spellings.setdefault(name.lower(), name), value)
-        for name, value in headers.items()
-        if name.lower() not in dropped
-    )
+    return CIMultiDict((k, v) for k, v in headers.items() if k.lower() not in dropped)
+
+
+def by_name(headers: Headers) -> dict[str, str]:
+    """As selectors see them: names in lower case, and repeated headers joined."""
+    joined: dict[str, str] = {}
+    for name, value in headers.items():
+        name = name.lower()
+        joined[name] = f"{joined[name]}, {value}" if name in joined else value
+    return joined
+
+
+def encoding_of(headers: Headers) -> str:
+    return ",".join(headers.getall("Content-Encoding", ())).strip().lower() or "identity"
+
+
+def accepts_gzip(headers: Headers) -> bool:
+    """A request with no `Accept-Encoding` accepts any."""
+    offers = _tokens(",".join(headers.getall("Accept-Encoding", ["*"])).lower().replace(" ", ""))
+    weights = dict(offer.partition(";q=")[::2] for offer in offers)
+    weight = weights.get("gzip", weights.get("x-gzip", weights.get("*", "0")))
+    return not weight or bool(weight.strip("0."))
 
 
 def edit(headers: Headers, edits: Mapping[str, str | None]) -> Headers:
@@ -57,59 +70,49 @@ def wants_websocket(request: Incoming) -> bool:
     )
 
 
-def _as_utf8(value: str) -> str:
-    """aiohttp's client drops bytes that are not UTF-8, so read such a value as Latin-1."""
-    if value.isascii() or not re.search("[\udc80-\udcff]", value):
-        return value
-    return value.encode(errors="surrogateescape").decode("latin-1")
-
-
-def for_upstream(request: Incoming, upstream: Upstream, *, preserve_host: bool) -> Headers:
-    headers = CIMultiDict((k, _as_utf8(v)) for k, v in end_to_end(request.headers).items())
-    host = headers.get("Host")
-    edit(headers, {HEADER: None, "Expect": None})
-    if host is None or not preserve_host:
-        headers["Host"] = upstream.authority
-    if host is not None:
-        headers.setdefault("X-Forwarded-Host", host)
-    headers.setdefault("X-Forwarded-Proto", "http")
-    if request.peer:
-        clients = [*headers.popall("X-Forwarded-For", []), request.peer]
-        headers["X-Forwarded-For"] = ", ".join(clients)
-    if "Accept-Encoding" in headers:
-        # Any response may turn out to be a stream, which the proxy has to decode.
-        offers = _tokens(",".join(headers.getall("Accept-Encoding")))
-        known = [offer for offer in offers if offer.partition(";")[0].strip().lower() in DECODABLE]
-        headers["Accept-Encoding"] = ", ".join(known) or "identity"
+def passed_on(request: Incoming) -> Headers:
+    """The client's headers as the next hop needs them, with nothing of the proxy's own."""
+    headers = edit(end_to_end(request.headers), {"Expect": None})
+    if request.body is None and request.method in ("POST", "PUT", "PATCH"):
+        headers.setdefault("Content-Length", "0")  # HTTP/2 needs none, but some servers do
     if wants_websocket(request):
         headers.update({"Connection": "Upgrade", "Upgrade": request.headers["Upgrade"]})
+    elif "trailers" in _tokens(request.headers.get("TE", "").lower()):
+        headers.update({"Connection": "TE", "TE": "trailers"})
     return headers
 
 
-def point_back(location: str, upstreams: tuple[Upstream, ...], host: str, prefix: str) -> str:
-    """A redirect within the upstreams, the first of which sent it, as the proxy's own URL."""
-    try:
-        parts = urlsplit(location)
-        place = _place(parts.scheme or upstreams[0].scheme, parts.netloc)
-    except ValueError:
-        return location
-    if not parts.netloc and (parts.scheme or not location.startswith("/")):
-        return location
-    rest = location.partition("//")[2][len(parts.netloc) :] if parts.netloc else location
-    origin = f"http://{host}" if parts.netloc and host else ""
-    if parts.netloc and parts.netloc == host:
-        return location if rest.startswith(prefix) else f"{origin}{prefix}{rest}"
-    for upstream in upstreams if parts.netloc else upstreams[:1]:
-        at_upstream = not parts.netloc or place == _place(upstream.scheme, upstream.authority)
-        if at_upstream and f"{parts.path}/".startswith(f"{upstream.base_path}/"):
-            rest = rest[len(upstream.base_path) :]
-            return f"{origin}{prefix}{'' if rest.startswith('/') else '/'}{rest}"
-    return location
+def for_upstream(request: Incoming, upstream: Upstream, *, preserve_host: bool) -> Headers:
+    """An intercepted request keeps its `Host`, and its real host is not told of the proxy."""
+    headers = edit(passed_on(request), {HEADER: None})
+    host = headers.get("Host")
+    intercepted = request.upstream is not None
+    if host is None or not (preserve_host or intercepted):
+        headers["Host"] = upstream.authority
+    if intercepted and is_at(upstream, request.scheme, request.authority):
+        return headers
+    if host is not None:
+        headers.setdefault("X-Forwarded-Host", host)
+    headers.setdefault("X-Forwarded-Proto", request.scheme)
+    if request.peer:
+        clients = [*headers.popall("X-Forwarded-For", []), request.peer]
+        headers["X-Forwarded-For"] = ", ".join(clients)
+    return headers
 
 
-def _place(scheme: str, authority: str) -> tuple[str, str | None, int | None]:
-    parts = urlsplit(f"//{authority}")
-    return scheme, parts.hostname, parts.port or _DEFAULT_PORTS.get(scheme)
+def offer_only_decodable(headers: Headers) -> None:
+    """Any answer may turn out to be a stream, which the proxy has to decode."""
+    if "Accept-Encoding" in headers:
+        offers = _tokens(",".join(headers.getall("Accept-Encoding")))
+        known = [offer for offer in offers if offer.partition(";")[0].strip().lower() in DECODABLE]
+        headers["Accept-Encoding"] = ", ".join(known) or "identity"
+
+
+def for_client(answer: Answer) -> Headers:
+    headers = end_to_end(answer.headers)
+    if answer.status == 101:
+        headers.update({"Connection": "Upgrade", "Upgrade": answer.headers.get("Upgrade", "")})
+    return headers
 
 
 def for_stream(headers: Headers) -> Headers:

@@ -1,65 +1,185 @@
-"""Where a response's bytes come from: an upstream or a fixture, decoded if need be."""
+"""Where an answer's bytes come from: an upstream or a fixture, inflated and recorded if need be.
+
+A source pushes its bytes to a sink as they come, and the sink pauses it when it is behind. Only
+`start` may push before it returns, so a sink can pause, resume and close from anywhere.
+"""
 
 import asyncio
-import zlib
+import logging
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import dataclass, field
+from typing import Protocol
 
 from sse_chaos.core.stream.inbox import SLICE
 from sse_chaos.core.values import Ending
+from sse_chaos.server.transport.messages import Headers
+
+logger = logging.getLogger("sse_chaos")
 
 Chunks = AsyncGenerator[bytes]
 
-DECODABLE = ("gzip", "x-gzip", "deflate", "identity")
+
+class Sink(Protocol):
+    def receive(self, data: bytes) -> None: ...
+
+    def finish(self, how: Ending) -> None:
+        """Called once, after the last byte."""
+
+
+class Source(Protocol):
+    def start(self, sink: Sink) -> None: ...
+
+    def pause(self) -> None:
+        """Stops reading. What has been read already may still be pushed."""
+
+    def resume(self) -> None: ...
+
+    def close(self) -> None:
+        """Frees all that it holds, and pushes nothing more."""
+
+
+class Watcher(Protocol):
+    """Sees a source's bytes on their way to its sink."""
+
+    def receive(self, data: bytes) -> None: ...
+
+    def finish(self, how: Ending | None) -> None:
+        """Called once. None means that the source was closed before its end."""
+
+
+@dataclass(slots=True)
+class Answer:
+    """A response whose head is known. `trailers` is filled just before the body ends."""
+
+    status: int
+    headers: Headers
+    body: Source
+    reason: str | None = None
+    trailers: Headers = field(default_factory=Headers)
+
+
+class Backlog:
+    """Stands in for a source's sink until there is one, and keeps the source paused meanwhile."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._pieces: list[bytes] = []
+        self._ending: Ending | None = None
+
+    @property
+    def empty(self) -> bool:
+        return not self._pieces and self._ending is None
+
+    def receive(self, data: bytes) -> None:
+        self._pieces.append(data)
+        self._source.pause()
+
+    def finish(self, how: Ending) -> None:
+        self._ending = how
+
+    def hand_to(self, sink: Sink) -> None:
+        self._source.resume()
+        if self._pieces:
+            sink.receive(b"".join(self._pieces))
+        if self._ending is not None:
+            sink.finish(self._ending)
+
+
+class Discard:
+    """A sink that keeps nothing."""
+
+    def receive(self, data: bytes) -> None:
+        pass
+
+    def finish(self, how: Ending) -> None:
+        pass
 
 
 class BrokenSourceError(Exception):
-    """Raised by a source after its last byte, if it did not end cleanly."""
+    """Raised by a generator after its last chunk, if it does not end cleanly."""
 
     def __init__(self, cause: str, how: Ending = "abort") -> None:
         super().__init__(cause)
         self.how = how
 
 
-def _window_bits(first_byte: int) -> int:
-    """Servers that say `deflate` send it with zlib's wrapper or without."""
-    wrapped = first_byte == 0x1F or first_byte & 0x8F == 0x08
-    return zlib.MAX_WBITS | 32 if wrapped else -zlib.MAX_WBITS
+class Generated:
+    """A source of bytes that the proxy makes itself: all at once, or from a generator."""
+
+    def __init__(self, body: bytes | Chunks) -> None:
+        self._chunks = _in_slices(body) if isinstance(body, bytes) else body
+        self._flowing = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
+
+    def start(self, sink: Sink) -> None:
+        self.resume()
+        self._task = asyncio.create_task(self._push(sink))
+
+    def pause(self) -> None:
+        self._flowing.clear()
+
+    def resume(self) -> None:
+        self._flowing.set()
+
+    def close(self) -> None:
+        if self._task is not None:
+            self._task.cancel()
+            self._task = None
+
+    async def _push(self, sink: Sink) -> None:
+        how: Ending = "clean"
+        try:
+            async with aclosing(self._chunks):
+                async for data in self._chunks:
+                    sink.receive(data)
+                    if len(data) >= SLICE:
+                        await asyncio.sleep(0)  # a generator with more at hand never waits
+                    await self._flowing.wait()
+        except BrokenSourceError as broken:
+            how = broken.how
+        except Exception:
+            logger.exception("an answer could not be made")
+            how = "abort"
+        sink.finish(how)
 
 
-async def inflated(chunks: Chunks, encoding: str) -> Chunks:
-    """Inflates a slice at a time, so that a small input cannot fill the memory."""
-    inflater = None
-    async with aclosing(chunks):
-        async for data in chunks:
-            full = False
-            while data or full:
-                if inflater is None or inflater.eof:
-                    if not data:
-                        break
-                    bits = _window_bits(data[0]) if encoding == "deflate" else zlib.MAX_WBITS | 16
-                    inflater = zlib.decompressobj(bits)
-                before = inflater.copy()
-                try:
-                    plain = inflater.decompress(data, SLICE)
-                except zlib.error as error:
-                    if good := _before_the_damage(before, data):
-                        yield good
-                    raise BrokenSourceError(f"bad {encoding} data: {error}") from None
-                data = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-                full = len(plain) == SLICE
-                if plain:
-                    yield plain
-                if data or full:
-                    await asyncio.sleep(0)
+async def _in_slices(body: bytes) -> Chunks:
+    for start in range(0, len(body), SLICE):
+        yield body[start : start + SLICE]
 
 
-def _before_the_damage(inflater: "zlib._Decompress", data: bytes) -> bytes:
-    """zlib drops a call's output when the call fails, so go again a byte at a time."""
-    good = bytearray()
-    try:
-        for place in range(len(data)):
-            good += inflater.decompress(data[place : place + 1])
-    except zlib.error:
-        pass
-    return bytes(good)
+class Watched:
+    """A source that shows all that it pushes to a watcher first."""
+
+    def __init__(self, source: Source, watcher: Watcher) -> None:
+        self._source = source
+        self._watcher = watcher
+        self._sink: Sink = Discard()
+        self._finished = False
+
+    def start(self, sink: Sink) -> None:
+        self._sink = sink
+        self._source.start(self)
+
+    def pause(self) -> None:
+        self._source.pause()
+
+    def resume(self) -> None:
+        self._source.resume()
+
+    def close(self) -> None:
+        self._source.close()
+        self._sink = Discard()
+        if not self._finished:
+            self._finished = True
+            self._watcher.finish(None)
+
+    def receive(self, data: bytes) -> None:
+        self._watcher.receive(data)
+        self._sink.receive(data)
+
+    def finish(self, how: Ending) -> None:
+        self._finished = True
+        self._watcher.finish(how)
+        self._sink.finish(how)

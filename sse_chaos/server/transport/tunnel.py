@@ -1,17 +1,20 @@
-"""After a WebSocket's handshake, copies bytes both ways.
+"""Copies bytes both ways, after a WebSocket's handshake or for a host that is let through.
 
-No frame is parsed, so extensions, pings, close codes and messages of any size pass as they are.
+Nothing is parsed, so extensions, pings, close codes and messages of any size pass as they are.
 """
 
 import asyncio
 from contextlib import suppress
-from typing import Literal
 
 import aiohttp
 from aiohttp.base_protocol import BaseProtocol
 from aiohttp.http import StreamWriter
 
+from sse_chaos.core.values import Ending
+from sse_chaos.server.transport.link import Link, dial
 from sse_chaos.server.transport.messages import Duplex
+
+__all__ = ["Side", "dial", "tunnel"]
 
 _BUFFER = 256 << 10
 
@@ -41,25 +44,46 @@ class Side:
             await self.writer.write(data)
 
 
-async def _copy(source: Duplex, target: Duplex) -> None:
-    while data := await source.read():
-        await target.write(data)
+class _Reads:
+    """A link's reads, to be awaited one by one."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._queue: asyncio.Queue[bytes] = asyncio.Queue()
+
+    def receive(self, data: bytes) -> None:
+        if not self._queue.empty():
+            self._link.pause()
+        self._queue.put_nowait(data)
+
+    def finish(self, how: Ending) -> None:
+        self._queue.put_nowait(b"")
+
+    async def next(self) -> bytes:
+        if self._queue.empty():
+            self._link.resume()
+        return await self._queue.get()
 
 
-async def tunnel(client: Duplex, response: aiohttp.ClientResponse) -> Literal["upstream", "error"]:
-    """Runs until the upstream closes, or until it is cancelled because the client has."""
-    if response.connection is None or response.connection.protocol is None:
-        return "error"
-    theirs = response.connection.protocol
-    upstream = Side(theirs)
-    theirs.set_parser(upstream, upstream.reader)
-    sending = asyncio.create_task(_copy(client, upstream))
+async def _send(client: Duplex, far: Link) -> None:
+    while data := await client.read():
+        far.write(data)
+        await far.drain()
+    far.write_eof()
+
+
+async def tunnel(client: Duplex, far: Link) -> None:
+    """Runs until `far` closes, or until it is cancelled because the client has. Closes `far`."""
+    reads = _Reads(far)
+    far.start(reads)
+    sending = asyncio.create_task(_send(client, far))
     try:
-        await _copy(upstream, client)
+        while data := await reads.next():
+            await client.write(data)
     except asyncio.CancelledError:
         # The client's last frame may still be in hand.
         await asyncio.wait([sending], timeout=1)
         raise
     finally:
         sending.cancel()
-    return "upstream"
+        far.close()

@@ -182,9 +182,14 @@ async def test_more_than_a_hundred_streams_are_open_at_once(proxy, upstream):
     assert {await client.read_chunk() for client in clients} == {tokens(1)}
 
 
-async def test_no_timeout_limits_a_streams_life(proxy):
-    timeout = proxy.inside._shared.upstreams._session.timeout
-    assert (timeout.total, timeout.sock_read) == (None, None)
+async def test_no_timeout_limits_a_streams_life(proxy, upstream, monkeypatch):
+    client, visit = await live(proxy, upstream)
+    loop = asyncio.get_running_loop()
+    clock = loop.time
+    monkeypatch.setattr(loop, "time", lambda: clock() + 86_400)
+    assert (await proxy.requests())[0]["open"]
+    visit.send(tokens(1))
+    await client.read_until(tokens(1))
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ async def test_only_the_forwarding_headers_are_added(proxy, upstream):
     assert list(upstream.seen[0].headers.items()) == [
         ("Host", f"127.0.0.1:{upstream.port}"),
         ("X-A", "1"),
-        ("X-A", "2"),
+        ("x-a", "2"),
         ("Cookie", 'q="a b";r'),
         ("X-Forwarded-Host", "app.test:1"),
         ("X-Forwarded-Proto", "http"),
@@ -53,7 +53,7 @@ async def test_only_the_forwarding_headers_are_added(proxy, upstream):
 async def test_a_request_header_that_is_not_utf_8_reaches_the_upstream(proxy, upstream):
     upstream.reply = whole()
     await proxy.fetch(headers={"X-Name": "caf\xe9"})
-    assert upstream.seen[0].headers["X-Name"] == "café".encode().decode("latin-1")
+    assert upstream.seen[0].headers["X-Name"] == "caf\xe9"
 
 
 async def test_preserve_host(start_proxy, upstream):

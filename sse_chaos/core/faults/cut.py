@@ -1,0 +1,35 @@
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from sse_chaos.core.faults.options import EndingOptions
+from sse_chaos.core.rules.request_plan import CutPoint, RequestPlan
+from sse_chaos.core.rules.rule import Draw, RequestRule, Resolved
+from sse_chaos.core.values import AnyEnding, Millis, Offset
+
+
+class Cut(EndingOptions, RequestRule):
+    """The upstream does the work, but its answer is lost or cut short, stream or not."""
+
+    fault: Literal["cut"] = "cut"
+    after_bytes: Offset | None = Field(
+        None, description="How much of the body the client gets. 0 loses the head too."
+    )
+    after_ms: Millis | None = Field(
+        None, description="In place of `afterBytes`: this long after the answer's head."
+    )
+    end: AnyEnding = Field("abort", description="How the connection ends.")
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        self.at_most_one("after_bytes", "after_ms")
+        if self.after_bytes is None and self.after_ms is None:
+            raise ValueError("cut needs 'afterBytes' or 'afterMs'")
+        if self.after_bytes == 0 and self.end == "clean":
+            raise ValueError("'afterBytes: 0' loses the head, so the end cannot be 'clean'")
+        return self
+
+    def apply(self, plan: RequestPlan, draw: Draw) -> Resolved:
+        plan.on_answer = CutPoint(self.after_bytes, self.after_ms, self.finish(self.end))
+        place = {"afterBytes": self.after_bytes, "afterMs": self.after_ms}
+        return {**place, "end": self.end, **self.logged_ending}

@@ -1,0 +1,250 @@
+"""A connection that the proxy opens, plain or over TLS, as a source of bytes.
+
+Every byte that reached this machine is pushed before the ending, however the connection ended.
+The event loop's own transports promise less: they stop reading when a write fails, and their TLS
+drops what it has buffered when the peer closes with no close_notify.
+"""
+
+import asyncio
+import errno
+import os
+import socket
+import ssl
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
+
+from aiohappyeyeballs import start_connection
+
+from sse_chaos.core.values import Ending
+from sse_chaos.server.errors import HttpError
+from sse_chaos.server.transport.source import Backlog, Discard, Sink
+
+_CONNECT_SECONDS = 10
+_NEXT_ADDRESS_SECONDS = 0.25
+_READ = 64 << 10
+
+THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "::")
+
+
+class Link(asyncio.Protocol):
+    """A TCP connection. Its sink is told "clean" for a FIN, and "reset" for any failure."""
+
+    _transport: asyncio.Transport
+
+    def __init__(self) -> None:
+        self._sink: Sink = Backlog(self)
+        self._paused = False
+        self._over = False
+        self._writable = asyncio.Event()
+        self._writable.set()
+
+    def start(self, sink: Sink) -> None:
+        backlog, self._sink = self._sink, sink
+        if isinstance(backlog, Backlog):
+            backlog.hand_to(sink)
+
+    def stop(self, unread: bytes = b"") -> None:
+        """Undoes `start`. The next sink gets `unread` first."""
+        self.resume()
+        self._sink = Backlog(self)
+        if unread:
+            self._sink.receive(unread)
+
+    @property
+    def idle(self) -> bool:
+        """True if it is open, and nothing has come since `stop`."""
+        return not self._over and isinstance(self._sink, Backlog) and self._sink.empty
+
+    def pause(self) -> None:
+        if not self._paused and not self._transport.is_closing():
+            self._paused = True
+            self._transport.pause_reading()
+
+    def resume(self) -> None:
+        if self._paused and not self._transport.is_closing():
+            self._paused = False
+            self._transport.resume_reading()
+
+    def close(self) -> None:
+        """Closes at once. A polite close would wait for a peer that may never read again."""
+        self._sink = Discard()
+        self._end("clean")
+
+    def write(self, data: bytes) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(data)
+
+    def write_eof(self) -> None:
+        if not self._transport.is_closing():
+            with suppress(OSError):
+                self._transport.write_eof()
+
+    async def drain(self) -> None:
+        """Waits until the kernel has all that was written, or the connection is gone."""
+        await self._writable.wait()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._transport.set_write_buffer_limits(0)
+        self._socket: Any = transport.get_extra_info("socket")
+
+    def data_received(self, data: bytes) -> None:
+        self._sink.receive(data)
+
+    def eof_received(self) -> None:
+        # uvloop reports a reset that comes right behind some data as an orderly end.
+        error = self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+        self._end("reset" if error == errno.ECONNRESET else "clean")
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if not self._over:
+            # A peer that refuses an upload answers and closes, so a write fails before the read.
+            with suppress(OSError), self._socket.dup() as unread:
+                unread.setblocking(False)
+                while not self._over and (data := unread.recv(_READ)):
+                    self.data_received(data)
+        # A broken pipe means that the peer's FIN came before its reset.
+        self._end("clean" if isinstance(exc, BrokenPipeError) else "reset")
+
+    def pause_writing(self) -> None:
+        self._writable.clear()
+
+    def resume_writing(self) -> None:
+        self._writable.set()
+
+    def _end(self, how: Ending) -> None:
+        if not self._over:
+            self._over = True
+            self._transport.abort()
+            self._writable.set()
+            self._sink.finish(how)
+
+
+class TlsLink(Link):
+    """A link that does its own TLS, and so decrypts each read at once, paused or not."""
+
+    def __init__(self, context: ssl.SSLContext, host: str) -> None:
+        super().__init__()
+        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
+        # Its result is the error, if the handshake fails.
+        self.handshake: asyncio.Future[OSError | None] = asyncio.get_running_loop().create_future()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._shake_hands()
+
+    def write(self, data: bytes) -> None:
+        if not self._over:
+            self._tls.write(data)
+            self._flush()
+
+    def data_received(self, data: bytes) -> None:
+        self._incoming.write(data)
+        if self.handshake.done() or self._shake_hands():
+            self._decrypt()
+
+    def _shake_hands(self) -> bool:
+        try:
+            self._tls.do_handshake()
+        except ssl.SSLWantReadError:
+            return False
+        except ssl.SSLError as error:
+            self.handshake.set_result(error)
+            return False
+        finally:
+            self._flush()
+        self.handshake.set_result(None)
+        return True
+
+    def _decrypt(self) -> None:
+        pieces = []
+        ending: Ending | None = None
+        try:
+            while ending is None and (self._incoming.pending or self._tls.pending()):
+                if piece := self._tls.read(_READ):
+                    pieces.append(piece)
+                else:
+                    ending = "clean"
+        except ssl.SSLWantReadError:
+            pass
+        except ssl.SSLError:
+            ending = "reset"
+        self._flush()
+        if pieces:
+            self._sink.receive(b"".join(pieces))
+        if ending is not None:
+            self._end(ending)
+
+    def _flush(self) -> None:
+        if self._outgoing.pending:
+            super().write(self._outgoing.read())
+
+    def _end(self, how: Ending) -> None:
+        if not self.handshake.done():
+            self.handshake.set_result(ssl.SSLEOFError())
+        super()._end(how)
+
+
+async def dial(host: str, port: int, tls: ssl.SSLContext | None = None, name: str = "") -> Link:
+    """Connects, or raises a 502 that gives the cause and calls the peer `name`."""
+    try:
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            return await _connect(host, port, tls)
+    except (OSError, ValueError) as error:
+        name = name or f"{host}:{port}"
+        raise HttpError(502, "upstream_failed", _explain(error, host, name)) from None
+
+
+async def _connect(host: str, port: int, tls: ssl.SSLContext | None) -> Link:
+    loop = asyncio.get_running_loop()
+    link = Link() if tls is None else TlsLink(tls, host.rstrip("."))
+    addresses = await loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    sock = await start_connection(addresses, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS)
+    await loop.create_connection(lambda: link, sock=sock)
+    try:
+        if isinstance(link, TlsLink) and (error := await link.handshake):
+            raise error
+    except BaseException:
+        link.close()
+        raise
+    return link
+
+
+def _explain(error: Exception, host: str, name: str) -> str:
+    peer = f"the upstream {name}"
+    if isinstance(error, ssl.SSLCertVerificationError):
+        reason = getattr(error, "verify_message", "not valid")
+        return (
+            f"{peer} has a certificate that is not trusted ({reason}); use --ca-file or --insecure"
+        )
+    if isinstance(error, ssl.SSLError):
+        return f"{peer} failed the TLS handshake; does it speak plain http?"
+    if not isinstance(error, OSError):
+        return f"{peer} cannot be reached: its name is not a valid host name"
+    if isinstance(error, socket.gaierror):
+        return f"{peer} cannot be reached: its name does not resolve ({error.strerror})"
+    if isinstance(error, TimeoutError):
+        return f"{peer} cannot be reached: no connection within {_CONNECT_SECONDS} s"
+    if error.errno in (errno.EMFILE, errno.ENFILE):
+        return (
+            f"the proxy has too many open files to reach {peer};"
+            " a stream takes two, so raise the limit (ulimit -n)"
+        )
+    cause = os.strerror(error.errno or errno.ECONNREFUSED).lower()
+    return f"{peer} cannot be reached: {cause}{_container_hint(host)}"
+
+
+def _container_hint(host: str) -> str:
+    contained = (
+        os.environ.get("SSE_CHAOS_IN_CONTAINER")
+        or Path("/.dockerenv").exists()
+        or Path("/run/.containerenv").exists()
+    )
+    if not (contained and host in THIS_MACHINE):
+        return ""
+    return (
+        f". In a container, {host} is the container itself: use the service's name,"
+        " or host.docker.internal for the machine that runs it"
+    )
