@@ -1,21 +1,13 @@
 """The client. While a clock runs it only keeps bytes and times; it reads them afterwards."""
 
 import select
-import socket
 import time
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from benchmarks.speed.channels import PATIENCE, PLAIN, Channel, open_channel
 from benchmarks.speed.events import EVENT_SIZE, LAST_CHUNK, BenchError, chunks_of
-
-PATIENCE = 60  # seconds, for any one wait
-
-
-def request(port: int, path: str) -> socket.socket:
-    connection = socket.create_connection(("127.0.0.1", port), timeout=PATIENCE)
-    connection.sendall(f"GET {path} HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\n\r\n".encode())
-    return connection
 
 
 def fetch(port: int, path: str, room: int = 4096) -> tuple[bytes, float]:
@@ -23,7 +15,7 @@ def fetch(port: int, path: str, room: int = 4096) -> tuple[bytes, float]:
     buffer = memoryview(bytearray(b"\1") * room)  # filled, so that no page is new to the read
     size = 0
     start = time.perf_counter()
-    with request(port, path) as connection:
+    with Channel(port, path).socket as connection:
         while buffer[max(size - 7, 0) : size] != b"\r\n" + LAST_CHUNK:
             if size == len(buffer):
                 buffer = memoryview(bytearray(buffer) * 2)
@@ -34,20 +26,30 @@ def fetch(port: int, path: str, room: int = 4096) -> tuple[bytes, float]:
     return bytes(buffer[:size]), seconds
 
 
+def fetch_over(protocol: str, port: int, path: str) -> tuple[bytes, float]:
+    """As `fetch`, which is kept for plain HTTP because nginx needs a client that copies nothing."""
+    response = bytearray()
+    channel = open_channel(port, path, protocol)
+    start = time.perf_counter()
+    with channel.socket:
+        while not response.endswith(b"\r\n" + LAST_CHUNK):
+            response += channel.read()
+        seconds = time.perf_counter() - start
+    return bytes(response), seconds
+
+
 @dataclass
 class Capture:
     """One stream's response, and when each read of it came."""
 
-    connection: socket.socket
+    channel: Channel
     response: bytearray = field(default_factory=bytearray)
     sizes: list[int] = field(default_factory=list)  # of the response, after each read
     times_ns: list[int] = field(default_factory=list)
 
     def read(self) -> None:
-        data = self.connection.recv(65536)
+        data = self.channel.read()
         self.times_ns.append(time.monotonic_ns())
-        if not data:
-            raise BenchError(f"a stream broke off after {bytes(self.response[-300:])!r}")
         self.response += data
         self.sizes.append(len(self.response))
 
@@ -69,15 +71,16 @@ class Streams:
         self._poll = select.epoll()
         self._by_descriptor: dict[int, Capture] = {}
 
-    def open(self, port: int, path: str, count: int) -> None:
+    def open(self, port: int, path: str, count: int, protocol: str = PLAIN) -> None:
         """One at a time, which no peer's listen queue can overflow with."""
         for _ in range(count):
-            capture = Capture(request(port, path))
+            capture = Capture(open_channel(port, path, protocol))
             self.captures.append(capture)
-            capture.read()
-            capture.connection.setblocking(False)
-            self._by_descriptor[capture.connection.fileno()] = capture
-            self._poll.register(capture.connection, select.EPOLLIN)
+            while not capture.response:
+                capture.read()
+            capture.channel.socket.setblocking(False)
+            self._by_descriptor[capture.channel.socket.fileno()] = capture
+            self._poll.register(capture.channel.socket, select.EPOLLIN)
 
     def pace(self, events: int, rate: float) -> None:
         fetch(self._upstream_port, f"/pace/{events}/{rate}")
@@ -89,7 +92,7 @@ class Streams:
                 self._by_descriptor[descriptor].read()
 
     def read_to_the_end(self) -> None:
-        with request(self._upstream_port, "/end"):
+        with Channel(self._upstream_port, "/end").socket:
             unfinished = len(self.captures)
             while unfinished:
                 if not (ready := self._poll.poll(PATIENCE)):
@@ -104,4 +107,4 @@ class Streams:
     def close(self) -> None:
         self._poll.close()
         for capture in self.captures:
-            capture.connection.close()
+            capture.channel.socket.close()

@@ -7,6 +7,12 @@ EVENT_SIZE = 170
 LAST_CHUNK = b"0\r\n\r\n"
 
 _TEMPLATE = b'id: %08d\nevent: token\ndata: {"sent":"%020d","text":"%b"}\n\n'
+_CHAT_TEMPLATE = (
+    b'data: {"id":"chatcmpl-0123456789abcdefghijklmnopqrs","object":"chat.completion.chunk",'
+    b'"created":1767225600,"model":"some-model-2026-01-01","service_tier":"default",'
+    b'"system_fingerprint":"fp_0123456789","choices":[{"index":0,"delta":{"content":" word%d"},'
+    b'"logprobs":null,"finish_reason":null}],"usage":null}\n\n'
+)
 _BARE_SIZE = len(_TEMPLATE % (0, 0, b""))
 _SENT_AT = _TEMPLATE.index(b"%020d") - len(b"%08d") + 8
 
@@ -17,6 +23,11 @@ class BenchError(Exception):
 
 def event(number: int, sent_ns: int = 0, size: int = EVENT_SIZE) -> bytes:
     return _TEMPLATE % (number, sent_ns, b"x" * (size - _BARE_SIZE))
+
+
+def chat_event(number: int) -> bytes:
+    """A word of an answer, in the shape of OpenAI's chat completions. No two are the same."""
+    return _CHAT_TEMPLATE % number
 
 
 def sent_ns(raw: bytes) -> int:

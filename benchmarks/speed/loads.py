@@ -2,14 +2,17 @@
 
 import gc
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import NamedTuple
 
-from benchmarks.speed.client import Streams, fetch
+from benchmarks.speed.channels import PLAIN
+from benchmarks.speed.client import Streams, fetch, fetch_over
 from benchmarks.speed.events import (
     EVENT_SIZE,
     body_of,
+    chat_event,
     check_arrival,
     event,
     numbers_after,
@@ -19,6 +22,7 @@ from benchmarks.speed.peers import CHAOS, TWO_RULES, Peer, Rig
 
 RATE = 20  # events a second, on each paced stream
 CROWD_RATE = 0.5
+_PIECE = 1024  # the most bytes in one of a flood's HTTP chunks
 
 
 class Flood(NamedTuple):
@@ -38,23 +42,37 @@ class Crowd(NamedTuple):
     control_ms: list[float]
 
 
-def flood(rig: Rig, peer: Peer, count: int, size: int = EVENT_SIZE, piece: int = 1024) -> Flood:
+def flood(rig: Rig, peer: Peer, count: int, size: int = EVENT_SIZE, protocol: str = PLAIN) -> Flood:
     """One stream, as fast as it will go."""
-    path, room = f"/flood/{count}/{size}/{piece}", 4096 + int(count * size * 1.2)
+    path = f"/flood/{count}/{size}/{_PIECE}"
+    return _flood(rig, peer, path, count, partial(event, size=size), protocol)
+
+
+def chat_flood(rig: Rig, peer: Peer, count: int) -> Flood:
+    """The same, with a model's chunks for events."""
+    return _flood(rig, peer, f"/chat/{count}", count, chat_event, PLAIN)
+
+
+def _flood(
+    rig: Rig, peer: Peer, path: str, count: int, spell: Callable[[int], bytes], protocol: str
+) -> Flood:
+    room = 4096 + int(count * len(spell(count)) * 1.2)
     fetch(rig.upstream.port, path, room)  # the upstream makes the bytes once
     cpu = peer.cpu_seconds()
-    response, seconds = fetch(peer.port, path, room)
+    response, seconds = (
+        fetch(peer.port, path, room) if protocol == PLAIN else fetch_over(protocol, peer.port, path)
+    )
     cpu = peer.cpu_seconds() - cpu
     numbers = numbers_after(count, peer.faults().get(1, []))
-    check_arrival(body_of(response), [event(number, size=size) for number in numbers])
+    check_arrival(body_of(response), [spell(number) for number in numbers])
     return Flood(count / seconds, cpu, cpu / seconds)
 
 
-def paced(rig: Rig, peer: Peer, count: int, seconds: float) -> Paced:
+def paced(rig: Rig, peer: Peer, count: int, seconds: float, protocol: str = PLAIN) -> Paced:
     """`count` streams at `RATE`, with each event's time from the upstream to the client."""
     events = round(seconds * RATE)
     with closing(Streams(rig.upstream.port)) as streams, _no_collections():
-        streams.open(peer.port, "/hold", count)
+        streams.open(peer.port, "/hold", count, protocol)
         cpu = peer.cpu_seconds()
         streams.pace(events, RATE)
         streams.read_for(seconds + 1)  # the work of ending streams must not fall on late events

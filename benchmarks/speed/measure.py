@@ -4,11 +4,13 @@ import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from statistics import median
 from typing import Any
 
 from benchmarks.speed import growth, loads
-from benchmarks.speed.peers import CHAOS, DIRECT, MITMPROXY, TWO_RULES, Rig
+from benchmarks.speed.channels import HTTP2, TLS
+from benchmarks.speed.peers import CHAOS, DIRECT, KIND_RULE, MITMPROXY, TWO_RULES, Rig
 
 BARE = "sse-chaos, no rules"
 DELAY_MS = 750
@@ -55,6 +57,7 @@ def measure(rig: Rig, peers: Sequence[str], sizes: Sizes) -> Figures:
     """Peers take turns within a round, so that a slow spell of the machine falls on them all."""
     figures = Figures(sizes)
     proxies = [name for name in peers if name != DIRECT]
+    in_python = [name for name in peers if name in (MITMPROXY, CHAOS)]
     for name in proxies:
         with rig.running(name, TWO_RULES):
             pass  # writes bytecode and certificates, as any first start does
@@ -62,10 +65,16 @@ def measure(rig: Rig, peers: Sequence[str], sizes: Sizes) -> Figures:
         _say(f"one stream flat out, round {number + 1} of {sizes.short_rounds}")
         for name in [*peers, BARE]:
             _flood(rig, figures, name)
+        for name in in_python:
+            with rig.running(name, KIND_RULE) as peer:
+                flood = loads.chat_flood(rig, peer, _flood_size(sizes, name) // 2)
+            figures.add(name, kind_rate=flood.events_a_second)
     for number in range(sizes.long_rounds):
         _say(f"paced streams, a delay and growth, round {number + 1} of {sizes.long_rounds}")
         for name in peers:
             _paced(rig, figures, name)
+        for name, protocol in product(in_python, (TLS, HTTP2)):
+            _secure(rig, figures, name, protocol)
         tenth = _DELAY | {"attempt": list(range(1, sizes.streams + 1, 10))}
         _delay(rig, figures, SOME_DELAYED, [*TWO_RULES["rules"], tenth])
         _delay(rig, figures, ALL_DELAYED, [_DELAY])  # its log overflows, and would lose any drop
@@ -80,8 +89,23 @@ def measure(rig: Rig, peers: Sequence[str], sizes: Sizes) -> Figures:
     return figures
 
 
+def _flood_size(sizes: Sizes, name: str) -> int:
+    return sizes.flood // (_MITMPROXY_SHARE if name == MITMPROXY else 1)
+
+
+def _secure(rig: Rig, figures: Figures, name: str, protocol: str) -> None:
+    sizes = figures.sizes
+    with rig.running(name, TWO_RULES) as peer:
+        paced = loads.paced(rig, peer, sizes.streams, sizes.seconds, protocol)
+        if name == CHAOS:
+            peer.control("POST", "/reset")
+        flood = loads.flood(rig, peer, _flood_size(sizes, name) // 2, protocol=protocol)
+    values = {"cpu": paced.cpu_us_an_event, "rate": flood.events_a_second}
+    figures.add(name, **{f"{key} {protocol}": value for key, value in values.items()})
+
+
 def _flood(rig: Rig, figures: Figures, name: str) -> None:
-    count = figures.sizes.flood // (_MITMPROXY_SHARE if name == MITMPROXY else 1)
+    count = _flood_size(figures.sizes, name)
     with rig.running(CHAOS) if name == BARE else rig.running(name, TWO_RULES) as peer:
         flood = loads.flood(rig, peer, count)
     figures.add(name, rate=flood.events_a_second)

@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.speed.client import PATIENCE, fetch
+from benchmarks.speed.channels import PATIENCE
+from benchmarks.speed.client import fetch
 from benchmarks.speed.events import EVENT_SIZE, BenchError
 from benchmarks.speed.mitmproxy_install import MITMDUMP
 
@@ -32,6 +33,11 @@ TWO_RULES: dict[str, Any] = {
         {"fault": "drop", "eventType": "token", "probability": 0.001},
         {"fault": "duplicate", "eventType": "token", "probability": 0.001},
     ],
+}
+
+KIND_RULE: dict[str, Any] = {
+    "seed": 1,
+    "rules": [{"fault": "drop", "kind": "text_delta", "probability": 0.001}],
 }
 
 _NGINX_CONFIG = """

@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections.abc import Iterable, Sequence
 
+from benchmarks.speed.channels import HTTP2, TLS
 from benchmarks.speed.events import BenchError
 from benchmarks.speed.growth import WORKS
 from benchmarks.speed.measure import ALL_DELAYED, BARE, DELAY_MS, SOME_DELAYED, Figures
@@ -14,8 +15,13 @@ START, END = "<!-- figures: start -->\n", "<!-- figures: end -->\n"
 
 _MEASURES = {
     "rate": "One stream: events/s",
+    "kind_rate": "The same, one `kind` rule on a model's chunks",
+    f"rate {TLS}": f"The same, two rules, {TLS}",
+    f"rate {HTTP2}": f"The same, two rules, {HTTP2}",
     "busy": "One stream: proxy busy, %",
     "cpu": "Paced: CPU an event, µs",
+    f"cpu {TLS}": f"The same, {TLS}",
+    f"cpu {HTTP2}": f"The same, {HTTP2}",
     "latency": "Paced: median latency, µs",
     "added": "Paced: added by the proxy, µs",
     "latency_99": "Paced: 99th percentile, µs",

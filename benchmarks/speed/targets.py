@@ -3,6 +3,7 @@
 from statistics import median
 from typing import NamedTuple
 
+from benchmarks.speed.channels import HTTP2
 from benchmarks.speed.growth import WORKS
 from benchmarks.speed.loads import RATE
 from benchmarks.speed.measure import ALL_DELAYED, BARE, DELAY_MS, SOME_DELAYED, Figures
@@ -44,9 +45,22 @@ def targets(figures: Figures) -> list[Target]:
     paced = f"{figures.sizes.streams} streams at {RATE} events/s"
     crowd = f"{figures.sizes.crowd:,} open streams"
     return [
-        Target("One stream, two rules: events/s", *against(MITMPROXY, "rate"), least=10),
-        Target("One stream, no rules: events/s", *against(NGINX, "rate", BARE), least=0.25),
-        Target(f"{paced}: CPU an event", *against(MITMPROXY, "cpu"), most=0.5),
+        Target("One stream, two rules: events/s", *against(MITMPROXY, "rate"), least=20),
+        Target("One stream, one `kind` rule: events/s", *against(MITMPROXY, "kind_rate"), least=5),
+        Target("One stream, no rules: events/s", *against(NGINX, "rate", BARE), least=0.4),
+        Target(f"{paced}: CPU an event", *against(MITMPROXY, "cpu"), most=0.55),
+        Target(
+            "The same, every event delayed and logged",
+            _ratio(rounds("delay_cpu", ALL_DELAYED), rounds("cpu", MITMPROXY)),
+            f"x {MITMPROXY}",
+            most=0.8,
+        ),
+        Target(
+            f"The same, {HTTP2} and no delay",
+            _ratio(rounds(f"cpu {HTTP2}", CHAOS), rounds("cpu", CHAOS)),
+            "x plain HTTP",
+            most=2,
+        ),
         Target(f"{paced}: added median latency", *against(NGINX, "added"), most=3),
         *(
             Target(
@@ -59,7 +73,7 @@ def targets(figures: Figures) -> list[Target]:
         ),
         Target(f"{crowd}: memory each", figures.of("memory"), " KiB", most=40),
         Target(f"{crowd}: control call, 99th percentile", figures.of("control_99"), " ms", most=50),
-        Target("From start to ready", *against(MITMPROXY, "start"), most=0.5),
+        Target("From start to ready", *against(MITMPROXY, "start"), most=0.6),
         *(
             Target(
                 f"Ten times the {work.name}: CPU",

@@ -1,6 +1,7 @@
 """The upstream: bare blocking sockets and ready-made bytes, so that it is never the slow part.
 
 /flood/COUNT/SIZE/PIECE   COUNT events at once, in HTTP chunks of at most PIECE bytes
+/chat/COUNT               COUNT chat completion chunks at once
 /hold                     event 0, and then the stream stays open
 /pace/COUNT/RATE          each held stream gets COUNT more events, RATE a second
 /end                      the held streams end
@@ -11,7 +12,7 @@ import time
 from contextlib import suppress
 from functools import lru_cache
 
-from benchmarks.speed.events import LAST_CHUNK, chunk, event
+from benchmarks.speed.events import LAST_CHUNK, chat_event, chunk, event
 
 _HEAD = (
     b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n"
@@ -24,6 +25,11 @@ def _flood(count: int, size: int, piece: int) -> bytes:
     events = (event(number, size=size) for number in range(count))
     chunks = (chunk(raw[at : at + piece]) for raw in events for at in range(0, size, piece))
     return b"".join([_HEAD, *chunks, LAST_CHUNK])
+
+
+@lru_cache(maxsize=2)
+def _chat(count: int) -> bytes:
+    return b"".join([_HEAD, *(chunk(chat_event(number)) for number in range(count)), LAST_CHUNK])
 
 
 def _pace(held: list[socket.socket], count: int, rate: float) -> None:
@@ -54,6 +60,8 @@ def _answer(connection: socket.socket, held: list[socket.socket]) -> None:
             held.append(connection.dup())
         case ["flood", count, size, piece]:
             connection.sendall(_flood(int(count), int(size), int(piece)))
+        case ["chat", count]:
+            connection.sendall(_chat(int(count)))
         case ["pace", count, rate]:
             connection.sendall(_HEAD + LAST_CHUNK)
             _pace(held, int(count), float(rate))

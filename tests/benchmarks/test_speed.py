@@ -60,11 +60,11 @@ def test_a_stream_that_breaks_off_is_noticed():
 
 def test_verdicts_go_by_the_median_of_each_rounds_ratio():
     figures = Figures(QUICK)
-    figures.rounds["rate"] |= {CHAOS: [100, 110, 200], MITMPROXY: [10, 20, 20]}
-    figures.rounds["rate"] |= {BARE: [24], NGINX: [100]}
+    figures.rounds["rate"] |= {CHAOS: [200, 220, 400], MITMPROXY: [10, 20, 20]}
+    figures.rounds["rate"] |= {BARE: [39], NGINX: [100]}
     figures.add(CHAOS, memory=41)
     verdicts = [target.holds for target in targets(figures)]
-    assert verdicts[:7] == [True, False, None, None, None, None, False]
+    assert verdicts[:10] == [True, None, False, *[None] * 6, False]
 
 
 def test_only_the_figures_of_the_docs_page_are_rewritten():
