@@ -11,20 +11,24 @@ services:
       interval: 1s
       retries: 30
 
+  # The sidecar and the tests share the app's network, so everything is at localhost. A dev server
+  # such as Vite refuses any other Host, and browsers treat only localhost as a secure context.
   sidecar:
     build: ../..
+    network_mode: service:app
     environment:
-      SSE_CHAOS_UPSTREAM: http://app:3000
+      SSE_CHAOS_UPSTREAM: http://localhost:3000
     depends_on:
       app: { condition: service_healthy }
 
   tests:
     # The tag must match @playwright/test in ../playwright/package.json.
     image: mcr.microsoft.com/playwright:v1.66.1-noble
+    network_mode: service:app
     init: true
     shm_size: 1gb
     environment:
-      SSE_CHAOS_URL: http://sidecar:8080
+      SSE_CHAOS_URL: http://localhost:8080
     volumes:
       - ../playwright:/source/examples/playwright:ro
       - ../../clients/js:/source/clients/js:ro

@@ -2,6 +2,7 @@
 
 import re
 
+import kubernetes_validate
 import pytest
 import yaml
 
@@ -18,6 +19,7 @@ FILES = [
     "docker-compose.yml",
     "examples/compose/compose.yaml",
     "examples/github-actions/test.yml",
+    "examples/kubernetes/job.yaml",
     "examples/kubernetes/pod.yaml",
 ]
 
@@ -49,3 +51,11 @@ def test_the_pods_profile_loads_and_is_mounted_where_the_sidecar_looks():
     sidecar = pod["spec"]["containers"][1]
     path = f"{sidecar['volumeMounts'][0]['mountPath']}/{file}"
     assert {"name": "SSE_CHAOS_PROFILE", "value": path} in sidecar["env"]
+
+
+@pytest.mark.parametrize("name", ["job.yaml", "pod.yaml"])
+def test_manifests_fit_kubernetes_schemas(name):
+    for resource in yaml.safe_load_all((ROOT / "examples/kubernetes" / name).read_text()):
+        kubernetes_validate.validate(resource, "1.33", strict=True)
+        with pytest.raises(kubernetes_validate.ValidationError):
+            kubernetes_validate.validate(resource | {"spek": {}}, "1.33", strict=True)

@@ -2,12 +2,16 @@
 
 import json
 import subprocess
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import pytest
+import yaml
 
+from sse_chaos.server import Upstream
 from tests.support import raw
-from tests.support.programs import need_chromium, need_npm_package
+from tests.support.programs import ROOT, need_chromium, need_npm_package
 
 HERE = Path(__file__).parent
 
@@ -56,3 +60,19 @@ async def test_modules_and_their_revalidation_are_unchanged(vite, serve):
         assert proxied.headers["Content-Type"] == direct.headers["Content-Type"]
         again = await proxy.fetch(path, headers={"If-None-Match": direct.headers["ETag"]})
         assert again.status == 304
+
+
+@pytest.mark.parametrize(
+    ("file", "service"),
+    [
+        ("docker-compose.yml", ["services", "sidecar", "environment"]),
+        ("examples/compose/compose.yaml", ["services", "sidecar", "environment"]),
+        ("examples/github-actions/test.yml", ["jobs", "browser", "services", "sse-chaos", "env"]),
+    ],
+)
+async def test_the_deployment_examples_send_a_host_that_vite_accepts(vite, file, service):
+    variables = reduce(getitem, service, yaml.safe_load((ROOT / file).read_text()))
+    upstream = Upstream.parse(variables["SSE_CHAOS_UPSTREAM"]).authority
+    host = "127.0.0.1:8080" if variables.get("SSE_CHAOS_PRESERVE_HOST") else upstream
+    assert (await raw.fetch(vite, "/", headers={"Host": host})).status == 200
+    assert (await raw.fetch(vite, "/", headers={"Host": "app:3000"})).status == 403
