@@ -32,7 +32,7 @@ export default defineConfig(
     files: ["sse_chaos/**", "tests/**", "examples/**", "benchmarks/**"],
     languageOptions: { globals: globals.browser },
   },
-  { files: ["clients/js/src/**"], languageOptions: { sourceType: "commonjs" } },
+  { files: ["clients/js/{bin,src}/**", "clients/js/*.js"], languageOptions: { sourceType: "commonjs" } },
   {
     files: ["**/cypress/**"],
     languageOptions: {

@@ -8,7 +8,7 @@ import click
 from sse_chaos import __version__
 from sse_chaos.cli.startup import importing_quickly
 
-_COMMANDS = ("serve", "demo", "validate", "apply", "schema", "check", "hunt")
+_COMMANDS = ("serve", "demo", "init", "validate", "apply", "schema", "check", "hunt")
 
 
 class _LazyGroup(click.Group):
@@ -33,7 +33,8 @@ def cli() -> None:
 def main() -> None:
     """Runs the command. A mistake in its use gets its message, with no usage text, and exit 2."""
     try:
-        sys.exit(cli.main(prog_name="sse-chaos", standalone_mode=False))
+        # On Windows, click would turn the `*` of `--allow-origin *` into the folder's file names.
+        sys.exit(cli.main(prog_name="sse-chaos", standalone_mode=False, windows_expand_args=False))
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(error.exit_code)

@@ -129,6 +129,7 @@ _FLAGS = [
     _flag("record-har", type=_FILE, help="Saves streams and API answers, in order, as a HAR file."),
     _listed_flag("redact", "NAME", "Also masks this header or query key in logs and reports."),
     _flag("log-file", type=_FILE, help="Appends every log entry, as a line of JSON."),
+    _flag("quiet", is_flag=True, help="Shows only warnings on stderr, and no line for a fault."),
     *map(_limit_flag, dataclasses.fields(Limits)),
 ]
 

@@ -109,6 +109,7 @@ class Settings:
     record: Path | None = None
     record_har: Path | None = None
     log_file: Path | None = None
+    quiet: bool = False  # the command shows warnings, but no log entries
     redact: tuple[str, ...] = ()  # more names of headers and query keys that hold secrets
     settle_ms: int | None = None  # for profiles that do not say
     scope_ports: range | None = None  # None: any free port

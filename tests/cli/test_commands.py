@@ -137,3 +137,12 @@ async def test_a_repeated_profile_warns_that_only_the_last_counts(serve):
     )
     assert {rule["fault"] for rule in (await proxy.ok("GET", "/profile"))["rules"]} == {"drop"}
     assert serve("--profile", "early-end").stderr_path.read_text() == ""
+
+
+async def test_quiet_shows_no_line_for_a_fault(serve, write):
+    proxy = serve("--quiet", "--profile", write(WITH_FIXTURE))
+    await proxy.fetch("/chat")
+    assert len(await proxy.log()) == 1
+    proxy.inside.terminate()
+    assert await until(lambda: proxy.inside.poll() == 0)
+    assert proxy.stderr_path.read_text() == ""

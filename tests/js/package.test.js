@@ -1,4 +1,4 @@
-// The tarball, made from a bare copy of clients/js and installed where no runner is.
+// The tarball, installed where no runner is.
 
 import assert from "node:assert/strict";
 import fs from "node:fs";
@@ -6,15 +6,12 @@ import os from "node:os";
 import path from "node:path";
 import { after, test } from "node:test";
 import ts from "typescript";
-import { packInto, ROOT } from "../browser/harness/package.js";
+import { packInto } from "../browser/harness/package.js";
 import { runCommand } from "./command.js";
 
-const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "sse-chaos-"));
-after(() => fs.rmSync(scratch, { recursive: true }));
-const [source, project] = ["source", "project"].map((name) => path.join(scratch, name));
-fs.cpSync(path.join(ROOT, "clients/js"), source, { recursive: true });
-fs.mkdirSync(project);
-packInto(project, source);
+const project = fs.mkdtempSync(path.join(os.tmpdir(), "sse-chaos-"));
+after(() => fs.rmSync(project, { recursive: true }));
+packInto(project);
 
 const installed = path.join(project, "node_modules/sse-chaos");
 const { exports } = JSON.parse(fs.readFileSync(path.join(installed, "package.json"), "utf8"));
@@ -46,6 +43,12 @@ test("installs nothing else", () => {
   assert.deepEqual(names, ["sse-chaos"]);
 });
 
+test("runs no script as it is installed", () => {
+  const lock = JSON.parse(fs.readFileSync(path.join(project, "package-lock.json"), "utf8"));
+  const { bin, hasInstallScript } = lock.packages["node_modules/sse-chaos"];
+  assert.deepEqual([Object.keys(bin), hasInstallScript], [["sse-chaos"], undefined]);
+});
+
 for (const [subpath, { types }] of entries) {
   const name = path.posix.join("sse-chaos", subpath);
   test(`${name} gives import and require the same values, which are those it declares`, async () => {
@@ -65,11 +68,7 @@ test("without the Playwright runner, `test` says how to get it", async () => {
   );
 });
 
-test("the profile's types are those of its schema", async () => {
-  const { code, output } = await runCommand([
-    "node",
-    "clients/js/scripts/profile-types.mjs",
-    "--check",
-  ]);
+test("the generated types are up to date", async () => {
+  const { code, output } = await runCommand(["node", "clients/js/scripts/types.mjs", "--check"]);
   assert.equal(code, 0, output);
 });

@@ -4,18 +4,32 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import fs from "node:fs";
+import os from "node:os";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
-const SOURCE = path.join(ROOT, "clients/js");
+const PACKED = ["clients/js", "sse_chaos", "configs", "pyproject.toml"];
 const MODULES = path.join(ROOT, "node_modules");
 
-/** Packs `source` and installs the tarball, and nothing else, in the empty `folder`. */
-export function packInto(folder, source = SOURCE) {
+const isSource = (file) => !/(__pycache__|clients.js.proxy|\.tgz$)/.test(file);
+
+/**
+ * Packs the package and installs the tarball, and nothing else, in the empty `folder`. It packs a
+ * copy of the sources, since packing writes among them. Returns the tarball's name.
+ */
+export function packInto(folder) {
   const npm = (cwd, ...args) =>
     execFileSync("npm", [...args, "--loglevel=error"], { cwd, encoding: "utf8" });
-  const tarball = npm(source, "pack", "--pack-destination", folder).trim();
+  const copy = fs.mkdtempSync(path.join(os.tmpdir(), "sse-chaos-source-"));
+  for (const name of PACKED)
+    fs.cpSync(path.join(ROOT, name), path.join(copy, name), { recursive: true, filter: isSource });
+  const packing = ["pack", "--ignore-scripts=false", "--pack-destination", folder];
+  const tarball = npm(path.join(copy, "clients/js"), ...packing)
+    .trim()
+    .split("\n")
+    .at(-1);
+  fs.rmSync(copy, { recursive: true });
   fs.writeFileSync(path.join(folder, "package.json"), "{}");
   npm(
     folder,
@@ -27,15 +41,17 @@ export function packInto(folder, source = SOURCE) {
     "--no-fund",
     `./${tarball}`,
   );
+  return tarball;
 }
 
 function sourceHash() {
   const hash = createHash("sha256");
-  for (const name of fs.readdirSync(SOURCE, { recursive: true }).sort()) {
-    const file = path.join(SOURCE, name);
-    if (!name.endsWith(".tgz") && fs.statSync(file).isFile())
-      hash.update(name).update(fs.readFileSync(file));
-  }
+  const below = (file) =>
+    fs.statSync(file).isFile()
+      ? [file]
+      : fs.readdirSync(file).flatMap((name) => below(path.join(file, name)));
+  for (const file of PACKED.flatMap((name) => below(path.join(ROOT, name))).filter(isSource))
+    hash.update(file).update(fs.readFileSync(file));
   return hash.digest("hex").slice(0, 16);
 }
 

@@ -1,0 +1,17 @@
+"use strict";
+
+// Run by `npm pack`: copies the proxy's source into proxy/, so that the tarball carries it.
+
+const fs = require("node:fs");
+const path = require("node:path");
+
+const root = path.join(__dirname, "../..");
+const target = path.join(__dirname, "proxy");
+
+fs.rmSync(target, { recursive: true, force: true });
+for (const name of ["pyproject.toml", "configs", "sse_chaos"]) {
+  fs.cpSync(path.join(root, name), path.join(target, name), {
+    recursive: true,
+    filter: (file) => path.basename(file) !== "__pycache__",
+  });
+}

@@ -1,0 +1,194 @@
+"use strict";
+
+// The Python environment that runs the proxy. It holds only the proxy's dependencies: the source is
+// run from where it lies, so no registry is ever asked for a package of our name.
+
+const { spawn } = require("node:child_process");
+const { createHash } = require("node:crypto");
+const fs = require("node:fs");
+const os = require("node:os");
+const path = require("node:path");
+const { setTimeout: sleep } = require("node:timers/promises");
+const { ChaosError } = require("../error");
+
+const WINDOWS = process.platform === "win32";
+const PYTHONS = [
+  ["python3"],
+  ["python"],
+  ...(WINDOWS ? [["py", "-3"]] : []),
+  ...[14, 13, 12, 11].map((minor) => [`python3.${minor}`]),
+];
+// Debian ships Python without ensurepip, and venv then fails.
+const IS_SUITABLE = "import sys, venv, ensurepip; sys.exit(sys.version_info < (3, 11))";
+const WRITE_REQUIREMENTS = `import sys, tomllib, pathlib
+project = tomllib.loads(pathlib.Path(sys.argv[1]).read_text("utf-8"))["project"]
+pathlib.Path(sys.argv[2]).write_text("\\n".join(project["dependencies"]))`;
+const RUN_MODULE = `import runpy, sys
+sys.path.insert(0, sys.argv.pop(1))
+runpy.run_module(sys.argv.pop(1), run_name="__main__")`;
+const NO_PYTHON = `sse-chaos runs on Python, and found neither uv nor Python 3.11 or later. Any one of these will do:
+  - Install uv (https://docs.astral.sh/uv/), which fetches a Python by itself.
+  - Install Python 3.11 or later (on Debian and Ubuntu, python3-venv too), or name one in SSE_CHAOS_PYTHON.
+  - Run the proxy's Docker image, and set SSE_CHAOS_URL to its address.`;
+const LONGEST_BUILD_MS = 10 * 60_000;
+
+/** The folder that holds `sse_chaos`: the clone's, if this package lies in one. */
+function sourceFolder() {
+  const own = path.join(__dirname, "../..");
+  const inClone = fs.existsSync(path.join(own, "pack-proxy.js")); // which is never packed
+  const folder = path.join(own, inClone ? "../.." : "proxy");
+  if (!fs.existsSync(path.join(folder, "sse_chaos"))) {
+    throw new ChaosError(
+      "cannot_start",
+      "This copy of the package lacks the proxy's source. Pack it again with `npm pack --ignore-scripts=false`.",
+    );
+  }
+  return folder;
+}
+
+function cacheFolder() {
+  const { SSE_CHAOS_CACHE, XDG_CACHE_HOME, LOCALAPPDATA } = process.env;
+  const usual = path.join(
+    os.homedir(),
+    process.platform === "darwin" ? "Library/Caches" : ".cache",
+  );
+  const parent = (WINDOWS ? LOCALAPPDATA : XDG_CACHE_HOME) || usual;
+  return path.resolve(SSE_CHAOS_CACHE || path.join(parent, "sse-chaos"));
+}
+
+/** @param {string} folder */
+const pythonIn = (folder) => path.join(folder, WINDOWS ? "Scripts/python.exe" : "bin/python");
+
+/**
+ * @param {string[]} command
+ * @returns {Promise<{ ok: boolean, output: string }>}
+ */
+function run([program, ...args]) {
+  return new Promise((resolve) => {
+    const child = spawn(program, args, { stdio: ["ignore", "pipe", "pipe"], windowsHide: true });
+    let output = "";
+    for (const stream of [child.stdout, child.stderr])
+      stream.setEncoding("utf8").on("data", (text) => (output = (output + text).slice(-3000)));
+    child.on("error", (error) => resolve({ ok: false, output: error.message }));
+    child.on("close", (code) => resolve({ ok: code === 0, output }));
+  });
+}
+
+/** @returns {Promise<{ name: string, create: string[], install: (python: string) => string[] }>} */
+async function findInstaller() {
+  const named = process.env.SSE_CHAOS_PYTHON;
+  if (!named && (await run(["uv", "--version"])).ok) {
+    return {
+      name: "uv",
+      create: ["uv", "venv", "--no-project", "--python", ">=3.11"],
+      install: (python) => ["uv", "pip", "install", "--compile-bytecode", "--python", python],
+    };
+  }
+  for (const command of named ? [[named]] : PYTHONS) {
+    if (!(await run([...command, "-I", "-c", IS_SUITABLE])).ok) continue;
+    return {
+      name: command[0],
+      create: [...command, "-I", "-m", "venv"],
+      install: (python) => [python, "-I", "-m", "pip", "install", "--disable-pip-version-check"],
+    };
+  }
+  const wrong = `SSE_CHAOS_PYTHON names ${JSON.stringify(named)}, which is not Python 3.11 or later with venv.`;
+  throw new ChaosError("no_python", named ? wrong : NO_PYTHON);
+}
+
+/** @param {string} text */
+const say = (text) => process.stderr.write(`sse-chaos: ${text}\n`);
+
+/**
+ * Builds in a draft and renames it, so that a half-built environment is never seen.
+ * @param {string} folder
+ * @param {string} pyproject
+ */
+async function build(folder, pyproject) {
+  const installer = await findInstaller();
+  const draft = fs.mkdtempSync(`${folder}-draft-`);
+  const [python, requirements] = [pythonIn(draft), path.join(draft, "requirements.txt")];
+  /** @param {string[]} command */
+  const step = async (command) => {
+    const { ok, output } = await run(command);
+    if (!ok) {
+      const message = `sse-chaos could not set up its Python environment with ${installer.name}:`;
+      throw new ChaosError("cannot_start", `${message}\n${output.trim()}`);
+    }
+  };
+  const started = Date.now();
+  const seconds = () => Math.round((Date.now() - started) / 1000);
+  const ticker = setInterval(() => say(`still working (${seconds()} s)`), 10_000);
+  try {
+    say(`first use: making a Python environment with ${installer.name} in ${folder}`);
+    await step([...installer.create, draft]);
+    await step([python, "-I", "-c", WRITE_REQUIREMENTS, pyproject, requirements]);
+    say("installing the proxy's dependencies");
+    await step([...installer.install(python), "--requirement", requirements]);
+    if (!fs.existsSync(pythonIn(folder))) {
+      fs.rmSync(folder, { recursive: true, force: true }); // the Python that it linked to is gone
+      fs.renameSync(draft, folder);
+    }
+    say(`ready after ${seconds()} s; later starts reuse it`);
+  } finally {
+    clearInterval(ticker);
+    fs.rmSync(draft, { recursive: true, force: true });
+  }
+}
+
+/**
+ * Takes the lock, or clears one whose holder has died. It only spares workers the same download;
+ * if two do build at once, each still gets a whole environment.
+ * @param {string} lock
+ */
+function tryLock(lock) {
+  try {
+    fs.writeFileSync(lock, String(process.pid), { flag: "wx" });
+    return true;
+  } catch (error) {
+    if (/** @type {NodeJS.ErrnoException} */ (error).code !== "EEXIST") throw error;
+  }
+  try {
+    const holder = Number(fs.readFileSync(lock, "utf8"));
+    if (holder) process.kill(holder, 0); // throws if there is no such process
+    if (Date.now() - fs.statSync(lock).mtimeMs > LONGEST_BUILD_MS) fs.rmSync(lock);
+  } catch (error) {
+    if (/** @type {NodeJS.ErrnoException} */ (error).code !== "ENOENT")
+      fs.rmSync(lock, { force: true });
+  }
+  return false;
+}
+
+/**
+ * The command that runs one of the proxy's modules. The first call builds the environment.
+ * @param {string} module
+ */
+async function pythonCommand(module) {
+  const source = sourceFolder();
+  const pyproject = path.join(source, "pyproject.toml");
+  const hash = createHash("sha256").update(fs.readFileSync(pyproject)).digest("hex").slice(0, 12);
+  const folder = path.join(cacheFolder(), `${process.platform}-${process.arch}-${hash}`);
+  const lock = `${folder}.lock`;
+  try {
+    for (let waits = 0; !fs.existsSync(pythonIn(folder)); waits++) {
+      fs.mkdirSync(path.dirname(folder), { recursive: true });
+      if (tryLock(lock)) {
+        try {
+          if (!fs.existsSync(pythonIn(folder))) await build(folder, pyproject);
+        } finally {
+          fs.rmSync(lock, { force: true });
+        }
+      } else {
+        if (waits === 1) say("waiting for another process to set up the Python environment");
+        await sleep(200);
+      }
+    }
+  } catch (error) {
+    if (error instanceof ChaosError) throw error;
+    const message = `sse-chaos cannot write to its cache (${/** @type {Error} */ (error).message}). Set SSE_CHAOS_CACHE to another folder.`;
+    throw new ChaosError("cannot_start", message, { cause: error });
+  }
+  return [pythonIn(folder), "-I", "-c", RUN_MODULE, source, module];
+}
+
+module.exports = { pythonCommand };

@@ -1,0 +1,121 @@
+"use strict";
+
+// Starts the proxy for a test run: by hand, as Playwright's webServer, or from Cypress's config.
+
+const { spawn } = require("node:child_process");
+const { once } = require("node:events");
+const path = require("node:path");
+const { createInterface } = require("node:readline");
+const { createClient } = require("../client");
+const { ChaosError } = require("../error");
+const { pythonCommand } = require("./environment");
+
+/** @typedef {import("../../types/launch").ProxyOptions} ProxyOptions */
+
+// The program, but it stops when its standard input closes, however its parent ends.
+const TIED_TO_STDIN = "sse_chaos.testing.process";
+const DEFAULT_PORT = 8080;
+const FIRST_START_MS = 5 * 60_000; // it may have to build the Python environment
+
+/** @param {ProxyOptions} options */
+function argumentsFor({ demo, args = [], token: _, ...flags }) {
+  const words = Object.entries({ quiet: true, ...flags }).flatMap(([key, given]) => {
+    const flag = `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+    const values = /** @type {unknown[]} */ ([given]).flat();
+    return values
+      .filter((value) => value != null && value !== false)
+      .map((value) => (value === true ? flag : `${flag}=${value}`));
+  });
+  return [demo ? "demo" : "serve", ...words, ...args];
+}
+
+/**
+ * The token goes in a variable, since other users can read a command line.
+ * @param {ProxyOptions} options
+ * @returns {Record<string, string>}
+ */
+const variablesFor = ({ token }) => (token ? { SSE_CHAOS_TOKEN: token } : {});
+
+/** @type {typeof import("../../types/launch").startProxy} */
+const startProxy = async (options = {}) => {
+  const [python, ...start] = await pythonCommand(TIED_TO_STDIN);
+  const args = argumentsFor({ ...options, port: options.port ?? 0 });
+  const child = spawn(python, [...start, ...args], {
+    env: { ...process.env, ...variablesFor(options) },
+    windowsHide: true,
+  });
+  let complaint = "";
+  /** @param {string} text */
+  const keep = (text) => (complaint += text);
+  child.stderr.setEncoding("utf8").on("data", keep);
+  const closed = once(child, "close");
+  const [line] = await Promise.race([
+    once(createInterface({ input: child.stdout }), "line"),
+    closed.then(() => {
+      const cause = complaint.trim().replace(/^sse-chaos: /, "") || "it printed nothing";
+      throw new ChaosError("cannot_start", `sse-chaos did not start: ${cause}`);
+    }),
+  ]);
+  process.stderr.write(complaint);
+  child.stderr.off("data", keep).on("data", (text) => process.stderr.write(text));
+
+  // A proxy that nobody stops must not keep Node running.
+  const pipes = /** @type {import("node:net").Socket[]} */ ([
+    child.stdin,
+    child.stdout,
+    child.stderr,
+  ]);
+  for (const handle of [child, ...pipes]) handle.unref();
+  const [url, controlUrl] = line.match(/(?<=^|control at )http:\/\/[^\s/]+/g);
+  return {
+    url,
+    client: createClient({ url, controlUrl, token: options.token }),
+    async stop() {
+      for (const handle of [child, ...pipes]) handle.ref();
+      child.kill();
+      await closed;
+    },
+  };
+};
+
+/** @type {typeof import("../../types/launch").chaosWebServer} */
+const chaosWebServer = (options = {}) => {
+  const { env } = process;
+  // Under `hunt`, or beside a sidecar, the variable names a proxy that is already running.
+  const named = Boolean(env.SSE_CHAOS_URL);
+  const port = options.port ?? Number(env.SSE_CHAOS_PORT || DEFAULT_PORT);
+  if (port === 0 || options.controlPort === 0) {
+    const message = "Playwright must know a webServer's port beforehand, so it cannot be 0.";
+    throw new ChaosError("bad_argument", message);
+  }
+  if (!named) {
+    // Playwright's workers inherit these, and the `chaos` fixture reads them.
+    Object.assign(env, { SSE_CHAOS_URL: `http://127.0.0.1:${port}`, ...variablesFor(options) });
+    if (options.controlPort) env.SSE_CHAOS_CONTROL_URL = `http://127.0.0.1:${options.controlPort}`;
+  }
+  const client = createClient();
+  return {
+    command: `"${process.execPath}" "${path.join(__dirname, "web-server.js")}"`,
+    env: { SSE_CHAOS_ARGUMENTS: JSON.stringify(argumentsFor({ ...options, port })) },
+    url: `${client.controlUrl}/__chaos/health`,
+    baseURL: client.url,
+    reuseExistingServer: named,
+    timeout: FIRST_START_MS,
+  };
+};
+
+/** @type {typeof import("../../types/launch").startCypressProxy} */
+const startCypressProxy = async (config, options = {}) => {
+  const named = config.env.SSE_CHAOS_URL ?? process.env.SSE_CHAOS_URL;
+  if (named) {
+    config.env.SSE_CHAOS_URL = named;
+  } else {
+    const { url, client } = await startProxy(options);
+    const variables = { SSE_CHAOS_URL: url, SSE_CHAOS_CONTROL_URL: client.controlUrl };
+    Object.assign(config.env, variables, variablesFor(options));
+  }
+  config.baseUrl ??= config.env.SSE_CHAOS_URL;
+  return config;
+};
+
+module.exports = { startProxy, chaosWebServer, startCypressProxy, TIED_TO_STDIN };
