@@ -35,6 +35,11 @@ def unindented(text):
     return re.sub(r"(?m)^ +", "", text)
 
 
+def any_file(name):
+    har = ROOT / "tests/server/capture/saved/playwright/playwright.har"
+    return FixtureFile(har.read_bytes() if name.endswith(".har") else b"", False)
+
+
 def check_command(words):
     """Parses it as the program would, but needs none of the files that it names."""
     if words[0].startswith("-"):
@@ -58,7 +63,7 @@ def test_profiles_load(page):
         if re.match(r"# \S+\.ya?ml\n", text) and "fault:" not in text:
             assert isinstance(yaml.safe_load(text), dict | list)  # another program's file
         else:
-            build(text.encode(), ProfileLimits(), load_profile, lambda _: FixtureFile(b"", False))
+            build(text.encode(), ProfileLimits(), load_profile, any_file)
 
 
 @every_page

@@ -6,7 +6,6 @@ import sys
 import click
 
 from sse_chaos import __version__
-from sse_chaos.cli.startup import importing_quickly
 
 _COMMANDS = ("serve", "demo", "init", "validate", "apply", "schema", "check", "hunt")
 
@@ -18,8 +17,7 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        with importing_quickly():
-            module = importlib.import_module(f"{__name__}.{cmd_name}")
+        module = importlib.import_module(f"{__name__}.{cmd_name}")
         command: click.Command = getattr(module, cmd_name)
         return command
 
