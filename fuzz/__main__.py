@@ -1,4 +1,4 @@
-"""Fuzzes the three framers and the profile loader with atheris: `python -m fuzz --help`."""
+"""Fuzzes the framers, the profile loader and the port with atheris: `python -m fuzz --help`."""
 
 import argparse
 import os
@@ -9,15 +9,24 @@ from collections.abc import Callable
 from pathlib import Path
 
 # Each with how many inputs a short run tries.
-TARGETS = {"sse": 20_000, "ndjson": 10_000, "json-array": 20_000, "profile": 10_000}
+TARGETS = {
+    "sse": 20_000,
+    "ndjson": 10_000,
+    "json-array": 20_000,
+    "profile": 10_000,
+    "forward": 20_000,
+    "port": 3_000,
+}
 FINDS = Path(__file__).with_name("finds")
 
 
 def checker(target: str) -> Callable[[bytes], None]:
-    from fuzz import framers, loader
+    from fuzz import framers, loader, port
 
     if target == "profile":
         return loader.check_profile
+    if target in ("forward", "port"):
+        return getattr(port, f"check_{target}")
     check = getattr(framers, f"check_{target.replace('-', '_')}")
     return lambda fuzzed: check(fuzzed.ljust(2))
 
@@ -47,7 +56,7 @@ def run(target: str, seed: int, seconds: int | None) -> bool:
             f"-seed={seed}",
             f"-dict={words}",
             f"-artifact_prefix={FINDS / target}.",
-            f"-max_len={1024 if target == 'profile' else 256}",
+            f"-max_len={1024 if target in ('profile', 'port') else 256}",
             *("-timeout=30", "-rss_limit_mb=1024", "-reload=0", str(corpus)),
         ]
         code = f"from fuzz.__main__ import search; search({target!r}, {flags!r})"

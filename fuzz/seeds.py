@@ -4,6 +4,7 @@ import json
 import re
 
 import yaml
+from h2.connection import H2Connection
 
 from sse_chaos.core.framing import BOM
 from sse_chaos.core.profile.schema import json_schema
@@ -55,8 +56,48 @@ _YAML_WORDS = [
     "null",
 ]
 
+_TARGETS = [
+    b"api.localhost:443",
+    b"http://u:p@A.wild.localhost.:8080",
+    b"https://[::1]",
+    b"127.0.0.2:80",
+    b"*.b.localhost:1=http://localhost:2/base",
+    b"Basic bWluZTp4",
+]
+_TARGET_WORDS = b"localhost .wild api. :// http https [ ] :: 0x7f *. xn-- %2e :443 @ =".split()
+_CONNECT = b"CONNECT api.localhost:443 HTTP/1.1\r\n\r\n"
+_GET = (
+    b"GET http://api.localhost/a HTTP/1.1\r\nHost: b\r\nUpgrade: h2c\r\nConnection: upgrade\r\n\r\n"
+)
+_POST = b"POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n"
+
+
+def _http2_requests() -> bytes:
+    client = H2Connection()
+    client.initiate_connection()
+    head = [(":method", "POST"), (":scheme", "http"), (":path", "/"), (":authority", "a")]
+    for stream_id in (1, 3, 5):
+        client.send_headers(stream_id, head)
+        client.send_data(stream_id, b"hello", end_stream=stream_id == 1)
+    client.send_headers(3, [("x-sum", "1")], end_stream=True)
+    client.increment_flow_control_window(9, 3)
+    client.reset_stream(5)
+    client.ping(bytes(8))
+    client.close_connection()
+    return client.data_to_send()
+
 
 def inputs(target: str) -> list[bytes]:
+    if target == "forward":
+        return _TARGETS
+    if target == "port":
+        said = [_GET + _POST, _http2_requests(), b"\x16\x03\x01\0\4\1\0\0\0"]
+        return [
+            size + way + data
+            for size in (b"\6", b"\xff")
+            for way in (b"", _CONNECT)
+            for data in said
+        ]
     if target != "profile":
         return [how + stream for stream in _STREAMS[target] for how in (b"\0\x08", b"\x1f\xe4")]
     texts = _PROFILES + [json.dumps(yaml.safe_load(text)) for text in _PROFILES]
@@ -65,6 +106,8 @@ def inputs(target: str) -> list[bytes]:
 
 
 def words(target: str) -> list[bytes]:
+    if target in ("forward", "port"):
+        return [*_TARGET_WORDS, _CONNECT, b"Content-Length: 1\r\n", b"Upgrade: websocket\r\n"]
     if target != "profile":
         return _STREAM_WORDS
     names = re.findall(r'"([a-z][\w-]*)"', json.dumps(json_schema()))

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 from typing import Self
 
 from sse_chaos.server.control import Control
+from sse_chaos.server.proxy.forward import ForwardProxy
 from sse_chaos.server.proxy.handler import RequestHandler, Shared
 from sse_chaos.server.scopes.log import Entry
 from sse_chaos.server.scopes.log_file import LogFile
@@ -33,6 +34,7 @@ class Proxy:
         self._listeners = [listener] if listener else []
         named = NamedHosts(settings)
         self.certificates = Certificates(settings, named)
+        self._forward = ForwardProxy(settings, named, self.scopes, self._pass_on)
         self._ports = Listeners(settings, self.certificates)
         self._origins = Origins(settings.scope_ports, self._ports.open, self._handle)
         self._control = Control(settings, self.scopes, self._origins, self.certificates)
@@ -58,6 +60,9 @@ class Proxy:
         await self._stack.aclose()
 
     async def _handle(self, incoming: Incoming, responder: Responder) -> None:
+        if self._forward.takes(incoming):
+            await self._forward.handle(incoming, responder)
+            return
         tagged = read_tags(incoming)
         path = tagged.target.partition("?")[0]
         if path != ROOT and not path.startswith(ROOT + "/"):
@@ -66,6 +71,10 @@ class Proxy:
             await self._control.elsewhere(responder)
         else:
             await self._control.handle(incoming, responder, tagged)
+
+    async def _pass_on(self, incoming: Incoming, responder: Responder) -> None:
+        """For a host that forward mode names, whose `/__chaos` paths are its own."""
+        await RequestHandler(self._shared, incoming, responder, read_tags(incoming)).run()
 
     async def _steer(self, incoming: Incoming, responder: Responder) -> None:
         await self._control.handle(incoming, responder, read_tags(incoming))

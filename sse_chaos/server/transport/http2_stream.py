@@ -102,16 +102,18 @@ class Http2Stream:
             self._send_headers(_fields(trailers), last=True)
             self.close()
             return
-        # As on HTTP/1.1, an abort comes after every byte, and a reset does not wait for long.
-        with suppress(TimeoutError):
-            async with asyncio.timeout(None if how == "abort" else MOST_WAIT_TO_LEAVE):
-                await self._drain()
-        await self._client.settle(settle_ms)
-        if how == "disconnect":
-            self.close()
-            self._client.reset()
-        else:
-            self._reset(h2_code or "INTERNAL_ERROR")
+        try:
+            # As on HTTP/1.1, an abort comes after every byte, and a reset does not wait for long.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None if how == "abort" else MOST_WAIT_TO_LEAVE):
+                    await self._drain()
+            await self._client.settle(settle_ms)
+        finally:  # the log has announced it, even if the client has since cancelled the stream
+            if how == "disconnect":
+                self.close()
+                self._client.reset()
+            else:
+                self._reset(h2_code or "INTERNAL_ERROR")
 
     async def refuse(self, settle_ms: float, h2_code: H2Code | None = None) -> None:
         # Browsers send the request again after INTERNAL_ERROR or REFUSED_STREAM.

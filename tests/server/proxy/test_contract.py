@@ -1,6 +1,7 @@
 """What holds for every fault, in each protocol. A new fault needs a line in EXAMPLES."""
 
 import asyncio
+import gzip
 
 import pytest
 
@@ -29,6 +30,8 @@ EXAMPLES = {
     "hang": {"ms": 1},
     "refuse": {},
     "headers": {"responseHeaders": {"X-Chaos": "yes"}},
+    "cut": {"afterBytes": 70},
+    "compress": {},
 }
 ONLY_TIMING = {"delay", "split", "coalesce", "hang"}
 OTHER = "event: other\ndata: é\n\n".encode()
@@ -41,6 +44,13 @@ def rule_of(fault, **keys):
     on_requests = issubclass(FAULTS[fault], RequestRule)
     selector = {"urlPattern": "/chosen"} | ({} if on_requests else {"eventType": "token"})
     return {"fault": fault, "probability": 0.6, **selector, **EXAMPLES[fault], **keys}
+
+
+def seen_in(response):
+    """gzip's own bytes depend on the chunking, so they are inflated."""
+    encoding = response.headers.get("Content-Encoding")
+    body = gzip.decompress(response.body) if encoding else response.body
+    return response.status, response.headers.get("X-Chaos", encoding), body, response.ending
 
 
 @pytest.fixture(params=["http", "https", "h2"])
@@ -64,7 +74,7 @@ def trial(proxy, upstream, scheme):
         await proxy.ok("POST", "/reset")
         await proxy.ok("PUT", "/profile", profile)
         responses = [await raw.fetch(raw.over(scheme, proxy.url), target) for _ in range(4)]
-        got = [(r.status, r.headers.get("X-Chaos"), r.body, r.ending) for r in responses]
+        got = list(map(seen_in, responses))
         return got, [entry | {"timestamp": 0} for entry in await proxy.log()]
 
     return run
@@ -72,7 +82,7 @@ def trial(proxy, upstream, scheme):
 
 def test_every_fault_has_an_example():
     assert EXAMPLES.keys() == FAULTS.keys()
-    assert len(FAULTS) == 18
+    assert len(FAULTS) == 20
 
 
 @every_fault

@@ -1,0 +1,137 @@
+"""Forward mode: what becomes of a CONNECT, or of a request with an absolute URL.
+
+The host to call is fixed here, from that request's target and the command line alone. Nothing that
+comes later, such as a Host header or the name in a TLS handshake, can change it.
+"""
+
+import base64
+import hmac
+import json
+from functools import partial
+
+from sse_chaos.server.errors import HttpError
+from sse_chaos.server.scopes.registry import Scopes
+from sse_chaos.server.scopes.tags import read_tags
+from sse_chaos.server.settings import Settings
+from sse_chaos.server.transport.hosts import DEFAULT_PORTS, NamedHost, NamedHosts, Place
+from sse_chaos.server.transport.messages import Handler, Headers, Incoming, Responder
+from sse_chaos.server.transport.tunnel import dial, tunnel
+
+_CHALLENGE = 'Basic realm="sse-chaos"'
+
+
+class ForwardProxy:
+    """Checks who asks and for which host, and then intercepts, tunnels or refuses."""
+
+    def __init__(
+        self, settings: Settings, named: NamedHosts, scopes: Scopes, handler: Handler
+    ) -> None:
+        """`handler` gets each request for a named host, with `Incoming.upstream` set."""
+        self._settings = settings
+        self._named = named
+        self._scopes = scopes
+        self._handler = handler
+
+    def takes(self, incoming: Incoming) -> bool:
+        return incoming.proxy_target is not None and bool(self._named.all)
+
+    async def handle(self, incoming: Incoming, responder: Responder) -> None:
+        try:
+            self._identify(incoming)
+            scheme, place = read_target(incoming.method, incoming.proxy_target or "")
+            host = self._named.find(place)
+            if host is None:
+                raise self._refusal(incoming, place)
+            if incoming.method != "CONNECT":
+                incoming.scheme = scheme
+                incoming.authority = incoming.headers["Host"] = place.authority(scheme)
+                await self._pass_on(host, place, incoming.scope_id, incoming, responder)
+            elif host.intercepted:
+                responder.start(200, Headers())
+                inside = partial(self._pass_on, host, place, incoming.scope_id)
+                responder.intercept(place.host, inside)
+            else:
+                far = await dial(*place)
+                responder.start(200, Headers())
+                await tunnel(responder.upgrade(), far)
+                await responder.end()
+        except HttpError as error:
+            await _say_no(error, responder)
+
+    def _identify(self, incoming: Incoming) -> None:
+        """Takes the proxy credentials off the request, and makes the user its scope."""
+        user, password = read_credentials(incoming.headers.get("Proxy-Authorization", ""))
+        incoming.headers.popall("Proxy-Authorization", None)
+        token = self._settings.token
+        if token is not None and not hmac.compare_digest(
+            password, token.encode(errors="surrogateescape")
+        ):
+            raise HttpError(407, "bad_token", "the proxy password must be the proxy's --token")
+        incoming.scope_id = incoming.scope_id or user or None
+        if incoming.scope_id is None and not self._settings.anonymous:
+            message = (
+                "give a scope's id, or 'default', as the proxy user name, with any password;"
+                " or start the proxy with --anonymous"
+            )
+            raise HttpError(407, "no_scope", message)
+
+    def _refusal(self, incoming: Incoming, place: Place) -> HttpError:
+        asked = place.authority()
+        message = (
+            f"the proxy may not call {asked}; add --intercept {asked} to apply rules to it,"
+            f" or --tunnel {asked} to let it through"
+        )
+        scope_id = incoming.scope_id or read_tags(incoming).scope_id
+        self._scopes.refuse_host(scope_id, incoming.method, asked, incoming.protocol, message)
+        return HttpError(403, "host_refused", message)
+
+    async def _pass_on(
+        self,
+        host: NamedHost,
+        place: Place,
+        scope_id: str | None,
+        incoming: Incoming,
+        responder: Responder,
+    ) -> None:
+        if incoming.method == "CONNECT":
+            error = HttpError(400, "bad_request", "an intercepted host takes no CONNECT")
+            await _say_no(error, responder)
+            return
+        incoming.scope_id = scope_id
+        incoming.upstream = host.upstream(place, incoming.scheme)
+        incoming.untouched = not host.intercepted
+        await self._handler(incoming, responder)
+
+
+def read_credentials(header: str) -> tuple[str, bytes]:
+    """The user and the password of Basic authentication. Both are empty if there are none."""
+    scheme, _, encoded = header.strip().partition(" ")
+    try:
+        decoded = base64.b64decode(encoded) if scheme.lower() == "basic" else b""
+    except ValueError:
+        decoded = b""
+    user, _, password = decoded.partition(b":")
+    return user.decode(errors="replace"), password
+
+
+def read_target(method: str, target: str) -> tuple[str, Place]:
+    """The scheme, which a CONNECT does not have, and the host and port. Raises HttpError."""
+    scheme, authority = "", target
+    if method != "CONNECT":
+        scheme, _, authority = target.lower().partition("://")
+        if scheme not in DEFAULT_PORTS:
+            raise HttpError(400, "bad_request", "the proxy takes only http and https URLs")
+    place = Place.parse(authority.rpartition("@")[2], DEFAULT_PORTS.get(scheme))
+    if place is None:
+        raise HttpError(400, "bad_request", "the request's target has no valid host and port")
+    return scheme, place
+
+
+async def _say_no(error: HttpError, responder: Responder) -> None:
+    body = json.dumps(error.body).encode()
+    head = Headers({"Content-Type": "application/json", "Content-Length": str(len(body))})
+    if error.status == 407:
+        head["Proxy-Authenticate"] = _CHALLENGE
+    responder.start(error.status, head)
+    responder.write(body)
+    await responder.end()
