@@ -24,6 +24,10 @@ _with_further_keys = with_config(ConfigDict(extra="allow", use_attribute_docstri
 class Health(TypedDict):
     status: str
     version: str
+    caSpkiHash: str
+    """The SHA-256 of the public key of `/ca.pem`, in base64."""
+    forward: bool
+    """True with `--intercept` or `--tunnel`."""
 
 
 class ScopeSummary(TypedDict):

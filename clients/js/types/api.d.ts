@@ -76,6 +76,10 @@ export interface FrozenQuery {
 export interface Health {
   status: string;
   version: string;
+  /** The SHA-256 of the public key of `/ca.pem`, in base64. */
+  caSpkiHash: string;
+  /** True with `--intercept` or `--tunnel`. */
+  forward: boolean;
 }
 export interface Log {
   entries: LogEntry[];

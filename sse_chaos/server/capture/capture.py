@@ -48,7 +48,7 @@ class CaptureStore:
 
 
 class Capture:
-    """Each side keeps its start, up to a limit, and is then marked as cut."""
+    """One request's body and both sides of its stream. Past a limit, each is marked as cut."""
 
     __slots__ = (
         "_arrivals",
@@ -82,24 +82,28 @@ class Capture:
     def keep_upstream(self, data: bytes, ms: float) -> None:
         if self.upstream_cut:
             return
-        kept = data[: self._store.per_side - len(self.upstream)]
-        self.upstream_cut = len(kept) < len(data)
-        self.upstream += kept
-        self._arrivals += _ARRIVAL.pack(ms, len(self.upstream))
-        self._spend(len(kept) + _ARRIVAL.size)
+        kept, limit = self.upstream, self._store.per_side
+        if len(kept) + len(data) > limit:
+            data, self.upstream_cut = data[: limit - len(kept)], True
+        kept += data
+        self._arrivals += _ARRIVAL.pack(ms, len(kept))
+        self._spend(len(data) + _ARRIVAL.size)
 
     def keep_delivered(self, write: Write, ms: float) -> None:
         if self.delivered_cut:
             return
-        kept = write.data[: self._store.per_side - len(self.delivered)]
-        self.delivered_cut = len(kept) < len(write.data)
-        self.delivered += kept
+        data, kept, limit = write.data, self.delivered, self._store.per_side
+        if len(kept) + len(data) > limit:
+            data, self.delivered_cut = data[: limit - len(kept)], True
+        kept += data
+        size = len(data)
         for length, origin, verbatim in write.spans:
             if isinstance(origin, str):
                 origin = ~self._rules.setdefault(origin, len(self._rules))
             self._segments += _SEGMENT.pack(ms, self._chunks, length, origin, verbatim)
+            size += _SEGMENT.size
         self._chunks += 1
-        self._spend(len(kept) + _SEGMENT.size * len(write.spans))
+        self._spend(size)
 
     def arrivals(self) -> Iterator[Arrival]:
         return map(Arrival._make, _ARRIVAL.iter_unpack(bytes(self._arrivals)))

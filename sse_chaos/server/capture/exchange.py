@@ -1,7 +1,7 @@
 """What a scope remembers of one request."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from sse_chaos.core.framing import FramingName
@@ -9,7 +9,7 @@ from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.stream.stream import Stream
 from sse_chaos.core.values import Ending
 from sse_chaos.server.capture.capture import Capture
-from sse_chaos.server.capture.redaction import Redaction
+from sse_chaos.server.capture.redaction import REDACTED, Redaction
 from sse_chaos.server.shapes import EndedBy, RequestSummary
 
 __all__ = ["Counts", "EndedBy", "Exchange"]
@@ -19,14 +19,16 @@ _KEPT_HEADERS = 32 << 10
 _USUAL_REDACTION = Redaction()
 
 
-def _clipped(headers: dict[str, str]) -> dict[str, str]:
-    kept, room = {}, _KEPT_HEADERS
-    for name, value in headers.items():
-        size = len(name) + min(len(value), _KEPT_TEXT)
-        if size <= room:
-            kept[name] = value[:_KEPT_TEXT]
+def _that_fit(
+    headers: Iterable[tuple[str, str]], redaction: Redaction
+) -> Iterator[tuple[str, str]]:
+    """Cuts the headers before they are searched for secrets, so that a huge head is cheap too."""
+    room = _KEPT_HEADERS
+    for name, value in headers:
+        kept = REDACTED if redaction.is_secret(name) else value[:_KEPT_TEXT]
+        if (size := len(name) + len(kept)) <= room:
             room -= size
-    return kept
+            yield name, kept
 
 
 @dataclass(slots=True)
@@ -49,9 +51,10 @@ class Exchange:
         redaction: Redaction = _USUAL_REDACTION,
     ) -> None:
         self.id = str(number)
-        url = redaction.url(request.target)[:_KEPT_TEXT]
+        url = redaction.url(request.target[:_KEPT_HEADERS])[:_KEPT_TEXT]
         self.request = Request(request.method, url, request.host[:_KEPT_TEXT])
-        self.headers = _clipped(redaction.headers(headers))
+        shown = redaction.headers(_that_fit(headers, redaction))
+        self.headers = {name: value[:_KEPT_TEXT] for name, value in shown.items()}
         self.capture = capture
         self.started_at = time.time()
         self.started = time.monotonic()

@@ -6,6 +6,7 @@ Bodies and event data are not searched.
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -18,13 +19,23 @@ _SECRET_NAME = re.compile(
     r"|(^|-)(auth|jwt|bearer|hmac|otp|oidc|saml\w*|principal)($|-)"
     r"|(^|-)(sig|code|pass|pwd|pin|session|sid|sas|ticket|verifier|nonce)$|key$"
 )
+_LONGEST_NAME = 1000  # a longer one is not searched, and counts as secret
 _NOT_SECRET = {"idempotency-key"}
-_SECRET_VALUE = re.compile(r"\beyJ[\w-]{8,2048}\.[\w-]{2}|^(Bearer|Basic)[ +]\S+$|^sk-[\w-]{16}")
+_SECRET_VALUE = re.compile(
+    r"(?<![\w-])eyJ[\w-]{8,}\.[\w-]{2}|^(Bearer|Basic)[ +]\S+$|^sk-[\w-]{16}"
+)
 _WORD_BREAK = re.compile(r"[_.\[\]]+|(?<=[a-z])(?=[A-Z])")
 _QUERY_PAIR = re.compile(r"(?<=[?&;#])([^=&;?#]*)=([^&#]*)")
 _NAME_BEFORE_EQUALS = re.compile(r"(?<![^=&;?#])([^=&;?#]*)=")
 _USER_INFO = re.compile(r"(?<=://)[^/?#@\s]+(?=@)")
 _WILDCARDS = (None, "", "*")  # in a rule, these say nothing of a value
+
+
+@lru_cache(maxsize=1024)
+def _sounds_secret(name: str) -> bool:
+    words = _WORD_BREAK.sub("-", name).strip("-").lower()
+    spellings = {words, name.lower().partition("[")[0]}
+    return words not in _NOT_SECRET and any(map(_SECRET_NAME.search, spellings))
 
 
 class Redaction:
@@ -34,11 +45,9 @@ class Redaction:
         self._names = {name.strip().lower() for name in names}
 
     def is_secret(self, name: str) -> bool:
-        if name.lower().partition("[")[0] in self._names or name.lower() in self._names:
+        if len(name) > _LONGEST_NAME or _sounds_secret(name):
             return True
-        words = _WORD_BREAK.sub("-", name).strip("-").lower()
-        spellings = {words, name.lower().partition("[")[0]}
-        return words not in _NOT_SECRET and any(map(_SECRET_NAME.search, spellings))
+        return name.lower() in self._names or name.lower().partition("[")[0] in self._names
 
     def url(self, url: str) -> str:
         return _QUERY_PAIR.sub(self._pair, _USER_INFO.sub(REDACTED, url))
@@ -47,7 +56,7 @@ class Redaction:
         """The value to show for a header or a query key."""
         if self.is_secret(name):
             return REDACTED
-        shown = self.url(value) if "/" in value or "?" in value else value
+        shown = self.url(value) if "=" in value or "@" in value else value
         return REDACTED if _SECRET_VALUE.search(shown) else shown
 
     def headers(self, headers: Iterable[tuple[str, str]]) -> dict[str, str]:
@@ -111,6 +120,3 @@ class Redaction:
 
     def _pattern_pair(self, pair: re.Match[str]) -> str:
         return pair[0] if pair[2] in _WILDCARDS else self._pair(pair)
-
-
-redact_url = Redaction().url

@@ -20,16 +20,26 @@ from sse_chaos.server.control.openapi import openapi_document
 from sse_chaos.server.control.queries import Query
 from sse_chaos.server.control.reply import Reply
 from sse_chaos.server.control.request_detail import entries_by_request, request_detail
-from sse_chaos.server.errors import HttpError
 from sse_chaos.server.pacing import paced
 from sse_chaos.server.scopes.causes import Evidence
 
 _BYTES = "application/octet-stream"
+_PEM = "application/x-pem-file"
 
 
 async def health(call: Call[Query]) -> shapes.Health:
     """Says that the proxy is up."""
-    return {"status": "ok", "version": __version__}
+    return {
+        "status": "ok",
+        "version": __version__,
+        "caSpkiHash": call.services.certificates.ca_spki_hash,
+        "forward": bool(call.settings.intercept or call.settings.tunnel),
+    }
+
+
+async def get_ca(call: Call[Query]) -> Reply:
+    """The certificate of the proxy's own authority, for a client to trust."""
+    return Reply(call.services.certificates.ca_pem, _PEM)
 
 
 async def openapi(call: Call[Query]) -> Reply:
@@ -173,8 +183,6 @@ async def get_frozen(call: Call[queries.FrozenQuery]) -> Reply:
 
 async def open_origin(call: Call[Query]) -> shapes.ScopeOrigin:
     """Gives the scope a port of its own, which closes with it. A second call gives the same."""
-    if call.services.origins is None:
-        raise HttpError(503, "cannot_listen", "this proxy opens no further ports")
     port = await call.services.origins.port_of(call.scope)
     # The name by which the caller reached the proxy also holds from outside a container.
     host = (
@@ -193,6 +201,7 @@ async def reset(call: Call[queries.ResetQuery]) -> shapes.Reset:
 DOCUMENTED = [
     Route("GET", "/", inspector, media_type="text/html", scoped=False, public=True),
     Route("GET", "/health", health, scoped=False, public=True),
+    Route("GET", "/ca.pem", get_ca, media_type=_PEM, scoped=False, public=True),
     Route("GET", "/openapi.json", openapi, media_type="application/json", scoped=False),
     Route("GET", "/scopes", list_scopes, scoped=False),
     Route("GET", "/profiles", list_profiles, scoped=False),

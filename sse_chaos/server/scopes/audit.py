@@ -5,7 +5,6 @@ kept. They are put into words only when someone asks, by `causes`.
 """
 
 import time
-from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import inf
@@ -47,11 +46,11 @@ class Audit:
         self._since = 0.0
         self._unasked = False  # the profile is the command line's, and has met no request
         self._reasons: dict[str | None, str] = {}  # by rule: why it last had no effect
-        self._earlier: deque[Account] = deque(maxlen=_KEPT)  # the problems of earlier profiles
+        self._earlier: list[Account] = []  # the problems of earlier profiles
         self._unlucky: Account | None = None  # an earlier rule that chance kept idle
         self._had_rules = self._had_match = self._had_fault = False
         self._triggers: dict[str, _Triggers] = {}
-        self._refusals: Counter[str] = Counter()
+        self._refusals: dict[str, None] = {}
 
     def switch(self, ruleset: Ruleset, own: Mapping[str, Rule], *, start_up: bool) -> None:
         """Closes the accounts of the profile in force, and opens those of the next."""
@@ -61,10 +60,10 @@ class Audit:
             for account in self._idle_rules(until=now):
                 if own.get(account.name) == account.rule:
                     continue  # the very same rule is set again, and gets another chance
-                if account.is_problem:
+                if not account.is_problem:
+                    self._unlucky = self._unlucky or account.without_options()
+                elif len(self._earlier) < _KEPT:
                     self._earlier.append(account.without_options())
-                else:
-                    self._unlucky = account.without_options()
         self._ruleset, self._own, self._since, self._unasked = ruleset, own, now, start_up
         self._reasons = {}
         self.names.add_profile([active.name for active, _ in ruleset.rules], own)
@@ -87,8 +86,8 @@ class Audit:
             triggers.accepted += 1
 
     def note_refusal(self, message: str) -> None:
-        if message in self._refusals or len(self._refusals) < _KEPT:
-            self._refusals[message] += 1
+        if len(self._refusals) < _KEPT:
+            self._refusals[message] = None
 
     def problems(self, evidence: Evidence) -> Iterator[AuditProblem]:
         """The state is read at the first step, so a caller may pause between the problems."""

@@ -4,7 +4,7 @@ The counts are exact. The kept requests have their secrets masked and their bodi
 used only to put a name to the cause, never to decide whether there is a problem.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import islice
@@ -128,16 +128,16 @@ class _Inquiry:
         )
         return [*islice(during, _REQUESTS_READ)]
 
-    def _differences(self, exchange: Exchange) -> list[str]:
+    def _differences(self, exchange: Exchange) -> Iterator[str]:
         """The request selectors that the request does not meet."""
         request = replace(exchange.request, body=exchange.capture.body, headers=exchange.headers)
-        return [key for key, one in self._selectors.items() if not one.selects_request(request)]
+        return (key for key, one in self._selectors.items() if not one.selects_request(request))
 
     def _selected(self, exchanges: Iterable[Exchange]) -> list[Exchange]:
         return [
             exchange
             for exchange in exchanges
-            if not self._differences(exchange)
+            if not any(self._differences(exchange))
             and ("method" in self._keys or "access-control-request-method" not in exchange.headers)
         ]
 
@@ -170,7 +170,7 @@ class _Inquiry:
 
         def distance(exchange: Exchange) -> tuple[int, float]:
             likeness = SequenceMatcher(None, pattern, exchange.request.path[:_SHOWN]).ratio()
-            return len(self._differences(exchange)), -likeness - bool(exchange.framing) / 4
+            return len([*self._differences(exchange)]), -likeness - bool(exchange.framing) / 4
 
         closest = min(self._own, key=distance)
         wanted = [f"`{key}` {_shown(self._keys[key])}" for key in self._differences(closest)]

@@ -49,12 +49,12 @@ class Claims:
 
         Many claims and a large body take seconds, so other streams get turns meanwhile.
         """
-        async for scope_id in paced(self.search(request)):
+        async for scope_id in paced(self._search(request)):
             if scope_id in self._texts:
                 return scope_id
         return None
 
-    def search(self, request: Request) -> Iterator[str | None]:
+    def _search(self, request: Request) -> Iterator[str | None]:
         """Yields a scope's id for each find, and None after every other short step."""
         texts = {request.target.encode(errors="surrogateescape"), request.body}
         forms = {text.replace(b"+", b" ") for text in texts if b"+" in text}

@@ -22,14 +22,13 @@ class Logged(NamedTuple):
 
 
 def entry_of(log: Log, seq: int, url: str, connection_id: str) -> LogEntry:
-    kind, applied, rule, settled = log[:4]
-    detail: Any = {"url": url, "connectionId": connection_id, **settled}
+    detail: Any = {"url": url, "connectionId": connection_id, **log.detail}
     return {
         "seq": seq,
-        "type": kind,
-        "applied": applied,
+        "type": log.type,
+        "applied": log.applied,
         "timestamp": time.time_ns() // 1_000_000,
-        "rule": rule,
+        "rule": log.rule,
         "detail": detail,
     }
 

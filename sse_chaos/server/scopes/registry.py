@@ -93,9 +93,6 @@ class Scopes:
         for scope in list(self.by_id.values()):
             self.reset(scope)
 
-    def claimant(self, request: Request) -> str | None:
-        return next(filter(None, self.claims.search(request)), None)
-
     def untagged(self, scope: Scope) -> list[Exchange]:
         """The requests that might have been meant for the scope, but went to `default`."""
         return [] if scope.id == DEFAULT else [*self.by_id[DEFAULT].exchanges.values()]

@@ -1,4 +1,6 @@
 import asyncio
+import base64
+import hashlib
 import json
 import logging
 from pathlib import Path
@@ -6,6 +8,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from sse_chaos.server import Limits
 from tests.support.offline import tokens
@@ -291,3 +295,30 @@ async def test_answers_fit_the_openapi_document(start_proxy):
             jsonschema.validate(answer, schema | {"components": document["components"]})
             checked += 1
     assert checked >= 7
+
+
+async def test_the_authority_and_its_hash_need_no_token(start_proxy):
+    proxy = await start_proxy(token="sesame")
+    key = x509.load_pem_x509_certificate(await proxy.ok("GET", "/ca.pem")).public_key()
+    digest = hashlib.sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo))
+    health = await proxy.ok("GET", "/health")
+    assert (base64.b64decode(health["caSpkiHash"]), health["forward"]) == (digest.digest(), False)
+
+
+async def test_a_refused_host_is_in_the_requests_and_the_audit(start_proxy):
+    proxy = await start_proxy(tunnel=("allowed.test",))
+    await proxy.put(scope="a")
+    for _ in range(2):
+        proxy.inside.scopes.refuse_host("a", "CONNECT", "me:hush@b.test:443", "HTTP/1.1", "add it")
+    row = {
+        "method": "CONNECT",
+        "url": "b.test:443",
+        "status": 403,
+        "error": "add it",
+        "open": False,
+    }
+    assert [r.items() >= row.items() for r in await proxy.requests(scope="a")] == [True, True]
+    assert (await proxy.ok("GET", "/audit", scope="a"))["problems"] == [
+        {"code": "host_refused", "rule": None, "message": "add it"}
+    ]
+    assert (await proxy.ok("GET", "/health"))["forward"]

@@ -1,0 +1,101 @@
+"""No scope holds up another, or takes all the memory."""
+
+import asyncio
+import json
+import os
+import signal
+
+import pytest
+
+from sse_chaos.core.rules.selectors import Request
+from sse_chaos.server import Limits
+from sse_chaos.server.scopes import log_file
+from sse_chaos.server.scopes.claims import Claims
+from tests.support.driver import until
+from tests.support.offline import tokens
+from tests.support.upstream import whole
+
+DROP = {"fault": "drop"}
+needs_pipes = pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+
+
+async def test_a_search_for_many_claims_gives_the_loop_turns(monkeypatch):
+    claims = Claims()
+    for number in range(2000):
+        claims.set(str(number), f"claim {number:04}")
+    body = b"%41" * 50_000 + b"claim%201999"
+    assert await claims.claimant(Request("POST", "/", body=body)) == "1999"
+
+    monkeypatch.setattr("sse_chaos.server.pacing._SLICE_SECONDS", -1)
+    search, turns = asyncio.create_task(claims.claimant(Request("POST", "/", body=body))), 0
+    while not search.done():
+        turns += 1
+        await asyncio.sleep(0)
+    assert turns > 2000
+
+
+async def test_past_the_total_the_largest_log_loses_its_oldest(start_proxy, upstream):
+    upstream.streams(tokens(*range(100)))
+    proxy = await start_proxy(upstream.url, limits=Limits(log_total=50 << 10))
+    await proxy.put(DROP | {"firstN": 3}, scope="quiet")
+    await proxy.put(DROP, scope="flood")
+    for scope in ("quiet", "flood"):
+        await proxy.fetch(f"/__chaos/s/{scope}/")
+    quiet, flood = [await proxy.ok("GET", "/log", scope=scope) for scope in ("quiet", "flood")]
+    assert (len(quiet["entries"]), quiet["lost"]) == (3, 0)
+    assert 40 < len(flood["entries"]) == 100 - flood["lost"] < 47
+    assert flood["entries"][-1]["seq"] == 100
+
+    await proxy.ok("POST", "/reset", scope="flood")
+    await proxy.put(DROP | {"firstN": 40}, scope="quiet")
+    await proxy.fetch("/__chaos/s/quiet/")
+    assert len(await proxy.log(scope="quiet")) == 43
+
+
+async def test_past_the_total_the_scope_with_most_headers_loses_its_oldest(start_proxy, upstream):
+    upstream.reply = whole()
+    proxy = await start_proxy(upstream.url, limits=Limits(requests_total=50_000))
+    await proxy.put(scope="flood")
+    await proxy.fetch("/quiet")
+    for _ in range(10):
+        await proxy.fetch("/__chaos/s/flood/", headers={"X-Large": "x" * 8000})
+    flood = await proxy.ok("GET", "/requests", scope="flood")
+    assert ([r["id"] for r in flood["requests"]], flood["lost"]) == (["7", "8", "9", "10"], 6)
+    assert len(await proxy.requests()) == 1
+
+
+@needs_pipes
+async def test_a_log_pipe_that_is_read_late_gets_whole_lines_up_to_the_limit(
+    start_proxy, upstream, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr(log_file, "MAX_BACKLOG", 100_000)
+    os.mkfifo(path := tmp_path / "pipe")
+    upstream.streams(tokens(*range(2000)))
+    proxy = await start_proxy(upstream.url, profile={"rules": [DROP]}, log_file=path)
+    assert (await proxy.fetch()).ending == "clean"
+    assert caplog.text.count("lines are skipped") == 1
+
+    read = bytearray()
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as pipe:
+
+        def drained():
+            data = pipe.read()
+            read.extend(data or b"")
+            return not data and len(read) > 100_000 and read.endswith(b"\n")
+
+        await until(drained)
+    numbers = [json.loads(line)["seq"] for line in read.splitlines()]
+    assert numbers == [*range(1, len(numbers) + 1)]
+    assert len(numbers) < 2000
+
+
+@needs_pipes
+async def test_a_log_pipe_that_nobody_reads_does_not_defeat_sigterm(serve, upstream, tmp_path):
+    os.mkfifo(path := tmp_path / "pipe")
+    upstream.streams(tokens(*range(2000)))
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb"):
+        proxy = serve("--upstream", upstream.url, "--log-file", path)
+        await proxy.put(DROP)
+        assert (await proxy.fetch()).ending == "clean"
+        proxy.inside.send_signal(signal.SIGTERM)
+        assert proxy.inside.wait(30) == 0

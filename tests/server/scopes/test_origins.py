@@ -1,0 +1,82 @@
+import asyncio
+import socket
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.support import raw
+from tests.support.offline import tokens
+from tests.support.upstream import whole
+
+
+async def origin(proxy, scope, **keys):
+    return (await proxy.ok("POST", "/origin", scope=scope, **keys))["origin"]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@pytest.mark.parametrize(
+    ("target", "forwarded"),
+    [
+        ("/__chaos/s/a/__chaos/s/a/x?y", "/x?y"),
+        ("/__chaos/s/a//__chaos/s/a/__chaos/s/a/x", "/x"),
+        ("/__chaos/s/a/__chaos/s/a", "/"),
+        ("/__chaos/s/a/x/__chaos/s/a", "/x/__chaos/s/a"),
+    ],
+)
+async def test_a_repeated_prefix_counts_once(proxy, upstream, target, forwarded):
+    upstream.reply = whole(b"", "Location: /next")
+    await proxy.put(scope="a")
+    response = await proxy.fetch(target)
+    assert (upstream.seen[0].target, response.headers["Location"]) == (
+        forwarded,
+        "/__chaos/s/a/next",
+    )
+
+
+async def test_every_request_to_a_scopes_origin_is_its_own(proxy, upstream):
+    upstream.streams(tokens(1, 2))
+    await proxy.put({"fault": "drop", "onNth": 1}, scope="a")
+    await proxy.put(scope="b", claim="theirs")
+    first, second = await asyncio.gather(origin(proxy, "a"), origin(proxy, "a"))
+    assert first == second != await origin(proxy, "b")
+    for target, headers in [("/theirs", {}), ("/", {"X-Chaos-Scope": "b"}), ("/__chaos/s/b/", {})]:
+        assert (await raw.fetch(first, target, headers=headers)).body == tokens(2)
+    assert (len(await proxy.requests(scope="a")), await proxy.requests(scope="b")) == (3, [])
+    assert (await proxy.call("POST", "/origin", scope="none")).status == 404
+
+
+async def test_the_port_outlives_a_profile_and_goes_with_the_scope(proxy, upstream):
+    upstream.reply = whole()
+    await proxy.put(scope="a")
+    url = await origin(proxy, "a")
+    await proxy.ok("DELETE", "/profile", scope="a")
+    assert (await raw.fetch(url, "/")).body == b"ok"
+    assert (await raw.fetch(url, "/__chaos/reset", method="POST")).status == 200
+    await proxy.ok("GET", "/health")
+    with pytest.raises(ConnectionRefusedError):
+        await raw.fetch(url, "/")
+
+
+async def test_a_full_range_is_a_429_until_a_scope_goes(start_proxy):
+    port = free_port()
+    proxy = await start_proxy(scope_ports=range(port, port + 1))
+    await proxy.put(scope="a")
+    await proxy.put(scope="b")
+    with socket.create_server(("127.0.0.1", port)):
+        assert (await proxy.call("POST", "/origin", scope="a")).status == 429
+    assert urlsplit(await origin(proxy, "a")).port == port
+    response = await proxy.call("POST", "/origin", scope="b")
+    assert response.status == 429
+    assert f"--scope-ports {port}-{port}" in response.json["error"]["message"]
+    await proxy.ok("POST", "/reset", scope="a")
+    assert urlsplit(await origin(proxy, "b")).port == port
+
+
+@pytest.mark.parametrize("host", ["chaos", "localhost", "[::1]"])
+async def test_the_origin_has_the_name_by_which_the_caller_knows_the_proxy(proxy, host):
+    url = await origin(proxy, "default", headers={"Host": f"{host}:8080"})
+    assert url.rpartition(":")[0] == f"http://{host}"
