@@ -120,7 +120,7 @@ async def test_a_signal_ends_every_kind_of_wait(capped, upstream, figure, number
     upstream.reply = flood = Flood()
     responses += [await proxy.open(path) for path in ("/stall", "/delay", "/settle", "/unread")]
     await proxy.wait_for("sse:stall")
-    waiting = await raw.send(proxy.url, "/__chaos/log?type=none&waitMs=60000")
+    waiting = await raw.send(proxy.url, "/__chaos/log?type=sse:corrupt&waitMs=60000")
     await flood.is_held_back(proxy)
     start = time.monotonic()
     proxy.process.send_signal(number)

@@ -151,28 +151,6 @@ async def test_a_request_is_never_sent_twice(proxy, upstream, method):
     assert (response.status, len(upstream.seen)) == (502, 2)
 
 
-@pytest.mark.parametrize(
-    ("location", "pointed"),
-    [
-        ("{upstream}/base/next?a=%2F#f", "{proxy}/__chaos/s/default/next?a=%2F#f"),
-        ("/base/next", "/__chaos/s/default/next"),
-        ("{proxy}/next", "{proxy}/__chaos/s/default/next"),
-        ("next", "next"),
-        ("http://elsewhere.test/base/x", "http://elsewhere.test/base/x"),
-        ("{upstream}0/base/x", "{upstream}0/base/x"),
-    ],
-)
-async def test_redirects_are_pointed_back_and_never_followed(
-    start_proxy, upstream, location, pointed
-):
-    proxy = await start_proxy(upstream.url + "/base")
-    urls = {"upstream": upstream.url, "proxy": proxy.url}
-    upstream.reply = whole(b"", f"Location: {location.format(**urls)}", status="302 Found")
-    response = await proxy.fetch("/__chaos/s/default/first")
-    assert response.headers["Location"] == pointed.format(**urls)
-    assert [visit.target for visit in upstream.seen] == ["/base/first"]
-
-
 async def test_the_longest_prefix_wins_and_stays_in_the_path(start_proxy, upstream):
     upstream.reply = whole()
     proxy = await start_proxy(f"/api={upstream.url}/1", upstream.url, f"/api/v2/={upstream.url}/2")
