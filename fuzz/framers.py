@@ -2,10 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable
 
 from sse_chaos.core.framing import BOM, FRAMERS, MAX_RECORD, FramingName
-from sse_chaos.core.framing.record import Lump, Record, Role
+from sse_chaos.core.framing.record import EventRun, Record, Role
 
 Event = tuple[str | None, bytes]
 
@@ -50,19 +49,17 @@ def _check_framing(framing: FramingName, fuzzed: bytes) -> tuple[bytes, list[Rec
     for limit in (small_limit, MAX_RECORD):
         whole, cut = _frame(framing, limit, [data]), _frame(framing, limit, pieces)
         assert _selectable(whole) == _selectable(cut)
-        skimmed = _frame(framing, limit, pieces, skim=True)
-        counted = sum(r.events if isinstance(r, Lump) else r.role is Role.EVENT for r in skimmed)
+        in_runs = FRAMERS[framing](limit)
+        runs = [*in_runs.feed_in_runs(data), *in_runs.finish()]
+        counted = sum(r.left if isinstance(r, EventRun) else r.role is Role.EVENT for r in runs)
         assert counted == len(_events(whole))
     return data, whole
 
 
-def _frame(
-    framing: FramingName, limit: int, pieces: list[bytes], skim: bool = False
-) -> list[Record]:
+def _frame(framing: FramingName, limit: int, pieces: list[bytes]) -> list[Record]:
     framer, records = FRAMERS[framing](limit), []
-    feed: Callable[[bytes], list[Record]] = framer.skim if skim else framer.feed
     for piece in pieces:
-        records += feed(piece)
+        records += framer.feed(piece)
         assert len(framer.unfinished) <= limit
     records += framer.finish()
     assert b"".join(record.lead + record.raw for record in records) == b"".join(pieces)

@@ -55,7 +55,7 @@ def as_json(value: Any) -> Any:
 
 
 def camel(key: str) -> str:
-    return re.sub(r"(?<=[a-z])_([a-z])", lambda match: match[1].upper(), key)
+    return re.sub(r"(?<=[a-z0-9])_([a-z])", lambda match: match[1].upper(), key)
 
 
 def nearest(word: str, names: Iterable[str]) -> str:

@@ -143,13 +143,15 @@ export interface CorruptRule extends RuleBase {
   /** `truncate` keeps the first half; `wrong-type` is HTML. */
   strategy?: "truncate" | "malformed-json" | "empty" | "wrong-type" | "invalid-utf8";
 }
-/** The stream ends, at an event or at a time. */
+/** The stream ends, at an event, at a time or after a silence. */
 export interface CloseRule extends RuleBase {
   fault?: "close";
+  /** In place of an event: the exact place that a frozen trigger had. */
+  moment?: Moment | null;
   /** The wait between the last byte and a failure. Default: the profile's. */
   settleMs?: number | null;
   /** On HTTP/2, the code of an abort or a reset, such as `CANCEL`. */
-  h2_code?:
+  h2Code?:
     | (
         | "NO_ERROR"
         | "PROTOCOL_ERROR"
@@ -173,8 +175,21 @@ export interface CloseRule extends RuleBase {
   when?: "before" | "after";
   /** In place of an event: this long after the stream's start. */
   afterMs?: number | null;
+  /** In place of an event: once the client has had no byte for this long. */
+  idleMs?: number | null;
   /** How the connection ends. */
   end?: "clean" | "abort" | "reset" | "disconnect";
+}
+/** A place in a stream that no event selector can name. */
+export interface Moment {
+  /** The upstream's events that have passed. */
+  events?: number;
+  /** The upstream's bytes since then, such as comments. */
+  gap?: number;
+  /** The faults and heartbeats since those bytes. */
+  steps?: number;
+  /** The bytes of the next record that precede an ending. */
+  partial?: number;
 }
 /** Stands in for the upstream. Its bytes are framed and ruled like any stream's. */
 export interface Fixture {
@@ -309,7 +324,7 @@ export interface CutRule extends RuleBase {
   /** The wait between the last byte and a failure. Default: the profile's. */
   settleMs?: number | null;
   /** On HTTP/2, the code of an abort or a reset, such as `CANCEL`. */
-  h2_code?:
+  h2Code?:
     | (
         | "NO_ERROR"
         | "PROTOCOL_ERROR"
@@ -345,10 +360,12 @@ export interface DuplicateRule extends RuleBase {
 /** An error is sent inside the stream, in the stream's own dialect. Then the stream ends. */
 export interface ErrorRule extends RuleBase {
   fault?: "error";
+  /** In place of an event: the exact place that a frozen trigger had. */
+  moment?: Moment | null;
   /** The wait between the last byte and a failure. Default: the profile's. */
   settleMs?: number | null;
   /** On HTTP/2, the code of an abort or a reset, such as `CANCEL`. */
-  h2_code?:
+  h2Code?:
     | (
         | "NO_ERROR"
         | "PROTOCOL_ERROR"
@@ -453,6 +470,8 @@ export interface HeadersRule extends RuleBase {
 /** Extra records go out beside the event, or in its place. No rule sees them. */
 export interface InjectRule extends RuleBase {
   fault?: "inject";
+  /** In place of an event: the exact place that a frozen trigger had. */
+  moment?: Moment | null;
   /** The records. */
   send: Message | Message[];
   /** Where they go. */
@@ -493,7 +512,7 @@ export interface ReframeRule extends RuleBase {
 export interface RefuseRule extends RuleBase {
   fault?: "refuse";
   /** On HTTP/2, the code of the stream's reset. Default: `CANCEL`. */
-  h2_code?:
+  h2Code?:
     | (
         | "NO_ERROR"
         | "PROTOCOL_ERROR"
@@ -557,6 +576,8 @@ export interface SplitRule extends RuleBase {
 /** The stream goes silent. Stalls pile up: one on every event slows a stream down. */
 export interface StallRule extends RuleBase {
   fault?: "stall";
+  /** In place of an event: the exact place that a frozen trigger had. */
+  moment?: Moment | null;
   /** How long; with none, until released. */
   ms?: number | null;
   /** On which side of the event. */
@@ -570,7 +591,7 @@ export interface TruncateRule extends RuleBase {
   /** The wait between the last byte and a failure. Default: the profile's. */
   settleMs?: number | null;
   /** On HTTP/2, the code of an abort or a reset, such as `CANCEL`. */
-  h2_code?:
+  h2Code?:
     | (
         | "NO_ERROR"
         | "PROTOCOL_ERROR"

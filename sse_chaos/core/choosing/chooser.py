@@ -1,12 +1,13 @@
 """Decides, for one stream, which rules act on each event."""
 
+from collections.abc import Callable, Sequence
 from functools import reduce
 from math import ceil
 from operator import or_
 
 from sse_chaos.core.choosing.history import History
 from sse_chaos.core.choosing.ruleset import ActiveRule, Choice, Group, Ruleset, in_order
-from sse_chaos.core.framing.record import Record
+from sse_chaos.core.framing.record import EventRun, Record
 from sse_chaos.core.rules.draws import BLOCK, RANGE
 from sse_chaos.core.rules.rule import Level, StreamRule
 from sse_chaos.core.rules.selectors import KindsOf, Request
@@ -31,13 +32,13 @@ class _Watch:
         "count",
         "group",
         "next",
-        "reads_data",
+        "selects_data",
     )
 
     def __init__(self, ruleset: Ruleset, group: Group, attempt: int) -> None:
         self.group = group
         self.attempt = attempt
-        self.reads_data = group.selector.reads_data
+        self.selects_data = group.selector.selects_data if group.selector.reads_data else None
         self.count = 0
         self.next = 1  # the lowest count at which a rule may be chosen
         self._ruleset = ruleset
@@ -101,11 +102,16 @@ class _Watch:
 
 
 class Chooser:
-    """Making one takes the next attempt number of every target that the request matches."""
+    """Counts one stream's events for its rules, and says which rules act on each.
 
-    def __init__(self, ruleset: Ruleset, request: Request | None, history_limit: int) -> None:
+    Making one takes the next attempt number of every target that the request matches.
+    """
+
+    def __init__(
+        self, ruleset: Ruleset, request: Request | None, new_history: Callable[[], History]
+    ) -> None:
         """With no request, the request selectors are taken to match."""
-        self.once: list[tuple[Choice, list[Record]]] = []  # each with the history that it may use
+        self.once: list[tuple[Choice, list[Record] | None]] = []  # each with its `Plan.history`
         self.histories: list[History] = []  # where this stream's events are to be kept
         self._watches: list[_Watch] = []
         self._by_name: dict[str | None, list[_Watch]] = {}
@@ -122,20 +128,20 @@ class Chooser:
                     if not (isinstance(rule, StreamRule) and rule.needs_history):
                         self.once.append((choice, []))
                     elif target.history is not None and target.streams > 1:
-                        self.once.append((choice, [*target.history.events]))
+                        events = None if target.history.lost else [*target.history.events]
+                        self.once.append((choice, events))
             if target.history is not None:
-                target.history = History(history_limit)
+                target.history = new_history()
                 self.histories.append(target.history)
         self.once.sort(key=lambda once: once[0].active.order)
         self.reads_kinds = any(watch.group.reads_kinds for watch in self._watches)
-        self.reads_data = any(watch.reads_data for watch in self._watches)
         self.idle = not (self._watches or self.once or self.histories)
 
     def choose(self, record: Record, kinds_of: KindsOf) -> list[Choice] | None:
         """Counts an event or a comment, and returns the rules that act on it, in order."""
         chosen = None
         for watch in self._watching(record.name):
-            if watch.reads_data and not watch.group.selector.selects_data(record, kinds_of):
+            if watch.selects_data and not watch.selects_data(record, kinds_of):
                 continue
             watch.group.matched += 1
             watch.count += 1
@@ -143,19 +149,45 @@ class Chooser:
                 chosen = (chosen or []) + watch.choices()
         return in_order(chosen) if chosen else None
 
-    def pass_over(self, name: str, most: int) -> int:
-        """Counts up to `most` events of one name unseen, stopping before one that a rule may act
-        on. Returns how many."""
-        watches = self._watching(name)
+    def pass_over(self, run: EventRun, most: int, kinds_of: KindsOf) -> int:
+        """Counts up to `most` of a run's next events, and stops before one that a rule may act
+        on. Returns how many it counted."""
+        watches = self._watching(run.name)
+        reading = []
         for watch in watches:
-            if watch.reads_data:
-                return 0
-            if watch.count + most >= watch.next:
+            if watch.selects_data:
+                reading.append((watch, watch.selects_data))
+            elif watch.count + most >= watch.next:
                 most = watch.quiet(most)
+        if reading or self.reads_kinds:
+            most = self._read(run.records(most), reading, kinds_of)
         for watch in watches:
-            watch.group.matched += most
-            watch.count += most
+            if not watch.selects_data:
+                watch.group.matched += most
+                watch.count += most
         return most
+
+    def _read(
+        self,
+        events: list[Record],
+        watches: Sequence[tuple[_Watch, Callable[[Record, KindsOf], bool]]],
+        kinds_of: KindsOf,
+    ) -> int:
+        """`pass_over` for the rules that select by an event's data."""
+        reads_kinds = self.reads_kinds
+        for place, event in enumerate(events):
+            if reads_kinds:
+                kinds_of(event)
+            matching = []
+            for watch, selects in watches:
+                if selects(event, kinds_of):
+                    if watch.count + 1 >= watch.next and not watch.quiet(1):
+                        return place
+                    matching.append(watch)
+            for watch in matching:
+                watch.group.matched += 1
+                watch.count += 1
+        return len(events)
 
     def _watching(self, name: str | None) -> list[_Watch]:
         watches = self._by_name.get(name)

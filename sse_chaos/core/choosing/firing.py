@@ -1,18 +1,32 @@
 """What a rule did: its log entry, and what a frozen profile needs to repeat it."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from sse_chaos.core.choosing.history import History
 from sse_chaos.core.rules.rule import Resolved, Rule
 
 
+@dataclass(slots=True)
+class Pin:
+    """Where in its stream a trigger, a timer or a replay acted."""
+
+    place: tuple[int, int, int]  # as in `Moment`
+    # Ordinary keys, such as `onNth` and `when`, for as long as they would give the same bytes.
+    keys: dict[str, Any] | None
+    partial: int = 0
+    replayed: History | None = None
+
+
 class Firing(NamedTuple):
-    """What it takes to make a firing happen again with no chance in it."""
+    """All that is needed to repeat one applied fault deterministically."""
 
     rule: Rule
     resolved: Resolved
     attempt: int | None  # None for a trigger
     nth: int | None = None
-    events_before: int | None = None  # for a timer or a trigger; -1 if none had even come
+    pin: Pin | None = None
+    order: tuple[int, ...] = ()  # among the rules that act on one event or request
 
 
 class Log(NamedTuple):

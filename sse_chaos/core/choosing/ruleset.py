@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from sse_chaos.core.choosing.firing import Firing, Log
-from sse_chaos.core.choosing.history import History
+from sse_chaos.core.choosing.firing import Firing, Log, Pin
+from sse_chaos.core.choosing.history import History, HistoryBudget
 from sse_chaos.core.faults import FAULTS
 from sse_chaos.core.rules.draws import Draws
 from sse_chaos.core.rules.plan import SETTLE_MS, InapplicableError, Plan
@@ -68,9 +68,7 @@ class Choice:
     attempt: int | None  # None for a trigger
     nth: int | None = None  # None unless an event was chosen
 
-    def fire(
-        self, plan: Plan | RequestPlan, detail: dict[str, Any], events_before: int | None = None
-    ) -> Log:
+    def fire(self, plan: Plan | RequestPlan, detail: dict[str, Any], pin: Pin | None = None) -> Log:
         """Applies the fault to the plan, and says what came of it."""
         rule: Any = self.active.rule
         try:
@@ -79,7 +77,7 @@ class Choice:
             return self.declined(detail, str(reason))
         self.active.fired += 1
         values = {key: value for key, value in resolved.items() if value is not None}
-        firing = Firing(rule, resolved, self.attempt, self.nth, events_before)
+        firing = Firing(rule, resolved, self.attempt, self.nth, pin, self.active.order)
         return self._log(detail | values, firing)
 
     def declined(self, detail: dict[str, Any], reason: str) -> Log:
@@ -126,7 +124,7 @@ class Ruleset:
                     target.groups.setdefault(slot, []).append(groups[target][key])
             self._activate(name, rule, place, groups[target][key])
             if isinstance(rule, StreamRule) and rule.needs_history:
-                target.history = History(0)
+                target.history = History(0, HistoryBudget())
         self.targets = list(targets.values())
         self.reads_body = any(target.selector.reads_body for target in self.targets)
 

@@ -6,33 +6,23 @@ from sse_chaos.core.framing.record import Record, Role
 
 __all__ = ["TELLING", "Recogniser"]
 
-_OPENING_EVENTS = 3
-
 
 class Recogniser:
     """A stream's dialect is that of its first event that shows one, and `sse` until then."""
 
-    __slots__ = ("_dialect", "_kinds", "_latest", "_opening", "found", "wants_opening")
+    __slots__ = ("_dialect", "_kinds", "_latest", "found")
 
     def __init__(self) -> None:
         self.found = False
-        self.wants_opening = _OPENING_EVENTS
-        self._opening: list[Record] = []
         self._dialect = DIALECTS["sse"]
         self._latest: Record | None = None
         self._kinds = NOTHING
 
-    def keep_opening(self, event: Record) -> None:
-        """A stream's first events say most about it. They are kept unread, in case."""
-        self._opening.append(event)
-        self.wants_opening -= 1
-
     def dialect(self, *latest: Record) -> Dialect:
         """The stream's dialect, with these events seen too."""
-        for event in (*self._opening, *latest):
+        for event in latest:
             if not self.found and event.role is Role.EVENT and (shown := recognise(event)):
                 self._dialect, self.found = shown, True
-        self._opening.clear()
         return self._dialect
 
     def kinds(self, record: Record) -> Kinds:

@@ -9,12 +9,15 @@ from sse_chaos.core.values import AnyEnding, Millis
 
 
 class Close(EndingOptions, TriggerRule):
-    """The stream ends, at an event or at a time."""
+    """The stream ends, at an event, at a time or after a silence."""
 
     fault: Literal["close"] = "close"
     when: When = "after"
     after_ms: Millis | None = Field(
         None, description="In place of an event: this long after the stream's start."
+    )
+    idle_ms: Millis | None = Field(
+        None, description="In place of an event: once the client has had no byte for this long."
     )
     end: AnyEnding = Field("clean", description="How the connection ends.")
 
@@ -22,18 +25,23 @@ class Close(EndingOptions, TriggerRule):
 
     @model_validator(mode="after")
     def _event_or_time(self) -> Self:
-        self.at_most_one("when", "after_ms")
-        if self.after_ms is not None:
-            self.refuse_event_selectors("with 'afterMs' a close goes by the clock")
+        self.at_most_one("when", "after_ms", "idle_ms")
+        self.at_most_one("moment", "after_ms", "idle_ms")
+        for key in self.given("after_ms", "idle_ms"):
+            self.refuse_event_selectors(f"with {key!r} a close goes by the clock")
         return self
 
     @property
     def level(self) -> Level:
-        return Level.EVENT if self.after_ms is None else Level.STREAM
+        return super().level if self.after_ms is None and self.idle_ms is None else Level.STREAM
 
     @property
     def starts_after_ms(self) -> float | None:
         return self.after_ms
+
+    @property
+    def starts_when_idle_ms(self) -> float | None:
+        return self.idle_ms
 
     @property
     def side(self) -> Side:
@@ -41,5 +49,6 @@ class Close(EndingOptions, TriggerRule):
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
         plan.finish = self.finish(self.end)
-        moment = {"when": self.when} if self.after_ms is None else {"afterMs": self.after_ms}
-        return {**moment, "end": self.end, **self.logged_ending}
+        clock = {"afterMs": self.after_ms, "idleMs": self.idle_ms}
+        cause = clock if self.given("after_ms", "idle_ms") else {"when": self.when}
+        return {**cause, "end": self.end, **self.logged_ending}

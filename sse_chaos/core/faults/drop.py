@@ -9,6 +9,8 @@ class Drop(StreamRule):
 
     fault: Literal["drop"] = "drop"
 
+    effect = "removes"
+
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
         size = len(plan.require_outgoing().record.raw)
         plan.outgoing = None

@@ -15,6 +15,8 @@ class Duplicate(StreamRule):
     fault: Literal["duplicate"] = "duplicate"
     copies: Annotated[int, whole(1, 10_000)] = Field(1, description="How many more.")
 
+    effect = "repeats"
+
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
         outgoing = plan.require_outgoing()
         if (outgoing.copies + self.copies) * len(outgoing.record.raw) > _MOST_BYTES:

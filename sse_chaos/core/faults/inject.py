@@ -22,6 +22,10 @@ class Inject(TriggerRule):
     def side(self) -> Side:
         return SIDES[self.when]
 
+    @property
+    def may_follow_a_cut(self) -> bool:
+        return all(message.exact is not None for message in self.send)
+
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
         for message in self.send:
             plan.extras += plan.framer.records(message)

@@ -17,6 +17,8 @@ class Reorder(StreamRule):
         None, description="In place of `by`: selectors for the event that it must follow."
     )
 
+    effect = "holds"
+
     @model_validator(mode="after")
     def _by_or_behind(self) -> Self:
         self.at_most_one("by", "behind")

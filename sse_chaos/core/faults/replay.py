@@ -21,6 +21,8 @@ class Replay(StreamRule):
         return Level.STREAM
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
+        if plan.history is None:
+            raise InapplicableError("the previous stream's events were lost to --max-history-total")
         kinds_of = Recogniser().kinds
         events = []
         for event in plan.history:

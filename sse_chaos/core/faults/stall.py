@@ -18,6 +18,7 @@ class Stall(TriggerRule):
         None, description="Sends a comment this often meanwhile."
     )
 
+    effect = "silences"
     writes = False
 
     @property

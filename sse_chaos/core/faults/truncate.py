@@ -34,6 +34,8 @@ class Truncate(EndingOptions, StreamRule):
     at: Position | None = Field(None, description="In place of `keep`: up to this position.")
     end: Annotated[_End, any_case(_End)] = Field("clean", description="With `none` it goes on.")
 
+    effect = "shortens"
+
     @model_validator(mode="after")
     def _keep_or_at(self) -> Self:
         self.at_most_one("keep", "at")

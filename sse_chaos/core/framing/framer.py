@@ -5,10 +5,11 @@ found; and the work is linear in the input, since `_find_end` resumes where it s
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from typing import ClassVar, Literal
 
 from sse_chaos.core.framing.message import Message
-from sse_chaos.core.framing.record import Record, Role
+from sse_chaos.core.framing.record import EventRun, Record, Role
 
 FramingName = Literal["sse", "ndjson", "json-array"]
 
@@ -30,15 +31,23 @@ class Framer(ABC):
         self.accepts_records = True  # the output is at a place where a record may be added
 
     def feed(self, data: bytes) -> list[Record]:
+        """The records that these bytes complete."""
         records: list[Record] = []
-        start = 0
-        while start < len(data):
+        for piece in self.feed_in_runs(data):
+            records += piece.records(piece.left) if isinstance(piece, EventRun) else [piece]
+        return records
+
+    def feed_in_runs(self, data: bytes) -> list[Record | EventRun]:
+        """As `feed`, but events in the framing's usual spelling come in runs."""
+        records: list[Record | EventRun] = []
+        start, size = 0, len(data)
+        while start < size:
             if not self.unfinished and not self.spilling:
-                start = self._take_plain(data, start, records)
-                if start == len(data):
+                start = self._take_usual(data, start, records)
+                if start == size:
                     break
             end = self._find_end(data, start)
-            self._keep(data[start:] if end < 0 else data[start:end], records)
+            self._keep(data[start:] if end < 0 else data[start:end], records, continues=end < 0)
             if end < 0:
                 break
             if not self.spilling:
@@ -47,25 +56,15 @@ class Framer(ABC):
             start = end
         return records
 
-    def feed_in_runs(self, data: bytes) -> list[Record]:
-        """As `feed`, but neighbouring events of one name may come as one `EventRun`."""
-        return self.feed(data)
-
-    def lone_event(self, data: bytes) -> str | None:
-        """Its name, if the next bytes are plainly one whole event, which then need not be fed."""
-        return None
-
-    def skim(self, data: bytes) -> list[Record]:
-        """As `feed`, but whole records may come lumped together, only counted."""
-        return self.feed(data)
-
     def finish(self) -> list[Record]:
         """What is left when the upstream ends."""
         self.spilling = False
         if not self.unfinished:
             return []
-        role = None if self._complete_at_end() else Role.UNPARSED
-        return [self._record(self._take_unfinished(), role)]
+        continues = not self._complete_at_end()
+        record = self._record(self._take_unfinished(), Role.UNPARSED if continues else None)
+        record.continues = continues
+        return [record]
 
     def lead(self, record: Record) -> bytes:
         """What goes just before this record, given what has been sent. Call once a sending."""
@@ -78,31 +77,38 @@ class Framer(ABC):
         return framer.feed(self._spell(message) if exact is None else exact) + framer.finish()
 
     @classmethod
-    def spell_stream(cls, messages: list[Message]) -> list[bytes]:
+    def spell_stream(cls, messages: Iterable[Message]) -> list[bytes]:
+        return list(cls.spell_lazily(messages))
+
+    @classmethod
+    def spell_lazily(cls, messages: Iterable[Message]) -> Iterator[bytes]:
         """A whole stream, as one piece of bytes for each message."""
         framer = cls()
-        return [framer._spell(m) if m.exact is None else m.exact for m in messages]
+        return (framer._spell(m) if m.exact is None else m.exact for m in messages)
 
     @classmethod
     def resumed(cls, rest: bytes) -> bytes:
         """Makes what follows an event into the start of a stream."""
         return rest
 
-    def _keep(self, data: bytes, records: list[Record]) -> None:
+    def _keep(self, data: bytes, records: list[Record | EventRun], *, continues: bool) -> None:
         if self.spilling:
-            records.append(Record(data, Role.UNPARSED))
-            return
-        self.unfinished += data
-        if len(self.unfinished) > self.limit:
+            record = Record(data, Role.UNPARSED)
+        else:
+            self.unfinished += data
+            if len(self.unfinished) <= self.limit:
+                return
             self.spilling = True
-            records.append(self._record(self._take_unfinished(), Role.OVERSIZE))
+            record = self._record(self._take_unfinished(), Role.OVERSIZE)
+        record.continues = continues
+        records.append(record)
 
     def _take_unfinished(self) -> bytes:
         raw = bytes(self.unfinished)
         self.unfinished = bytearray()
         return raw
 
-    def _take_plain(self, data: bytes, start: int, records: list[Record]) -> int:
+    def _take_usual(self, data: bytes, start: int, records: list[Record | EventRun]) -> int:
         """Between records: adds those that need no scanning, and returns where they end."""
         return start
 

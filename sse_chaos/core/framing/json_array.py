@@ -6,11 +6,13 @@ no array could hold, everything passes unparsed.
 """
 
 import re
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
+from itertools import tee
 
 from sse_chaos.core.framing.framer import MAX_RECORD, Framer
 from sse_chaos.core.framing.message import Message
-from sse_chaos.core.framing.record import Record, Role
+from sse_chaos.core.framing.record import EventRun, Record, Role
 
 _SEPARATOR = b",\r\n"
 _LEAD = re.compile(rb"[ \t\r\n]*(?:,[ \t\r\n]*)?")
@@ -77,20 +79,25 @@ class JsonArrayFramer(Framer):
         return [Record(message.exact or self.heartbeat, Role.FILLER)]
 
     @classmethod
-    def spell_stream(cls, messages: list[Message]) -> list[bytes]:
-        framer = cls()
-        records = [record for message in messages for record in framer.records(message)]
-        pieces = [framer.lead(record) + record.raw for record in records] or [b""]
-        if not messages or any(message.exact is None for message in messages):
-            pieces[0] = b"[" + pieces[0]
-            pieces[-1] += b"]"
-        return pieces
+    def spell_lazily(cls, messages: Iterable[Message]) -> Iterator[bytes]:
+        """With brackets, unless there are messages and all of them are exact bytes."""
+        framer, (ahead, messages) = cls(), tee(messages)
+        records = (record for message in messages for record in framer.records(message))
+        pieces = (framer.lead(record) + record.raw for record in records)
+        first = next(pieces, None)
+        bracketed = first is None or any(message.exact is None for message in ahead)
+        del ahead  # or `tee` would keep every message for it
+        held = b"[" * bracketed + (first or b"")
+        for piece in pieces:
+            yield held
+            held = piece
+        yield held + b"]" * bracketed
 
     @classmethod
     def resumed(cls, rest: bytes) -> bytes:
         return b"[" + rest.lstrip(b", \t\r\n")
 
-    def _take_plain(self, data: bytes, start: int, records: list[Record]) -> int:
+    def _take_usual(self, data: bytes, start: int, records: list[Record | EventRun]) -> int:
         if self._place is not _Place.OUTSIDE:
             return start
         records.append(Record(data[start:], Role.UNPARSED))

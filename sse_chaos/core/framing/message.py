@@ -22,6 +22,14 @@ def compact_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
+def exact_keys(data: bytes) -> dict[str, str]:
+    """The keys of the message that sends exactly these bytes."""
+    try:
+        return {"raw": data.decode()}
+    except UnicodeDecodeError:
+        return {"base64": base64.b64encode(data).decode()}
+
+
 class Message(Model):
     """One record: `{event, data, id, retry}`, `{comment}`, `{raw}` or `{base64}`."""
 

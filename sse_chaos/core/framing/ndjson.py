@@ -1,8 +1,12 @@
 """Newline-delimited JSON: each line that is not blank is an unnamed event."""
 
+import re
+
 from sse_chaos.core.framing.framer import BOM, MAX_RECORD, Framer
 from sse_chaos.core.framing.message import Message
-from sse_chaos.core.framing.record import Record, Role
+from sse_chaos.core.framing.record import EventRun, Record, Role
+
+_USUAL_LINES = re.compile(rb"(?:[{\[].*+\n)++")
 
 
 class NdjsonFramer(Framer):
@@ -12,6 +16,13 @@ class NdjsonFramer(Framer):
     def __init__(self, limit: int = MAX_RECORD) -> None:
         super().__init__(limit)
         self._opening: bytes | None = b""  # the first bytes, while they may yet be a BOM
+
+    def _take_usual(self, data: bytes, start: int, records: list[Record | EventRun]) -> int:
+        found = _USUAL_LINES.match(data, start)
+        if found is None or self._opening is not None or len(data) > self.limit:
+            return start
+        records.append(EventRun(found[0], found[0].count(b"\n"), "message", b"\n", Record))
+        return found.end()
 
     def _find_end(self, data: bytes, start: int) -> int:
         if self._opening is not None:

@@ -7,7 +7,10 @@ import json
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
+from itertools import accumulate
 from typing import Any, Final
+
+from pydantic_core import from_json
 
 # What a kept record counts for against a limit, however short: its objects outweigh its bytes.
 LEAST_WEIGHT = 128
@@ -23,13 +26,12 @@ class Role(Enum):
     FILLER = auto()  # legal, but never selected: blank lines, a BOM, a record with no data
     OVERSIZE = auto()  # the start of a record past the size limit
     UNPARSED = auto()  # the rest of such a record, an unfinished tail, or an array's closing
-    LUMP = auto()
 
 
 class Record:
-    """Exact bytes, read only as far as something asks. As it stands, one JSON value."""
+    """A record's exact bytes, parsed only when asked. This base class holds one JSON value."""
 
-    __slots__ = ("_json", "name", "raw", "role")
+    __slots__ = ("_json", "continues", "name", "raw", "role")
 
     lead = b""  # what separates it from the record before, in a JSON array
     separator = b""  # what would separate it from a copy of itself
@@ -38,6 +40,7 @@ class Record:
         self.raw = raw
         self.role = role
         self.name = name  # None unless it is an event; "message" for an unnamed one
+        self.continues = False  # these bytes stop short of the record's end
         self._json: Any = _UNPARSED
 
     def __repr__(self) -> str:
@@ -59,7 +62,7 @@ class Record:
     def json(self) -> Any:
         """The data as JSON, or NOT_JSON."""
         if self._json is _UNPARSED:
-            self._json = parse_json(self.data)
+            self._json = parse_json(self.data_bytes, errors="replace")
         return self._json
 
     @property
@@ -78,18 +81,73 @@ class Record:
         return (key.span(1) for key in _JSON_STRING.finditer(self.raw) if key[2])
 
 
-class Lump(Record):
-    """Whole records that no rule will look at, counted but not told apart."""
+class EventRun:
+    """Neighbouring events of one name, kept as one piece of bytes and taken from the front.
 
-    __slots__ = ("events",)
+    Each event ends with `ending`, which occurs nowhere else. Most runs pass whole, so the events
+    are told apart only when something asks for one.
+    """
 
-    def __init__(self, raw: bytes, events: int) -> None:
-        super().__init__(raw, Role.LUMP)
-        self.events = events
+    __slots__ = ("_ending", "_raw", "_records", "_taken", "_texts", "_type", "left", "name")
+
+    def __init__(
+        self, raw: bytes, events: int, name: str, ending: bytes, record_type: type[Record]
+    ) -> None:
+        self.name = name
+        self.left = events
+        self._raw = raw
+        self._ending = ending
+        self._type = record_type
+        self._taken = 0
+        self._texts: list[bytes] | None = None
+        self._records: list[Record] | None = None
+
+    def holds(self, pattern: re.Pattern[bytes]) -> bool:
+        return pattern.search(self._raw) is not None
+
+    def records(self, events: int) -> list[Record]:
+        """The next so many events, which stay in the run."""
+        if self._records is None:
+            make, ending, role, name = self._type, self._ending, Role.EVENT, self.name
+            self._records = [make(text + ending, role, name) for text in self._split()]
+        return self._records[self._taken : self._taken + events]
+
+    def events_in(self, size: float) -> int:
+        """How many of the next events start within `size` bytes."""
+        ends = accumulate(len(text) + len(self._ending) for text in self._split()[self._taken :])
+        return min(1 + sum(end < size for end in ends), self.left)
+
+    def take(self, events: int) -> bytes:
+        """Removes so many events, and returns their bytes."""
+        start = self._taken
+        self._taken += events
+        self.left -= events
+        if not start and not self.left:
+            return self._raw
+        return self._ending.join([*self._split()[start : self._taken], b""])
+
+    def take_record(self) -> Record:
+        if self._records is None:
+            return self._type(self.take(1), Role.EVENT, self.name)
+        self._taken += 1
+        self.left -= 1
+        return self._records[self._taken - 1]
+
+    def _split(self) -> list[bytes]:
+        if self._texts is None:
+            self._texts = self._raw.split(self._ending)[:-1]
+        return self._texts
 
 
-def parse_json(text: str | bytes) -> Any:
+def parse_json(text: str | bytes, errors: str | None = None) -> Any:
+    """What `json.loads` gives, or NOT_JSON. With `errors`, bytes are first read as UTF-8."""
     try:
+        return from_json(text)
+    except (ValueError, TypeError):
+        pass  # it is faster, but refuses lone surrogates, bad UTF-8 and deep nesting
+    try:
+        if errors and isinstance(text, bytes):
+            text = text.decode(errors=errors)
         return json.loads(text)
     except (ValueError, RecursionError):
         return NOT_JSON

@@ -10,27 +10,27 @@ from functools import cache
 
 from sse_chaos.core.framing.framer import BOM, MAX_RECORD, Framer
 from sse_chaos.core.framing.message import Message
-from sse_chaos.core.framing.record import Lump, Record, Role
+from sse_chaos.core.framing.record import EventRun, Record, Role
 
 _LINE_ENDING = re.compile(rb"\r\n|\r|\n")
 _LINE_ENDINGS = re.compile(rb"[\r\n]+")
 _BLANK_LINE = re.compile(rb"\n\n|\n\r|\r\r")
-# For input with no CR. Here and below, `(?:X|)` is `(?:X)?`, but faster.
-_DATA_TO_RECORD_END = re.compile(rb"\ndata(?::.*+|)(?=\n)(?:\n.++(?:\n.++)*|)()")
+_DATA_LINE = re.compile(rb"data(?<![^\r\n]data)(?::[^\r\n]*+|)(\r\n|\r|\n)")
+_LINE = re.compile(rb"([^:\r\n]*+)[^\r\n]*+(?:\r\n|\r|\n|\Z)")
 
 
-@cache
-def _usual_event(crlf: bool, in_runs: bool) -> re.Pattern[bytes]:
-    """An event as most servers spell it, then in group 3 any more of its name. Without `crlf`,
-    the input must have no CR."""
-    text, end = (rb"[^\r\n]*+", rb"\r\n") if crlf else (rb".*+", rb"\n")
-    id_line = rb"(?:id:%b%b|)" % (text, end)
+def _usual_events(text: bytes, end: bytes) -> re.Pattern[bytes]:
+    """Finds an event as most servers spell it, and in group 3 any more of the same name."""
+    id_line = rb"(?:id:%b%b|)" % (text, end)  # `(?:X|)` is `(?:X)?`, but faster
     rest = id_line + b"data:" + text + end + id_line + end
-    more = rb"(?:%b\1%b)*" % (id_line, rest) if in_runs else b""
+    more = rb"(?:%b\1%b)*" % (id_line, rest)
     return re.compile(rb"%b(event: ?(%b)%b|)%b(%b)" % (id_line, text, end, rest, more))
 
 
+_USUAL_WITH_LF = _usual_events(rb".*+", rb"\n"), b"\n\n"  # for input that has no CR
+_USUAL_WITH_CRLF = _usual_events(rb"[^\r\n]*+", rb"\r\n"), b"\r\n\r\n"
 _BLOCK = 64 << 10
+_CR, _SPACE = b"\r "
 
 
 @cache
@@ -65,8 +65,9 @@ def field_of(line: bytes) -> tuple[bytes, bytes]:
     return name, value.removeprefix(b" ")
 
 
-def data_lines(data: bytes, newline: bytes = b"\n", colon: bytes = b": ") -> list[bytes]:
-    return [b"data" + colon + line + newline for line in _LINE_ENDING.split(data)]
+def data_lines(data: bytes, newline: bytes = b"\n", colon: bytes = b": ") -> bytes:
+    lines = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return b"data" + colon + lines.replace(b"\n", newline + b"data" + colon) + newline
 
 
 def _event_name(name: bytes | None) -> str:
@@ -74,6 +75,8 @@ def _event_name(name: bytes | None) -> str:
 
 
 class SseRecord(Record):
+    """An SSE event or comment."""
+
     __slots__ = ()
 
     def lines(self) -> list[bytes]:
@@ -99,51 +102,32 @@ class SseRecord(Record):
         return None if last is None else last.decode(errors="replace")
 
     def with_data(self, data: bytes) -> "SseRecord":
-        lines = self.lines()
-        places = [place for place, line in enumerate(lines) if field_of(line)[0] == b"data"]
-        first = lines[places[0]]
-        for place in places:
-            lines[place] = b""
         # The last data line's ending is the one known not to run into the line after it.
-        last = self.lines()[places[-1]]
-        newline = last[len(last.rstrip(b"\r\n")) :]
-        tight = not first.startswith(b"data: ") and b"\n " not in b"\n" + data
-        lines[places[-1]] = b"".join(data_lines(data, newline, b":" if tight else b": "))
-        return SseRecord(b"".join(lines), self.role, self.name)
+        *others, newline, after = _DATA_LINE.split(self.raw)
+        spaced = self.raw.startswith(b"data: ", len(others[0]))
+        colon = b": " if spaced or b"\n " in b"\n" + data else b":"
+        raw = b"".join(others[::2]) + data_lines(data, newline, colon) + after
+        return SseRecord(raw, self.role, self.name)
 
     def field_names(self) -> Iterator[tuple[int, int]]:
-        offset = 0
-        for line in self.lines():
-            yield offset, offset + len(field_of(line)[0])
-            offset += len(line)
+        return (line.span(1) for line in _LINE.finditer(self.raw))
 
 
-class EventRun(Lump):
-    """Usual events of one name, told apart only where a rule acts on one."""
+class _UsualEvent(SseRecord):
+    """An event from a run. It has one `data` line, which can be found without reading the rest."""
 
-    __slots__ = ("event_name",)
+    __slots__ = ()
 
-    def __init__(self, raw: bytes, events: int, event_name: str) -> None:
-        super().__init__(raw, events)
-        self.event_name = event_name
+    @property
+    def data_bytes(self) -> bytes:
+        raw = self.raw
+        start = raw.find(b"\ndata:") + 6  # also right if the line is the first
+        return raw[start + (raw[start] == _SPACE) : raw.find(b"\n", start)].removesuffix(b"\r")
 
-    def part(self, events: int) -> tuple[bytes, list[Record]]:
-        """The bytes of so many events, and the rest: the next one alone, then a run."""
-        if events == self.events:
-            return self.raw, []
-        blank = self.ending * 2
-        *_, text, later = self.raw.split(blank, events + 1)
-        rest: list[Record] = [SseRecord(text + blank, Role.EVENT, self.event_name)]
-        if later:
-            rest.append(EventRun(later, self.events - events - 1, self.event_name))
-        return self.raw[: -len(rest[0].raw) - len(later)], rest
-
-
-def _usual_record(usual: re.Match[bytes]) -> Record:
-    raw, name = usual[0], _event_name(usual[2])
-    if usual.start(3) == usual.end():
-        return SseRecord(raw, Role.EVENT, name)
-    return EventRun(raw, raw.count(b"\ndata:") + raw.startswith(b"data:"), name)
+    @property
+    def id(self) -> str | None:
+        has_id = self.raw.startswith(b"id:") or self.raw.find(b"\nid:") >= 0
+        return super().id if has_id else None
 
 
 class SseFramer(Framer):
@@ -156,44 +140,23 @@ class SseFramer(Framer):
         self._expects_bom = True
         self._in_comment = False
         self._last = b""  # the unfinished record's last three bytes
-        self._small = False  # the input at hand has no room for an oversize record
         self._has_cr = False
-        self._skimming = self._in_runs = False
 
-    def feed(self, data: bytes) -> list[Record]:
-        self._small, self._has_cr = len(data) <= self.limit, b"\r" in data
-        return super().feed(data)
+    def feed_in_runs(self, data: bytes) -> list[Record | EventRun]:
+        self._has_cr = _CR in data
+        return Framer.feed_in_runs(self, data)
 
-    def feed_in_runs(self, data: bytes) -> list[Record]:
-        self._in_runs = True
-        records = self.feed(data)
-        self._in_runs = False
-        return records
-
-    def lone_event(self, data: bytes) -> str | None:
-        if self.unfinished or self.spilling or self._expects_bom or len(data) > self.limit:
-            return None
-        usual = _usual_event(b"\r" in data, False).fullmatch(data)
-        return _event_name(usual[2]) if usual else None
-
-    def skim(self, data: bytes) -> list[Record]:
-        self._skimming = b"\r" not in data
-        records = self.feed_in_runs(data)
-        self._skimming = False
-        return records
-
-    def _take_plain(self, data: bytes, start: int, records: list[Record]) -> int:
+    def _take_usual(self, data: bytes, start: int, records: list[Record | EventRun]) -> int:
         if self._expects_bom and data[start] == BOM[0]:
             return start
         self._expects_bom = False
-        if self._small and self._skimming and (end := data.rfind(b"\n\n", start) + 2) > 1:
-            events = len(_DATA_TO_RECORD_END.findall(b"\n" + data[start:end]))
-            records.append(Lump(data[start:end], events))
-            start = end
-        usual_event = _usual_event(self._has_cr, self._in_runs)
-        while start < len(data):
-            if self._small and (found := usual_event.match(data, start)):
-                records.append(_usual_record(found))
+        usual, ending = _USUAL_WITH_CRLF if self._has_cr else _USUAL_WITH_LF
+        size = len(data)
+        while start < size:
+            if size <= self.limit and (found := usual.match(data, start)):
+                raw, _, name, more = found.group(0, 1, 2, 3)
+                events = 1 + more.count(ending) if more else 1
+                records.append(EventRun(raw, events, _event_name(name), ending, _UsualEvent))
             elif found := _LINE_ENDINGS.match(data, start):
                 records.append(Record(found[0], Role.FILLER))
             else:
@@ -256,5 +219,5 @@ class SseFramer(Framer):
         fields = {"event": message.event, "id": message.id, "retry": message.retry}
         lines = [f"{key}: {value}\n".encode() for key, value in fields.items() if value is not None]
         if message.text is not None:
-            lines += data_lines(message.text.encode())
+            lines.append(data_lines(message.text.encode()))
         return b"".join(lines) + b"\n"

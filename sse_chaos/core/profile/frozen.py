@@ -1,65 +1,217 @@
-"""Turns what happened into a profile with no chance in it."""
+"""Turns what happened into a deterministic profile: each fault is tied to one place."""
 
-import base64
+import json
 import re
-from collections import Counter
-from collections.abc import Iterable
-from typing import Any
+from bisect import bisect
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import yaml
 
-from sse_chaos.core.choosing.firing import Firing
+from sse_chaos.core.choosing.firing import Firing, Pin
+from sse_chaos.core.choosing.history import History
+from sse_chaos.core.faults.inject import Inject
 from sse_chaos.core.framing import FRAMERS
-from sse_chaos.core.profile import FixtureFile, Profile
+from sse_chaos.core.framing.message import exact_keys
+from sse_chaos.core.profile import FixtureFile, Profile, ProfileLimits
 from sse_chaos.core.profile.fixture import Fixture
-from sse_chaos.core.rules.rule import Level, StreamRule
-from sse_chaos.core.rules.selectors import Request
-from sse_chaos.core.values import Plain, as_json
+from sse_chaos.core.rules.rule import Moment, Rule, TriggerRule
+from sse_chaos.core.rules.selectors import Request, RequestSelector, url_matches
+from sse_chaos.core.values import Model, Plain, as_json
 
 _WHEN_KEYS = ("name", "attempt", "onNth", "everyNth", "firstN", "afterN", "probability", "limit")
+_CLOCK_KEYS = ("afterMs", "idleMs", "moment")
+_PLACE_SIZE = 100  # bytes, at most, for a frozen rule's numbers and their keys
+
+Keys = dict[str, Any]
 
 
-def frozen_rule(firing: Firing) -> dict[str, Any]:
-    rule = firing.rule
-    options = {field.alias for field in type(rule).model_fields.values()}
-    keys = {key: value for key, value in rule.document().items() if key not in _WHEN_KEYS}
-    for key, value in firing.resolved.items():
-        if key in options and value is None:
-            keys.pop(key, None)
-        elif key in options:
-            keys[key] = value
-    keys["attempt"] = firing.attempt
-    if firing.nth is not None:
-        keys["onNth"] = firing.nth
-    elif isinstance(rule, StreamRule) and rule.can_trigger and firing.events_before is not None:
-        keys.pop("afterMs", None)
-        keys.pop("when", None)
-        if firing.events_before < 0 and "afterMs" in options:
-            keys["afterMs"] = 0  # a first event may never come
-        else:
-            keys["onNth"] = max(firing.events_before, 1)
-            keys["when"] = "after" if firing.events_before > 0 else "before"
-    else:
-        assert rule.level is not Level.EVENT
-    return {"fault": rule.fault, **keys}
+class FreezeError(Exception):
+    """What happened cannot be written as a profile. The message says what to change."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
 
 
-def freeze(firings: Iterable[tuple[str, Firing]], profile: Profile, seed: int) -> dict[str, Any]:
-    """`firings` are the applied log entries in order, each with its rule's name."""
-    rules = []
-    times: Counter[str] = Counter()
+class _Frozen(NamedTuple):
+    name: str
+    order: tuple[int, ...]
+    shared: Keys  # the same object for all firings of one rule
+    own: Keys  # what this firing settled on, where None removes a key
+    attempt: int | None
+    nth: int | None
+
+    def keys(self) -> Keys:
+        removed = {key for key, value in self.own.items() if value is None}
+        return {key: value for key, value in (self.shared | self.own).items() if key not in removed}
+
+
+class Freezer:
+    """Collects applied faults in the order of the log, and writes the profile that repeats them.
+
+    Each fault becomes a rule of its own. If that would bring the profile near `limits`, faults
+    that differ only in their place share a rule.
+    """
+
+    def __init__(self, limits: ProfileLimits | None = None) -> None:
+        self._limits = limits
+        self._frozen: list[_Frozen] = []
+        self._shared: dict[int, tuple[Rule, Keys, int]] = {}  # by the rule's id, with their size
+        self._size = 0
+
+    def add(self, name: str, firing: Firing, aim: Keys | None = None) -> None:
+        """`aim` overrides the rule's request selectors and the firing's attempt."""
+        rule = firing.rule
+        if id(rule) not in self._shared:
+            keys = {key: value for key, value in rule.document().items() if key not in _WHEN_KEYS}
+            self._shared[id(rule)] = (rule, {"fault": rule.fault, **keys}, len(json.dumps(keys)))
+        _, shared, size = self._shared[id(rule)]
+        options = _options(type(rule))
+        own = {key: value for key, value in firing.resolved.items() if key in options}
+        if firing.pin is not None and isinstance(rule, TriggerRule):
+            own |= dict.fromkeys(_CLOCK_KEYS) | _place(firing.pin)
+            if "afterMs" in (firing.pin.keys or ()):
+                own["when"] = None
+        own |= aim or {}
+        attempt, nth = own.pop("attempt", firing.attempt), own.pop("onNth", firing.nth)
+        self._frozen.append(_Frozen(name, firing.order, shared, own, attempt, nth))
+        self._size += size + len(name) + len(json.dumps(own)) + _PLACE_SIZE
+
+    def add_trigger(self, name: str, firing: Firing, request: Request, streams: "Streams") -> None:
+        """A trigger has no attempt, so its stream is named by its path and its turn there."""
+        pattern = request.path + "$"
+        aim = dict.fromkeys(_options(RequestSelector))
+        self.add(
+            name, firing, aim | {"urlPattern": pattern, "attempt": streams.turn(request, pattern)}
+        )
+
+    def add_as_first(self, name: str, firing: Firing, request: Request) -> None:
+        """Aims the fault at the first attempt at this request, whichever attempt it was."""
+        if firing.pin is not None and firing.pin.replayed is not None:
+            firing = _as_injection(firing, firing.pin, firing.pin.replayed)
+        aim = {"urlPattern": request.path + "$", "method": [request.method], "attempt": 1}
+        self.add(name, firing, aim)
+
+    def document(self, profile: Profile, seed: int, settle_ms: float | None) -> Keys:
+        """`settle_ms` is the wait that endings had, unless they gave their own."""
+        limits = self._limits
+        crowded = limits and (len(self._frozen) > limits.rules or self._size > limits.size // 2)
+        places = _merged(self._frozen) if crowded else ((f, f.attempt, f.nth) for f in self._frozen)
+        rules = []
+        times: Counter[str] = Counter()
+        for frozen, attempt, nth in places:
+            times[frozen.name] += 1
+            rule = {"name": f"{frozen.name}.{times[frozen.name]}", **frozen.keys()}
+            rules.append(rule | {"attempt": attempt} | ({} if nth is None else {"onNth": nth}))
+        kept = {
+            "claim": profile.claim,
+            "fixtures": [_portable(fixture, file) for fixture, file in profile.fixtures],
+            "framings": [framing.document() for framing in profile.framings],
+        }
+        wait = {} if settle_ms is None else {"settleMs": settle_ms}
+        document = {"seed": seed, **wait, "rules": rules} | {k: v for k, v in kept.items() if v}
+        if limits is not None:
+            _check_fits(document, limits)
+        return document
+
+
+class Streams:
+    """A scope's streams in the order of their start, which is how attempts count them."""
+
+    def __init__(self, requests: Iterable[Request]) -> None:
+        self._numbers: dict[int, int] = {}  # by the request's id
+        self._by_path: dict[str, list[int]] = defaultdict(list)
+        self._matching: dict[str, list[int]] = {}
+        for number, request in enumerate(requests):
+            self._numbers[id(request)] = number
+            self._by_path[request.path].append(number)
+
+    def turn(self, request: Request, pattern: str) -> int:
+        """The request's attempt, for a rule whose only request selector is `pattern`."""
+        if pattern not in self._matching:
+            end = pattern[:-1].rpartition("*")[2]  # rules out most paths cheaply
+            self._matching[pattern] = sorted(
+                number
+                for path, numbers in self._by_path.items()
+                if path.endswith(end) and url_matches(pattern, Request("GET", path))
+                for number in numbers
+            )
+        return bisect(self._matching[pattern], self._numbers[id(request)])
+
+
+def freeze(firings: Iterable[tuple[str, Firing]], profile: Profile, seed: int) -> Keys:
+    """One rule for each of `firings`: applied log entries in order, each with its rule's name."""
+    freezer = Freezer()
     for name, firing in firings:
-        times[name] += 1
-        rules.append({"name": f"{name}.{times[name]}", **frozen_rule(firing)})
-    kept = {
-        "claim": profile.claim,
-        "fixtures": [_portable(fixture, file) for fixture, file in profile.fixtures],
-        "framings": [framing.document() for framing in profile.framings],
-    }
-    wait = {} if profile.settle_ms is None else {"settleMs": profile.settle_ms}
-    return {"seed": seed, **wait, "rules": rules} | {
-        key: value for key, value in kept.items() if value
-    }
+        freezer.add(name, firing)
+    return freezer.document(profile, seed, profile.settle_ms)
+
+
+@cache
+def _options(model: type[Model]) -> frozenset[str]:
+    return frozenset(field.alias or name for name, field in model.model_fields.items())
+
+
+def _place(pin: Pin) -> Keys:
+    if pin.keys is not None:
+        return pin.keys
+    numbers = zip(Moment.model_fields, (*pin.place, pin.partial), strict=True)
+    return {"moment": {key: number for key, number in numbers if number}}
+
+
+def _as_injection(firing: Firing, pin: Pin, replayed: History) -> Firing:
+    """A first attempt has no previous stream to replay, so the profile must hold the events."""
+    if replayed.lost:
+        raise FreezeError("entries_lost", "the replayed events are gone; raise --max-history-total")
+    if replayed.events[0].separator:
+        send = [{"data": event.data} for event in replayed.events]
+    else:
+        send = [exact_keys(b"".join(event.raw for event in replayed.events))]
+    rule = Inject.model_validate({"send": send})
+    return firing._replace(rule=rule, resolved={}, pin=replace(pin, keys=None))
+
+
+def _merged(frozen: list[_Frozen]) -> Iterator[tuple[_Frozen, Any, Any]]:
+    """Each with its `attempt` and its `onNth`, which are now lists."""
+    alike: dict[tuple[str, str], list[_Frozen]] = defaultdict(list)
+    texts: dict[int, str] = {}
+    # Where several act on one event, their order in the profile decides.
+    for one in sorted(frozen, key=lambda one: one.order):
+        if id(one.shared) not in texts:
+            texts[id(one.shared)] = json.dumps([one.name, one.shared])
+        alike[texts[id(one.shared)], repr(one.own)].append(one)
+    for same in alike.values():
+        pairs = [(one.attempt, one.nth) for one in same]
+        by_attempt = _blocks(pairs)
+        by_nth = [block[::-1] for block in _blocks([pair[::-1] for pair in pairs])]
+        for attempts, nths in min(by_attempt, by_nth, key=len):
+            yield same[0], attempts, None if nths == [None] else nths
+
+
+def _blocks(pairs: list[tuple[Any, Any]]) -> list[tuple[list[Any], ...]]:
+    """The same pairs as products of two lists. Rows with the same columns share a product."""
+    columns: dict[Any, dict[Any, None]] = defaultdict(dict)
+    for row, column in pairs:
+        columns[row][column] = None
+    rows: dict[tuple[Any, ...], list[Any]] = defaultdict(list)
+    for row, its_columns in columns.items():
+        rows[tuple(its_columns)].append(row)
+    return [(its_rows, list(its_columns)) for its_columns, its_rows in rows.items()]
+
+
+def _check_fits(document: Keys, limits: ProfileLimits) -> None:
+    """JSON in ASCII stands in for the YAML, which is no longer."""
+    message = "the frozen profile would be past {}; raise that, or freeze one request"
+    if len(document["rules"]) > limits.rules:
+        raise FreezeError("too_large", message.format("--max-profile-rules"))
+    parts: list[Keys] = [document | {"rules": []}, *document["rules"]]
+    if any(size > limits.size for size in accumulate(len(json.dumps(part)) for part in parts)):
+        raise FreezeError("too_large", message.format("--max-profile-size"))
 
 
 def _portable(fixture: Fixture, file: FixtureFile | None) -> dict[str, Any]:
@@ -70,15 +222,8 @@ def _portable(fixture: Fixture, file: FixtureFile | None) -> dict[str, Any]:
     framing = fixture.framing_for(Request("GET", "/"))
     del keys["file"]
     keys["contentType"] = fixture.content_type or FRAMERS[framing].content_type
-    keys["events"] = [_exact(step.data) for step in fixture.script(framing, file.data).steps]
+    keys["events"] = [exact_keys(step.data) for step in fixture.script(framing, file.data).steps]
     return keys
-
-
-def _exact(data: bytes) -> dict[str, str]:
-    try:
-        return {"raw": data.decode()}
-    except UnicodeDecodeError:
-        return {"base64": base64.b64encode(data).decode()}
 
 
 class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]

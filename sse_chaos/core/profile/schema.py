@@ -15,7 +15,7 @@ from sse_chaos.core.profile.fixture import Fixture, Framing
 from sse_chaos.core.rules.rule import Rule
 from sse_chaos.core.values import Integer, Many, Millis, Model, Text, Word, camel
 
-_EVENT_MOMENTS = {"when", "eventType", "kind", "dataContains", "json"}
+_MOMENTS = {"afterMs", "idleMs", "moment", "when", "eventType", "kind", "dataContains", "json"}
 
 
 def _fault_in_lower_case(rule: Any) -> Any:
@@ -30,7 +30,7 @@ def _fault_of(rule: Any) -> str | None:
 
 
 def _timed_by_default(close: Any) -> Any:
-    if isinstance(close, dict) and not {camel(key) for key in close} & {"afterMs", *_EVENT_MOMENTS}:
+    if isinstance(close, dict) and not {camel(key) for key in close} & _MOMENTS:
         return close | {"afterMs": 0}
     return close
 

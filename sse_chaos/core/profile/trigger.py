@@ -6,18 +6,16 @@ from pydantic import ValidationError
 
 from sse_chaos.core.faults import FAULTS
 from sse_chaos.core.profile.problems import Problem, ProfileError, problems_of
-from sse_chaos.core.rules.rule import COUNTING_KEYS, StreamRule
+from sse_chaos.core.rules.rule import COUNTING_KEYS, TriggerRule
 from sse_chaos.core.rules.selectors import EVENT_KEYS
 from sse_chaos.core.values import word
 
-TRIGGERS: dict[str, type[StreamRule]] = {
-    fault: rule
-    for fault, rule in FAULTS.items()
-    if issubclass(rule, StreamRule) and rule.can_trigger
+TRIGGERS: dict[str, type[TriggerRule]] = {
+    fault: rule for fault, rule in FAULTS.items() if issubclass(rule, TriggerRule)
 }
 
 
-def build_trigger(keys: dict[str, Any]) -> StreamRule:
+def build_trigger(keys: dict[str, Any]) -> TriggerRule:
     try:
         fault = word(keys.get("fault"), sorted(TRIGGERS))
     except ValueError:
@@ -27,7 +25,7 @@ def build_trigger(keys: dict[str, Any]) -> StreamRule:
         rule = TRIGGERS[fault].model_validate(keys | {"fault": fault})
     except ValidationError as error:
         raise ProfileError(problems_of(error, TRIGGERS[fault])) from None
-    useless = rule.given("attempt", *sorted(EVENT_KEYS | COUNTING_KEYS))
+    useless = rule.given("attempt", "moment", *sorted(EVENT_KEYS | COUNTING_KEYS))
     useless += ["probability"] * (rule.probability < 1)
     if useless:
         message = "a trigger acts now, on streams that its request selectors match; use a profile"

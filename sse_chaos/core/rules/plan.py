@@ -10,7 +10,7 @@ from sse_chaos.core.framing.record import LEAST_WEIGHT, Record
 from sse_chaos.core.rules.selectors import EventSelector
 from sse_chaos.core.values import Ending, H2Code
 
-SETTLE_MS = 50
+SETTLE_MS = 250
 
 
 class InapplicableError(Exception):
@@ -95,12 +95,14 @@ class Plan:
 
     framer: Framer
     dialect: Callable[[], Dialect]
+    latest: Callable[[], Record | None]  # the plan's own record, or else the last event passed
+    request_body: bytes
     index: int  # of the event, among the stream's
     at_start: bool = False  # nothing has gone out, and nothing is held
     stepping: bool = False  # a release is letting this event through
     outgoing: OutgoingRecord | None = None
     hold: Overtaking | Gathering | None = None
-    history: Sequence[Record] = ()  # what the rule's previous stream delivered
+    history: Sequence[Record] | None = ()  # what the rule's last stream delivered; None if lost
     memory: dict[str, int] = field(default_factory=dict)  # the rule's own, for this stream
     # The stream carries these out as soon as the fault that sets them has been logged.
     delay_ms: float = 0

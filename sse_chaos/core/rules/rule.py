@@ -7,19 +7,22 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable
 from enum import Enum, IntEnum, auto
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from sse_chaos.core.rules.plan import Plan
 from sse_chaos.core.rules.request_plan import RequestPlan
-from sse_chaos.core.rules.selectors import EVENT_KEYS, REQUEST_KEYS, EventSelector, RequestSelector
-from sse_chaos.core.values import Count, Line, Offset, OneOrMore, Probability
+from sse_chaos.core.rules.selectors import EVENT_KEYS, EventSelector, RequestSelector
+from sse_chaos.core.values import Count, Line, Model, Offset, OneOrMore, Probability
 
 Draw = Callable[[str], float]  # from a purpose to a number in [0, 1)
 # What a fault settled on, for the log. A key that names an option also goes into the frozen
 # profile, where None removes the option.
 Resolved = dict[str, Any]
+
+# What a timeline shows of a fault, beyond its name.
+Effect = Literal["removes", "shortens", "repeats", "holds", "silences"]
 
 COUNTING_KEYS = frozenset({"on_nth", "every_nth", "first_n", "after_n"})
 _FROZEN_SUFFIX = re.compile(r"(\.[0-9]+)*")
@@ -68,6 +71,7 @@ class Rule(EventSelector, RequestSelector):
     optional: bool = Field(False, description="The audit does not mind if it never takes effect.")
 
     log_prefix: ClassVar[str]
+    effect: ClassVar[Effect | None] = None
 
     @model_validator(mode="after")
     def _one_way_to_count(self) -> Self:
@@ -100,11 +104,6 @@ class Rule(EventSelector, RequestSelector):
             return nth <= self.first_n
         return nth > (self.after_n or 0)
 
-    def aimed_at(self, url_pattern: str) -> Self:
-        """The same rule, with that as its only request selector."""
-        keys = self.model_dump(by_alias=True, exclude_unset=True, exclude=set(REQUEST_KEYS))
-        return self.model_validate(keys | {"urlPattern": url_pattern})
-
     def refuse_event_selectors(self, because: str) -> None:
         if given := self.given(*sorted(EVENT_KEYS)):
             raise ValueError(f"{because}, so it takes no {given[0]!r}")
@@ -112,7 +111,6 @@ class Rule(EventSelector, RequestSelector):
 
 class StreamRule(Rule):
     log_prefix = "sse"
-    can_trigger: ClassVar[bool] = False
     writes: ClassVar[bool] = True  # it adds bytes, so it must never act inside a record
     needs_history: ClassVar[bool] = False
 
@@ -125,14 +123,49 @@ class StreamRule(Rule):
         """For a rule at the stream's level: when it acts. None is before anything else."""
         return None
 
+    @property
+    def starts_when_idle_ms(self) -> float | None:
+        """For a rule at the stream's level: how long a silence sets it off."""
+        return None
+
+    @property
+    def may_follow_a_cut(self) -> bool:
+        """Whether, as a trigger, it may act where the output stands in the middle of a record."""
+        return not self.writes
+
     @abstractmethod
     def apply(self, plan: Plan, draw: Draw) -> Resolved: ...
+
+
+class Moment(Model):
+    """A place in a stream that no event selector can name."""
+
+    events: Offset = Field(0, description="The upstream's events that have passed.")
+    gap: Offset = Field(0, description="The upstream's bytes since then, such as comments.")
+    steps: Offset = Field(0, description="The faults and heartbeats since those bytes.")
+    partial: Offset = Field(0, description="The bytes of the next record that precede an ending.")
+
+    @property
+    def place(self) -> tuple[int, int, int]:
+        return self.events, self.gap, self.steps
 
 
 class TriggerRule(StreamRule):
     """A fault that makes sense with no event at hand, so that a test can also trigger it."""
 
-    can_trigger = True
+    moment: Moment | None = Field(
+        None, description="In place of an event: the exact place that a frozen trigger had."
+    )
+
+    @model_validator(mode="after")
+    def _event_or_moment(self) -> Self:
+        if self.moment is not None:
+            self.refuse_event_selectors("a rule with 'moment' has its place already")
+        return self
+
+    @property
+    def level(self) -> Level:
+        return Level.EVENT if self.moment is None else Level.STREAM
 
 
 class RequestRule(Rule):

@@ -6,10 +6,11 @@ reaches is never logged.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from math import inf
 from typing import Any
 
+from sse_chaos.core.choosing.firing import Pin
+from sse_chaos.core.choosing.history import History, HistoryBudget
 from sse_chaos.core.choosing.ruleset import Choice
 from sse_chaos.core.dialects.detection import Recogniser
 from sse_chaos.core.framing import Framer
@@ -20,11 +21,13 @@ from sse_chaos.core.stream.actions import End
 from sse_chaos.core.stream.holding import Holding
 from sse_chaos.core.stream.outbox import Outbox
 from sse_chaos.core.stream.pause import Pause
+from sse_chaos.core.stream.pins import Pins
 from sse_chaos.core.stream.progress import Progress
 from sse_chaos.core.stream.scheduled import ScheduledFault
 
 _LOGGED_TEXT = 200
-_SIDES = tuple(Side)
+_SIDES = _BEFORE, _ON, _AFTER = tuple(Side)
+_DONE = Pause(0)  # in place of a step, when a plan has no more
 
 # Yields a pause, or None to let the outbox catch up.
 _Steps = Iterator[Pause | None]
@@ -37,6 +40,8 @@ class _Execution:
 
 
 class Executor:
+    """Runs the plan of the record at hand, and those of the triggers that interrupt it."""
+
     def __init__(
         self,
         framer: Framer,
@@ -44,55 +49,84 @@ class Executor:
         holding: Holding,
         progress: Progress,
         recogniser: Recogniser,
+        request_body: bytes,
+        budget: HistoryBudget,
     ) -> None:
         self.stack: list[_Execution] = []  # the last is at work; it interrupted those before it
         self.end: End | None = None
         self.settle_ms = 0.0  # for an ending that names none
-        self.touched = False  # some fault has acted
         self.allowance: int | None = None  # events that a release lets through
         self._framer = framer
         self._outbox = outbox
         self._holding = holding
         self._progress = progress
         self._recogniser = recogniser
+        self._request_body = request_body
+        self._budget = budget
+        self._pins = Pins(progress)
         self._now = 0.0
         self._arrived = 0.0  # of the record at hand
         self._choices: list[Choice] = []  # for the record at hand
+        self._in_plan = False  # a fault has acted on the record at hand, which has not yet passed
+        self._touched = False  # some fault has acted
         self._memories: dict[str, dict[str, int]] = {}
         self._stepped_rule = ""
 
-    def start_record(self, record: Record, choices: list[Choice], arrived: float) -> None:
-        plan = Plan(self._framer, partial(self._recogniser.dialect, record), self._progress.events)
-        plan.outgoing = OutgoingRecord(record, self._progress.take(record))
-        self._choices, self._arrived = choices, arrived
-        self.stack.append(_Execution(self._carry_out(plan, record)))
+    def untouched(self) -> float:
+        """A release counts each event. After a fault, some framings need each record mended."""
+        mends = self._touched and not self._framer.independent
+        return inf if self.allowance is None and not mends else 0
 
-    def start_scheduled(self, scheduled: ScheduledFault) -> None:
+    def start_record(
+        self, record: Record, choices: list[Choice], arrived: float, now: float
+    ) -> None:
+        """Takes the first step of the record's plan."""
         progress = self._progress
-        plan = Plan(self._framer, self._recogniser.dialect, progress.events)
-        plan.history = scheduled.history
-        detail = {"chunkIndex": progress.passed - 1} if progress.passed else {}
-        had_event = progress.events > progress.switched_at
-        before = max(progress.passed - progress.switched_at, 0) if had_event else -1
+        dialect = self._recogniser.dialect
+        plan = Plan(self._framer, dialect, lambda: record, self._request_body, progress.events)
+        plan.outgoing = OutgoingRecord(record, progress.take(record))
+        self._choices, self._arrived = choices, arrived
+        self._start(self._carry_out(plan, record), now)
+
+    def start_scheduled(self, fault: ScheduledFault, now: float, half: bytes = b"") -> None:
+        """Applies the fault. If it ends the stream, `half` of the next record goes out first."""
+        progress = self._progress
+        detail = self._place_detail()
+        dialect = self._recogniser.dialect
+        plan = Plan(self._framer, dialect, self._latest, self._request_body, progress.events)
+        plan.history = fault.history
+        pin = self._pins.pin(fault.rule, in_plan=self._in_plan, holding=bool(self._holding))
         self._holding.send_gathered()
-        self.stack.append(_Execution(self._fire(scheduled.choice, plan, detail, before)))
+        self._start(self._fire_once(fault.choice, plan, detail, pin), now)
+        if half and self.end is not None:
+            pin.partial = len(half)
+            self._pins.crowd()
+
+    def decline(self, fault: ScheduledFault, reason: str) -> None:
+        self._outbox.actions.append(fault.choice.declined(self._place_detail(), reason))
 
     def work(self, now: float, *, may_beat: bool) -> float | None:
-        """Takes the latest job one step on, or says until when it waits."""
+        """Takes the latest plan one step on, or says until when it waits."""
         self._now = now
         execution = self.stack[-1]
         if (pause := execution.pause) is not None:
-            if pause.next_beat <= now:
+            next_beat = pause.next_beat
+            if next_beat <= now:
                 pause.beats += 1
                 if may_beat:
+                    pause.beats_sent += 1
+                    self._progress.steps += 1
+                    self._pins.note_output()
                     self._outbox.write(self._framer.heartbeat, pause.stall or "")
                 return None
             if pause.until > now:
-                return min(pause.until, pause.next_beat)
-        try:
-            execution.pause = next(execution.steps)
-        except StopIteration:
+                return min(pause.until, next_beat)
+            pause.end(now)
+        step = next(execution.steps, _DONE)
+        if step is _DONE:
             self.stack.pop()
+        else:
+            execution.pause = step
         return None
 
     def pauses(self) -> list[Pause]:
@@ -116,39 +150,66 @@ class Executor:
         self._memories = {}
         self.allowance = None
 
+    def pass_record(self, record: Record, *, whole: bool = True) -> None:
+        """Counts a record that has been sent, held or dropped."""
+        self._progress.pass_record(record, whole=whole)
+        if self.allowance and record.name is not None:
+            self.allowance -= 1
+
     def end_with(self, finish: Finish, *, by_fault: bool) -> None:
         for pause in self.pauses():
-            pause.cut_short(self._now)
+            pause.end(self._now)
         self._holding.send_all()
         settle_ms = self.settle_ms if finish.settle_ms is None else finish.settle_ms
         self.end = End(finish.how, settle_ms, by_fault, finish.h2_code, finish.keep_upstream_ms)
 
+    def _start(self, steps: _Steps, now: float) -> None:
+        self._now = now
+        pause = next(steps, _DONE)
+        if pause is not _DONE:
+            self.stack.append(_Execution(steps, pause))
+
     def _carry_out(self, plan: Plan, record: Record) -> _Steps:
-        detail = _describe(record, plan.index) if self._choices else {}
+        choices = self._choices  # in order; a new profile empties this list at any step
+        detail = _describe(record, plan.index) if choices else {}
         for side in _SIDES:
-            if self.allowance == 0 and side is Side.ON and record.name is not None:
+            if side is _ON and self.allowance == 0 and record.name is not None:
                 yield Pause(inf, self._stepped_rule)
-            if side is Side.AFTER:
+            if side is _AFTER:
                 self._dispatch(plan, record)
-                yield None
-            for choice in self._choices:
-                if choice.active.order[0] is side:
-                    yield from self._fire(choice, plan, detail)
+                if choices:
+                    yield None
+            while choices and choices[0].active.order[0] is side:
+                choice = choices.pop(0)
+                if not choice.active.spent:
+                    yield self._fire(choice, plan, detail, None)
+
+    def _fire_once(self, choice: Choice, plan: Plan, detail: dict[str, Any], pin: Pin) -> _Steps:
+        if (pause := self._fire(choice, plan, detail, pin)) is not None:
+            yield pause
 
     def _fire(
-        self, choice: Choice, plan: Plan, detail: dict[str, Any], events_before: int | None = None
-    ) -> _Steps:
+        self, choice: Choice, plan: Plan, detail: dict[str, Any], pin: Pin | None
+    ) -> Pause | None:
         """Applies one fault, logs it, and does whatever it wants done at once."""
         name = choice.active.name
-        if choice.active.spent:
-            return
-        self.touched = True
+        self._touched = True
         plan.memory = self._memories.setdefault(name, {})
         plan.at_start = not self._outbox.written and not self._holding
         plan.stepping = bool(self.allowance) and choice.attempt is not None
         delay_ms = plan.delay_ms
-        log = choice.fire(plan, detail, events_before)
+        log = choice.fire(plan, detail, pin)
         self._outbox.actions.append(log)
+        if not log.applied:
+            return None
+        self._progress.steps += 1
+        side = None if pin else choice.active.order[0]
+        self._in_plan |= side is _BEFORE or side is _ON
+        if plan.extras or plan.finish is not None or side is _ON:
+            self._pins.note_output()
+        if pin is not None and plan.history:
+            pin.replayed = History(inf, self._budget, spare=True)
+            pin.replayed.add(plan.extras)
         if plan.finish is not None:
             self._holding.send_all()
         for record in plan.extras:
@@ -157,11 +218,8 @@ class Executor:
         if plan.finish is not None:
             self.end_with(plan.finish, by_fault=True)
         if silence is not None:
-            yield Pause.of_stall(silence, name, self._now, log.firing)
-        elif plan.delay_ms > delay_ms:
-            yield Pause(self._arrived + plan.delay_ms / 1000)
-        else:
-            yield None
+            return Pause.of_stall(silence, name, self._now, log.firing)
+        return Pause(self._arrived + plan.delay_ms / 1000) if plan.delay_ms > delay_ms else None
 
     def _dispatch(self, plan: Plan, record: Record) -> None:
         outgoing = plan.outgoing
@@ -170,11 +228,19 @@ class Executor:
             self._holding.send_all()
         if outgoing is not None:
             self._holding.take(outgoing, plan.hold, record, self._recogniser.kinds, self._now)
-        if record.name is not None:
-            self._progress.pass_event(whole=not cut_short)
-            self.allowance = self.allowance and self.allowance - 1
+        self._in_plan = False
+        self.pass_record(record, whole=not cut_short)
         if plan.finish_after is not None:
             self.end_with(plan.finish_after, by_fault=True)
+
+    def _place_detail(self) -> dict[str, Any]:
+        return {"chunkIndex": self._progress.passed - 1} if self._progress.passed else {}
+
+    def _latest(self) -> Record | None:
+        latest = self._progress.latest
+        if isinstance(latest, Record):
+            return latest
+        return next(reversed(type(self._framer)().feed(latest)), None)
 
 
 def _describe(record: Record, index: int) -> dict[str, Any]:

@@ -6,6 +6,7 @@ queues behind, so that coalescing never changes the bytes.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import inf
 
 from sse_chaos.core.framing.record import Record
 from sse_chaos.core.rules.plan import Gathering, OutgoingRecord, Overtaking
@@ -19,6 +20,8 @@ class _Overtaken:
 
 
 class Holding:
+    """Keeps back the records that a plan holds, and sends them when they are freed."""
+
     def __init__(self, send: Callable[[OutgoingRecord], None], limit: int) -> None:
         self.due: float | None = None  # when the gathered records must go
         self._send = send
@@ -35,6 +38,10 @@ class Holding:
 
     def __bool__(self) -> bool:
         return bool(self._gathered or self._by_count or self._behind)
+
+    def untouched(self) -> float:
+        """Any event may free a held record, or have to queue behind one."""
+        return 0 if self._gathered or self._by_count or self._behind else inf
 
     def pass_on(self, outgoing: OutgoingRecord) -> None:
         """Sends something that frees nothing: filler, a comment or an injected record."""

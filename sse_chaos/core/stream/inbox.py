@@ -4,10 +4,9 @@ Parsed records take many times the memory of their bytes, so read-ahead stays ra
 """
 
 from collections import deque
-from collections.abc import Callable
 
 from sse_chaos.core.framing import Framer
-from sse_chaos.core.framing.record import Record
+from sse_chaos.core.framing.record import EventRun, Record
 from sse_chaos.core.values import Ending
 
 SLICE = 32 << 10  # the most that is framed at once
@@ -15,14 +14,16 @@ _ENTRY_COST = 128  # about what Python spends on a queue entry, however few byte
 
 
 class Inbox:
+    """Queues the upstream's bytes, and frames them a slice at a time."""
+
     def __init__(self, framer: Framer) -> None:
-        self.records: deque[Record] = deque()
+        self.records: deque[Record | EventRun] = deque()
         self.arrived = 0.0  # when the last byte of those records came
         self.queued = 0  # bytes not yet framed
         self.ending: Ending | None = None
         self._framer = framer
         self._slices: deque[tuple[bytes, float]] = deque()
-        self._finished = False
+        self.finished = False  # the last of the upstream's bytes have been framed
 
     def put(self, data: bytes, now: float) -> None:
         start = 0
@@ -39,15 +40,25 @@ class Inbox:
 
     @property
     def can_frame(self) -> bool:
-        return bool(self._slices) or (self.ending is not None and not self._finished)
+        return bool(self._slices) or (self.ending is not None and not self.finished)
 
-    def frame(self, feed: Callable[[bytes], list[Record]]) -> int:
-        """Makes the next bytes into `records` by one of the framer's ways, and counts the bytes."""
+    def frame(
+        self,
+    ) -> int:
+        """Adds the next slice's records to `records`, and returns the slice's size."""
         if not self._slices:
-            self._finished = True
+            self.finished = True
             self.records.extend(self._framer.finish())
             return 0
         data, self.arrived = self._slices.popleft()
         self.queued -= len(data) + _ENTRY_COST
-        self.records.extend(feed(data))
+        self.records.extend(self._framer.feed_in_runs(data))
         return len(data)
+
+    def upcoming(self) -> bytes:
+        """What has been framed of the next record, whether or not that is all of it."""
+        if not self.records:
+            return bytes(self._framer.unfinished)
+        first = self.records[0]
+        record = first.records(1)[0] if isinstance(first, EventRun) else first
+        return record.lead + record.raw

@@ -1,62 +1,109 @@
-"""Faults that no event sets off: triggers, timed closes and replays, waiting for their moment."""
+"""Faults that no event sets off: triggers, timers, replays and frozen moments.
 
+Those that fall due together act in the order in which they were added.
+"""
+
+from bisect import insort
 from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
 from sse_chaos.core.choosing.ruleset import Choice
 from sse_chaos.core.framing.record import Record
-from sse_chaos.core.rules.rule import StreamRule
+from sse_chaos.core.rules.rule import Moment, StreamRule, TriggerRule
+from sse_chaos.core.stream.progress import Progress
 
-# How long a close or a stall waits for the end of a half-sent record, which may never come.
+# How long a close or a stall waits for the end of half a record, which may never come.
 PATIENCE = 2.0
 
 
 class ScheduledFault(NamedTuple):
     due: float
     choice: Choice
-    writes: bool
-    history: Sequence[Record]
+    rule: StreamRule
+    history: Sequence[Record] | None
+
+    @property
+    def triggered(self) -> bool:
+        return self.choice.attempt is None
 
 
 class Schedule:
-    __slots__ = ("_pending", "due")
+    """One stream's waiting faults. Each waits for a time, for a silence or for a place."""
+
+    __slots__ = ("_idle", "_pinned", "_timed", "due", "idle_after", "moment")
 
     def __init__(self) -> None:
-        self._pending: list[ScheduledFault] = []
-        self.due = inf
+        self._timed: list[ScheduledFault] = []
+        self._idle: list[tuple[float, ScheduledFault]] = []
+        self._pinned: list[tuple[Moment, ScheduledFault]] = []
+        self._look_ahead()
 
-    def add(self, choice: Choice, now: float, history: Sequence[Record] = ()) -> None:
+    def add(self, choice: Choice, now: float, history: Sequence[Record] | None = ()) -> None:
         rule = choice.active.rule
         assert isinstance(rule, StreamRule)
-        due = now + (rule.starts_after_ms or 0) / 1000
-        self._keep([*self._pending, ScheduledFault(due, choice, rule.writes, history)])
+        fault = ScheduledFault(now + (rule.starts_after_ms or 0) / 1000, choice, rule, history)
+        if isinstance(rule, TriggerRule) and rule.moment is not None:
+            insort(self._pinned, (rule.moment, fault), key=lambda pinned: pinned[0].place)
+        elif rule.starts_when_idle_ms is not None:
+            insort(self._idle, (rule.starts_when_idle_ms / 1000, fault), key=lambda idle: idle[0])
+        else:
+            insort(self._timed, fault, key=lambda timed: timed.due)
+        self._look_ahead()
 
-    def drop_timers(self) -> None:
-        """Keeps only the triggers."""
-        self._keep([pending for pending in self._pending if pending.choice.attempt is None])
+    def untouched(self, now: float, progress: Progress) -> float:
+        """How many more events may pass before a fault here needs its turn."""
+        if self.due <= now:
+            return 0
+        return inf if self.moment is None else max(self.moment.events - progress.place[0], 0)
 
-    def take(self, now: float, *, between: bool, open_: bool) -> ScheduledFault | None:
-        """The first that is due and can act, given whether the output is `between` records and
-        `open_` to new ones."""
-        for pending in self._pending:
-            if pending.writes:
-                ready = between and open_ and pending.due <= now
-            else:
-                ready = pending.due + (0 if between else PATIENCE) <= now
-            if ready:
-                self._keep([other for other in self._pending if other is not pending])
-                return pending
-        return None
+    def take_pinned(self) -> ScheduledFault:
+        """The fault that waits for `moment`."""
+        _, fault = self._pinned.pop(0)
+        self._look_ahead()
+        return fault
+
+    def end_silence(self, now: float) -> None:
+        """The stream has been silent for `idle_after`, so that fault is now due."""
+        _, fault = self._idle.pop(0)
+        insort(self._timed, fault._replace(due=now), key=lambda timed: timed.due)
+        self._look_ahead()
+
+    @property
+    def first(self) -> ScheduledFault:
+        return self._timed[0]
+
+    def take_first(self) -> ScheduledFault:
+        fault = self._timed.pop(0)
+        self._look_ahead()
+        return fault
+
+    def patience_ends(self) -> float:
+        """When the first fault that adds no bytes stops waiting for its turn."""
+        return next((fault.due for fault in self._timed if not fault.rule.writes), inf) + PATIENCE
 
     def next_time(self, now: float) -> float:
-        """When `take` may have another answer, if nothing arrives meanwhile."""
-        if not self._pending:
-            return inf
-        times = [pending.due for pending in self._pending]
-        times += [pending.due + PATIENCE for pending in self._pending if not pending.writes]
-        return min((time for time in times if time > now), default=inf)
+        """When a timed fault needs looking at again, if nothing arrives meanwhile."""
+        if self.due > now:
+            return self.due
+        until = self.patience_ends()
+        return until if until > now else inf
 
-    def _keep(self, pending: list[ScheduledFault]) -> None:
-        self._pending = sorted(pending, key=lambda scheduled: scheduled.due)
-        self.due = self._pending[0].due if pending else inf
+    def keep_triggers(self) -> None:
+        self._timed = [fault for fault in self._timed if fault.triggered]
+        self._idle = [idle for idle in self._idle if idle[1].triggered]
+        self._pinned = []
+        self._look_ahead()
+
+    def take_triggers(self) -> list[ScheduledFault]:
+        """Empties the schedule, and returns the triggers that were still waiting."""
+        self.keep_triggers()
+        triggers = self._timed + [fault for _, fault in self._idle]
+        self._timed, self._idle = [], []
+        self._look_ahead()
+        return triggers
+
+    def _look_ahead(self) -> None:
+        self.due: float = self._timed[0].due if self._timed else inf
+        self.idle_after: float = self._idle[0][0] if self._idle else inf  # in seconds
+        self.moment: Moment | None = self._pinned[0][0] if self._pinned else None

@@ -1,23 +1,25 @@
 """One stream, from the upstream's bytes to what the client gets.
 
-    receive -> Inbox -> Chooser -> Jobs -> Holding -> Outbox -> actions
-                        Interrupts --^
+    receive -> Inbox -> Chooser -> Executor -> Holding -> Outbox -> actions
+                        Schedule --^
 
-Tell it what happened (`receive`, `finish`, `trigger`, `release`, `switch`), then call `advance`
-and carry out the actions. Call `advance` again at `wake_at`. A record is decided only when its
-turn to go out has come, so read-ahead and chunking cannot change the log.
+Events take one way. The framer yields runs of them, each part says how many of the next events it
+leaves untouched, those go out as one slice, and the one after them goes to the executor. A record
+is decided only when its turn to go out has come, so read-ahead and chunking cannot change the log.
 """
 
+from functools import partial
 from math import inf
 
 from sse_chaos.core.choosing.chooser import Chooser
 from sse_chaos.core.choosing.firing import Log
+from sse_chaos.core.choosing.history import History, HistoryBudget
 from sse_chaos.core.choosing.ruleset import Choice, Ruleset
-from sse_chaos.core.dialects.detection import Recogniser
+from sse_chaos.core.dialects.detection import TELLING, Recogniser
 from sse_chaos.core.framing import BOM, Framer
-from sse_chaos.core.framing.record import Lump, Record, Role
-from sse_chaos.core.framing.sse import EventRun
+from sse_chaos.core.framing.record import EventRun, Record, Role
 from sse_chaos.core.rules.plan import Finish, OutgoingRecord
+from sse_chaos.core.rules.rule import Moment
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.stream.actions import Action
 from sse_chaos.core.stream.executor import Executor
@@ -25,19 +27,24 @@ from sse_chaos.core.stream.holding import Holding
 from sse_chaos.core.stream.inbox import SLICE, Inbox
 from sse_chaos.core.stream.outbox import Outbox
 from sse_chaos.core.stream.progress import Progress
-from sse_chaos.core.stream.scheduled import Schedule
+from sse_chaos.core.stream.scheduled import Schedule, ScheduledFault
 from sse_chaos.core.values import Ending
 
 MAX_HELD = 4 << 20
 _NAMES_KEPT = 32
 _LONGEST_NAME_KEPT = 200
-_SKIM_AFTER = 1000  # events; from then on, a stream with no rules is only counted
 # The work that one `advance` may do, counted in bytes framed or sent, and so many for each step.
-_WORK = 2 * SLICE
-_STEP_COST = 200
+_WORK = 3 * SLICE
+_STEP_COST = 300
 
 
 class Stream:
+    """Applies a ruleset to one stream, with no I/O and no clock of its own.
+
+    Tell it what happened (`receive`, `finish`, `trigger`, `release`, `switch`), then call `advance`
+    and carry out the actions. Call `advance` again at `wake_at`.
+    """
+
     def __init__(
         self,
         framer: Framer,
@@ -46,6 +53,7 @@ class Stream:
         now: float,
         max_held: int = MAX_HELD,
         max_history: int = MAX_HELD,
+        histories: HistoryBudget | None = None,
     ) -> None:
         self.framer = framer
         self.inbox = Inbox(framer)
@@ -53,45 +61,37 @@ class Stream:
         self.progress = Progress()
         self.event_types: set[str] = set()
         self.wake_at = now
+        self.stop_at = inf  # once so many bytes are written, nothing more is decided
         self._request = request
         self._now = now
         self._work_left = _WORK
         self._congested = False
-        self._max_history = max_history
+        body, histories = request.body if request else b"", histories or HistoryBudget()
+        self._new_history = partial(History, max_history, histories)
         self._holding = Holding(self.outbox.send, max_held)
         self._schedule = Schedule()
         self._recogniser = Recogniser()
         self._executor = Executor(
-            framer, self.outbox, self._holding, self.progress, self._recogniser
+            framer, self.outbox, self._holding, self.progress, self._recogniser, body, histories
         )
         self._ended = False
-        self._at_rest = False  # the last `advance` left nothing to do or to wait for
+        self._half_arrived = False  # the stream has had to wait for the rest of its next record
         self._sent_ahead = 0  # bytes that went out before their record was complete
+        self._in_oversize = False  # part of a record past the size limit has gone out
+        self._last_write = (0, now)  # `outbox.written`, and when it became that
+        self._cut_at = inf  # when a silence runs out, if the stream itself is waiting for longer
         self._take_rules(ruleset, replay=True)
 
     def receive(self, data: bytes, now: float) -> None:
         self.inbox.put(data, now)
-
-    def pass_at_once(self, data: bytes) -> int | None:
-        """The short way, in place of `receive` and `advance`, for the usual read of a live stream:
-        one event that no rule acts on. Call it only after `advance`.
-
-        Gives the event's offset, and the caller writes it as a chunk. None says to go the long way.
-        """
-        name = self.framer.lone_event(data) if self._at_rest else None
-        if name is None or name not in self.event_types or not self._chooser.pass_over(name, 1):
-            return None
-        offset = self.progress.offset
-        self.progress.pass_run(len(data), 1)
-        self.outbox.count_event(len(data))
-        return offset
 
     def finish(self, how: Ending) -> None:
         """The upstream has ended. The client gets the same ending, after all that came before."""
         self.inbox.ending = how
 
     def trigger(self, choice: Choice, now: float) -> bool:
-        """Has a fault act at the next place between records. False if it is too late."""
+        """Has a fault act at the next place between records, or be logged as not applied.
+        Returns False if the stream is already ending."""
         if self._executor.end is None:
             self._schedule.add(choice, now)
         return self._executor.end is None
@@ -106,14 +106,18 @@ class Stream:
         self._executor.let_go()
         self._holding.send_all()
         self.outbox.hurry()
-        self._schedule.drop_timers()
-        self.progress.switched_at = self.progress.events
+        self._schedule.keep_triggers()
+        self.progress.switch()
+        self._last_write, self._cut_at = (self.outbox.written, now), inf
         self._take_rules(ruleset, replay=False)
 
-    def close(self) -> None:
-        """Drops unfinished work, whose cycles would keep held bytes until a collection."""
+    def close(self) -> list[Log]:
+        """Ends the stream's work, and returns the entries of triggers that now cannot act."""
+        self._decline_triggers()
+        # Unfinished plans hold cycles, which would keep their bytes until a collection.
         self._executor.stack.clear()
         self.outbox.waiting.clear()
+        return [action for action in self.outbox.take() if isinstance(action, Log)]
 
     @property
     def stalled(self) -> bool:
@@ -128,187 +132,271 @@ class Stream:
         """How many of the upstream's events a one-shot queue would no longer hold."""
         return self.progress.whole_before if self.outbox.waiting else self.progress.whole
 
+    @property
+    def events_released(self) -> int:
+        """What `events_done` will be when the events that releases have let through are out."""
+        return self.progress.passed + (self._executor.allowance or 0)
+
+    @property
+    def events_done(self) -> int:
+        """The upstream's events that have been written in full, or that a rule dropped or holds."""
+        return self.progress.passed - (not self.outbox.empty)
+
     def advance(self, now: float, *, congested: bool = False) -> list[Action]:
         """Does what is due, up to a bound that keeps one stream from starving the others.
 
         While the client is `congested`, no new record is taken.
         """
+        outbox = self.outbox
         self._now = now
-        self._work_left = _WORK
+        self._work_left = outbox.written + _WORK
         self._congested = congested
         self.wake_at = inf
-        self._at_rest = False
-        while not self._ended and self._step():
+        if self._cut_at <= now:
+            self._cut_at = inf
+            self._schedule.end_silence(now)
+        while not self._ended and outbox.written < self.stop_at and self._step():
             self._work_left -= _STEP_COST
-            if self._work_left <= 0:
-                self.wake_at = now
-                return self.outbox.take(more_is_due=True)
-        return self.outbox.take()
+            if self._work_left <= outbox.written:
+                self.wake_at, self._cut_at = now, inf
+                return outbox.take(more_is_due=True)
+        return outbox.take()
 
     def _step(self) -> bool:
         """Does the most urgent thing. If there is none, sets `wake_at` and returns False."""
         outbox, inbox, executor, now = self.outbox, self.inbox, self._executor, self._now
-        fault_due = executor.end is None and self._schedule.due <= now
+        schedule = self._schedule
         if outbox.waiting:
-            if fault_due:
+            if executor.end is None and schedule.due <= now:
                 outbox.hurry()
             if outbox.resume_at > now:
                 return self._sleep(outbox.resume_at)
-            self._work_left -= outbox.write_piece(now)
+            outbox.write_piece(now)
         elif executor.end is not None:
             outbox.end_chunk()
+            self._decline_triggers()
             outbox.actions.append(executor.end)
             self._ended = True
-        elif fault_due and (
-            scheduled := self._schedule.take(
-                now, between=self._is_between_records(), open_=self.framer.accepts_records
-            )
+        elif (schedule.due <= now and self._start_timed()) or (
+            schedule.moment is not None and self._start_pinned(schedule.moment)
         ):
-            executor.start_scheduled(scheduled)
+            pass
         elif self._holding.due is not None and self._holding.due <= now:
             self._holding.send_gathered()
         elif executor.stack:
-            until = executor.work(now, may_beat=self._is_between_records() and not self._congested)
+            may_beat = not (self._half_arrived or self._in_oversize or self._congested)
+            until = executor.work(now, may_beat=may_beat)
             return until is None or self._sleep(until)
         elif self._congested:
             return self._sleep(inf)
         elif inbox.records:
             self._take_records()
         elif inbox.can_frame:
-            self._frame()
+            self._work_left -= inbox.frame()
         elif inbox.ending is not None:
             executor.end_with(Finish(inbox.ending), by_fault=False)
         else:
-            self._send_ahead()
-            self._at_rest = self._schedule.due == inf and self._is_plain()
+            if self.framer.unfinished:
+                self._wait_for_rest()
             return self._sleep(inf)
         return True
 
     def _sleep(self, until: float) -> bool:
-        self.wake_at = until
-        if self._executor.end is None:
-            self.wake_at = min(until, self._schedule.next_time(self._now))
-            if self._holding.due is not None and not self.outbox.waiting:
-                self.wake_at = min(self.wake_at, self._holding.due)
+        """Sets `wake_at`. Returns True if a silence has run out, which makes more work."""
+        schedule, now = self._schedule, self._now
+        self.wake_at, self._cut_at = until, inf
+        if self._executor.end is not None:
+            return False
+        if schedule.due < until:
+            self.wake_at = min(until, schedule.next_time(now))
+        if self._holding.due is not None and not self.outbox.waiting:
+            self.wake_at = min(self.wake_at, self._holding.due)
+        if self._last_write[0] != self.outbox.written or self._congested:
+            self._last_write = (self.outbox.written, now)
+        idle_at = self._last_write[1] + schedule.idle_after
+        if idle_at <= now:
+            schedule.end_silence(now)
+            return True
+        if idle_at < self.wake_at:
+            # However late the timer runs, a silence that ends too late is cut.
+            self._cut_at = idle_at if self.wake_at < inf else inf
+            self.wake_at = idle_at
         return False
 
     def _take_rules(self, ruleset: Ruleset, *, replay: bool) -> None:
-        self._chooser = Chooser(ruleset, self._request, self._max_history)
+        self._chooser = Chooser(ruleset, self._request, self._new_history)
         self._executor.settle_ms = ruleset.settle_ms
         self.outbox.histories = self._chooser.histories
         for choice, history in self._chooser.once:
             if replay or not history:
                 self._schedule.add(choice, self._now, history)
 
-    def _is_between_records(self) -> bool:
-        return not self._sent_ahead and not self.framer.spilling
-
-    def _is_eager(self) -> bool:
-        """Whether bytes go out as they come, without waiting for their record's end."""
-        return (
-            self._chooser.idle
-            and self._executor.allowance is None
-            and self._schedule.due == inf
-            and (self.framer.independent or not self._executor.touched)
-        )
-
-    def _is_plain(self) -> bool:
-        """Whether an event that no rule acts on can go out with no more ado."""
-        return not (
-            self._sent_ahead
-            or self._holding
-            or self._executor.allowance is not None
-            or self._chooser.histories
-            or self._chooser.reads_kinds
-            or self._schedule.due <= self._now
-            or self._recogniser.wants_opening
-            or not self.framer.independent
-        )
-
-    def _frame(self) -> None:
-        """Tells the next bytes' events apart no further than the rules need."""
-        if self.progress.events > _SKIM_AFTER and self._is_eager():
-            feed = self.framer.skim
-        elif self._chooser.reads_data or self._chooser.histories:
-            feed = self.framer.feed
+    def _start_timed(self) -> bool:
+        """Starts the first fault that is due, unless it must wait for a record to be complete."""
+        schedule, inbox = self._schedule, self.inbox
+        fault = schedule.first
+        half = self._sent_ahead or (self._half_arrived and fault.triggered)
+        inside = half or (self._in_oversize and not inbox.finished)
+        if not inside and (self.framer.accepts_records or not fault.rule.writes):
+            self._start(schedule.take_first())
+        elif schedule.patience_ends() > self._now:
+            return False
+        elif fault.rule.writes:
+            self._executor.decline(schedule.take_first(), "the upstream did not finish its record")
         else:
-            feed = self.framer.feed_in_runs
-        self._work_left -= self.inbox.frame(feed)
+            self._start(schedule.take_first(), inbox.upcoming() if half else b"")
+        return True
 
-    def _send_ahead(self) -> None:
-        unfinished = self.framer.unfinished
-        if len(unfinished) > self._sent_ahead and (self._sent_ahead or self._is_eager()):
-            origin = self.progress.offset + self._sent_ahead
-            self.outbox.write(bytes(unfinished[self._sent_ahead :]), origin, verbatim=True)
+    def _start_pinned(self, moment: Moment) -> bool:
+        """Starts the fault that waits for `moment`, if the stream has got there."""
+        inbox, place = self.inbox, self.progress.place
+        # If the upstream has sent fewer comments this time, the fault still precedes the event.
+        early = place[0] == moment.events and place[1] < moment.gap
+        if place < moment.place and not (early and inbox.records and inbox.records[0].name):
+            return False
+        half = inbox.upcoming()[: moment.partial] if moment.partial else b""
+        if len(half) < moment.partial and not inbox.records:
+            return False
+        self._start(self._schedule.take_pinned(), half)
+        return True
+
+    def _start(self, fault: ScheduledFault, half: bytes = b"") -> None:
+        """If the fault ends the stream, the client also gets `half` of the next record."""
+        executor = self._executor
+        if fault.choice.active.spent:
+            if fault.triggered:
+                executor.decline(fault, "it has reached its limit")
+        elif self.outbox.torn and not fault.rule.may_follow_a_cut:
+            executor.decline(fault, "the stream stands in the middle of a record")
+        else:
+            executor.start_scheduled(fault, self._now, half)
+            if executor.end is not None and (unsent := half[self._sent_ahead :]):
+                origin = self.progress.offset + self._sent_ahead
+                self.outbox.send(OutgoingRecord(Record(unsent, Role.UNPARSED), origin))
+
+    def _decline_triggers(self) -> None:
+        for fault in self._schedule.take_triggers():
+            self._executor.decline(fault, "the stream ended first")
+
+    def _untouched(self) -> float:
+        """How many of the next events may go straight out, if no rule chooses them."""
+        return min(
+            self._executor.untouched(),
+            self._holding.untouched(),
+            self._schedule.untouched(self._now, self.progress),
+        )
+
+    def _wait_for_rest(self) -> None:
+        """If nothing can touch the unfinished record, what there is of it goes out now."""
+        self._half_arrived = True
+        unfinished, ahead = self.framer.unfinished, self._sent_ahead
+        late_bom = not self.progress.offset and self.outbox.written > ahead
+        if ahead or (self._chooser.idle and self._untouched() == inf and not late_bom):
+            self.outbox.write(
+                bytes(unfinished[ahead:]), self.progress.offset + ahead, verbatim=True
+            )
             self._sent_ahead = len(unfinished)
 
     def _take_records(self) -> None:
-        """Passes on the events that nothing touches as one run, up to a record that needs more."""
+        """Passes the untouched events as one slice, or else takes up the next record."""
         records = self.inbox.records
-        record = choices = None
-        if self._is_plain():
-            run: list[bytes] = []
-            seen_before, kinds_of = self.event_types, self._recogniser.kinds
-            choose = None if self._chooser.idle else self._chooser.choose
-            while records and records[0].name in seen_before:
-                record = records.popleft()
-                if choose is not None and (choices := choose(record, kinds_of)):
-                    break
-                run.append(record.raw)
-            if run:
-                self._pass_run(b"".join(run), len(run))
-        if choices and record is not None:
-            self._executor.start_record(record, choices, self.inbox.arrived)
-        elif records:
-            record = records.popleft()
-            if isinstance(record, EventRun):
-                self._take_run(record)
-            else:
-                self._take_record(record)
+        self._half_arrived = False
+        if self._pass_untouched():
+            return
+        first = records[0]
+        if isinstance(first, EventRun):
+            record = first.take_record()
+            if not first.left:
+                records.popleft()
+        else:
+            record = self._up_to_moment(first)
+        self._take_record(record)
 
-    def _take_run(self, run: EventRun) -> None:
-        """Passes on its events up to one that needs more, which is taken next."""
-        events = 0
-        if self._is_plain() and run.event_name in self.event_types:
-            events = self._chooser.pass_over(run.event_name, run.events)
-        data, rest = run.part(events)
-        self._pass_run(data, events)
-        self.inbox.records.extendleft(reversed(rest))
+    def _pass_untouched(self) -> bool:
+        records, chooser, recogniser = self.inbox.records, self._chooser, self._recogniser
+        outbox = self.outbox
+        most = self._untouched()
+        room = self.stop_at - outbox.written
+        parts, events = [], 0
+        while records and events < most and room > 0 and isinstance(run := records[0], EventRun):
+            count = run.left if room == inf else run.events_in(room)
+            count = chooser.pass_over(run, int(min(count, most - events)), recogniser.kinds)
+            if not count:
+                break
+            if run.name not in self.event_types:
+                self._note_name(run.name)
+            if not recogniser.found and run.holds(TELLING):
+                recogniser.dialect(*run.records(count))
+            for history in chooser.histories:
+                history.add(run.records(count))
+            parts.append(run.take(count))
+            events += count
+            room -= len(parts[-1])
+            if run.left:
+                break
+            records.popleft()
+        if not events:
+            return False
+        data = b"".join(parts)
+        outbox.write(data, self.progress.offset, verbatim=True)
+        outbox.events_out += events
+        outbox.torn = False
+        self.progress.pass_run(data, events)
+        return True
+
+    def _up_to_moment(self, record: Record) -> Record:
+        """Takes the record from the inbox. Blank lines and unparsed bytes come in pieces of any
+        size, so of those it leaves what lies beyond the next frozen moment."""
+        records, moment = self.inbox.records, self._schedule.moment
+        records.popleft()
+        if moment is None or moment.events != self.progress.place[0]:
+            return record
+        size = moment.gap - self.progress.gap - len(record.lead)
+        blank = record.role is Role.FILLER and record.raw.isspace()
+        if 0 < size < len(record.raw) and (blank or record.role in (Role.OVERSIZE, Role.UNPARSED)):
+            rest = Record(record.raw[size:], Role.FILLER if blank else Role.UNPARSED)
+            rest.continues, record.continues = record.continues, not blank
+            record.raw = record.raw[:size]
+            records.appendleft(rest)
+        return record
 
     def _take_record(self, record: Record) -> None:
+        progress, outbox = self.progress, self.outbox
         self._notice(record)
-        if self._sent_ahead or isinstance(record, Lump):
-            # It began to go out, or was only counted, while there were no rules.
+        if self._sent_ahead:
+            # It began to go out while there were no rules, so rules that came since leave it alone.
             self.framer.lead(record)
-            events = record.events if isinstance(record, Lump) else int(record.name is not None)
-            self._pass_run(record.lead + record.raw, events)
-            self.progress.switched_at += 0 if self._chooser.idle else events
-        elif record.role in (Role.EVENT, Role.COMMENT):
+            data, ahead = record.lead + record.raw, self._sent_ahead
+            outbox.write(data[ahead:], progress.take(record) + ahead, verbatim=True)
+            outbox.torn, self._sent_ahead = record.continues, max(ahead - len(data), 0)
+            outbox.events_out += record.name is not None
+            progress.switched_at += record.name is not None and not self._chooser.idle
+        elif record.name is not None or record.role is Role.COMMENT:
             choices = self._chooser.choose(record, self._recogniser.kinds)
-            self._executor.start_record(record, choices or [], self.inbox.arrived)
-        elif record.raw == BOM and not self.progress.offset and self.outbox.written:
-            self.progress.take(record)  # behind a replay it would be text, and spoil a field's name
+            self._executor.start_record(record, choices or [], self.inbox.arrived, self._now)
+            return
+        elif record.raw == BOM and not progress.offset and outbox.written:
+            progress.take(record)  # behind a replay it would be text, and spoil a field's name
         else:
             if record.role is not Role.FILLER:
                 self._holding.send_all()
-            self._holding.pass_on(OutgoingRecord(record, self.progress.take(record)))
+            self._holding.pass_on(OutgoingRecord(record, progress.take(record)))
+        self._executor.pass_record(record)
 
     def _notice(self, record: Record) -> None:
+        oversize = record.role is Role.OVERSIZE
+        self._in_oversize = record.continues and (oversize or self._in_oversize)
         if record.name is not None:
-            if len(self.event_types) < _NAMES_KEPT and len(record.name) < _LONGEST_NAME_KEPT:
-                self.event_types.add(record.name)
-            if self._recogniser.wants_opening:
-                self._recogniser.keep_opening(record)
+            self._note_name(record.name)
             if self._chooser.reads_kinds:
                 self._recogniser.kinds(record)
-        elif record.role is Role.OVERSIZE:
+            elif not self._recogniser.found and TELLING.search(record.raw):
+                self._recogniser.dialect(record)
+        elif oversize:
             detail = {"chunkIndex": self.progress.events, "limit": self.framer.limit}
             reason = {"reason": "the record is past the size limit, and passes unparsed"}
             self.outbox.actions.append(Log("sse:oversize", False, None, detail | reason))
 
-    def _pass_run(self, data: bytes, events: int) -> None:
-        ahead = min(self._sent_ahead, len(data))
-        self._sent_ahead -= ahead
-        self.outbox.write(data[ahead:], self.progress.offset + ahead, verbatim=True)
-        self.outbox.events_out += events
-        self.progress.pass_run(len(data), events)
+    def _note_name(self, name: str) -> None:
+        if len(self.event_types) < _NAMES_KEPT and len(name) < _LONGEST_NAME_KEPT:
+            self.event_types.add(name)

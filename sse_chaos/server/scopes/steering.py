@@ -1,21 +1,26 @@
-"""Live control of one scope's open streams and hangs: triggers and releases."""
+"""Live control of one scope's open streams and hangs: triggers, releases and steps."""
 
 import asyncio
+import time
+from collections.abc import Callable, Container, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Protocol
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
-from sse_chaos.core.choosing.firing import Firing
 from sse_chaos.core.choosing.ruleset import ActiveRule, Choice, Ruleset
-from sse_chaos.core.profile.frozen import freeze
+from sse_chaos.core.profile import Profile
+from sse_chaos.core.profile.frozen import FreezeError, Freezer, Streams
 from sse_chaos.core.rules.plan import Silence
 from sse_chaos.core.rules.rule import StreamRule, is_named
-from sse_chaos.core.rules.selectors import Request, url_matches
+from sse_chaos.core.rules.selectors import Request
+from sse_chaos.core.stream.pause import Pause
+from sse_chaos.core.stream.stream import Stream
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.errors import HttpError
-from sse_chaos.server.scopes.log import Entry
-
-if TYPE_CHECKING:
-    from sse_chaos.server.scopes.scope import Scope
+from sse_chaos.server.pacing import paced
+from sse_chaos.server.scopes.log import ChaosLog
+from sse_chaos.server.settings import Limits
 
 
 class OpenStream(Protocol):
@@ -27,24 +32,58 @@ class OpenStream(Protocol):
     def cancel(self) -> None: ...
 
 
+class SteeredScope(Protocol):
+    """What steering needs of its scope."""
+
+    limits: Limits
+    profile: Profile
+    ruleset: Ruleset
+    log: ChaosLog
+
+    @property
+    def exchanges(self) -> Container[str]: ...
+    def notify(self) -> None: ...
+    async def wait_until(self, condition: Callable[[], bool], ms: float) -> bool: ...
+
+
+@dataclass
+class _Period:
+    """The time for which one profile was in force. It is what a frozen profile repeats."""
+
+    profile: Profile
+    seed: int
+    settle_ms: float
+    log_start: int
+    log_end: int | None = None  # set once the profile has been removed
+    streams: dict[str, Request] = field(default_factory=dict)  # by id, in order of their start
+    forgot_a_stream: bool = False
+
+
 class Steering:
-    def __init__(self, scope: "Scope") -> None:
+    """Acts on a scope's open streams and hangs, and freezes what happened to them."""
+
+    def __init__(self, scope: SteeredScope) -> None:
         self._scope = scope
         self._streams: dict[OpenStream, Exchange] = {}
         self._hangs: dict[asyncio.Future[None], tuple[str, Exchange]] = {}  # with its rule
+        self._steps = 0  # calls that are waiting for events to be written
 
-    def switch(self) -> None:
-        """The scope has a new profile: frees what the old one held, and starts counting anew."""
-        self._log_start = self._scope.log.last
-        self._streams_started = 0
-        self._stream_numbers: dict[str, int] = {}  # by request id, as attempts count them
+    def switch(self, *, keep_firings: bool = False) -> None:
+        """The scope has a new profile, so frees what the old one held. With `keep_firings`, it is
+        still the old one's run that `freeze` gives."""
+        scope, ruleset = self._scope, self._scope.ruleset
+        if not keep_firings:
+            self._period = _Period(scope.profile, ruleset.seed, ruleset.settle_ms, scope.log.last)
+        elif self._period.log_end is None:
+            self._period.log_end = scope.log.last
         self._release_hangs(None)
         for stream, exchange in list(self._streams.items()):
             self._number(exchange)
-            stream.switch(self._scope.ruleset)
+            stream.switch(ruleset)
 
     def forget(self, exchange: Exchange) -> None:
-        self._stream_numbers.pop(exchange.id, None)
+        if self._period.streams.pop(exchange.id, None) is not None:
+            self._period.forgot_a_stream = True
 
     def close(self) -> None:
         for stream in list(self._streams):
@@ -59,13 +98,25 @@ class Steering:
 
     def remove_stream(self, stream: OpenStream) -> None:
         self._streams.pop(stream, None)
+        self.wrote()
+
+    def wrote(self) -> None:
+        """A stream has carried out its actions, which a step may be waiting for."""
+        if self._steps:
+            self._scope.notify()
 
     async def hang(self, silence: Silence, rule: str, exchange: Exchange) -> None:
+        """Holds a request. Call it right after logging the fault."""
+        log = self._scope.log
+        firing = next((logged.firing for logged in log.after(log.last - 1)), None)
+        pause = Pause.of_stall(silence, rule, time.monotonic(), firing)
         released = asyncio.get_running_loop().create_future()
         self._hangs[released] = (rule, exchange)
         try:
             with suppress(TimeoutError):
                 await asyncio.wait_for(released, None if silence.ms is None else silence.ms / 1000)
+                pause.let_go()
+                pause.end(time.monotonic())
         finally:
             del self._hangs[released]
 
@@ -82,39 +133,93 @@ class Steering:
         streams = sum(stream.release(rule, events) for stream in self._open_streams(only))
         return streams + self._release_hangs(rule, only)
 
+    async def step(
+        self, events: int, wait_ms: float, rule: str | None = None, only: Exchange | None = None
+    ) -> int:
+        """Lets so many events through each stalled stream, and returns the number of those streams
+        once the events have been written."""
+        goals: dict[Exchange, tuple[Stream, int]] = {}
+
+        def done() -> bool:
+            if not goals:
+                goals.update(self._start_step(events, rule, only))
+            return bool(goals) and all(
+                exchange.stream is None or stream.events_done >= goal
+                for exchange, (stream, goal) in goals.items()
+            )
+
+        self._steps += 1
+        try:
+            await self._scope.wait_until(done, wait_ms)
+        finally:
+            self._steps -= 1
+        if not goals:
+            named = "" if rule is None else f" by the rule {rule!r}"
+            raise HttpError(409, "no_stream", f"no stream is stalled{named}; waitMs waits for one")
+        for exchange, (stream, goal) in goals.items():
+            if (missing := goal - stream.events_done) > 0:
+                cause = "the stream ended" if exchange.stream is None else f"{wait_ms:,g} ms passed"
+                came = f"{max(events - missing, 0):,} of {events:,} events had been written"
+                raise HttpError(409, "step_failed", f"request {exchange.id}: {came} when {cause}")
+        return len(goals)
+
     def frozen(self) -> dict[str, Any]:
-        if self._scope.log.lost > self._log_start:
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(asyncio.run, self.freeze()).result()
+
+    async def freeze(self, only: Exchange | None = None) -> dict[str, Any]:
+        """The profile that repeats what has happened, or what happened to one request."""
+        scope, period = self._scope, self._period
+        if scope.log.lost > period.log_start and period.log_end != period.log_start:
             raise HttpError(
                 409,
                 "entries_lost",
-                f"the log keeps {self._scope.limits.log:,} entries, and some of this profile's are"
+                f"the log keeps {scope.limits.log:,} entries, and some of this profile's are"
                 " gone; raise --max-log, or use fewer faults",
             )
-        firings = [
-            (entry["rule"], self._aimed(firing, entry) if firing.attempt is None else firing)
-            for entry, firing in self._scope.log.after(self._log_start)
-            if firing is not None
-        ]
-        return freeze(firings, self._scope.profile, self._scope.ruleset.seed)
-
-    def _aimed(self, firing: Firing, entry: Entry) -> Firing:
-        """A trigger has no attempt, so name its stream by its path and its turn on that path."""
-        number = self._stream_numbers.get(entry["detail"]["connectionId"])
-        if number is None or len(self._stream_numbers) < self._streams_started:
-            raise HttpError(
-                409, "entries_lost", "a triggered stream cannot be told apart; raise --max-requests"
+        requests = dict(period.streams)
+        freezer, streams = Freezer(scope.limits.profile), Streams(requests.values())
+        try:
+            async for entry, firing in paced(scope.log.after(period.log_start)):
+                if firing is None or (period.log_end is not None and entry["seq"] > period.log_end):
+                    continue
+                name, request_id = entry["rule"] or "", entry["detail"]["connectionId"]
+                if only is not None:
+                    if request_id == only.id:
+                        freezer.add_as_first(name, firing, only.request)
+                elif firing.attempt is not None:
+                    freezer.add(name, firing)
+                elif period.forgot_a_stream:
+                    message = "a triggered stream cannot be told apart; raise --max-requests"
+                    raise FreezeError("entries_lost", message)
+                else:
+                    freezer.add_trigger(name, firing, requests[request_id], streams)
+            return await asyncio.to_thread(
+                freezer.document, period.profile, period.seed, period.settle_ms
             )
-        pattern = entry["detail"]["url"].partition("?")[0] + "$"
-        attempt = sum(
-            other <= number and url_matches(pattern, self._scope.exchanges[request_id].request)
-            for request_id, other in self._stream_numbers.items()
-        )
-        return firing._replace(rule=firing.rule.aimed_at(pattern), attempt=attempt)
+        except FreezeError as error:
+            raise HttpError(409, error.code, str(error)) from None
+
+    def _start_step(
+        self, events: int, rule: str | None, only: Exchange | None
+    ) -> Mapping[Exchange, tuple[Stream, int]]:
+        """Returns each stream that it released, with the `events_done` to wait for."""
+        goals = {}
+        for open_stream in self._open_streams(only):
+            exchange = self._streams[open_stream]
+            if (stream := exchange.stream) is not None:
+                goal = stream.events_released + events
+                if open_stream.release(rule, events):
+                    goals[exchange] = (stream, goal)
+        return goals
 
     def _number(self, exchange: Exchange) -> None:
-        self._streams_started += 1
+        if self._period.log_end is not None:
+            return
         if exchange.id in self._scope.exchanges:
-            self._stream_numbers[exchange.id] = self._streams_started
+            self._period.streams[exchange.id] = exchange.request
+        else:
+            self._period.forgot_a_stream = True
 
     def _open_streams(self, only: Exchange | None) -> list[OpenStream]:
         return [stream for stream, exchange in self._streams.items() if only in (None, exchange)]

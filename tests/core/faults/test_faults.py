@@ -86,7 +86,7 @@ def test_truncate_can_go_on():
 @pytest.mark.parametrize(("when", "sent"), [("before", [1]), ("after", [1, 2])])
 def test_close_at_an_event(when, sent):
     outcome = run(tokens(1, 2, 3), {"fault": "close", "onNth": 2, "when": when, "end": "reset"})
-    assert (outcome.data, outcome.end) == (tokens(*sent), End("reset", 50, True))
+    assert (outcome.data, outcome.end) == (tokens(*sent), End("reset", 250, True))
 
 
 def test_a_timed_close_acts_through_a_stall():

@@ -55,6 +55,8 @@ def test_a_long_stream_with_no_rules_is_counted_exactly(data, cuts):
     for piece in [b"data\n\n" * 1001, *cut(b"\n" + data, cuts)]:
         stream.receive(piece, 0)
         stream.advance(0)
+        while stream.wake_at == 0:
+            stream.advance(0)
     assert stream.progress.events == 1001 + len(standard_events(b"\n" + data))
 
 

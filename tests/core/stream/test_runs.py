@@ -4,8 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sse_chaos.core.framing import FRAMERS
-from sse_chaos.core.framing.sse import EventRun
-from sse_chaos.core.stream.actions import Span, Write
+from sse_chaos.core.framing.record import EventRun
 from sse_chaos.core.stream.stream import Stream
 from tests.support import strategies as some
 from tests.support.offline import Outcome, ruleset_of, run_with, tokens
@@ -42,32 +41,13 @@ def test_a_series_gets_what_its_events_get_one_by_one(runs, newline, rules):
     assert in_bulk.report() == singly.report()
 
 
-@settings(max_examples=60)
-@given(runs, some.sse_streams, rare_rules | some.rules)
-def test_the_short_way_gives_what_the_long_way_does(runs, noise, rules):
-    reads = [text % n for text, count in runs for n in range(min(count, 70))]
-    results = []
-    for short in (True, False):
-        ruleset = ruleset_of(*rules)
-        stream = Stream(FRAMERS["sse"](), ruleset, None, 0)
-        outcome = Outcome().add(0, stream.advance(0))
-        for now, data in enumerate([*reads, noise, *reads]):
-            if short and (offset := stream.pass_at_once(data)) is not None:
-                outcome.add(now, [Write(data, [Span(len(data), offset, True)])])
-            else:
-                stream.receive(data, now)
-                outcome.add(now, stream.advance(now))
-        counts = (stream.progress.offset, stream.events_taken, stream.outbox.events_out)
-        results.append((outcome.chunks, outcome.times, outcome.log, counts, ruleset.report()))
-    assert results[0] == results[1]
-
-
 def test_neighbours_of_one_name_are_one_run():
     event_run, done = FRAMERS["sse"]().feed_in_runs(tokens(1, 2, 3, 4) + b"event: done\ndata:\n\n")
     assert isinstance(event_run, EventRun)
-    assert (event_run.event_name, event_run.events, done.name) == ("token", 4, "done")
-    passed, (second, later) = event_run.part(1)
-    assert (passed, second.raw, later.raw, later.events) == (tokens(1), tokens(2), tokens(3, 4), 2)
+    assert (event_run.name, event_run.left, done.name) == ("token", 4, "done")
+    passed, second = event_run.take(1), event_run.take_record()
+    assert (passed, second.raw, event_run.left) == (tokens(1), tokens(2), 2)
+    assert event_run.take(2) == tokens(3, 4)
 
 
 def test_new_rules_take_over_in_the_middle_of_a_series():
