@@ -65,7 +65,7 @@ _TARGETS = [
     b"Basic bWluZTp4",
 ]
 _TARGET_WORDS = b"localhost .wild api. :// http https [ ] :: 0x7f *. xn-- %2e :443 @ =".split()
-_CONNECT = b"CONNECT api.localhost:443 HTTP/1.1\r\n\r\n"
+_CONNECT = b"CONNECT api.localhost:443 HTTP/1.1\r\nHost: a\r\n\r\n"
 _GET = (
     b"GET http://api.localhost/a HTTP/1.1\r\nHost: b\r\nUpgrade: h2c\r\nConnection: upgrade\r\n\r\n"
 )

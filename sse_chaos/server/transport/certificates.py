@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from sse_chaos.server.settings import Settings, SetupError
-from sse_chaos.server.transport.hosts import NamedHosts, normal_host
+from sse_chaos.server.transport.hosts import NamedHosts, Place, normal_host
 from sse_chaos.server.transport.tls import TlsSession
 
 if TYPE_CHECKING:
@@ -94,7 +94,10 @@ class Certificates:
         if name is None or (host := normal_host(name)) is None:
             return
         if self._authority.covers(host):
-            session.context = self._context_for((host,), follows_sni=False)
+            try:
+                session.context = self._context_for((host,), follows_sni=False)
+            except OSError as error:  # out of descriptors; raised here, it would be a traceback
+                self._warn(f"cannot make a certificate for {host}: {error}")
         else:
             self._warn(f"the CA in --ca-dir is not for {host}; make one with --allow-host {host}")
 
@@ -127,9 +130,10 @@ class Certificates:
 
 def _hosts_of(settings: Settings, named: NamedHosts) -> list[str]:
     """Every name that the command line has the proxy answer as."""
-    own = [normal_host(host) for host in ("localhost", settings.host, *settings.allow_hosts)]
+    allowed = [place.host for text in settings.allow_hosts if (place := Place.parse(text, 443))]
+    own = ["localhost", normal_host(settings.host), *allowed]
     return [
-        *(host for host in own if host not in (None, "0.0.0.0", "::") and host),
+        *(host for host in own if host and host not in ("0.0.0.0", "::")),
         *(host.pattern.removeprefix("*.") for host in named.all if host.intercepted),
     ]
 

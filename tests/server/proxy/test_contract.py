@@ -15,8 +15,8 @@ EXAMPLES = {
     "drop": {},
     "delay": {"delayMs": 2, "jitterMs": 2},
     "split": {"at": "random", "gapMs": 1},
-    "truncate": {"at": "random", "end": "abort"},
-    "close": {"end": "reset"},
+    "truncate": {"at": "random", "end": "abort", "settleMs": 2},
+    "close": {"end": "reset", "settleMs": 2},
     "stall": {"ms": 3, "heartbeatMs": 2},
     "corrupt": {},
     "duplicate": {},
@@ -28,9 +28,9 @@ EXAMPLES = {
     "replay": {},
     "respond": {"status": 503},
     "hang": {"ms": 1},
-    "refuse": {},
+    "refuse": {"settleMs": 2},
     "headers": {"responseHeaders": {"X-Chaos": "yes"}},
-    "cut": {"afterBytes": 70},
+    "cut": {"name": "cut", "afterBytes": 70, "settleMs": 2},
     "compress": {},
 }
 ONLY_TIMING = {"delay", "split", "coalesce", "hang"}

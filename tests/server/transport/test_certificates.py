@@ -83,7 +83,7 @@ def test_proxies_that_start_at_once_share_one_ca(tmp_path):
 async def test_a_kept_ca_is_good_only_for_the_hosts_that_were_named(
     start_proxy, tmp_path, caplog, monkeypatch
 ):
-    named = {"intercept": ("*.app.test",), "allow_hosts": ("chaos",)}
+    named = {"intercept": ("*.app.test",), "allow_hosts": ("chaos:8080",)}
     proxy = await start_proxy(ca_dir=tmp_path, **named)
     context = strictly_trusting((tmp_path / "ca.pem").read_bytes())
     for name in ("localhost", "127.0.0.1", "::1", "www.app.test", "chaos"):
