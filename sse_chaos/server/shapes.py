@@ -4,19 +4,21 @@ They are plain dictionaries at run time, so they cost a log entry nothing. The k
 they are on the wire, and the text under a key is its description.
 """
 
-from typing import Any, Literal, NotRequired
+from typing import Literal, NotRequired
 
 from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
 from sse_chaos.core.framing import FramingName
+from sse_chaos.core.rules.rule import Effect
 from sse_chaos.core.values import Ending
 
 EndedBy = Literal["upstream", "client", "fault", "error"]
 ProblemCode = Literal[
     "never_matched", "never_applied", "no_fault", "nothing_matched", "host_refused"
 ]
-Fate = Literal["sent", "cut", "dropped", "unsent", "unknown"]
+ActsOn = Literal["record", "stream", "request"]
+Fate = Literal["sent", "dropped", "replaced", "waiting", "not sent", "not kept"]
 
 _with_further_keys = with_config(ConfigDict(extra="allow", use_attribute_docstrings=True))
 
@@ -165,6 +167,8 @@ class TimelineItem(TypedDict):
 
     role: Literal["event", "comment", "filler", "oversize", "unparsed", "injected", "unkept"]
     """`unkept` stands for all the records past the upstream's kept bytes."""
+    fate: Fate
+    """`not sent` means that the stream ended first; `not kept`, that the proxy does not know."""
     pieces: list[Piece]
     eventType: NotRequired[str | None]
     eventId: NotRequired[str | None]
@@ -178,6 +182,23 @@ class TimelineItem(TypedDict):
     """From the request's start."""
     rule: NotRequired[str]
     """The one that sent an injected record."""
+    madeBy: NotRequired[str]
+    """That rule's fault, if its log entry is still kept."""
+    cutOff: NotRequired[int]
+    """How many of its bytes a fault kept from being sent."""
+
+
+@_with_further_keys
+class FaultDetail(TypedDict, total=False):
+    """A log entry's `detail`, less what the request and the item say."""
+
+    chunkIndex: int
+    eventType: str | None
+    data: str
+    triggered: bool
+    reason: str
+    when: str
+    ms: float
 
 
 class TimelineFault(TypedDict):
@@ -187,12 +208,15 @@ class TimelineFault(TypedDict):
     fault: str
     rule: str | None
     applied: bool
+    effect: Effect | None
+    """What it did to its record or to the stream, if a timeline can show that."""
+    actsOn: ActsOn
+    """A fault of a record shows when that is sent; the others, when they are logged."""
     ms: float
     """From the request's start."""
     item: int | None
     """The place of its record in `timeline`, if it has one there."""
-    detail: dict[str, Any]
-    """The entry's, less what the request and the item say."""
+    detail: FaultDetail
 
 
 class CutParts(TypedDict):

@@ -129,13 +129,18 @@ test("a bad profile changes nothing, and each error is shown at its line", async
 
 test("the frozen profile and the report can be downloaded", async ({ bench, page }) => {
   await bench.put({ fault: "drop", probability: 0.5 });
-  await bench.play([0, 1, 2, 3, 4, 5].map(token).join(""));
+  for (let n = 0; n < 2; n++) await bench.play([0, 1, 2, 3, 4, 5].map(token).join(""));
   await bench.show();
+  await expect(bench.rows).toHaveCount(6);
   const download = async (name: string) => {
     const [file] = await Promise.all([page.waitForEvent("download"), bench.button(name).click()]);
     return readFile(await file.path(), "utf8");
   };
-  const frozen = await download("Download frozen profile");
+  const shown = await download("Download frozen profile");
+  expect(shown).toContain("onNth");
+  expect(shown).toBe(await (await bench.call("GET", "frozen?request=2")).text());
+  const frozen = await download("For all streams");
+  expect(frozen).not.toBe(shown);
   expect(frozen).toContain("onNth");
   expect(frozen).toBe(await (await bench.call("GET", "frozen")).text());
   expect(await download("Download report")).toContain('class="request-data"');

@@ -102,10 +102,12 @@ for (const [name, show] of Object.entries(VIEWS)) {
     expect(new Set(PROFILE.rules.map(({ fault }) => fault))).toEqual(new Set(faults));
     await playShowcase(bench.url, bench.scope);
     await show(bench);
-    await expect(requests(page)).toHaveCount(4);
+    await expect(requests(page)).toHaveCount(6);
+    await expect(page.locator("#facts")).toContainText("HTTP/1.1 200");
 
     const shapes = new Map<string, string>();
-    for (const [place, ending] of ["reset", "aborted", "no answer", "HTTP 503"].entries()) {
+    const endings = ["reset", "aborted", "no answer", "HTTP 503", "disconnected", "aborted"];
+    for (const [place, ending] of endings.entries()) {
       await requests(page).nth(place).click();
       await expect(page.locator(".ending")).toHaveText(ending);
       for (const axis of ["Order", "Time"]) {

@@ -17,7 +17,7 @@ from sse_chaos.server.pacing import paced
 from sse_chaos.server.shapes import TimelineItem
 
 T = TypeVar("T")
-Item = dict[str, Any]  # a TimelineItem in the making
+Item = dict[str, Any]  # a TimelineItem, less the keys that need the log
 
 MAX_RECORDS = 25_000
 MAX_PIECES = 50_000

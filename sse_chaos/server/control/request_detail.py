@@ -2,12 +2,22 @@
 
 import time
 from collections import defaultdict
+from typing import Any
 
+from sse_chaos.core.faults import FAULTS
+from sse_chaos.core.rules.rule import Effect, StreamRule
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.capture.timeline import Timeline
 from sse_chaos.server.pacing import paced
 from sse_chaos.server.scopes.scope import Scope
-from sse_chaos.server.shapes import LogEntry, RequestDetail, TimelineFault, TimelineItem
+from sse_chaos.server.shapes import (
+    ActsOn,
+    Fate,
+    LogEntry,
+    RequestDetail,
+    TimelineFault,
+    TimelineItem,
+)
 
 _OF_THE_REQUEST = {"url", "connectionId", "protocol"}
 _OF_THE_ITEM = _OF_THE_REQUEST | {"chunkIndex", "eventType", "eventId", "data"}
@@ -48,7 +58,30 @@ async def request_detail(
         detail["timeline"] = await timeline.read()
         detail["cut"]["timeline"] = timeline.cut
     detail["faults"] = await _faults(entries, detail["timeline"], detail["startedAt"])
+    await _add_fates(detail)
     return detail
+
+
+async def _add_fates(detail: RequestDetail) -> None:
+    """Says of each item what became of it."""
+    items, cut = detail["timeline"], detail["cut"]
+    unsent: Fate = "waiting" if detail["open"] else "not sent"
+    if cut["delivered"] or cut["timeline"]:
+        unsent = "not kept"
+    fault_of_rule = {fault["rule"]: fault["fault"] for fault in detail["faults"]}
+    async for item in paced(items):
+        item["fate"] = "sent" if item["pieces"] else unsent
+        if "rule" in item and item["rule"] in fault_of_rule:
+            item["madeBy"] = fault_of_rule[item["rule"]]
+    async for fault in paced(detail["faults"]):
+        if not fault["applied"] or fault["item"] is None:
+            continue
+        item = items[fault["item"]]
+        settled: Any = fault["detail"]
+        if fault["effect"] == "shortens":
+            item["cutOff"] = settled["bytes"] - settled["keep"]
+        elif fault["effect"] == "removes" and item["fate"] != "dropped":
+            item["fate"] = "replaced" if settled.get("when") == "instead" else "dropped"
 
 
 async def _faults(
@@ -61,18 +94,33 @@ async def _faults(
     async for entry in paced(entries):
         found = places.of(entry)
         known = _OF_THE_REQUEST if found is None else _OF_THE_ITEM
+        settled: Any = {key: value for key, value in entry["detail"].items() if key not in known}
+        name = entry["type"].partition(":")[2]
+        effect, acts_on = _traits(name, entry)
         faults.append(
             {
                 "seq": entry["seq"],
-                "fault": entry["type"].partition(":")[2],
+                "fault": name,
                 "rule": entry["rule"],
                 "applied": entry["applied"],
+                "effect": effect,
+                "actsOn": acts_on,
                 "ms": max(entry["timestamp"] - started_at, 0),
                 "item": found,
-                "detail": {k: v for k, v in entry["detail"].items() if k not in known},
+                "detail": settled,
             }
         )
     return faults
+
+
+def _traits(fault: str, entry: LogEntry) -> tuple[Effect | None, ActsOn]:
+    rule = FAULTS.get(fault)
+    if rule is None:
+        return None, "stream"
+    if not issubclass(rule, StreamRule):
+        return rule.effect, "request"
+    effect = "removes" if entry["detail"].get("when") == "instead" else rule.effect
+    return effect, "stream" if rule.can_trigger else "record"
 
 
 class _Places:

@@ -29,10 +29,9 @@ export class Bench {
   ) {}
 
   async call(method: string, route: string, body?: object) {
-    const answer = await fetch(`${this.url}/__chaos/${route}?scope=${this.scope}`, {
-      method,
-      body: JSON.stringify(body),
-    });
+    const url = new URL(`${this.url}/__chaos/${route}`);
+    url.searchParams.set("scope", this.scope);
+    const answer = await fetch(url, { method, body: JSON.stringify(body) });
     expect(answer.status, route).toBe(200);
     return answer;
   }

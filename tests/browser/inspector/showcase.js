@@ -10,6 +10,7 @@ const retry = { ...chat, attempt: 2 };
 export const PROFILE = {
   seed: 42,
   fixtures: [
+    { urlPattern: "/jobs/", intervalMs: 40, events: tokens.slice(0, 3), end: "open" },
     { ...chat, attempt: 1, intervalMs: 60, events: tokens.slice(0, 6) },
     { ...chat, intervalMs: 70, events: [...tokens, { event: "done", data: {} }] },
   ],
@@ -32,6 +33,9 @@ export const PROFILE = {
     { fault: "error", ...retry, onNth: 32, end: "reset" },
     { fault: "respond", urlPattern: "/jobs/7", status: 503 },
     { fault: "refuse", urlPattern: "/jobs/8" },
+    { fault: "cut", urlPattern: "/jobs/5", afterBytes: 70 },
+    { fault: "compress", urlPattern: "/jobs/6" },
+    { fault: "close", urlPattern: "/jobs/6", idleMs: 150, end: "disconnect" },
     { name: "misspelt", fault: "drop", eventType: "tokn" },
   ],
 };
@@ -44,8 +48,9 @@ export async function playShowcase(url, scope, slower = 1) {
   const body = JSON.stringify(PROFILE, (key, value) => (/^ms$|Ms$/.test(key) ? value * slower : value));
   const answer = await fetch(`${url}/__chaos/profile?scope=${scope}`, { method: "PUT", body });
   if (!answer.ok) throw new Error(await answer.text());
-  for (const path of ["/jobs/7", "/jobs/8", "/chat/stream?prompt=hello", "/chat/stream?prompt=hello"]) {
-    // Three of the four are meant to break.
+  const jobs = [5, 6, 7, 8].map((job) => `/jobs/${job}`);
+  for (const path of [...jobs, "/chat/stream?prompt=hello", "/chat/stream?prompt=hello"]) {
+    // All but one are meant to break.
     await fetch(url + path, { headers: { "X-Chaos-Scope": scope } })
       .then((response) => response.arrayBuffer())
       .catch(() => {});

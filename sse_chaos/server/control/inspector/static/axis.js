@@ -1,11 +1,9 @@
 // The two ways to lay a story out: by the clock, and with the same room for each row.
 
-import { appliedFault, isLost } from "./story.js";
+import { faultsThat, isLost } from "./story.js";
 
 /** @import { Axis, Fault, Row, Story } from "./types" */
 
-/** These are marked where they were logged; others where their record went. */
-export const MARKED_AT_ONCE = new Set(["stall", "close", "error", "inject"]);
 const LOG_GRAIN_MS = 3; // the log's times are no finer than this
 
 /** Whether so many records share a moment that the clock cannot tell them apart. */
@@ -31,7 +29,7 @@ function silenceEnd({ detail, rows }, row, fault) {
     const { item, faults } = rows[place];
     const logged = faults.find((other) => other.seq > fault.seq && !other.detail.triggered)?.ms;
     const sent = item?.role === "event" ? item.pieces[0]?.ms : undefined;
-    const moved = logged ?? (fault.fault === "hang" ? item?.arrivedMs : sent);
+    const moved = logged ?? (fault.actsOn === "request" ? item?.arrivedMs : sent);
     if (moved !== undefined) return Math.min(moved, latest);
   }
   return latest;
@@ -44,9 +42,7 @@ function silenceEnd({ detail, rows }, row, fault) {
 export function timeAxis(story) {
   const { detail, rows } = story;
   const silences = rows.flatMap((row) =>
-    row.faults
-      .filter(({ fault, applied }) => applied && (fault === "stall" || fault === "hang"))
-      .map((fault) => ({ from: fault.ms, to: silenceEnd(story, row, fault) })),
+    faultsThat(row, "silences").map((fault) => ({ from: fault.ms, to: silenceEnd(story, row, fault) })),
   );
   if (detail.stalled && !silences.some(({ to }) => to === detail.elapsedMs)) {
     // After a step, the stall goes on without a new entry in the log.
@@ -54,9 +50,9 @@ export function timeAxis(story) {
     silences.push({ from: from ?? 0, to: detail.elapsedMs });
   }
   /** @param {Row} row */
-  function lost({ item, faults }) {
-    const came = item?.arrivedMs ?? 0;
-    const logged = faults.find(({ fault, detail }) => fault === "drop" || detail.when === "instead")?.ms ?? came;
+  function lost(row) {
+    const came = row.item?.arrivedMs ?? 0;
+    const logged = faultsThat(row, "removes")[0]?.ms ?? came;
     return logged > came + LOG_GRAIN_MS ? Math.min(logged, detail.elapsedMs) : came;
   }
   return {
@@ -66,8 +62,8 @@ export function timeAxis(story) {
     sent: (row, piece) => row.item?.pieces[piece].ms ?? 0,
     lost,
     struck(row, fault) {
-      if (isLost(row) && fault.fault !== "stall") return lost(row);
-      const at = MARKED_AT_ONCE.has(fault.fault) ? fault.ms : (row.item?.pieces[0]?.ms ?? fault.ms);
+      if (isLost(row) && fault.effect !== "silences") return lost(row);
+      const at = fault.actsOn === "record" ? (row.item?.pieces[0]?.ms ?? fault.ms) : fault.ms;
       return Math.min(at, detail.elapsedMs);
     },
     silences,
@@ -100,7 +96,7 @@ export function orderAxis({ rows }) {
     lost: (row) => row.place + 0.5,
     struck: (row) => columns.get(row) ?? row.place + 0.5,
     silences: rows
-      .filter((row) => appliedFault(row, "stall") ?? appliedFault(row, "hang"))
+      .filter((row) => faultsThat(row, "silences").length > 0)
       .map((row) => ({ from: row.place, to: row.place + 1 })),
   };
 }

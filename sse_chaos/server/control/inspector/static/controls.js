@@ -2,6 +2,7 @@
 
 import { messageOf } from "./api.js";
 import { byId, field, setText } from "./dom.js";
+import { faultsThat } from "./story.js";
 
 /** @import { Api } from "./api.js" */
 /** @import { Detail } from "./types" */
@@ -49,7 +50,7 @@ export class Controls {
     this.#detail = detail;
     if (!detail) return;
     const flowing = detail.open && detail.stream;
-    const hanging = detail.open && detail.status === null && detail.faults.some(({ fault }) => fault === "hang");
+    const hanging = detail.open && detail.status === null && faultsThat(detail, "silences").length > 0;
     const possible = {
       stall: flowing && !detail.stalled,
       step: flowing && (detail.stalled || this.#stepping),

@@ -2,7 +2,6 @@
 
 import { byId, html, refill, setText, span } from "./dom.js";
 import { chip } from "./glyphs.js";
-import { appliedFault } from "./story.js";
 import { visibleBytes } from "./visible-bytes.js";
 import { counted, duration, faultOptions, indexOf, typeOf } from "./words.js";
 
@@ -56,9 +55,8 @@ function requestParts({ headers, body, cut, method, url, startedAt }) {
  * @param {Item} item
  * @param {Uint8Array} bytes all that was delivered
  */
-function deliveredParts({ chunks }, row, { pieces }, bytes) {
+function deliveredParts({ chunks }, row, { pieces, cutOff }, bytes) {
   const size = pieces.reduce((sum, piece) => sum + piece.length, 0);
-  const cut = appliedFault(row, "truncate")?.detail;
   const shown = pieces.slice(0, SHOWN_PIECES).flatMap(({ offset, length, ms, chunk }, place) => {
     const others = (chunks.get(chunk) ?? 1) - 1;
     const shared = others > 0 ? `, shared with ${counted(others, "other record")}` : "";
@@ -75,7 +73,7 @@ function deliveredParts({ chunks }, row, { pieces }, bytes) {
       note(row.fate === "dropped" && size ? "Only its blank line." : NO_BYTES[row.fate]),
     ...shown,
     pieces.length > SHOWN_PIECES && note(`And ${counted(pieces.length - SHOWN_PIECES, "more piece")}.`),
-    cut && html("p", { class: "cut" }, `cut off: ${counted((cut.bytes ?? 0) - (cut.keep ?? 0), "byte")} never sent`),
+    cutOff !== undefined && html("p", { class: "cut" }, `cut off: ${counted(cutOff, "byte")} never sent`),
   ];
 }
 

@@ -1,10 +1,9 @@
 // Draws the records in the two lanes. All shapes of one class make one path, and shapes that
 // fall on the same pixels are drawn once, so the cost to the browser does not grow with the stream.
 
-import { MARKED_AT_ONCE } from "./axis.js";
 import { svg } from "./dom.js";
 import { familyOf } from "./glyphs.js";
-import { appliedFault, isLost } from "./story.js";
+import { faultsThat, isLost } from "./story.js";
 
 /** @import { Frame, Row } from "./types" */
 
@@ -17,7 +16,7 @@ const FAR = 1e6; // browsers draw wrongly past some such coordinate
 
 /** @param {Row} row */
 function tintOf(row) {
-  const applied = row.faults.findLast(({ fault, applied }) => applied && !MARKED_AT_ONCE.has(fault));
+  const applied = row.faults.findLast(({ actsOn, applied }) => applied && actsOn === "record");
   const fault = row.madeBy ?? applied?.fault;
   return fault ? familyOf(fault) : "plain";
 }
@@ -42,7 +41,7 @@ export function drawRecords(rows, frame, width) {
     if (!item) continue;
     const came = pixel(frame.axis.came(row));
     // It shares a write with the record that overtook it, and would hide it.
-    const behind = frame.axis.name === "time" && appliedFault(row, "reorder") ? width + 1 : 0;
+    const behind = frame.axis.name === "time" && faultsThat(row, "holds").length > 0 ? width + 1 : 0;
     const sent = item.pieces.length ? pixel(frame.axis.sent(row, item.pieces.length - 1)) + behind : came;
     const last = isLost(row) ? pixel(frame.axis.lost(row)) : sent;
     if (Math.max(came, last) < frame.left - 20 || Math.min(came, last) > frame.right + 20) continue;
@@ -60,8 +59,7 @@ export function drawRecords(rows, frame, width) {
     }
 
     // A piece is as tall as its share of the record, so that a split is a staircase.
-    const cut = appliedFault(row, "truncate")?.detail;
-    const whole = item.pieces.reduce((sum, piece) => sum + piece.length, (cut?.bytes ?? 0) - (cut?.keep ?? 0));
+    const whole = item.pieces.reduce((sum, piece) => sum + piece.length, item.cutOff ?? 0);
     let before = 0;
     item.pieces.forEach((piece, place) => {
       const x = pixel(frame.axis.sent(row, place)) + behind;
@@ -73,8 +71,8 @@ export function drawRecords(rows, frame, width) {
       const gap = place < item.pieces.length - 1 ? 1 : 0;
       add(`bar ${tint}`, bar(x, top, Math.max(Math.round((piece.length / whole) * height) - gap, 2)));
     });
-    if (cut) add("hole loss", bar(last, DELIVERED + 0.5, LANE - 1));
-    if (fate === "sent" && appliedFault(row, "duplicate"))
+    if (item.cutOff) add("hole loss", bar(last, DELIVERED + 0.5, LANE - 1));
+    if (fate === "sent" && faultsThat(row, "repeats").length > 0)
       add("bar extra", bar(last + width + 1, DELIVERED + inset, height));
   }
   return [...paths].map(([className, shapes]) => svg("path", { class: className, d: [...shapes].join("") }));

@@ -70,6 +70,7 @@ const ENDING_SHAPES = {
   clean: "m0 -3v28m4 0v-28",
   abort: "m0 -3l5 5.6l-5 5.6l5 5.6l-5 5.6l5 5.6",
   reset: "m0 -3v28m3 -18l8 8m0 -8l-8 8",
+  disconnect: "m0 -3v28m3 -24l8 8m0 -8l-8 8m0 4l8 8m0 -8l-8 8",
   other: "m0 -3v6m0 5v6m0 5v6",
 };
 
@@ -91,6 +92,6 @@ export function drawEnding({ detail }, frame) {
 
 /** @param {Detail} detail */
 function endingName(detail) {
-  if (detail.stream || detail.open || detail.endedBy === "client") return state(detail).split(",")[0];
+  if (detail.stream || detail.open || detail.ending || detail.endedBy === "client") return state(detail).split(",")[0];
   return detail.status === null ? "no answer" : `HTTP ${detail.status}`;
 }

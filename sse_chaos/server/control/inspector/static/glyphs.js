@@ -21,6 +21,9 @@ const GLYPHS = {
   respond: ["request", "M1 1.5h10v6.5H5.5L3 10.7V8H1z"],
   hang: ["request", "M2.5 1h7l-7 10h7z"],
   refuse: ["request", "M6 1a5 5 0 100 10A5 5 0 006 1zM2.5 9.5l7-7"],
+  cut: ["loss", "M1 6h4M8 1.5l-2 9M11 1.5l-2 9"],
+  disconnect: ["loss", "M1 6h2.5M3.5 3v6M11 6H8.5M8.5 3v6M7 1L5 11"],
+  compress: ["shape", "M1 6h10M6 .7V4M4 2.3L6 4l2-1.7M6 11.3V8M4 9.7L6 8l2 1.7"],
   headers: ["request", "M1 2h1.5M5 2h6M1 6h1.5M5 6h6M1 10h1.5M5 10h3"],
 };
 const OTHER = ["request", "M6 1l5 5-5 5-5-5z"];

@@ -36,6 +36,7 @@ let shown = null;
 /** @type {(detail: Detail | null, logLost?: number) => void} */
 function show(detail, logLost) {
   shown = detail;
+  byId("download-frozen").ariaDisabled = String(!detail);
   view.show(detail, logLost);
   controls.show(detail);
 }
@@ -86,10 +87,10 @@ function choose(request) {
   setParameter("request", request);
 }
 
-/** @type {(route: string, name: string) => Promise<void>} */
-async function download(route, name) {
+/** @type {(route: string, name: string, query?: Record<string, string>) => Promise<void>} */
+async function download(route, name, query) {
   try {
-    const href = URL.createObjectURL(await (await api.call("GET", route)).blob());
+    const href = URL.createObjectURL(await (await api.call("GET", route, query)).blob());
     html("a", { href, download: name }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
     setText(byId("download-problem"), "");
@@ -98,7 +99,9 @@ async function download(route, name) {
   }
 }
 
-byId("download-frozen").onclick = () => download("frozen", `${api.scope}-frozen.yaml`);
+byId("download-frozen").onclick = () =>
+  shown && download("frozen", `${api.scope}-request-${shown.id}-frozen.yaml`, { request: shown.id });
+byId("download-all-frozen").onclick = () => download("frozen", `${api.scope}-frozen.yaml`);
 byId("download-report").onclick = () => download("report", `${api.scope}-report.html`);
 byId("scope").onchange = () => {
   api.scope = field("scope").value;

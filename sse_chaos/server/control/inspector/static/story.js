@@ -1,21 +1,6 @@
 // Puts a request's records and faults into one list of rows.
 
-/** @import { Detail, Fault, Item, Row, Story } from "./types" */
-
-/**
- * @param {Detail} detail
- * @param {Item} item
- * @param {Fault[]} faults
- * @returns {Row["fate"]}
- */
-function fateOf(detail, item, faults) {
-  const applied = faults.filter((fault) => fault.applied);
-  if (applied.some(({ fault }) => fault === "drop")) return "dropped";
-  if (applied.some((fault) => fault.detail.when === "instead")) return "replaced";
-  if (item.pieces.length > 0) return "sent";
-  if (detail.cut.delivered || detail.cut.timeline) return "not kept";
-  return detail.open ? "waiting" : "not sent";
-}
+/** @import { Detail, Fault, Row, Story } from "./types" */
 
 /**
  * @template K, V
@@ -37,7 +22,6 @@ export function tell(detail) {
   /** @type {Map<number | null, Fault[]>} */
   const byItem = new Map();
   for (const fault of detail.faults) addTo(byItem, fault.item, fault);
-  const faultOfRule = new Map(detail.faults.map(({ rule, fault }) => [rule, fault]));
   const loose = (byItem.get(null) ?? []).reverse();
   /** @type {Story} */
   const story = { detail, rows: [], chunks: new Map() };
@@ -66,8 +50,8 @@ export function tell(detail) {
       place: rows.length,
       item,
       faults,
-      madeBy: item.rule === undefined ? null : (faultOfRule.get(item.rule) ?? "inject"),
-      fate: fateOf(detail, item, faults),
+      madeBy: item.rule === undefined ? null : (item.madeBy ?? "added"),
+      fate: item.fate,
     });
   });
   addLoose(() => true);
@@ -77,5 +61,5 @@ export function tell(detail) {
 /** @param {Row} row */
 export const isLost = ({ fate }) => fate === "dropped" || fate === "replaced";
 
-/** @type {(row: Row, name: string) => Fault | undefined} */
-export const appliedFault = (row, name) => row.faults.find(({ fault, applied }) => applied && fault === name);
+/** @type {(row: Pick<Row, "faults">, effect: Fault["effect"]) => Fault[]} */
+export const faultsThat = ({ faults }, effect) => faults.filter((fault) => fault.applied && fault.effect === effect);

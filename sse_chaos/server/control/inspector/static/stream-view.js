@@ -12,11 +12,12 @@ import { counted, duration, number, state } from "./words.js";
 /** @param {Detail} detail */
 function factsOf(detail) {
   return [
-    detail.status !== null && `HTTP ${detail.status}`,
+    detail.status === null ? detail.protocol : `${detail.protocol} ${detail.status}`,
     detail.framing ?? (detail.status !== null && "not a stream"),
     detail.stream && `${counted(detail.eventsIn, "event")} in, ${number(detail.eventsOut)} out`,
     duration(detail.elapsedMs),
     detail.lastEventId !== null && `Last-Event-ID: ${detail.lastEventId}`,
+    detail.error ?? false,
   ].filter((fact) => fact !== false);
 }
 

@@ -1,85 +1,15 @@
-// What the control API answers, as far as the page reads it.
+// The control API's shapes, under the names that the page has for them.
 
-export interface Summary {
-  id: string;
-  method: string;
-  url: string;
-  status: number | null;
-  stream: boolean;
-  lastEventId: string | null;
-  open: boolean;
-  endedBy: "upstream" | "client" | "fault" | "error" | null;
-  eventsIn: number;
-  eventsOut: number;
-  stalled: boolean;
-  startedAt: number;
-}
+import type {
+  Mistake as Problem,
+  RequestDetail as Detail,
+  RequestSummary as Summary,
+  RuleStatus as Rule,
+  TimelineFault as Fault,
+  TimelineItem as Item,
+} from "../../../../../clients/js/types/api";
 
-export interface Piece {
-  ms: number;
-  chunk: number;
-  offset: number;
-  length: number;
-}
-
-export interface Item {
-  role: "event" | "comment" | "filler" | "oversize" | "unparsed" | "injected" | "unkept";
-  pieces: Piece[];
-  eventType?: string | null;
-  eventId?: string | null;
-  data?: string;
-  chunkIndex?: number | null;
-  offset?: number;
-  length?: number;
-  arrivedMs?: number;
-  rule?: string;
-}
-
-export interface Fault {
-  seq: number;
-  fault: string;
-  rule: string | null;
-  applied: boolean;
-  ms: number;
-  item: number | null;
-  detail: {
-    chunkIndex?: number;
-    eventType?: string | null;
-    data?: string;
-    triggered?: boolean;
-    reason?: string;
-    when?: string;
-    ms?: number;
-    keep?: number;
-    bytes?: number;
-    [key: string]: unknown;
-  };
-}
-
-export interface Detail extends Summary {
-  headers: Record<string, string>;
-  body: string;
-  framing: string | null;
-  ending: "clean" | "abort" | "reset" | null;
-  elapsedMs: number;
-  cut: { body: boolean; upstream: boolean; delivered: boolean; timeline: boolean };
-  timeline: Item[];
-  faults: Fault[];
-}
-
-export interface Rule {
-  name: string;
-  fault: string;
-  matched: number;
-  fired: number;
-  [option: string]: unknown;
-}
-
-export interface Problem {
-  line: number | null;
-  key: string | null;
-  message: string;
-}
+export type { Detail, Fault, Item, Problem, Rule, Summary };
 
 export type Side = "upstream" | "delivered";
 
@@ -95,7 +25,7 @@ export interface Row {
   faults: Fault[];
   /** For an injected record, the fault that sent it. */
   madeBy: string | null;
-  fate: "sent" | "dropped" | "replaced" | "waiting" | "not sent" | "not kept" | null;
+  fate: Item["fate"] | null;
 }
 
 export interface Story {

@@ -16,7 +16,7 @@ export function duration(ms) {
   return `${(ms / 1000).toFixed(ms < 100_000 ? 2 : 0)} s`;
 }
 
-const ENDINGS = { clean: "clean end", abort: "aborted", reset: "reset" };
+const ENDINGS = { clean: "clean end", abort: "aborted", reset: "reset", disconnect: "disconnected" };
 const ENDERS = { upstream: "ended", client: "client left", fault: "ended by a fault", error: "failed" };
 
 /** @param {Summary & Partial<Detail>} request */
@@ -30,9 +30,9 @@ export function state(request) {
 export function typeOf({ item, faults }) {
   if (item?.role === "unkept") return "later records";
   if (item) return item.eventType ?? (item.role === "injected" ? "no event" : item.role);
-  const { detail } = faults[0];
+  const { detail, actsOn } = faults[0];
   if ("eventType" in detail) return detail.eventType ?? "comment";
-  return "method" in detail ? "request" : detail.triggered ? "trigger" : "stream";
+  return actsOn === "request" ? "request" : detail.triggered ? "trigger" : "stream";
 }
 
 /** @param {Row} row */
