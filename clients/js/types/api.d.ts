@@ -7,6 +7,7 @@ export interface Shapes {
   CutParts: CutParts;
   Failure: Failure;
   FailureReason: FailureReason;
+  FaultDetail: FaultDetail;
   FrozenQuery: FrozenQuery;
   Health: Health;
   Log: Log;
@@ -31,6 +32,7 @@ export interface Shapes {
   ScopeOrigin: ScopeOrigin;
   ScopeSummary: ScopeSummary;
   Scopes: Scopes;
+  Step: Step;
   Streams: Streams;
   TimelineFault: TimelineFault;
   TimelineItem: TimelineItem;
@@ -66,6 +68,17 @@ export interface Mistake {
   line: number | null;
   key: string;
   message: string;
+}
+/** A log entry's `detail`, less what the request and the item say. */
+export interface FaultDetail {
+  chunkIndex?: number;
+  eventType?: string | null;
+  data?: string;
+  triggered?: boolean;
+  reason?: string;
+  when?: string;
+  ms?: number;
+  [k: string]: unknown;
 }
 export interface FrozenQuery {
   /** Only the request with this id. */
@@ -218,6 +231,8 @@ export interface RequestDetail {
 export interface TimelineItem {
   /** `unkept` stands for all the records past the upstream's kept bytes. */
   role: "event" | "comment" | "filler" | "oversize" | "unparsed" | "injected" | "unkept";
+  /** `not sent` means that the stream ended first; `not kept`, that the proxy does not know. */
+  fate: "sent" | "dropped" | "replaced" | "waiting" | "not sent" | "not kept";
   pieces: Piece[];
   eventType?: string | null;
   eventId?: string | null;
@@ -231,6 +246,10 @@ export interface TimelineItem {
   arrivedMs?: number;
   /** The one that sent an injected record. */
   rule?: string;
+  /** That rule's fault, if its log entry is still kept. */
+  madeBy?: string;
+  /** How many of its bytes a fault kept from being sent. */
+  cutOff?: number;
 }
 /** A log entry, placed on its request's timeline. */
 export interface TimelineFault {
@@ -238,14 +257,15 @@ export interface TimelineFault {
   fault: string;
   rule: string | null;
   applied: boolean;
+  /** What it did to its record or to the stream, if a timeline can show that. */
+  effect: ("removes" | "shortens" | "repeats" | "holds" | "silences") | null;
+  /** A fault of a record shows when that is sent; the others, when they are logged. */
+  actsOn: "record" | "stream" | "request";
   /** From the request's start. */
   ms: number;
   /** The place of its record in `timeline`, if it has one there. */
   item: number | null;
-  /** The entry's, less what the request and the item say. */
-  detail: {
-    [k: string]: unknown;
-  };
+  detail: FaultDetail;
 }
 export interface RequestSummary {
   id: string;
@@ -299,6 +319,16 @@ export interface ScopeSummary {
 }
 export interface Scopes {
   scopes: ScopeSummary[];
+}
+export interface Step {
+  /** Only the request with this id. */
+  request?: string | null;
+  /** Only the streams that this rule has stalled. */
+  rule?: string | null;
+  /** How many events to let through. */
+  events?: number;
+  /** How long to wait for a stall and the events. */
+  waitMs?: number;
 }
 export interface Streams {
   /** How many streams or hangs were acted on. */

@@ -10,7 +10,7 @@ from sse_chaos.core.values import nearest
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.control.call import Call
 from sse_chaos.server.control.filters import check_rule
-from sse_chaos.server.control.queries import Release, TriggerQuery
+from sse_chaos.server.control.queries import Release, Step, TriggerQuery
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.shapes import Streams
@@ -59,6 +59,18 @@ async def trigger(call: Call[TriggerQuery]) -> Streams:
         raise _nothing(scope, "no open stream that matches")
     scope.audit.note_trigger(name, rule)
     return {"streams": streams}
+
+
+async def step(call: Call[Step]) -> Streams:
+    """Lets events through a stall, and answers once they have been written."""
+    scope = call.scope
+    await _read_parameters(call)
+    query, only = call.query, only_request(call)
+    try:
+        return {"streams": await scope.steering.step(query.events, query.wait_ms, query.rule, only)}
+    except HttpError:
+        check_rule(query.rule, scope)
+        raise
 
 
 async def release(call: Call[Release]) -> Streams:

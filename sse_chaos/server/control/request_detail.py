@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from sse_chaos.core.faults import FAULTS
-from sse_chaos.core.rules.rule import Effect, StreamRule
+from sse_chaos.core.rules.rule import Effect, StreamRule, TriggerRule
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.capture.timeline import Timeline
 from sse_chaos.server.pacing import paced
@@ -120,7 +120,7 @@ def _traits(fault: str, entry: LogEntry) -> tuple[Effect | None, ActsOn]:
     if not issubclass(rule, StreamRule):
         return rule.effect, "request"
     effect = "removes" if entry["detail"].get("when") == "instead" else rule.effect
-    return effect, "stream" if rule.can_trigger else "record"
+    return effect, "stream" if issubclass(rule, TriggerRule) else "record"
 
 
 class _Places:

@@ -175,7 +175,7 @@ async def get_delivered(call: Call[Query]) -> Reply:
 
 async def get_frozen(call: Call[queries.FrozenQuery]) -> Reply:
     """A deterministic profile that repeats what has happened since the last PUT."""
-    frozen = call.scope.steering.frozen()
+    frozen = await call.scope.steering.freeze(live.only_request(call))
     shown = call.scopes.redaction.profile if call.query.redact else dict
     text = await asyncio.to_thread(lambda: to_yaml(shown(frozen)))
     return Reply.text(text, "application/yaml")
@@ -215,6 +215,7 @@ DOCUMENTED = [
     Route("GET", "/requests/{id}/upstream", get_upstream, media_type=_BYTES),
     Route("GET", "/requests/{id}/delivered", get_delivered, media_type=_BYTES),
     Route("POST", "/trigger", live.trigger, queries.TriggerQuery, body="Trigger"),
+    Route("POST", "/step", live.step, queries.Step, body="Step"),
     Route("POST", "/release", live.release, queries.Release, body="ReleaseQuery"),
     Route("GET", "/frozen", get_frozen, queries.FrozenQuery, media_type="application/yaml"),
     Route("GET", "/report", report, media_type="text/html"),

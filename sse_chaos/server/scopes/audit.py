@@ -35,6 +35,14 @@ def _problem(code: ProblemCode, rule: str | None, message: str) -> AuditProblem:
     return {"code": code, "rule": rule, "message": printable(message)}
 
 
+def _clock(rule: Rule) -> str | None:
+    if isinstance(rule, StreamRule) and rule.starts_when_idle_ms is not None:
+        return f"none was silent for `idleMs` {rule.starts_when_idle_ms:g}"
+    if isinstance(rule, StreamRule) and rule.starts_after_ms:
+        return f"`afterMs` is {rule.starts_after_ms:g}"
+    return None
+
+
 class Audit:
     """One scope's accounts of its rules, its triggers and the hosts that it was refused."""
 
@@ -127,7 +135,7 @@ class Audit:
                     name=active.name,
                     rule=rule,
                     level=rule.level,
-                    after_ms=rule.starts_after_ms if isinstance(rule, StreamRule) else None,
+                    clock=_clock(rule),
                     seed=self._ruleset.seed,
                     requests=targets[group].requests,
                     streams=targets[group].streams,

@@ -39,7 +39,7 @@ class Account:
     name: str
     rule: Rule
     level: Level
-    after_ms: float | None
+    clock: str | None  # the time that the rule waits for, in words
     seed: int
     requests: int  # that its request selectors matched, as are the streams
     streams: int
@@ -269,8 +269,8 @@ class _Inquiry:
             return f"{matched}, and {chance} chose none with the seed {account.seed}"
         if account.level is Level.REQUEST:
             return f"{matched}, but another fault acted first, or the request ended before its turn"
-        if account.after_ms:
-            return f"{matched}, and `afterMs` is {account.after_ms:g}; {self._ending()}"
+        if account.clock:
+            return f"{matched}, and {account.clock}; {self._ending()}"
         counting = "" if rule.counts_all else f" ({self._counting()})"
         return f"{matched}, but its turn{counting} never came; {self._ending()}"
 

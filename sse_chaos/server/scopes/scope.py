@@ -75,7 +75,7 @@ class Scope:
 
     def remove_profile(self, empty: Profile) -> None:
         self._take_profile(empty)
-        self.steering.switch()
+        self.steering.switch(keep_firings=True)
 
     def clear(self, profile: Profile, *, start_up: bool) -> None:
         """Forgets the log, the audit and the ended requests, and sets the profile."""

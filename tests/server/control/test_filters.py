@@ -28,6 +28,8 @@ RULES = [{"fault": "drop"}, {"fault": "stall", "name": "gate", "onNth": 9}]
         ("GET /requests", {"urlPattern": "/__chaos/s/a/s"}, "without the scope's prefix"),
         ("GET /requests", {"urlPattern": "/s?key=hush"}, "write `*` in its place"),
         ("GET /frozen", {"requst": "1"}, "did you mean 'request'?"),
+        ("POST /step", {"rule": "gaet", "waitMs": 0}, "did you mean 'gate'?"),
+        ("POST /step", {"events": 0}, "events should be a whole number from 1"),
         ("POST /release", {"rule": "gaet"}, "did you mean 'gate'?"),
     ],
 )

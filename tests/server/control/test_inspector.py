@@ -140,9 +140,41 @@ async def test_a_report_on_an_unknown_scope_is_a_404(proxy):
     assert (response.status, response.json["error"]["code"]) == (404, "unknown_scope")
 
 
+CUT_OFF = {"fault": "truncate", "onNth": 2, "keep": 4, "end": "none"}
+
+
+async def test_each_record_has_its_fate(proxy, upstream):
+    upstream.streams(tokens(*range(6)))
+    await proxy.put(
+        {"fault": "drop", "onNth": 1},
+        CUT_OFF,
+        {"fault": "inject", "onNth": 3, "when": "instead", "send": {"data": "x"}},
+        {"fault": "close", "onNth": 5},
+    )
+    await proxy.fetch()
+    detail = await proxy.ok("GET", "/requests/1")
+    events = [item for item in detail["timeline"] if item["role"] == "event"]
+    assert [e["fate"] for e in events] == [
+        "dropped",
+        "sent",
+        "replaced",
+        "sent",
+        "sent",
+        "not sent",
+    ]
+    assert events[1]["cutOff"] == len(tokens(1)) - 4
+    assert [item["madeBy"] for item in detail["timeline"] if "rule" in item] == ["inject"]
+    assert [(fault["effect"], fault["actsOn"]) for fault in detail["faults"]] == [
+        ("removes", "record"),
+        ("shortens", "record"),
+        ("removes", "stream"),
+        (None, "stream"),
+    ]
+
+
 async def test_a_requests_detail_is_as_the_openapi_document_says(proxy, upstream):
     upstream.streams(b": hello\n\n", tokens(0, 1), b"data: tail")
-    await proxy.put({"fault": "inject", "send": {"data": "x"}}, {"fault": "hang", "ms": 1})
+    await proxy.put({"fault": "inject", "send": {"data": "x"}}, {"fault": "hang", "ms": 1}, CUT_OFF)
     await proxy.fetch()
     detail = await proxy.ok("GET", "/requests/1")
     components = (await proxy.ok("GET", "/openapi.json"))["components"]

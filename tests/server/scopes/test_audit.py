@@ -43,6 +43,8 @@ async def test_a_fault_that_happened_is_no_problem(proxy, upstream):
         (DROP | {"firstN": 0}, "never_applied", "`firstN` is 0"),
         ({"fault": "split", "at": "utf8"}, "never_applied", "has no multibyte character"),
         ({"fault": "close", "afterMs": 60_000}, "never_applied", "`afterMs` is 60000"),
+        ({"fault": "close", "idleMs": 60_000}, "never_applied", "silent for `idleMs` 60000"),
+        ({"fault": "cut", "afterBytes": 9000}, "never_applied", "ended"),
         ({"fault": "replay"}, "never_applied", "acts only on a reconnect"),
         ({"fault": "refuse", "onNth": 2}, "never_applied", "1 matching request came, and `onNth`"),
         (DROP | {"attempt": 2}, "never_matched", "1 matching stream came, and `attempt` is 2"),
@@ -280,6 +282,7 @@ async def test_deleting_the_profile_keeps_the_seed_the_log_and_open_streams(prox
     assert await proxy.ok("DELETE", "/profile", scope="a") == {"scope": "a", "seed": 7, "rules": []}
     await client.read_until(tokens(3))
     assert len(await proxy.log(scope="a")) == 1
+    assert b"name: stall-1.1" in await proxy.ok("GET", "/frozen", scope="a")
     await proxy.put(scope="b", claim="mine")
     assert (await proxy.call("DELETE", "/profile", scope="none")).status == 404
 

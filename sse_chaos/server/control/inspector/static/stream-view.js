@@ -17,7 +17,7 @@ function factsOf(detail) {
     detail.stream && `${counted(detail.eventsIn, "event")} in, ${number(detail.eventsOut)} out`,
     duration(detail.elapsedMs),
     detail.lastEventId !== null && `Last-Event-ID: ${detail.lastEventId}`,
-    detail.error ?? false,
+    detail.error !== null && detail.error,
   ].filter((fact) => fact !== false);
 }
 
