@@ -38,7 +38,8 @@ def check_profile(fuzzed: bytes) -> None:
     report = json.dumps(ruleset.report(), allow_nan=False)
     for fixture, file in profile.fixtures:
         fixture.selects_request(_REQUEST)
-        fixture.script(fixture.framing_for(_REQUEST), file and file.data).after(1)
+        if fixture.har is None:
+            list(fixture.script(fixture.framing_for(_REQUEST), file and file.data).after(1))
     if '"padTo"' in report or '"copies"' in report:
         return  # slow by right, with a large number
     _check_frozen(profile, _fire(ruleset))

@@ -1,8 +1,10 @@
 """Profiles on disk: users' files, the ready ones, and the files that fixtures name."""
 
+import threading
 from functools import partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 from sse_chaos.core.profile import FixtureFile, Profile, ProfileError, ProfileLimits, build
 from sse_chaos.core.values import nearest
@@ -11,6 +13,10 @@ __all__ = ["Profile", "ProfileError", "load_profile", "parse_profile", "ready_pr
 
 MAX_FIXTURE_FILE = 256 << 20
 _LIMITS = ProfileLimits()
+
+# The files that some profile still holds, by path and version. Profiles are read in threads.
+_open_files: WeakValueDictionary[tuple[object, ...], FixtureFile] = WeakValueDictionary()
+_open_files_lock = threading.Lock()
 
 
 def ready_profiles() -> dict[str, Path]:
@@ -74,11 +80,22 @@ def _read_file(beside: Path | None, folder: Path | None, name: str) -> FixtureFi
         own = None if beside is None else (beside / name).resolve()
         for path in (own, shared):
             if path is not None and path.is_file():
-                if path.stat().st_size > MAX_FIXTURE_FILE:
-                    raise LookupError(f"{name!r} is larger than the limit of 256 MiB")
-                return FixtureFile(path.read_bytes(), shared=path == shared)
+                return _read_once(name, path, shared=path == shared)
     except (OSError, ValueError, RuntimeError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise LookupError(f"{name[:200]!r} cannot be read: {cause}") from None
     places = ["beside the profile"] * (beside is not None) + ["inside --fixtures"] * bool(folder)
     raise LookupError(f"there is no file {name[:200]!r} {' or '.join(places)}")
+
+
+def _read_once(name: str, path: Path, *, shared: bool) -> FixtureFile:
+    """All profiles that name a file share one copy of it, until it changes on disk."""
+    stat = path.stat()
+    if stat.st_size > MAX_FIXTURE_FILE:
+        raise LookupError(f"{name!r} is larger than the limit of {MAX_FIXTURE_FILE >> 20} MiB")
+    key = (path, shared, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    with _open_files_lock:
+        file = _open_files.get(key)
+        if file is None:
+            file = _open_files[key] = FixtureFile(path.read_bytes(), shared)
+    return file

@@ -220,13 +220,24 @@ export interface Fixture {
   file?: string | null;
   /** A model's answer, sent a word an event. */
   llm?: LlmAnswer | null;
+  /** A HAR file whose answers to play, or the HAR itself. */
+  har?:
+    | string
+    | {
+        [k: string]: unknown;
+      }
+    | null;
   status?: number;
   contentType?: string | null;
+  /** More headers to send; null removes one. */
+  responseHeaders?: {
+    [k: string]: string | null;
+  };
   /** The wait between events. */
   intervalMs?: number;
   /** The wait before each event in turn, in place of `intervalMs`. */
   waitsMs?: (number | null)[] | null;
-  end?: "clean" | "abort" | "reset" | "open";
+  end?: "clean" | "abort" | "reset" | "disconnect" | "open";
   onReconnect?: "restart" | "continue" | "last-event-id";
 }
 export interface TimedMessage {
@@ -243,6 +254,7 @@ export interface TimedMessage {
   /** The wait before it, in place of `intervalMs`. */
   waitMs?: number | null;
 }
+/** A model's answer, or one for each turn of a conversation, and the dialect to give it in. */
 export interface LlmAnswer {
   reasoning?: string;
   text?: string;
@@ -262,6 +274,8 @@ export interface LlmAnswer {
     | "ag-ui"
     | "ollama"
     | "sse";
+  /** An answer for each turn. The conversation in the request picks one. */
+  turns?: Answer[] | null;
 }
 /** A model's request to run a tool. */
 export interface ToolCall {
@@ -281,7 +295,18 @@ export interface Usage {
   /** Default: the number of pieces sent. */
   outputTokens?: number | null;
 }
-/** Names the framing of responses whose type does not. */
+/** What a model says in one turn. */
+export interface Answer {
+  reasoning?: string;
+  text?: string;
+  toolCall?: ToolCall | null;
+  /** Calls to be run in parallel. */
+  toolCalls?: ToolCall[] | null;
+  /** Default: `tool-calls` if there is a call, or else `stop`. */
+  finishReason?: ("stop" | "length" | "content-filter" | "tool-calls") | null;
+  usage?: Usage | null;
+}
+/** Names the framing of responses whose type does not. `none` says that they are no streams. */
 export interface Framing {
   /** Part of the URL. `*` is any run of characters; a final `$` ends the path. */
   urlPattern?: string | null;
@@ -302,7 +327,7 @@ export interface Framing {
   requestJson?: {
     [k: string]: unknown;
   } | null;
-  framing: "sse" | "ndjson" | "json-array";
+  framing: "sse" | "ndjson" | "json-array" | "none";
 }
 /** Records are held and sent in one write. An event that the rule does not select sends them. */
 export interface CoalesceRule extends RuleBase {

@@ -4,24 +4,20 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import ValidationError
 
 from sse_chaos.core.profile import document
+from sse_chaos.core.profile.chaos_maker import without_empty_sections
 from sse_chaos.core.profile.document import ProfileLimits
-from sse_chaos.core.profile.fixture import Fixture, Framing
+from sse_chaos.core.profile.fixture import Fixture, FixtureFile, Framing
 from sse_chaos.core.profile.hints import with_hints
 from sse_chaos.core.profile.problems import Path, Problem, ProfileError, problems_of
 from sse_chaos.core.profile.schema import Grouped, ProfileDocument
 from sse_chaos.core.rules.rule import Rule
 
 __all__ = ["FixtureFile", "Problem", "Profile", "ProfileError", "ProfileLimits", "build"]
-
-
-class FixtureFile(NamedTuple):
-    data: bytes
-    shared: bool  # it is in the fixtures folder, where any profile can name it
 
 
 @dataclass(frozen=True)
@@ -70,7 +66,7 @@ def _validate(data: Any, limits: ProfileLimits) -> ProfileDocument:
     lists = [data.get("rules"), *groups]
     _check_count(sum(len(rules) for rules in lists if isinstance(rules, list)), limits)
     try:
-        return ProfileDocument.model_validate(data)
+        return ProfileDocument.model_validate(without_empty_sections(data))
     except ValidationError as error:
         raise ProfileError(problems_of(error, ProfileDocument)) from None
 
@@ -99,9 +95,9 @@ def _assemble(
     read_file = cache(read_file)  # many fixtures may name one large file
     for place, fixture in enumerate(written.fixtures):
         try:
-            fixtures.append((fixture, read_file(fixture.file) if fixture.file else None))
+            fixtures.append((fixture, fixture.read(read_file)))
         except LookupError as error:
-            problems.append(Problem(str(error), ("fixtures", place, "file")))
+            problems.append(Problem(str(error), ("fixtures", place, fixture.source_key)))
     if problems:
         raise ProfileError(problems)
     return Profile(

@@ -1,31 +1,66 @@
-"""Streams that need no upstream: what a profile says of them, and the bytes that they send."""
+"""Fixtures, which answer in place of an upstream: what a profile says of them, and their files."""
 
-from bisect import bisect_right
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate
-from typing import Annotated, Literal, NamedTuple, Self
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from sse_chaos.core.dialects import LLM_DIALECTS, Answer, LlmDialectName
-from sse_chaos.core.faults.options import HeaderValue
-from sse_chaos.core.framing import FRAMERS, FramingName, framing_of
-from sse_chaos.core.framing.message import Message
+from sse_chaos.core.dialects import LLM_DIALECTS, Answer, Ask, LlmDialectName, framing_of
+from sse_chaos.core.faults.options import HeaderMap, HeaderValue
+from sse_chaos.core.framing import FRAMERS, FramingName
+from sse_chaos.core.framing.message import Message, exact_keys
+from sse_chaos.core.profile.har import Har, read_har
+from sse_chaos.core.profile.script import Script, pieces_of
 from sse_chaos.core.rules.selectors import Request, RequestSelector
-from sse_chaos.core.values import Count, Many, Millis, OneOrMore, Word, any_case, whole
+from sse_chaos.core.values import (
+    Count,
+    Ending,
+    Many,
+    Millis,
+    OneOrMore,
+    Word,
+    any_case,
+    as_json,
+    whole,
+)
 
-_End = Literal["clean", "abort", "reset", "open"]
+FixtureEnd = Literal[Ending, "open"]
+NamedFraming = Literal[FramingName, "none"]
 _OnReconnect = Literal["restart", "continue", "last-event-id"]
+_SOURCES = ("events", "file", "llm", "har")
 _FILE_FRAMINGS: dict[str, FramingName] = {
     "ndjson": "ndjson",
     "jsonl": "ndjson",
     "json": "json-array",
 }
+# How a HAR and a VCR cassette begin, after any BOM. The cassette is YAML or JSON.
+_HAR_START = re.compile(
+    rb'[\s\xef\xbb\xbf]*\{\s*"log"\s*:\s*\{\s*"(version|creator|browser|pages|entries|_\w+)"'
+)
+_CASSETTE_START = re.compile(
+    rb'(#.*\n|[-{"\s\xef\xbb\xbf])*+(version"?: *\d+\W+)?(http_)?interactions"?\s*:\s*[-\[]'
+)
+_FIRST_TURN = Ask()
 
 
 def framing_of_file(name: str) -> FramingName:
     return _FILE_FRAMINGS.get(name.rpartition(".")[2].lower(), "sse")
+
+
+@dataclass
+class FixtureFile:
+    """A file that a fixture names. All the scopes that name it share one of these."""
+
+    data: bytes
+    shared: bool  # it is in the fixtures folder, where any profile can name it
+    har: Har | None = field(default=None, compare=False)  # set once it has been read as a HAR
+
+
+ReadFile = Callable[[str], FixtureFile]
 
 
 class TimedMessage(Message):
@@ -35,13 +70,35 @@ class TimedMessage(Message):
 
 
 class LlmAnswer(Answer):
+    """A model's answer, or one for each turn of a conversation, and the dialect to give it in."""
+
     dialect: Annotated[LlmDialectName, any_case(LlmDialectName)]
+    turns: Annotated[Many[Answer], Field(min_length=1)] | None = Field(
+        None, description="An answer for each turn. The conversation in the request picks one."
+    )
+
+    @model_validator(mode="after")
+    def _one_answer_or_turns(self) -> Self:
+        if self.turns and (given := self.given(*Answer.model_fields)):
+            raise ValueError(f"with 'turns', {given[0]!r} goes inside a turn")
+        return self
+
+    def answer_to(self, ask: Ask) -> Answer:
+        return self.turns[ask.turn] if self.turns else self
 
 
 class Framing(RequestSelector):
-    """Names the framing of responses whose type does not."""
+    """Names the framing of responses whose type does not. `none` says that they are no streams."""
 
-    framing: Annotated[FramingName, any_case(FramingName)]
+    framing: Annotated[NamedFraming, any_case(NamedFraming)]
+
+
+def _name_or_har(value: Any) -> Any:
+    if isinstance(value, dict):
+        return as_json(value)
+    if value is None or (isinstance(value, str) and value):
+        return value and str(value)
+    raise ValueError("should be the name of a HAR file")
 
 
 class Fixture(RequestSelector):
@@ -53,28 +110,69 @@ class Fixture(RequestSelector):
     events: Many[TimedMessage] | None = Field(None, description="The records to send.")
     file: Word | None = Field(None, description="A file with the stream's bytes.")
     llm: LlmAnswer | None = Field(None, description="A model's answer, sent a word an event.")
+    har: Annotated[str | dict[str, Any] | None, BeforeValidator(_name_or_har)] = Field(
+        None, description="A HAR file whose answers to play, or the HAR itself."
+    )
     status: Annotated[int, whole(200, 599)] = 200
     content_type: HeaderValue | None = None
+    response_headers: HeaderMap = Field({}, description="More headers to send; null removes one.")
     interval_ms: Millis = Field(0, description="The wait between events.")
     waits_ms: Many[Millis | None] | None = Field(
         None, description="The wait before each event in turn, in place of `intervalMs`."
     )
-    end: Annotated[_End, any_case(_End)] = "clean"
+    end: Annotated[FixtureEnd, any_case(FixtureEnd)] = "clean"
     on_reconnect: Annotated[_OnReconnect, any_case(_OnReconnect)] = "restart"
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        self.at_most_one("events", "file", "llm")
-        if not self.given("events", "file", "llm"):
-            raise ValueError("a fixture needs one of: events, file, llm")
+        self.at_most_one(*_SOURCES)
+        if not self.given(*_SOURCES):
+            raise ValueError(f"a fixture needs one of: {', '.join(_SOURCES)}")
+        for saved in ("status", "content_type"):
+            self.at_most_one("har", saved)
         return self
+
+    @property
+    def source_key(self) -> str:
+        return self.given(*_SOURCES)[0]
+
+    def read(self, read_file: ReadFile) -> FixtureFile | None:
+        """The file that it plays, if any. Raises LookupError, with a message, as the reader may."""
+        if self.file is not None:
+            file = read_file(self.file)
+            _refuse_recordings(self.file, file.data)
+            return file
+        if self.har is None:
+            return None
+        name = self.har if isinstance(self.har, str) else ""
+        file = read_file(name) if name else FixtureFile(b"", shared=True)
+        if file.har is None:
+            source = self.har if isinstance(self.har, dict) else file.data
+            try:
+                file.har = read_har(source, partial(_read_attached, read_file, name))
+            except ValueError as error:
+                raise LookupError(f"{name!r} {error}" if name else str(error)) from None
+        return file
+
+    def portable(self, file: FixtureFile | None) -> dict[str, Any]:
+        """Its keys for a frozen profile, which holds any file that --fixtures does not."""
+        keys = self.document()
+        if file is None or file.shared:
+            return keys
+        if self.har is not None and file.har is not None:
+            return keys | {"har": file.har.document()}
+        framing = self.framing_for(Request("GET", "/"))
+        del keys["file"]
+        keys["contentType"] = self.content_type or FRAMERS[framing].content_type
+        pieces = pieces_of(framing, file.data)
+        keys["events"] = [exact_keys(piece) for piece in pieces if piece is not None]
+        return keys
 
     def framing_for(self, request: Request) -> FramingName:
         if self.content_type is not None:
             return framing_of(self.content_type, request.path) or self._framing_of_source()
-        # Gemini answers with a JSON array unless it is asked for SSE.
-        if self.llm and self.llm.dialect == "gemini" and request.query.get("alt") != ["sse"]:
-            return framing_of("application/json", request.path) or "sse"
+        if self.llm is not None:
+            return LLM_DIALECTS[self.llm.dialect].framing(request.path, request.query)
         return framing_of_file(self.file or "")
 
     def _framing_of_source(self) -> FramingName:
@@ -82,67 +180,46 @@ class Fixture(RequestSelector):
             return "json-array"
         return framing_of_file(self.file or "")
 
-    @property
-    def headers(self) -> dict[str, str]:
-        return LLM_DIALECTS[self.llm.dialect].headers if self.llm else {}
+    def script(
+        self,
+        framing: FramingName,
+        saved: bytes | None,
+        saved_waits_ms: Sequence[float] = (),
+        ask: Ask = _FIRST_TURN,
+    ) -> Script:
+        """The stream to play: the `saved` bytes of a file or a HAR, or else its own messages."""
+        waits: Sequence[float | None] = () if self.given("interval_ms") else saved_waits_ms
+        if self.events:
+            waits = [event.wait_ms for event in self.events]
 
-    def script(self, framing: FramingName, file: bytes | None) -> "Script":
-        waits: list[float | None] = []
-        if file is not None:
-            ends = [0, *(end for end, _ in _events(framing, file))][:-1]
-            pieces = [file[a:b] for a, b in zip(ends, [*ends[1:], None], strict=False)] or [file]
-        elif self.llm is not None:
-            messages = LLM_DIALECTS[self.llm.dialect].answer(self.llm)
-            pieces = FRAMERS[framing].spell_stream([*messages])
-        else:
-            pieces = FRAMERS[framing].spell_stream([*(self.events or ())])
-            waits = [event.wait_ms for event in self.events or ()]
-        waits = self.waits_ms or waits
-        steps = []
-        for place, piece in enumerate(pieces):
-            wait = waits[place] if place < len(waits) else None
-            steps.append(Step(self.interval_ms * bool(place) if wait is None else wait, piece))
-        return Script(framing, steps)
+        def pieces() -> Iterable[bytes | None]:
+            if saved is not None:
+                return pieces_of(framing, saved)
+            return FRAMERS[framing].spell_lazily(self._messages(ask))
 
+        return Script(framing, pieces, self.waits_ms or waits, self.interval_ms)
 
-class Step(NamedTuple):
-    wait_ms: float
-    data: bytes
+    def _messages(self, ask: Ask) -> Iterable[Message]:
+        if self.llm is None:
+            return self.events or ()
+        return LLM_DIALECTS[self.llm.dialect].answer(self.llm.answer_to(ask), ask)
 
 
-def _events(framing: FramingName, data: bytes) -> list[tuple[int, str | None]]:
-    """Where each event ends, and its id."""
-    framer = FRAMERS[framing]()
-    records = framer.feed(data) + framer.finish()
-    ends = accumulate(len(record.lead) + len(record.raw) for record in records)
-    return [(end, r.id) for end, r in zip(ends, records, strict=True) if r.name is not None]
+def _refuse_recordings(name: str, data: bytes) -> None:
+    """A recording of whole requests holds no event, so it would play as an empty stream."""
+    if framing_of_file(name) == "ndjson":
+        return
+    start = data[:4096]
+    if name.lower().endswith(".har") or _HAR_START.match(start):
+        raise LookupError(f"{name!r} is a HAR, not one stream's bytes; write 'har' for 'file'")
+    if _CASSETTE_START.match(start):
+        raise LookupError(
+            f"{name!r} is a cassette, not one stream's bytes; save one response's body as a file,"
+            " or record with --record-har and name that file with 'har'"
+        )
 
 
-@dataclass
-class Script:
-    """A fixture's bytes and their pace."""
-
-    framing: FramingName
-    steps: list[Step]
-
-    @cached_property
-    def _events(self) -> list[tuple[int, str | None]]:
-        return _events(self.framing, b"".join(step.data for step in self.steps))
-
-    def events_up_to(self, event_id: str | None) -> int:
-        """How many events a client has had whose last id is this; 0 if no event has it."""
-        ids = [found for _, found in self._events]
-        return len(ids) - ids[::-1].index(event_id) if event_id and event_id in ids else 0
-
-    def after(self, events: int) -> list[Step] | None:
-        """What is left to send after so many events; None if no event is."""
-        if not events:
-            return self.steps
-        if events >= len(self._events):
-            return None
-        offset = self._events[events - 1][0]
-        ends = list(accumulate(len(step.data) for step in self.steps))
-        place = bisect_right(ends, offset)
-        wait_ms, data = self.steps[place]
-        rest = FRAMERS[self.framing].resumed(data[offset - ends[place] :])
-        return [Step(wait_ms, rest), *self.steps[place + 1 :]]
+def _read_attached(read_file: ReadFile, har_name: str, name: str) -> bytes:
+    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", name):
+        raise LookupError(f"{name[:200]!r} is not in the HAR's own folder")
+    return read_file(posixpath.join(posixpath.dirname(har_name), name)).data

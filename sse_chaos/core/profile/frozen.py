@@ -15,10 +15,8 @@ import yaml
 from sse_chaos.core.choosing.firing import Firing, Pin
 from sse_chaos.core.choosing.history import History
 from sse_chaos.core.faults.inject import Inject
-from sse_chaos.core.framing import FRAMERS
 from sse_chaos.core.framing.message import exact_keys
-from sse_chaos.core.profile import FixtureFile, Profile, ProfileLimits
-from sse_chaos.core.profile.fixture import Fixture
+from sse_chaos.core.profile import Profile, ProfileLimits
 from sse_chaos.core.rules.rule import Moment, Rule, TriggerRule
 from sse_chaos.core.rules.selectors import Request, RequestSelector, url_matches
 from sse_chaos.core.values import Model, Plain, as_json
@@ -110,7 +108,7 @@ class Freezer:
             rules.append(rule | {"attempt": attempt} | ({} if nth is None else {"onNth": nth}))
         kept = {
             "claim": profile.claim,
-            "fixtures": [_portable(fixture, file) for fixture, file in profile.fixtures],
+            "fixtures": [fixture.portable(file) for fixture, file in profile.fixtures],
             "framings": [framing.document() for framing in profile.framings],
         }
         wait = {} if settle_ms is None else {"settleMs": settle_ms}
@@ -212,18 +210,6 @@ def _check_fits(document: Keys, limits: ProfileLimits) -> None:
     parts: list[Keys] = [document | {"rules": []}, *document["rules"]]
     if any(size > limits.size for size in accumulate(len(json.dumps(part)) for part in parts)):
         raise FreezeError("too_large", message.format("--max-profile-size"))
-
-
-def _portable(fixture: Fixture, file: FixtureFile | None) -> dict[str, Any]:
-    """A file beside the profile would not be found from a frozen one, so its bytes go inside."""
-    keys = fixture.document()
-    if file is None or file.shared:
-        return keys
-    framing = fixture.framing_for(Request("GET", "/"))
-    del keys["file"]
-    keys["contentType"] = fixture.content_type or FRAMERS[framing].content_type
-    keys["events"] = [exact_keys(step.data) for step in fixture.script(framing, file.data).steps]
-    return keys
 
 
 class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]

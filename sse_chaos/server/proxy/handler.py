@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from contextlib import ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -13,22 +13,20 @@ from multidict import CIMultiDict
 from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.choosing.ruleset import Choice
 from sse_chaos.core.dialects import framing_of
-from sse_chaos.core.framing import FRAMERS, FramingName
+from sse_chaos.core.framing import FramingName
 from sse_chaos.core.rules.plan import SETTLE_MS
 from sse_chaos.core.rules.request_plan import RequestPlan, Response
 from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
 from sse_chaos.core.stream.actions import End
-from sse_chaos.core.values import Ending
 from sse_chaos.server.capture.capture import KEPT_BODY
 from sse_chaos.server.capture.exchange import EndedBy, Exchange
-from sse_chaos.server.capture.recorder import Recorder
+from sse_chaos.server.capture.recording import Recorder, open_recorders
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.proxy import headers
 from sse_chaos.server.proxy.delivery import Delivery, PlainDelivery, ReadAhead
-from sse_chaos.server.proxy.playback import played
+from sse_chaos.server.proxy.playback import Played, fixture_answer
 from sse_chaos.server.proxy.redirects import point_back
 from sse_chaos.server.proxy.reply import AnswerFault, Reply
-from sse_chaos.server.scopes.fixtures import Playback
 from sse_chaos.server.scopes.registry import DEFAULT, Scopes
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.scopes.tags import HEADER, Tagged
@@ -45,7 +43,6 @@ from sse_chaos.server.transport.messages import (
 from sse_chaos.server.transport.round_trip import Outgoing
 from sse_chaos.server.transport.source import (
     Answer,
-    BrokenSourceError,
     Chunks,
     Generated,
     Source,
@@ -65,21 +62,23 @@ class Shared:
     settings: Settings
     scopes: Scopes
     upstreams: Upstreams
-    recorder: Recorder | None
+    recorders: list[Recorder]
     read_ahead: ReadAhead = field(default_factory=ReadAhead)
     _kept_open: set[asyncio.Task[bool]] = field(default_factory=set)
 
     @classmethod
     @asynccontextmanager
     async def opened(cls, settings: Settings, scopes: Scopes) -> AsyncIterator[Self]:
-        recorder = Recorder(settings.record) if settings.record else None
+        recorders = open_recorders(settings)
         with closing(Upstreams(settings)) as upstreams:
-            shared = cls(settings, scopes, upstreams, recorder)
+            shared = cls(settings, scopes, upstreams, recorders)
             try:
                 yield shared
             finally:
                 for waiting in shared._kept_open:
                     waiting.cancel()
+                for recorder in recorders:
+                    recorder.close()
 
     def keep_open(self, source: Source, ms: float, scope: Scope) -> None:
         """Goes on reading a source whose answer has ended, for so long or until its scope ends."""
@@ -206,8 +205,8 @@ class RequestHandler:
             await self._answer_with(self._plan.response, "fault")
         elif self._request.preflight and self._owns_preflight():
             await self._answer_with(_PREFLIGHT_ANSWER, "upstream")
-        elif playback := self._find_playback():
-            await self._play(playback)
+        elif played := await self._ask_fixtures():
+            await self._send_fixture(*played)
         elif upstream := self._incoming.upstream or self._shared.upstreams.serving(
             self._request.path
         ):
@@ -267,21 +266,11 @@ class RequestHandler:
         self._exchange.close(by)
         await self._deliver(answer, answer.headers, None)
 
-    def _find_playback(self) -> Playback | None:
+    async def _ask_fixtures(self) -> Played | None:
         seen = headers.edit(self._incoming.headers.copy(), self._plan.request_headers)
         request = replace(self._request, headers=headers.by_name(seen))
-        return self._scope.fixtures.playback(request, seen.get("Last-Event-ID"), self._exchange)
-
-    async def _play(self, playback: Playback) -> None:
-        fixture = playback.fixture
-        content_type = fixture.content_type or FRAMERS[playback.framing].content_type
-        given: dict[str, str | None] = {"Content-Type": content_type, **fixture.headers}
-        if playback.steps is None:
-            await self._send_fixture(204, [], None, b"")
-        else:
-            await self._send_fixture(
-                fixture.status, list(given.items()), playback.framing, played(playback)
-            )
+        read_body = partial(self._read_body, SELECTED_BODY)
+        return await fixture_answer(self._scope.fixtures, request, self._exchange, read_body)
 
     async def _send_fixture(
         self,
@@ -292,9 +281,8 @@ class RequestHandler:
     ) -> None:
         await self._read_body(KEPT_BODY + 1)
         answer = self._own_answer(status, given, body)
-        head = self._for_client(answer, None)
+        head = self._for_client(answer, None, self._tagged.prefix)
         if framing is not None and has_body(self._request.method, status):
-            head["Cache-Control"] = "no-cache"
             await self._deliver(answer, head, framing)
         else:
             await self._deliver(answer, head, None)
@@ -312,10 +300,19 @@ class RequestHandler:
         framing = self._framing(answer)
         if framing is not None and (encoding := headers.encoding_of(answer.headers)) != "identity":
             answer.body = Inflated(answer.body, encoding)
-        if framing is not None and shared.recorder is not None:
-            watcher = _Recording(shared.recorder, request, framing, answer)
-            answer.body = Watched(answer.body, watcher)
-        await self._deliver(answer, self._for_client(answer, upstream), framing)
+        if shared.recorders and answer.status != 101:
+            self._record(answer, upstream, framing)
+        head = self._for_client(answer, upstream, self._tagged.prefix)
+        await self._deliver(answer, head, framing)
+
+    def _record(self, answer: Answer, upstream: Upstream, framing: FramingName | None) -> None:
+        """A recording names no scope, so that any scope can play it."""
+        request = self._request
+        url = f"{self._incoming.scheme}://{request.host}{request.target}"
+        unscoped = replace(answer, headers=self._for_client(answer, upstream, ""))
+        for recorder in self._shared.recorders:
+            if watcher := recorder.watch(request, url, unscoped, framing):
+                answer.body = Watched(answer.body, watcher)
 
     async def _pass_untouched(self, upstream: Upstream) -> None:
         """For a host that is only let through: the request has no scope, and meets no fault."""
@@ -338,10 +335,10 @@ class RequestHandler:
         request = Outgoing(self._request.method, target, sent, body, self._reply.inform)
         return await self._shared.upstreams.send(upstream, request, self._incoming.connection)
 
-    def _for_client(self, answer: Answer, sender: Upstream | None) -> Headers:
+    def _for_client(self, answer: Answer, sender: Upstream | None, prefix: str) -> Headers:
         head = headers.for_client(answer)
         if "Location" in head and self._incoming.upstream is None:
-            others, prefix = self._shared.upstreams.all, self._tagged.prefix
+            others = self._shared.upstreams.all
             head["Location"] = point_back(head["Location"], sender, others, self._incoming, prefix)
         return head
 
@@ -355,6 +352,8 @@ class RequestHandler:
         if answer.status >= 300:
             return framing_of(content_type, "")  # an error's JSON is no array of events
         named = self._scope.fixtures.framing_named_for(self._request)
+        if named == "none":
+            return None
         return named or framing_of(content_type, self._request.path)
 
     async def _deliver(self, answer: Answer, head: Headers, framing: FramingName | None) -> None:
@@ -413,26 +412,3 @@ def _note_ending(exchange: Exchange, end: End) -> None:
     if exchange.framing is not None or end.by_fault:
         exchange.ending = end.how
     exchange.close("fault" if end.by_fault else "upstream" if end.how == "clean" else "error")
-
-
-class _Recording:
-    def __init__(
-        self, recorder: Recorder, request: Request, framing: FramingName, answer: Answer
-    ) -> None:
-        self._queue: asyncio.Queue[bytes | Ending | None] = asyncio.Queue()
-        self.receive: Any = self._queue.put_nowait
-        self.finish: Any = self._queue.put_nowait
-        content_type = answer.headers.get("Content-Type", "")
-        chunks = recorder.recorded(self._chunks(), request, framing, answer.status, content_type)
-        self._task = asyncio.create_task(self._run(chunks))
-
-    async def _chunks(self) -> Chunks:
-        while isinstance(data := await self._queue.get(), bytes):
-            yield data
-        if data == "abort":
-            raise BrokenSourceError(data)
-
-    async def _run(self, chunks: Chunks) -> None:
-        with suppress(BrokenSourceError):
-            async for _ in chunks:
-                pass

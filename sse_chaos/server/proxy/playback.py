@@ -1,30 +1,190 @@
-"""Plays a fixture's bytes at their pace."""
+"""Makes a fixture's answer to one request, and plays its bytes at their pace."""
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
 
+from sse_chaos.core.dialects import LLM_DIALECTS, Ask
+from sse_chaos.core.framing import FRAMERS, FramingName
+from sse_chaos.core.framing.message import compact_json
+from sse_chaos.core.framing.record import NOT_JSON
+from sse_chaos.core.profile.fixture import FixtureEnd, LlmAnswer
+from sse_chaos.core.profile.script import Script, Step, slices
+from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
 from sse_chaos.core.stream.inbox import SLICE
-from sse_chaos.server.scopes.fixtures import Playback
-from sse_chaos.server.transport.source import BrokenSourceError
+from sse_chaos.server.capture.exchange import Exchange
+from sse_chaos.server.errors import HttpError
+from sse_chaos.server.pacing import paced
+from sse_chaos.server.scopes.fixtures import ActiveFixture, Fixtures
+from sse_chaos.server.transport.source import BrokenSourceError, Chunks
+
+HeaderPairs = Sequence[tuple[str, str | None]]  # None removes one of the proxy's own headers
+
+_JSON: HeaderPairs = [("Content-Type", "application/json")]
 
 
-async def played(playback: Playback) -> AsyncGenerator[bytes]:
+class Played(NamedTuple):
+    """A fixture's answer. With a framing it is a stream, and rules on events apply to it."""
+
+    status: int
+    headers: HeaderPairs
+    framing: FramingName | None
+    body: bytes | Chunks
+
+
+async def fixture_answer(
+    fixtures: Fixtures,
+    request: Request,
+    exchange: Exchange,
+    read_body: Callable[[], Awaitable[bytes]],
+) -> Played | None:
+    """None if no fixture matches. `read_body` is called only if the answer depends on the body."""
+    active = fixtures.choose(request)
+    if active is None:
+        return None
+    if active.fixture.llm is not None or active.fixture.har is not None:
+        request.body = await read_body()
+    named = fixtures.framing_named_for(request)
+    return await _Playback(active, request, exchange, None if named == "none" else named).answer()
+
+
+class _Playback:
+    """One request, and the fixture that was chosen for it."""
+
+    def __init__(
+        self,
+        active: ActiveFixture,
+        request: Request,
+        exchange: Exchange,
+        named_framing: FramingName | None,
+    ) -> None:
+        self._active = active
+        self._fixture = active.fixture
+        self._request = request
+        self._exchange = exchange
+        self._named_framing = named_framing
+
+    async def answer(self) -> Played:
+        if self._fixture.har is not None:
+            return await self._from_har()
+        if self._fixture.llm is not None:
+            return await self._from_llm(self._fixture.llm)
+        return await self._own_stream(Ask(), {})
+
+    async def _from_llm(self, llm: LlmAnswer) -> Played:
+        dialect, request = LLM_DIALECTS[llm.dialect], self._request
+        ask = dialect.read(request.path, request.json) or Ask()
+        if llm.turns is None:
+            ask = ask._replace(turn=0)
+        elif request.json is NOT_JSON and len(request.body) >= SELECTED_BODY:
+            limit = f"{SELECTED_BODY >> 20} MiB"
+            return self._refusal(llm, 413, f"a fixture with turns reads bodies of up to {limit}")
+        elif ask.turn >= len(llm.turns):
+            asked = f"the conversation asks for turn {ask.turn + 1}"
+            last = f"the last of the fixture's turns is turn {len(llm.turns)}"
+            return self._refusal(llm, 400, f"{asked}, but {last}")
+        if ask.stream:
+            return await self._own_stream(ask, dialect.headers)
+        body = _json(dialect.json_answer(llm.answer_to(ask), ask))
+        return self._plain(self._fixture.status, _JSON, body, self._fixture.end)
+
+    def _refusal(self, llm: LlmAnswer, status: int, message: str) -> Played:
+        """An error in the provider's shape, so that its SDK shows the message."""
+        self._exchange.error = message
+        error = LLM_DIALECTS[llm.dialect].http_error(status, f"sse-chaos: {message}")
+        return Played(status, _JSON, None, _json(error))
+
+    async def _from_har(self) -> Played:
+        fixture, request = self._fixture, self._request
+        saved = self._active.next_saved(request)
+        asked = f"{request.method} {request.path[:500]}"
+        if saved is None:
+            message = f"every answer to {asked} in the HAR has been played, and none had this body"
+            raise HttpError(502, "har_exhausted", message)
+        if saved.body is None:
+            raise HttpError(
+                502,
+                "har_without_body",
+                f"the HAR has {asked}, but not its answer's body; browsers leave out a stream that"
+                " is open or cut, so record it with --record-har",
+            )
+        end = fixture.end if fixture.given("end") else saved.end
+        framing = (self._named_framing if saved.status < 300 else None) or saved.framing
+        if framing is None:
+            return self._plain(saved.status, saved.headers, saved.body, end)
+        script = fixture.script(framing, saved.body, saved.waits_ms)
+        return await self._stream(saved.status, saved.headers, script, end, saved)
+
+    async def _own_stream(self, ask: Ask, headers: dict[str, str]) -> Played:
+        fixture, file = self._fixture, self._active.file
+        framing = self._named_framing or fixture.framing_for(self._request)
+        content_type = fixture.content_type or FRAMERS[framing].content_type
+        script = fixture.script(framing, file.data if file else None, ask=ask)
+        head = [("Content-Type", content_type), *headers.items()]
+        queue = (self._request.target, ask.turn)
+        return await self._stream(fixture.status, head, script, fixture.end, queue)
+
+    def _plain(self, status: int, headers: HeaderPairs, body: bytes, end: FixtureEnd) -> Played:
+        whole = end in ("clean", "open")  # only a stream stays open
+        sent = body if whole else _played([Step(0, body)], end)
+        return Played(status, self._with_own(headers), None, sent)
+
+    async def _stream(
+        self, status: int, headers: HeaderPairs, script: Script, end: FixtureEnd, queue: Hashable
+    ) -> Played:
+        offset: int | None = 0
+        if self._fixture.on_reconnect == "last-event-id":
+            offset = await _resume_at(script, 0, self._request.headers.get("last-event-id"))
+        elif self._fixture.on_reconnect == "continue":
+            offset = await _resume_at(script, self._active.join_queue(queue, self._exchange), None)
+        if offset is None:
+            return Played(204, [], None, b"")
+        head = self._with_own([*headers, ("Cache-Control", "no-cache")])
+        return Played(status, head, script.framing, _played(script.after(offset), end))
+
+    def _with_own(self, headers: HeaderPairs) -> HeaderPairs:
+        own = self._fixture.response_headers
+        replaced = {name.lower() for name in own}
+        return [*(pair for pair in headers if pair[0].lower() not in replaced), *own.items()]
+
+
+def _json(value: Any) -> bytes:
+    return compact_json(value).encode()
+
+
+async def _resume_at(script: Script, taken: int, last_id: str | None) -> int | None:
+    """The offset after `taken` events, or after the last with that id. None if no event follows."""
+    if not taken and not last_id:
+        return 0
+    count = found = last = 0
+    async for ends in paced(script.event_ends()):
+        for last, event in ends:
+            count += 1
+            if count <= taken or (last_id and event.id == last_id):
+                found = last
+    return None if found and found == last else found
+
+
+async def _played(steps: Iterable[Step], end: FixtureEnd) -> Chunks:
     """Steps with no wait between them come as one chunk."""
     due = time.monotonic()
     ready = bytearray()
-    for wait_ms, data in playback.steps or ():
-        if ready and (wait_ms or len(ready) >= SLICE):
+    async for wait_ms, data in paced(steps):
+        if ready and wait_ms:
             yield bytes(ready)
             ready.clear()
         if wait_ms:
             due += wait_ms / 1000
             await asyncio.sleep(due - time.monotonic())
-        ready += data
+        for part in slices(data):
+            if len(ready) >= SLICE:
+                yield bytes(ready)
+                ready.clear()
+            ready += part
     if ready:
         yield bytes(ready)
-    match playback.fixture.end:
-        case "open":
-            await asyncio.Future()
-        case "abort" | "reset" as how:
-            raise BrokenSourceError("the fixture ends so", how)
+    if end == "open":
+        await asyncio.Future()
+    elif end != "clean":
+        raise BrokenSourceError("the fixture ends so", end)

@@ -1,75 +1,82 @@
-"""A scope's fixtures at work: which one answers a request, from where, and at what pace."""
+"""A scope's fixtures at work: which one answers a request, and what each has played so far."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from sse_chaos.core.framing import FramingName
-from sse_chaos.core.profile import FixtureFile, Profile
-from sse_chaos.core.profile.fixture import Fixture, Script, Step
+from sse_chaos.core.profile import Profile
+from sse_chaos.core.profile.fixture import Fixture, FixtureFile, NamedFraming
+from sse_chaos.core.profile.har import SavedAnswer, digest_of
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.server.capture.exchange import Exchange
 
 
-class Playback(NamedTuple):
-    fixture: Fixture
-    framing: FramingName
-    steps: list[Step] | None  # None: nothing is left
-
-
 @dataclass
-class _InUse:
+class ActiveFixture:
+    """One fixture and its counts in one scope. Its file is shared with the other scopes."""
+
     fixture: Fixture
     file: FixtureFile | None
+    max_queues: int
     requests: int = 0
-    scripts: dict[FramingName, Script] = field(default_factory=dict)
-    # For `continue`, by URL: the events taken before the latest request, and that request.
-    queues: dict[str, tuple[int, Exchange]] = field(default_factory=dict)
+    _played: set[SavedAnswer] = field(default_factory=set)
+    # For `continue`: the events taken before the latest request, and that request.
+    _queues: dict[Hashable, tuple[int, Exchange]] = field(default_factory=dict)
+
+    def saved_answers(self, request: Request) -> list[SavedAnswer]:
+        return self.file.har.answers_to(request) if self.file and self.file.har else []
+
+    def has_answer(self, request: Request) -> bool:
+        """False if it plays a HAR in which the method and URL are not found."""
+        return self.fixture.har is None or bool(self.saved_answers(request))
+
+    def next_saved(self, request: Request) -> SavedAnswer | None:
+        """Answers to an equal body come first, and their last repeats. Otherwise the next one."""
+        answers, digest = self.saved_answers(request), digest_of(request.body)
+        equal = [answer for answer in answers if answer.request_digest == digest]
+        for answer in equal or answers:
+            if answer not in self._played:
+                self._played.add(answer)
+                return answer
+        return equal[-1] if equal else None
+
+    def join_queue(self, queue: Hashable, exchange: Exchange) -> int:
+        """How many events the earlier requests to this queue have taken."""
+        taken = 0
+        if queue in self._queues:
+            before, previous = self._queues.pop(queue)
+            taken = before + previous.counts.events_taken
+        self._queues[queue] = (taken, exchange)
+        if len(self._queues) > self.max_queues:
+            del self._queues[next(iter(self._queues))]
+        return taken
 
 
 class Fixtures:
+    """The fixtures and the named framings of one scope."""
+
     def __init__(self, profile: Profile, max_queues: int) -> None:
-        self._in_use = [_InUse(fixture, file) for fixture, file in profile.fixtures]
+        self._active = [ActiveFixture(*pair, max_queues) for pair in profile.fixtures]
         self._framings = profile.framings
-        self._max_queues = max_queues
         selectors = [*(fixture for fixture, _ in profile.fixtures), *profile.framings]
         self.reads_body = any(selector.reads_body for selector in selectors)
 
-    def framing_named_for(self, request: Request) -> FramingName | None:
+    def framing_named_for(self, request: Request) -> NamedFraming | None:
         return next((f.framing for f in self._framings if f.selects_request(request)), None)
 
     def may_answer(self, request: Request) -> bool:
-        """For the request that a preflight announces."""
-        return any(in_use.fixture.selects_url(request) for in_use in self._in_use)
+        """True if a fixture could answer the request that a preflight announces."""
+        return any(a.fixture.selects_url(request) and a.has_answer(request) for a in self._active)
 
-    def playback(
-        self, request: Request, last_event_id: str | None, exchange: Exchange
-    ) -> Playback | None:
+    def choose(self, request: Request) -> ActiveFixture | None:
         """The first fixture that matches. Each one counts the request, whichever answers."""
-        matching = [in_use for in_use in self._in_use if in_use.fixture.selects_request(request)]
-        for in_use in matching:
-            in_use.requests += 1
-        for in_use in matching:
-            fixture = in_use.fixture
-            if fixture.attempt is None or in_use.requests in fixture.attempt:
-                framing = self.framing_named_for(request) or fixture.framing_for(request)
-                if framing not in in_use.scripts:
-                    data = in_use.file.data if in_use.file else None
-                    in_use.scripts[framing] = fixture.script(framing, data)
-                script = in_use.scripts[framing]
-                skipped = 0
-                if fixture.on_reconnect == "last-event-id":
-                    skipped = script.events_up_to(last_event_id)
-                elif fixture.on_reconnect == "continue":
-                    skipped = self._take_turn(in_use, request.target, exchange)
-                return Playback(fixture, framing, script.after(skipped))
+        matching = [
+            active
+            for active in self._active
+            if active.fixture.selects_request(request) and active.has_answer(request)
+        ]
+        for active in matching:
+            active.requests += 1
+        for active in matching:
+            if active.fixture.attempt is None or active.requests in active.fixture.attempt:
+                return active
         return None
-
-    def _take_turn(self, in_use: _InUse, url: str, exchange: Exchange) -> int:
-        taken = 0
-        if url in in_use.queues:
-            before, previous = in_use.queues.pop(url)
-            taken = before + previous.counts.events_taken
-        in_use.queues[url] = (taken, exchange)
-        if len(in_use.queues) > self._max_queues:
-            del in_use.queues[next(iter(in_use.queues))]
-        return taken

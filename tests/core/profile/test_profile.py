@@ -29,6 +29,9 @@ def errors(text, **limits):
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.encode("utf-16-le"),
+        CLEAN.encode("utf-16-be"),
+        CLEAN.encode("utf-32"),
+        CLEAN.encode("utf-32-be"),
         codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be"),
         CLEAN.replace("\n", "\r\n").encode(),
         f"%YAML 1.2\n--- # a\n# b\n{CLEAN}...\n".encode(),
@@ -118,6 +121,13 @@ def test_the_grouped_form_means_what_the_rules_do():
     assert meaning({"sse": grouped}) == meaning({"rules": rules})
 
 
+def test_chaos_makers_empty_sections_load():
+    text = (
+        b"network: {failures: []}\nui: {}\nwebsocket:\ngroups: []\nsse: {drops: [{}], closes: []}"
+    )
+    assert list(parse_profile(text).rules) == ["drop-1"]
+
+
 def test_extends_starts_from_a_ready_profile():
     name = next(iter(ready_profiles()))
     base = load_profile(name)
@@ -158,7 +168,11 @@ def test_extends_starts_from_a_ready_profile():
             "sse:\n  drops:\n  - probabilty: 1",
             "profile:3: sse.drops[0].probabilty: unknown key; did you mean 'probability'?",
         ),
-        ("network: {}", "the section 'network' is not supported; use rules with"),
+        ("network: {aborts: [{}]}", "the section 'network' is not supported; use rules with"),
+        ("sse: {drops: [{matcher: a}]}", "'matcher' is not supported; write that matcher's"),
+        ("sse: {closes: [{group: a}]}", "'group' is not supported; leave it out"),
+        ("rules: [{fault: drop, matcher: a}]", "'matcher' is not supported"),
+        (b"claim: \xed\xa0\xbd", "half of a surrogate pair"),
         ("extends: nothing-like-it", "no ready profile is named"),
         ("fixtures: [{urlPattern: /a}]", "needs one of: events, file, llm"),
         ("fixtures: [{file: a.sse}]", "only if the proxy has --fixtures"),

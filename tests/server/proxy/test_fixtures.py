@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from sse_chaos.core.framing.sse import SseFramer
+from sse_chaos.core.stream.inbox import SLICE
 from sse_chaos.profiles import load_profile
 from tests.support import raw
 from tests.support.offline import tokens
@@ -132,3 +134,48 @@ async def test_a_recording_cut_short_by_a_crash_still_plays(serve, upstream, tmp
     for length in range(text.index("waitsMs:") + len("waitsMs:"), len(text)):
         path.write_text(text[:length])
         assert load_profile(path).fixtures[0][1].data == tokens(1, 2)
+
+
+async def test_has_headers_picks_rules_and_fixtures(start_proxy):
+    fixtures = [{"hasHeaders": {"Last-Event-ID": "*"}, "events": THREE[2:]}, {"events": THREE}]
+    rules = [
+        {"fault": "respond", "status": 401, "hasHeaders": {"Authorization": "Bearer old"}},
+        {"fault": "drop", "onNth": 1, "hasHeaders": {"Last-Event-ID": None}},
+    ]
+    proxy = await start_proxy(profile={"fixtures": fixtures, "rules": rules})
+    assert (await proxy.fetch(headers={"authorization": "Bearer old"})).status == 401
+    assert (await proxy.fetch(headers={"Authorization": "Bearer new"})).body == numbered(2, 3)
+    assert (await proxy.fetch(headers={"Last-Event-ID": "2"})).body == numbered(3)
+
+
+async def test_scopes_share_a_file_until_it_changes(start_proxy, tmp_path):
+    (tmp_path / "a.sse").write_bytes(numbered(1))
+    proxy = await start_proxy(fixtures=tmp_path)
+
+    async def file_of(scope):
+        await proxy.put(scope=scope, fixtures=[{"file": "a.sse"}])
+        return proxy.inside.scopes.get(scope).profile.fixtures[0][1].data
+
+    assert await file_of("a") is await file_of("b")
+    (tmp_path / "a.sse").write_bytes(numbered(1, 2))
+    assert await file_of("c") == numbered(1, 2)
+    assert (await proxy.fetch("/__chaos/s/a/")).body == numbered(1)
+
+
+async def test_a_file_is_framed_only_as_far_as_it_is_sent(start_proxy, tmp_path, monkeypatch):
+    (tmp_path / "a.sse").write_bytes(numbered(1) * (256 << 10))
+    fixture = {"file": "a.sse", "intervalMs": 60_000}
+    proxy = await start_proxy(profile={"fixtures": [fixture]}, fixtures=tmp_path)
+    fed, feed = [], SseFramer.feed
+    monkeypatch.setattr(SseFramer, "feed", lambda f, data: fed.append(len(data)) or feed(f, data))
+    (await (await proxy.open()).read_until(numbered(1))).close()
+    assert 0 < sum(fed) <= 2 * SLICE
+
+
+@pytest.mark.parametrize("last", [1, 2500, 4999])
+async def test_a_long_file_resumes_anywhere(start_proxy, tmp_path, last):
+    (tmp_path / "a.sse").write_bytes(numbered(*range(5001)) + b": tail\n")
+    fixture = {"file": "a.sse", "onReconnect": "last-event-id"}
+    proxy = await start_proxy(profile={"fixtures": [fixture]}, fixtures=tmp_path)
+    response = await proxy.fetch(headers={"Last-Event-ID": last})
+    assert response.body == numbered(*range(last + 1, 5001)) + b": tail\n"

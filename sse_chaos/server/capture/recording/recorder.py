@@ -1,0 +1,65 @@
+"""What both kinds of recording share. If the disk fails, a recording stops and no stream does."""
+
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+
+from sse_chaos.core.framing import FRAMERS, FramingName
+from sse_chaos.core.rules.selectors import Request
+from sse_chaos.core.values import MAX_MS
+from sse_chaos.server.capture.redaction import Redaction
+from sse_chaos.server.transport.source import Answer, Watcher
+
+logger = logging.getLogger("sse_chaos")
+
+# It has a secret's name, but a client cannot go on without it, and MCP forbids its use as a login.
+SESSION_HEADER = "mcp-session-id"
+
+
+class Recorder(ABC):
+    """Is shown the head of every upstream answer, and watches the bodies that it wants."""
+
+    def __init__(self, place: Path, secret_names: Sequence[str]) -> None:
+        self.place = place
+        self.redaction = Redaction(secret_names)
+        self._unmasked = {SESSION_HEADER} - {name.strip().lower() for name in secret_names}
+        self._warned: set[str | None] = set()
+
+    @abstractmethod
+    def watch(
+        self, request: Request, url: str, answer: Answer, framing: FramingName | None
+    ) -> Watcher | None:
+        """`url` is the one that the client asked for. `framing` is None unless it is a stream."""
+
+    def close(self) -> None:  # noqa: B027
+        """Called when the proxy stops."""
+
+    def response_headers(self, answer: Answer) -> list[tuple[str, str]]:
+        """With credentials masked."""
+        return [
+            (name, value if name.lower() in self._unmasked else self.redaction.header(name, value))
+            for name, value in answer.headers.items()
+        ]
+
+    def warn(self, cause: str | None) -> None:
+        if cause not in self._warned:
+            self._warned.add(cause)
+            logger.warning("cannot record in %s: %s", self.place, cause)
+
+
+class Pace:
+    """Measures the wait before each event of one stream."""
+
+    def __init__(self, framing: FramingName) -> None:
+        self._framer = FRAMERS[framing]()
+        self._last = time.monotonic()
+
+    def waits_ms(self, data: bytes) -> list[int]:
+        """One for each event that these bytes complete."""
+        events = sum(record.name is not None for record in self._framer.feed(data))
+        if not events:
+            return []
+        before, self._last = self._last, time.monotonic()
+        return [min(round((self._last - before) * 1000), MAX_MS)] + [0] * (events - 1)
