@@ -11,6 +11,7 @@ from sse_chaos.demo.app import STATIC
 ROOT = Path(__file__).parents[2]
 FILES = sorted((ROOT / "configs").glob("*.yaml"))
 MANUAL = (ROOT / "docs" / "demo.md").read_text()
+RESUMING = {"Authorization": "Bearer old", "Last-Event-ID": "0"}
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
@@ -31,7 +32,9 @@ def test_a_ready_profile_fires_on_a_provider_stream_too(file, chaos):
     with contextlib.ExitStack() as streams:
         for _ in range(2):  # the second is the reconnect that `replay` waits for
             url = f"{chaos.url}/v1/messages"
-            streams.enter_context(httpx.stream("POST", url, trust_env=False, timeout=30))
+            stream = httpx.stream("POST", url, headers=RESUMING, trust_env=False, timeout=30)
+            with contextlib.suppress(httpx.NetworkError):  # some profiles fail the request itself
+                streams.enter_context(stream)
             chaos.wait_for(timeout=30)
         for rule in rules:
             chaos.wait_for(rule=rule["name"], timeout=30)

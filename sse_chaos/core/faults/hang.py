@@ -14,6 +14,8 @@ class Hang(RequestRule):
     fault: Literal["hang"] = "hang"
     ms: Millis | None = Field(None, description="How long; with none, until released.")
 
+    effect = "silences"
+
     def apply(self, plan: RequestPlan, draw: Draw) -> Resolved:
         plan.hang = Silence(self.ms)
         return {"ms": self.ms}

@@ -4,44 +4,12 @@ Nothing is parsed, so extensions, pings, close codes and messages of any size pa
 """
 
 import asyncio
-from contextlib import suppress
-
-import aiohttp
-from aiohttp.base_protocol import BaseProtocol
-from aiohttp.http import StreamWriter
 
 from sse_chaos.core.values import Ending
 from sse_chaos.server.transport.link import Link, dial
 from sse_chaos.server.transport.messages import Duplex
 
-__all__ = ["Side", "dial", "tunnel"]
-
-_BUFFER = 256 << 10
-
-
-class Side:
-    """Takes the place of aiohttp's WebSocket parser on one connection."""
-
-    def __init__(self, protocol: BaseProtocol) -> None:
-        loop = asyncio.get_running_loop()
-        self.reader = aiohttp.StreamReader(protocol, _BUFFER, loop=loop)
-        self.writer = StreamWriter(protocol, loop)
-
-    def feed_data(self, data: bytes) -> tuple[bool, bytes]:
-        self.reader.feed_data(data)
-        return False, b""
-
-    def feed_eof(self) -> None:
-        self.reader.feed_eof()
-
-    async def read(self) -> bytes:
-        with suppress(ConnectionError, RuntimeError):
-            return await self.reader.readany()
-        return b""
-
-    async def write(self, data: bytes) -> None:
-        with suppress(ConnectionError, RuntimeError):
-            await self.writer.write(data)
+__all__ = ["dial", "tunnel"]
 
 
 class _Reads:

@@ -86,9 +86,12 @@ def echoes(sock, request):
     sock.sendall(whole(b"|".join(lines)))
 
 
-def refuses(status, tls=False):
-    answer = whole(b"no", status=f"{status} No")
-    return Case(answer, {"status": status}, "POST", body=bytes(2 * MIB), tls=tls, times=5)
+def refuses(status, after=0, tls=False):
+    def behave(sock, request):
+        sock.makefile("rb").read(after)
+        sock.sendall(whole(b"no", status=f"{status} No"))
+
+    return Case(behave, {"status": status}, "POST", body=bytes(8 * MIB), tls=tls, times=5)
 
 
 def clean(body=b"ok", **more):
@@ -121,7 +124,7 @@ CASES = {
     ),
     "closes after each answer, unannounced": Case(whole(), clean(), times=20),
     "401 during an upload": refuses(401),
-    "413 during an upload": refuses(413),
+    "413 during an upload": refuses(413, after=MIB),
     "413 during an upload over TLS": refuses(413, tls=True),
     "request headers of any bytes, case and order": Case(
         echoes,
