@@ -27,6 +27,8 @@ def test_a_ready_profile_is_seeded_explained_and_not_tied_to_the_demo(file):
 def test_a_ready_profile_fires_on_a_provider_stream_too(file, chaos):
     text = "Voilà " + "one more word " * 10
     fixture = {"llm": {"dialect": "anthropic", "text": text}}
+    if file.stem == "idle-cut":
+        fixture["end"] = "open"
     rules = chaos.inject({"extends": file.stem, "fixtures": [fixture]})["rules"]
 
     with contextlib.ExitStack() as streams:

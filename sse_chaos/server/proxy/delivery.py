@@ -102,7 +102,8 @@ class Delivery:
             self._scope.steering.remove_stream(self)
             self._set_timer(inf, 0)
             self._read_ahead.total -= self._queued
-            self._stream.close()
+            for log in self._stream.close():
+                self._scope.note(log, self._exchange)
 
     def trigger(self, choice: Choice) -> bool:
         taken = not self._ended.done() and self._stream.trigger(choice, time.monotonic())
@@ -151,6 +152,7 @@ class Delivery:
         stream, exchange, reply = self._stream, self._exchange, self._reply
         now = time.monotonic()
         congested = reply.responder.congested
+        stream.stop_at = reply.cut_at
         for action in stream.advance(now, congested=congested):
             if isinstance(action, Write):
                 if (size := reply.write(action.data)) < len(action.data):
@@ -162,8 +164,11 @@ class Delivery:
                 reply.end(action)
             if self._ended.done():
                 return
-        if stream.wake_at != self._timer_at:
-            self._set_timer(stream.wake_at, now)
+        self._scope.steering.wrote()
+        # The stream waits at a cut, and has to go on if that cut was not made after all.
+        wake_at = stream.wake_at if stream.stop_at == reply.cut_at else now
+        if wake_at != self._timer_at:
+            self._set_timer(wake_at, now)
         if congested and not self._awaits_client:
             self._awaits_client = True
             reply.responder.drained().add_done_callback(self._on_drained)
