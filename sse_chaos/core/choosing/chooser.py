@@ -1,14 +1,12 @@
 """Decides, for one stream, which rules act on each event."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
 from math import ceil
-from operator import or_
 
 from sse_chaos.core.choosing.history import History
 from sse_chaos.core.choosing.ruleset import ActiveRule, Choice, Group, Ruleset, in_order
 from sse_chaos.core.framing.record import EventRun, Record
-from sse_chaos.core.rules.draws import BLOCK, RANGE
+from sse_chaos.core.rules.draws import BLOCK, RANGE, Draws
 from sse_chaos.core.rules.rule import Level, StreamRule
 from sse_chaos.core.rules.selectors import KindsOf, Request
 
@@ -43,7 +41,7 @@ class _Watch:
         self.next = 1  # the lowest count at which a rule may be chosen
         self._ruleset = ruleset
         self._block = -1
-        self._masks: list[tuple[ActiveRule, int]] = []  # with a bit for each count in the block
+        self._masks: list[tuple[ActiveRule, int, Draws]] = []  # a bit for each count in the block
         self._stops = 0  # a bit for each count at which any rule may be chosen, and for the end
 
     def quiet(self, most: int) -> int:
@@ -58,40 +56,42 @@ class _Watch:
             return []
         self.next = self.count + 1
         bit = self.count % BLOCK
-        chosen = [active for active, mask in self._masks if mask >> bit & 1]
-        if self.count in self.group.by_nth:
-            chosen += filter(self._is_drawn, self.group.by_nth[self.count])
-        draws = self._ruleset.draws
-        return [
-            Choice(active, draws(active, self.attempt), self.attempt, self.count)
-            for active in chosen
-            if not active.spent
-        ]
+        chosen = []
+        for active, mask, draws in self._masks:
+            if mask >> bit & 1 and not active.spent:
+                chosen.append(Choice(active, draws, self.attempt, self.count))
+        for active in self.group.by_nth.get(self.count, ()):
+            draws = self._ruleset.draws(active, self.attempt)
+            chance = active.rule.probability
+            if not active.spent and (chance == 1 or draws.at(self.count, "chance") < chance):
+                chosen.append(Choice(active, draws, self.attempt, self.count))
+        return chosen
 
     def _quiet_from(self, count: int) -> int:
         """How many counts choose no rule, from this one to the end of its block."""
         block, bit = divmod(count, BLOCK)
         if block != self._block:
             self._block = block
-            self._masks = [(active, self._mask(active, block)) for active in self.group.scanned]
-            self._stops = reduce(or_, [mask for _, mask in self._masks], 1 << BLOCK)
+            self._masks, self._stops = [], 1 << BLOCK
+            for active in self.group.scanned:
+                draws = self._ruleset.draws(active, self.attempt)
+                if mask := self._mask(active, draws, block):
+                    self._masks.append((active, mask, draws))
+                    self._stops |= mask
             if by_nth := self.group.by_nth:
                 first = block * BLOCK
                 self._stops |= sum([1 << at for at in range(BLOCK) if first + at in by_nth])
         ahead = self._stops >> bit
         return (ahead & -ahead).bit_length() - 1
 
-    def _is_drawn(self, active: ActiveRule) -> bool:
-        chance = active.rule.probability
-        return self._ruleset.draws(active, self.attempt).at(self.count, "chance") < chance
-
-    def _mask(self, active: ActiveRule, block: int) -> int:
+    @staticmethod
+    def _mask(active: ActiveRule, draws: Draws, block: int) -> int:
         rule = active.rule
         if active.spent:
             return 0
         mask = _WHOLE_BLOCK
         if rule.probability < 1:
-            words = self._ruleset.draws(active, self.attempt).block("chance", block)
+            words = draws.block("chance", block)
             below = ceil(rule.probability * RANGE)
             if min(words) >= below:
                 return 0
@@ -135,6 +135,7 @@ class Chooser:
                 self.histories.append(target.history)
         self.once.sort(key=lambda once: once[0].active.order)
         self.reads_kinds = any(watch.group.reads_kinds for watch in self._watches)
+        self.reads_dialect = any(watch.group.reads_dialect for watch in self._watches)
         self.idle = not (self._watches or self.once or self.histories)
 
     def choose(self, record: Record, kinds_of: KindsOf) -> list[Choice] | None:
@@ -160,7 +161,7 @@ class Chooser:
             elif watch.count + most >= watch.next:
                 most = watch.quiet(most)
         if reading or self.reads_kinds:
-            most = self._read(run.records(most), reading, kinds_of)
+            most = self._read(run, most, reading, kinds_of)
         for watch in watches:
             if not watch.selects_data:
                 watch.group.matched += most
@@ -169,25 +170,27 @@ class Chooser:
 
     def _read(
         self,
-        events: list[Record],
+        run: EventRun,
+        most: int,
         watches: Sequence[tuple[_Watch, Callable[[Record, KindsOf], bool]]],
         kinds_of: KindsOf,
     ) -> int:
         """`pass_over` for the rules that select by an event's data."""
         reads_kinds = self.reads_kinds
-        for place, event in enumerate(events):
+        for place, event in enumerate(run.records(most)):
             if reads_kinds:
                 kinds_of(event)
             matching = []
             for watch, selects in watches:
                 if selects(event, kinds_of):
                     if watch.count + 1 >= watch.next and not watch.quiet(1):
+                        run.keep(place, event)
                         return place
                     matching.append(watch)
             for watch in matching:
                 watch.group.matched += 1
                 watch.count += 1
-        return len(events)
+        return most
 
     def _watching(self, name: str | None) -> list[_Watch]:
         watches = self._by_name.get(name)

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from math import inf
 from typing import Any
 
 from sse_chaos.core.choosing.firing import Firing, Log, Pin
@@ -31,10 +32,16 @@ class ActiveRule:
     name: str
     order: tuple[int, ...] = ()
     fired: int = 0
+    log_type: str = field(init=False)
+    _limit: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.log_type = f"{self.rule.log_prefix}:{self.rule.fault}"
+        self._limit = inf if self.rule.limit is None else self.rule.limit
 
     @property
     def spent(self) -> bool:
-        return self.rule.limit is not None and self.fired >= self.rule.limit
+        return self.fired >= self._limit
 
 
 @dataclass(slots=True, eq=False)
@@ -44,6 +51,7 @@ class Group:
     scanned: list[ActiveRule] = field(default_factory=list)
     by_nth: dict[int, list[ActiveRule]] = field(default_factory=dict)
     reads_kinds: bool = False
+    reads_dialect: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -70,26 +78,29 @@ class Choice:
 
     def fire(self, plan: Plan | RequestPlan, detail: dict[str, Any], pin: Pin | None = None) -> Log:
         """Applies the fault to the plan, and says what came of it."""
-        rule: Any = self.active.rule
+        active = self.active
+        rule: Any = active.rule
         try:
             resolved = rule.apply(plan, partial(self.draws.at, self.nth or 0))
         except InapplicableError as reason:
             return self.declined(detail, str(reason))
-        self.active.fired += 1
-        values = {key: value for key, value in resolved.items() if value is not None}
-        firing = Firing(rule, resolved, self.attempt, self.nth, pin, self.active.order)
-        return self._log(detail | values, firing)
+        active.fired += 1
+        log = self._log(detail, Firing(rule, resolved, self.attempt, self.nth, pin, active.order))
+        for key, value in resolved.items():
+            if value is not None:
+                log.detail[key] = value
+        return log
 
     def declined(self, detail: dict[str, Any], reason: str) -> Log:
         return self._log(detail | {"reason": reason}, None)
 
     def _log(self, detail: dict[str, Any], firing: Firing | None) -> Log:
-        rule = self.active.rule
-        counts = {"attempt": self.attempt, "nth": self.nth or self.attempt}
+        active = self.active
         if self.attempt is None:
-            counts = {"triggered": True}
-        kind = f"{rule.log_prefix}:{rule.fault}"
-        return Log(kind, firing is not None, self.active.name, counts | detail, firing)
+            detail = {"triggered": True, **detail}
+        else:
+            detail = {"attempt": self.attempt, "nth": self.nth or self.attempt, **detail}
+        return Log(active.log_type, firing is not None, active.name, detail, firing)
 
 
 def in_order(choices: list[Choice]) -> list[Choice]:
@@ -135,6 +146,7 @@ class Ruleset:
         active = ActiveRule(rule, name, (rule.side, fault_order, place))
         self.rules.append((active, group))
         group.reads_kinds |= rule.reads_kinds
+        group.reads_dialect |= rule.reads_dialect
         if rule.level is Level.EVENT and rule.on_nth is not None:
             for nth in set(rule.on_nth):
                 group.by_nth.setdefault(nth, []).append(active)

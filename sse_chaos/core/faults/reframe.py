@@ -12,7 +12,10 @@ from sse_chaos.core.values import any_case, whole
 
 _Newline = Literal["lf", "crlf", "cr"]
 _NEWLINES = {"lf": b"\n", "crlf": b"\r\n", "cr": b"\r"}
-_STRING_OR_BREAK = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")|[{\[,]')
+_STRING_OR_BREAK = re.compile(rb'("[^"\\]*+(?:\\.[^"\\]*+)*+")|[{\[,]')
+# The work on one record is bounded, so that it cannot hold up other streams.
+_MOST_TOKENS = 10_000  # strings, commas and opening brackets that `multiline` goes through
+_MOST_LINES = 20_000
 _OPTIONS = ("newline", "bom", "no_space", "multiline", "ids", "unknown_field", "pad_to")
 
 
@@ -43,6 +46,8 @@ class Reframe(StreamRule):
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
         outgoing = plan.require_outgoing()
         record = outgoing.record
+        if max(record.raw.count(b"\n"), record.raw.count(b"\r")) > _MOST_LINES:
+            raise InapplicableError(f"the record has more than {_MOST_LINES:,} lines")
         has_json = record.role is Role.EVENT and isinstance(record.json, dict | list)
         if isinstance(record, SseRecord):
             record = self._respelled(self._spread(record) if has_json else record, plan.index)
@@ -59,7 +64,9 @@ class Reframe(StreamRule):
     def _spread(self, record: SseRecord) -> SseRecord:
         if not self.multiline:
             return record
-        data = _STRING_OR_BREAK.sub(lambda found: found[1] or found[0] + b"\n", record.data_bytes)
+        data = _STRING_OR_BREAK.sub(
+            lambda found: found[1] or found[0] + b"\n", record.data_bytes, _MOST_TOKENS
+        )
         return record.with_data(data)
 
     def _respelled(self, record: SseRecord, index: int) -> SseRecord:

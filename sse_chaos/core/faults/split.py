@@ -1,3 +1,4 @@
+from itertools import islice
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -8,6 +9,7 @@ from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
 from sse_chaos.core.values import Count, Millis, Offset, OneOrMore
 
 _LOGGED_CUTS = 100
+_MOST_CUTS = 10_000  # by `at`, in one record; finding more would hold up other streams
 
 
 class Split(StreamRule):
@@ -43,14 +45,15 @@ class Split(StreamRule):
     def _cut_at_positions(self, outgoing: OutgoingRecord, draw: Draw) -> Resolved:
         parts = outgoing.parts()
         at = [settled(p, len(parts[0][1]), draw, f"position-{n}") for n, p in enumerate(self.at)]
-        cuts = {
+        found = (
             start + offset
             for place, (start, text) in enumerate(parts)
             for position in at
             for offset in offsets(
                 position, text, outgoing.record, 0 if place else len(outgoing.bom)
             )
-        }
+        )
+        cuts = set(islice(found, _MOST_CUTS))
         if not cuts:
             raise InapplicableError(why_none(at[0]))
         outgoing.cuts.append(Cuts(sorted(cuts), self.gap_ms))

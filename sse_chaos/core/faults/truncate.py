@@ -59,7 +59,7 @@ class Truncate(EndingOptions, StreamRule):
                 return self.keep
             return int(len(record.raw) * float(self.keep[:-1]) / 100)
         at = settled(self.at, len(record.raw), draw)
-        found = [at] if isinstance(at, int) else offsets(at, record.raw, record)
-        if not found:
+        found = at if isinstance(at, int) else next(offsets(at, record.raw, record), None)
+        if found is None:
             raise InapplicableError(why_none(at))
-        return found[0]
+        return found

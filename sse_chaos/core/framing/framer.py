@@ -77,10 +77,6 @@ class Framer(ABC):
         return framer.feed(self._spell(message) if exact is None else exact) + framer.finish()
 
     @classmethod
-    def spell_stream(cls, messages: Iterable[Message]) -> list[bytes]:
-        return list(cls.spell_lazily(messages))
-
-    @classmethod
     def spell_lazily(cls, messages: Iterable[Message]) -> Iterator[bytes]:
         """A whole stream, as one piece of bytes for each message."""
         framer = cls()

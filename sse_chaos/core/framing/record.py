@@ -7,7 +7,8 @@ import json
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
-from itertools import accumulate
+from itertools import accumulate, chain, repeat
+from operator import add
 from typing import Any, Final
 
 from pydantic_core import from_json
@@ -26,6 +27,9 @@ class Role(Enum):
     FILLER = auto()  # legal, but never selected: blank lines, a BOM, a record with no data
     OVERSIZE = auto()  # the start of a record past the size limit
     UNPARSED = auto()  # the rest of such a record, an unfinished tail, or an array's closing
+
+
+_EVENT = Role.EVENT  # a global is read several times faster than an enum's member
 
 
 class Record:
@@ -62,7 +66,7 @@ class Record:
     def json(self) -> Any:
         """The data as JSON, or NOT_JSON."""
         if self._json is _UNPARSED:
-            self._json = parse_json(self.data_bytes, errors="replace")
+            self._json = parse_json(self.data_bytes, "replace")
         return self._json
 
     @property
@@ -88,7 +92,7 @@ class EventRun:
     are told apart only when something asks for one.
     """
 
-    __slots__ = ("_ending", "_raw", "_records", "_taken", "_texts", "_type", "left", "name")
+    __slots__ = ("_ending", "_kept", "_raw", "_taken", "_texts", "_type", "left", "name")
 
     def __init__(
         self, raw: bytes, events: int, name: str, ending: bytes, record_type: type[Record]
@@ -100,17 +104,21 @@ class EventRun:
         self._type = record_type
         self._taken = 0
         self._texts: list[bytes] | None = None
-        self._records: list[Record] | None = None
+        self._kept: tuple[int, Record] | None = None
 
     def holds(self, pattern: re.Pattern[bytes]) -> bool:
         return pattern.search(self._raw) is not None
 
-    def records(self, events: int) -> list[Record]:
-        """The next so many events, which stay in the run."""
-        if self._records is None:
-            make, ending, role, name = self._type, self._ending, Role.EVENT, self.name
-            self._records = [make(text + ending, role, name) for text in self._split()]
-        return self._records[self._taken : self._taken + events]
+    def records(self, events: int) -> Iterator[Record]:
+        """The next so many events, which stay in the run. Each is made only when it is reached."""
+        kept = self._kept_record()[:events]
+        texts = self._split()[self._taken + len(kept) : self._taken + events]
+        raws = map(add, texts, repeat(self._ending))
+        return chain(kept, map(self._type, raws, repeat(_EVENT), repeat(self.name)))
+
+    def keep(self, ahead: int, record: Record) -> None:
+        """Has the run give this object for the event so far ahead, so that it is read only once."""
+        self._kept = (self._taken + ahead, record)
 
     def events_in(self, size: float) -> int:
         """How many of the next events start within `size` bytes."""
@@ -127,15 +135,16 @@ class EventRun:
         return self._ending.join([*self._split()[start : self._taken], b""])
 
     def take_record(self) -> Record:
-        if self._records is None:
-            return self._type(self.take(1), Role.EVENT, self.name)
-        self._taken += 1
-        self.left -= 1
-        return self._records[self._taken - 1]
+        kept, raw = self._kept_record(), self.take(1)
+        return kept[0] if kept else self._type(raw, _EVENT, self.name)
+
+    def _kept_record(self) -> list[Record]:
+        return [self._kept[1]] if self._kept and self._kept[0] == self._taken else []
 
     def _split(self) -> list[bytes]:
         if self._texts is None:
-            self._texts = self._raw.split(self._ending)[:-1]
+            self._texts = self._raw.split(self._ending)
+            self._texts.pop()
         return self._texts
 
 

@@ -29,6 +29,7 @@ def _usual_events(text: bytes, end: bytes) -> re.Pattern[bytes]:
 
 _USUAL_WITH_LF = _usual_events(rb".*+", rb"\n"), b"\n\n"  # for input that has no CR
 _USUAL_WITH_CRLF = _usual_events(rb"[^\r\n]*+", rb"\r\n"), b"\r\n\r\n"
+_USUAL_ID = re.compile(rb"\nid: ?+([^\r\n\0]*+)(?=[\r\n])")
 _BLOCK = 64 << 10
 _CR, _SPACE = b"\r "
 
@@ -126,8 +127,8 @@ class _UsualEvent(SseRecord):
 
     @property
     def id(self) -> str | None:
-        has_id = self.raw.startswith(b"id:") or self.raw.find(b"\nid:") >= 0
-        return super().id if has_id else None
+        ids = _USUAL_ID.findall(b"\n" + self.raw)
+        return ids[-1].decode(errors="replace") if ids else None
 
 
 class SseFramer(Framer):
@@ -155,7 +156,7 @@ class SseFramer(Framer):
         while start < size:
             if size <= self.limit and (found := usual.match(data, start)):
                 raw, _, name, more = found.group(0, 1, 2, 3)
-                events = 1 + more.count(ending) if more else 1
+                events = 1 + more.count(b"\ndata:") + more.startswith(b"data:") if more else 1
                 records.append(EventRun(raw, events, _event_name(name), ending, _UsualEvent))
             elif found := _LINE_ENDINGS.match(data, start):
                 records.append(Record(found[0], Role.FILLER))

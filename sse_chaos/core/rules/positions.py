@@ -1,6 +1,8 @@
 """Places in a record where it can be cut."""
 
 import re
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import PlainValidator
@@ -41,22 +43,24 @@ def settled(position: Position, size: int, draw: Draw, purpose: str = "position"
     return 1 + int(draw(purpose) * (size - 1)) if position == "random" else position
 
 
-def offsets(position: Position, text: bytes, record: Record, skip: int = 0) -> list[int]:
+def offsets(position: Position, text: bytes, record: Record, skip: int = 0) -> Iterator[int]:
     """Where a settled position occurs inside `text`: `skip` bytes, then the record or its start."""
+    found: Iterable[int]
     match position:
         case "middle":
             found = [len(text) // 2]
         case "utf8":
-            found = [character.start() + 1 for character in _MULTIBYTE.finditer(text)]
+            characters = () if text.isascii() else _MULTIBYTE.finditer(text)
+            found = (character.start() + 1 for character in characters)
         case "crlf":
-            found = [ending.start() + 1 for ending in re.finditer(b"\r\n", text)]
+            found = (ending.start() + 1 for ending in re.finditer(b"\r\n", text))
         case "field":
-            found = [skip + (a + b) // 2 for a, b in record.field_names() if b - a > 1]
+            found = (skip + (a + b) // 2 for a, b in record.field_names() if b - a > 1)
         case "blank-line":
             found = [skip + len(record.raw) - len(record.ending)]
         case _:
             found = [int(position)]
-    return [offset for offset in found if 0 < offset < len(text)]
+    return (offset for offset in takewhile(len(text).__gt__, found) if offset > 0)
 
 
 def why_none(position: Position) -> str:

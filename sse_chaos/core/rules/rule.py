@@ -71,6 +71,7 @@ class Rule(EventSelector, RequestSelector):
     optional: bool = Field(False, description="The audit does not mind if it never takes effect.")
 
     log_prefix: ClassVar[str]
+    reads_dialect: ClassVar[bool] = False
     effect: ClassVar[Effect | None] = None
 
     @model_validator(mode="after")

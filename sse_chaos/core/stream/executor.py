@@ -12,6 +12,7 @@ from typing import Any
 from sse_chaos.core.choosing.firing import Pin
 from sse_chaos.core.choosing.history import History, HistoryBudget
 from sse_chaos.core.choosing.ruleset import Choice
+from sse_chaos.core.dialects import Dialect
 from sse_chaos.core.dialects.detection import Recogniser
 from sse_chaos.core.framing import Framer
 from sse_chaos.core.framing.record import Record
@@ -92,8 +93,7 @@ class Executor:
         """Applies the fault. If it ends the stream, `half` of the next record goes out first."""
         progress = self._progress
         detail = self._place_detail()
-        dialect = self._recogniser.dialect
-        plan = Plan(self._framer, dialect, self._latest, self._request_body, progress.events)
+        plan = Plan(self._framer, self._dialect, self._latest, self._request_body, progress.events)
         plan.history = fault.history
         pin = self._pins.pin(fault.rule, in_plan=self._in_plan, holding=bool(self._holding))
         self._holding.send_gathered()
@@ -235,6 +235,11 @@ class Executor:
 
     def _place_detail(self) -> dict[str, Any]:
         return {"chunkIndex": self._progress.passed - 1} if self._progress.passed else {}
+
+    def _dialect(self) -> Dialect:
+        """On a very long stream, the last event may not have been searched yet."""
+        latest = self._latest()
+        return self._recogniser.dialect(latest) if latest else self._recogniser.dialect()
 
     def _latest(self) -> Record | None:
         latest = self._progress.latest

@@ -60,5 +60,5 @@ class Inbox:
         if not self.records:
             return bytes(self._framer.unfinished)
         first = self.records[0]
-        record = first.records(1)[0] if isinstance(first, EventRun) else first
+        record = next(first.records(1)) if isinstance(first, EventRun) else first
         return record.lead + record.raw

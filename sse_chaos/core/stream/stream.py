@@ -31,6 +31,7 @@ from sse_chaos.core.stream.scheduled import Schedule, ScheduledFault
 from sse_chaos.core.values import Ending
 
 MAX_HELD = 4 << 20
+_EVENTS_SEARCHED = 10_000
 _NAMES_KEPT = 32
 _LONGEST_NAME_KEPT = 200
 # The work that one `advance` may do, counted in bytes framed or sent, and so many for each step.
@@ -320,12 +321,14 @@ class Stream:
         parts, events = [], 0
         while records and events < most and room > 0 and isinstance(run := records[0], EventRun):
             count = run.left if room == inf else run.events_in(room)
-            count = chooser.pass_over(run, int(min(count, most - events)), recogniser.kinds)
+            if count > most - events:
+                count = int(most - events)
+            count = chooser.pass_over(run, count, recogniser.kinds)
             if not count:
                 break
             if run.name not in self.event_types:
                 self._note_name(run.name)
-            if not recogniser.found and run.holds(TELLING):
+            if self._seeks_dialect(events) and run.holds(TELLING):
                 recogniser.dialect(*run.records(count))
             for history in chooser.histories:
                 history.add(run.records(count))
@@ -390,12 +393,20 @@ class Stream:
             self._note_name(record.name)
             if self._chooser.reads_kinds:
                 self._recogniser.kinds(record)
-            elif not self._recogniser.found and TELLING.search(record.raw):
+            elif self._seeks_dialect(0) and TELLING.search(record.raw):
                 self._recogniser.dialect(record)
         elif oversize:
             detail = {"chunkIndex": self.progress.events, "limit": self.framer.limit}
             reason = {"reason": "the record is past the size limit, and passes unparsed"}
             self.outbox.actions.append(Log("sse:oversize", False, None, detail | reason))
+
+    def _seeks_dialect(self, ahead: int) -> bool:
+        """Whether to search the event so far ahead for signs of a dialect. The search costs more
+        than the rest of an event's way, so it does not go on for ever just in case of a trigger."""
+        chooser = self._chooser
+        if self._recogniser.found or chooser.reads_kinds:
+            return False
+        return chooser.reads_dialect or self.progress.events + ahead < _EVENTS_SEARCHED
 
     def _note_name(self, name: str) -> None:
         if len(self.event_types) < _NAMES_KEPT and len(name) < _LONGEST_NAME_KEPT:

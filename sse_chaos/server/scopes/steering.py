@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable, Container, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -162,10 +161,6 @@ class Steering:
                 came = f"{max(events - missing, 0):,} of {events:,} events had been written"
                 raise HttpError(409, "step_failed", f"request {exchange.id}: {came} when {cause}")
         return len(goals)
-
-    def frozen(self) -> dict[str, Any]:
-        with ThreadPoolExecutor() as pool:
-            return pool.submit(asyncio.run, self.freeze()).result()
 
     async def freeze(self, only: Exchange | None = None) -> dict[str, Any]:
         """The profile that repeats what has happened, or what happened to one request."""
