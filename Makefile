@@ -3,17 +3,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 NODE := $(shell command -v npm)
 NODE_MODULES := $(if $(NODE),node_modules/.package-lock.json)
 
-.PHONY: demo test lint generated fuzz soak bench clients image
+.PHONY: demo test test-oldest lint generated fuzz soak bench clients image
 
 demo: .venv/.product
 	$(BIN)/sse-chaos demo $(ARGS)
 
 test: .venv/.group-test $(NODE_MODULES)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest $(PARALLEL) $(ARGS)
 	$(if $(NODE),npm test,@echo "Node was not found: the JavaScript and browser tests did not run."; test -z "$$CI")
+
+# The core's and the server's tests, on the oldest release of each dependency that we allow.
+test-oldest: .venv-oldest/.ready
+	.venv-oldest/bin/pytest $(PARALLEL) tests/core tests/server tests/cli tests/demo tests/survival $(ARGS)
 
 lint: .venv/.group-dev $(NODE_MODULES)
 	$(BIN)/ruff check .
@@ -51,6 +56,12 @@ image:
 
 .venv/.group-%: .venv/.product
 	$(PIP) install --group $*
+	@touch $@
+
+.venv-oldest/.ready: .venv/.product
+	$(PYTHON) -m venv --clear --without-pip .venv-oldest
+	$(BIN)/python -m scripts.oldest_requirements > .venv-oldest/oldest.txt
+	$(PIP) --python .venv-oldest install --requirement .venv-oldest/oldest.txt --group test-server --editable .
 	@touch $@
 
 node_modules/.package-lock.json: package-lock.json

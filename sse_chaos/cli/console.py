@@ -19,6 +19,7 @@ _BACKLOG = 10_000  # past it, the oldest lines are skipped
 _BATCH_SECONDS = 0.02
 _BATCH_LINES = 50  # in one write, since each write hands the interpreter's lock back and forth
 _EXIT_SECONDS = 0.3
+_TYPE_WIDTH = 14
 
 
 class Console(logging.Handler):
@@ -81,7 +82,7 @@ def _renderer() -> Callable[[dict[str, Any]], str]:
     import structlog  # slow to import, and only a terminal needs it
 
     colors = "NO_COLOR" not in os.environ and sys.platform != "win32"
-    readable = structlog.dev.ConsoleRenderer(colors=colors, pad_event_to=14, sort_keys=False)
+    readable = structlog.dev.ConsoleRenderer(_TYPE_WIDTH, colors=colors, sort_keys=False)
     return lambda line: readable(None, "", _for_people(line) if "detail" in line else line)
 
 
