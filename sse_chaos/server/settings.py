@@ -74,6 +74,7 @@ class Limits:
     read_ahead_total: int = _limit(256 * MIB, "bytes", "Read-ahead for all streams.")
     held: int = _limit(MAX_HELD, "bytes", "Records that one stream holds back.")
     history: int = _limit(MAX_HELD, "bytes", "Events that one stream keeps for replay.")
+    history_total: int = _limit(128 * MIB, "bytes", "Events that all streams keep for replay.")
     profile_size: int = _limit(ProfileLimits().size, "bytes", "A profile, aliases expanded.")
     profile_rules: int = _limit(ProfileLimits().rules, "count", "Rules in a profile.")
     profile_depth: int = _limit(ProfileLimits().depth, "count", "Nesting in a profile.")
