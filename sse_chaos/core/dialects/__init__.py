@@ -6,12 +6,11 @@ To add a dialect, write its file and put its class in `_CLASSES`. No other code 
 import re
 from typing import TYPE_CHECKING, Literal
 
-from sse_chaos.core import framing
 from sse_chaos.core.dialects.a2a import A2a
 from sse_chaos.core.dialects.ag_ui import AgUi
 from sse_chaos.core.dialects.ai_sdk import AiSdk
 from sse_chaos.core.dialects.anthropic import Anthropic
-from sse_chaos.core.dialects.dialect import Dialect, ErrorName, as_map
+from sse_chaos.core.dialects.dialect import Dialect, ErrorName, Fields, as_map
 from sse_chaos.core.dialects.gemini import Gemini
 from sse_chaos.core.dialects.gemini_interactions import GeminiInteractions
 from sse_chaos.core.dialects.kinds import Kind
@@ -22,12 +21,13 @@ from sse_chaos.core.dialects.ollama import Ollama
 from sse_chaos.core.dialects.openai_chat import OpenAiChat
 from sse_chaos.core.dialects.openai_responses import OpenAiResponses
 from sse_chaos.core.dialects.sse import Sse
-from sse_chaos.core.framing import FramingName
+from sse_chaos.core.framing import FramingName, framing_of_type
 from sse_chaos.core.framing.record import Record
 
 __all__ = [
     "DIALECTS",
     "LLM_DIALECTS",
+    "SESSION_HEADERS",
     "TELLING",
     "Answer",
     "Ask",
@@ -37,6 +37,7 @@ __all__ = [
     "Kind",
     "LlmDialect",
     "LlmDialectName",
+    "dialect_of_request",
     "framing_of",
     "recognise",
 ]
@@ -58,6 +59,7 @@ _CLASSES: tuple[type[Dialect], ...] = (
 )
 DIALECTS = {each.name: each() for each in _CLASSES}
 LLM_DIALECTS = {name: each for name, each in DIALECTS.items() if isinstance(each, LlmDialect)}
+SESSION_HEADERS = frozenset(name for each in _CLASSES for name in each.session_headers)
 _ARRAY_PATHS = tuple(end for each in _CLASSES for end in each.array_paths)
 _MARKS = "|".join(re.escape(mark) for each in _CLASSES for mark in each.marks)
 TELLING = re.compile(rf'"(?=\w\w)(?:{_MARKS})'.encode())
@@ -82,9 +84,14 @@ def recognise(event: Record) -> Dialect | None:
     return None
 
 
+def dialect_of_request(body: Fields) -> Dialect | None:
+    """The dialect that a request's JSON asks for, where it leaves no doubt."""
+    return next((each for each in DIALECTS.values() if each.recognises_request(body)), None)
+
+
 def framing_of(content_type: str, path: str) -> FramingName | None:
     """How the response to a request for this path is framed, or None if it is not a stream."""
     is_json = content_type.partition(";")[0].strip().lower() == "application/json"
     if is_json and path.endswith(_ARRAY_PATHS):
         return "json-array"
-    return framing.framing_of(content_type, "")
+    return framing_of_type(content_type)

@@ -44,6 +44,9 @@ class Dialect(ABC):
     marks: ClassVar[tuple[str, ...]] = ()
     # A response of plain JSON is a stream, an array of events, at paths that end so.
     array_paths: ClassVar[tuple[str, ...]] = ()
+    # Response headers, in lower case, that a client cannot go on without. A recording keeps them
+    # whatever their names suggest, so none may be a credential.
+    session_headers: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, first: Fields = _NO_FIELDS) -> None:
         self.first = first  # the JSON of the event that showed the dialect

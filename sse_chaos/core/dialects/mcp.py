@@ -26,6 +26,7 @@ class Mcp(Dialect):
 
     name = "mcp"
     marks = ('jsonrpc"',)
+    session_headers = ("mcp-session-id", "mcp-protocol-version")  # a session's id is no login
 
     def recognises(self, event: Record, data: Fields) -> bool:
         return json_rpc.is_json_rpc(data)

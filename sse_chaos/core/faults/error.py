@@ -2,12 +2,15 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from sse_chaos.core.dialects import DIALECTS, DialectName, ErrorName
+from sse_chaos.core.dialects import DIALECTS, Dialect, DialectName, ErrorName, dialect_of_request
+from sse_chaos.core.dialects.dialect import Place, as_map
 from sse_chaos.core.faults.options import SIDES, EndingOptions, When
-from sse_chaos.core.framing.record import Record, Role
-from sse_chaos.core.rules.plan import Plan
+from sse_chaos.core.framing.record import Record, Role, parse_json
+from sse_chaos.core.rules.plan import InapplicableError, Plan
 from sse_chaos.core.rules.rule import Draw, Resolved, Side, TriggerRule
 from sse_chaos.core.values import AnyEnding, any_case
+
+_Form = Literal["error", "failed"]
 
 
 class Error(EndingOptions, TriggerRule):
@@ -18,21 +21,47 @@ class Error(EndingOptions, TriggerRule):
         "overloaded", description="What went wrong."
     )
     dialect: Annotated[DialectName, any_case(DialectName)] | None = Field(
-        None, description="With none, it is recognised from the events."
+        None, description="Default: the one that the events show, or else the request."
+    )
+    form: Annotated[_Form, any_case(_Form)] = Field(
+        "error", description="`failed` sends a result that says it failed, which few clients raise."
     )
     when: When = "after"
     end: AnyEnding = Field("clean", description="How the connection ends.")
+
+    reads_dialect = True
 
     @property
     def side(self) -> Side:
         return SIDES[self.when]
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
-        dialect = DIALECTS[self.dialect] if self.dialect else plan.dialect()
-        for message in dialect.error(self.error, plan.framer.name):
+        latest = plan.latest()
+        at_event = plan.outgoing is not None and plan.outgoing.record.role is Role.EVENT
+        place = Place(
+            request=as_map(parse_json(plan.request_body)),
+            event=as_map(latest and latest.json),
+            replaces_event=at_event and self.when == "before",
+        )
+        dialect = self._dialect(plan.dialect(), place)
+        if self.form == "error":
+            messages = dialect.error(self.error, plan.framer.name, place)
+        elif not (messages := dialect.failed_result(self.error, place)):
+            raise InapplicableError(f"the dialect {dialect.name} has no failed result")
+        for message in messages:
             plan.extras += plan.framer.records(message)
         if self.end == "clean":
             plan.extras.append(Record(plan.framer.closing, Role.FILLER))
         plan.finish = self.finish(self.end)
         sent = {"error": self.error, "dialect": dialect.name, "when": self.when}
+        if self.form != "error":
+            sent["form"] = self.form
         return {**sent, "end": self.end, **self.logged_ending}
+
+    def _dialect(self, shown: Dialect, place: Place) -> Dialect:
+        """The stream's own reader if it fits, since that knows the stream's ids."""
+        if self.dialect is not None:
+            return shown if shown.name == self.dialect else DIALECTS[self.dialect]
+        if shown.name == "sse":
+            return dialect_of_request(place.request) or shown
+        return shown

@@ -5,7 +5,7 @@ from sse_chaos.core.framing.json_array import JsonArrayFramer
 from sse_chaos.core.framing.ndjson import NdjsonFramer
 from sse_chaos.core.framing.sse import SseFramer
 
-__all__ = ["BOM", "FRAMERS", "MAX_RECORD", "Framer", "FramingName", "framing_of"]
+__all__ = ["BOM", "FRAMERS", "MAX_RECORD", "Framer", "FramingName", "framing_of_type"]
 
 FRAMERS: dict[FramingName, type[Framer]] = {
     framer.name: framer for framer in (SseFramer, NdjsonFramer, JsonArrayFramer)
@@ -21,15 +21,11 @@ _NDJSON_TYPES = {
 }
 
 
-def framing_of(content_type: str, path: str) -> FramingName | None:
-    """How a response is framed, or None if it is not a stream."""
+def framing_of_type(content_type: str) -> FramingName | None:
+    """The framing that a Content-Type names, if any."""
     media_type = content_type.partition(";")[0].strip().lower()
     if media_type == "text/event-stream":
         return "sse"
     if media_type in _NDJSON_TYPES:
         return "ndjson"
-    if media_type == "application/json" and path.endswith(
-        (":streamGenerateContent", "%3AstreamGenerateContent")
-    ):
-        return "json-array"
     return None

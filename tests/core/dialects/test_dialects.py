@@ -18,7 +18,7 @@ from sse_chaos.core.dialects import (
 )
 from sse_chaos.core.dialects.dialect import words
 from sse_chaos.core.dialects.llm import ToolCall
-from sse_chaos.core.framing.record import Record, Role
+from tests.core.dialects.samples import event, events, spoilt
 
 ANSWER = Answer.model_validate(
     {
@@ -42,15 +42,6 @@ MEANINGS = {
 }
 every_dialect = pytest.mark.parametrize("name", LLM_DIALECTS)
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
-
-
-def event(data, name=None):
-    text = data if isinstance(data, str) else json.dumps(data)
-    return Record(text.encode(), Role.EVENT, name or "message")
-
-
-def events(messages, named=True):
-    return [event(message.text, message.event if named else None) for message in messages]
 
 
 def test_the_names_that_a_profile_may_use_are_the_dialects():
@@ -87,7 +78,7 @@ def test_an_empty_answer_still_ends_once(name, read):
     assert not any("delta" in kind for kind in kinds)
 
 
-@every_dialect
+@pytest.mark.parametrize("name", DIALECTS)
 @pytest.mark.parametrize("framing", ["sse", "ndjson", "json-array"])
 def test_errors_read_back_as_errors_and_differ(name, framing):
     dialect = DIALECTS[name]
@@ -126,6 +117,13 @@ def test_arguments_must_be_a_map_or_text():
     "data",
     [
         {"state": "running"},
+        {"type": "RUN_STARTED"},
+        {"type": "TOOL_SOLD", "id": 1},
+        {"done": False, "response": "Hi", "created_at": "today"},
+        {"message": {"messageId": 1, "text": "Hi"}},
+        {"task": {"id": 1, "status": "running"}},
+        {"run_id": 1},
+        {"jsonrpc": "no"},
         {"type": "error"},
         {"type": "error", "error": {"type": "timeout", "message": "Too slow"}},
         {"type": "start"},
@@ -194,16 +192,6 @@ def test_kinds_of_less_usual_events(name, data, kinds):
 def test_an_events_own_name_beats_its_data():
     assert DIALECTS["sse"].kinds(event({"error": "One file failed"}, "progress")) == set()
     assert DIALECTS["sse"].kinds(event({"type": "error"}, "Keep-Alive")) == {"ping"}
-
-
-def spoilt(value, odd):
-    """Each copy of a JSON value in which one part is replaced by `odd`."""
-    yield odd
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from ({**value, key: each} for each in spoilt(item, odd))
-    elif isinstance(value, list) and value:
-        yield from ([each] for each in spoilt(value[0], odd))
 
 
 @every_dialect

@@ -1,12 +1,13 @@
-"""The tables of docs/fixtures.md say what the dialects do."""
+"""The tables of docs/dialects.md say what the dialects do."""
 
 import re
 from pathlib import Path
 
-from sse_chaos.core.dialects import DIALECTS
+from sse_chaos.core.dialects import DIALECTS, LLM_DIALECTS
+from sse_chaos.core.dialects.dialect import at
 from sse_chaos.core.framing.record import Record, Role
 
-PAGE = Path(__file__).parents[3] / "docs" / "fixtures.md"
+PAGE = Path(__file__).parents[3] / "docs" / "dialects.md"
 
 
 def table(head):
@@ -27,4 +28,8 @@ def test_the_error_codes():
         for name in dialects:
             for error, [code] in zip(("overloaded", "rate-limit", "server"), codes, strict=True):
                 [message] = DIALECTS[name].error(error, "sse")
-                assert message.data["error"][where.removeprefix("error.")] == code
+                assert str(at(message.data, *where.split("."))) == code
+
+
+def test_every_dialect_that_answers_has_its_row():
+    assert {name for [name], *_ in table("| Dialect | Keys |")} == set(LLM_DIALECTS)
