@@ -36,5 +36,5 @@ async def scene(request, start_proxy):
     scene = Scene((await start_proxy(profile=opening_profile(page))).url)
     await scene.ok("PUT", "/profile", recipe_profile(page, recipe))
     yield scene
-    rules = (await scene.ok("GET", "/profile"))["rules"]
-    assert any(rule["fired"] for rule in rules), "no rule of the recipe took effect"
+    audit = await scene.ok("GET", "/audit")
+    assert audit["ok"], audit["problems"]

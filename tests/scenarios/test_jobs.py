@@ -75,21 +75,16 @@ async def test_bad_json_in_a_complete_event(scene):
     assert [first, last] == (await scene.unbroken(EVENTS)).events[::2]
 
 
-@pytest.mark.parametrize(
-    ("job", "status", "state"),
-    [
-        (1, 200, "succeeded"),
-        (2, 200, "failed"),
-        (3, 200, "canceled"),
-        (4, 200, "running"),
-        (5, 503, None),
-    ],
-)
-async def test_polling_after_a_break(scene, job, status, state):
-    broken = await scene.read(f"/jobs/{job}/events")
-    assert (states(broken), broken.ending) == (WHOLE[:1], "abort")
-    polled = await scene.read(f"/jobs/{job}?wait=0")
-    assert (polled.status, json.loads(polled.body).get("state")) == (status, state)
+async def test_polling_after_a_break(scene):
+    answers = [
+        *((200, state) for state in ("succeeded", "failed", "canceled", "running")),
+        (503, None),
+    ]
+    for job, answer in enumerate(answers, start=1):
+        broken = await scene.read(f"/jobs/{job}/events")
+        assert (states(broken), broken.ending) == (WHOLE[:1], "abort")
+        polled = await scene.read(f"/jobs/{job}?wait=0")
+        assert (polled.status, json.loads(polled.body).get("state")) == answer
 
 
 async def test_a_connection_with_a_fixed_lifetime(scene):
@@ -105,6 +100,7 @@ async def test_leaving_and_reloading_the_page(scene, posts_again):
     job = json.loads((await scene.read("/jobs", {})).body)["id"]
     page = await scene.begin(f"/jobs/{job}/events")
     await page.read_until(b"Rendu")
+    await scene.wait_for("sse:stall")
     assert len(await scene.requests(open="true")) == 1
 
     page.close()

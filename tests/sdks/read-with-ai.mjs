@@ -2,23 +2,10 @@
 // Reads streams with Vercel's `ai`, and prints what each reader got, as JSON.
 import process from "node:process";
 
-import { createAnthropic } from "@ai-sdk/anthropic";
-import { createGoogleGenerativeAI } from "@ai-sdk/google";
-import { createOpenAI } from "@ai-sdk/openai";
-import { createXai } from "@ai-sdk/xai";
 import { DefaultChatTransport, readUIMessageStream, streamText, tool } from "ai";
 import { z } from "zod";
 
-const at = (baseURL) => ({ baseURL, apiKey: "dummy" });
-const models = {
-  "openai-chat": (url) => createOpenAI(at(`${url}/v1`)).chat("any"),
-  "openai-responses": (url) => createOpenAI(at(`${url}/v1`)).responses("any"),
-  anthropic: (url) => createAnthropic(at(`${url}/v1`))("any"),
-  gemini: (url) => createGoogleGenerativeAI(at(`${url}/v1beta`))("any"),
-  "gemini-interactions": (url) => createGoogleGenerativeAI(at(`${url}/v1beta`)).interactions("any"),
-  "xai-chat": (url) => createXai(at(`${url}/xai/v1`)).chat("any"),
-  "xai-responses": (url) => createXai(at(`${url}/xai/v1`)).responses("any"),
-};
+import { models } from "./ai-models.mjs";
 
 async function readModel(model, got) {
   const { fullStream } = streamText({

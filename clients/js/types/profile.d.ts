@@ -412,7 +412,7 @@ export interface ErrorRule extends RuleBase {
   keepUpstreamMs?: number | null;
   /** What went wrong. */
   error?: "overloaded" | "rate-limit" | "server";
-  /** With none, it is recognised from the events. */
+  /** Default: the one that the events show, or else the request. */
   dialect?:
     | (
         | "openai-chat"
@@ -429,6 +429,8 @@ export interface ErrorRule extends RuleBase {
         | "sse"
       )
     | null;
+  /** `failed` sends a result that says it failed, which few clients raise. */
+  form?: "error" | "failed";
   /** On which side of the event. */
   when?: "before" | "after";
   /** How the connection ends. */
