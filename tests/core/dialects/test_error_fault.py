@@ -6,14 +6,14 @@ import pytest
 
 from sse_chaos.core.choosing.ruleset import Ruleset
 from sse_chaos.core.dialects import LLM_DIALECTS, Answer, Ask
-from sse_chaos.core.framing import FRAMERS
 from sse_chaos.core.rules.selectors import Request
 from tests.support.events import events_in
 from tests.support.offline import run, run_with, tokens
 
-RESPONSE = FRAMERS["sse"].spell_stream(
-    [*LLM_DIALECTS["openai-responses"].answer(Answer(text="One two three"), Ask(turn=4))]
-)
+RESPONSE = [
+    f"event: {message.event}\ndata: {message.text}\n\n".encode()
+    for message in LLM_DIALECTS["openai-responses"].answer(Answer(text="One two three"), Ask(4))
+]
 
 
 def stream_of(*values):
