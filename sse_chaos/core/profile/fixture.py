@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from sse_chaos.core.dialects import LLM_DIALECTS, Answer, Ask, LlmDialectName, framing_of
+from sse_chaos.core.dialects.llm import FIRST_TURN
 from sse_chaos.core.faults.options import HeaderMap, HeaderValue
 from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.framing.message import Message, exact_keys
@@ -44,7 +45,6 @@ _HAR_START = re.compile(
 _CASSETTE_START = re.compile(
     rb'(#.*\n|[-{"\s\xef\xbb\xbf])*+(version"?: *\d+\W+)?(http_)?interactions"?\s*:\s*[-\[]'
 )
-_FIRST_TURN = Ask()
 
 
 def framing_of_file(name: str) -> FramingName:
@@ -64,6 +64,8 @@ ReadFile = Callable[[str], FixtureFile]
 
 
 class TimedMessage(Message):
+    """One of a fixture's records, and the wait before it."""
+
     wait_ms: Millis | None = Field(
         None, description="The wait before it, in place of `intervalMs`."
     )
@@ -102,7 +104,7 @@ def _name_or_har(value: Any) -> Any:
 
 
 class Fixture(RequestSelector):
-    """Stands in for the upstream. Its bytes are framed and ruled like any stream's."""
+    """Answers in place of the upstream. Rules apply to its answer as to any other."""
 
     attempt: OneOrMore[Count] | None = Field(
         None, description="Only the Nth request that the selectors match."
@@ -185,7 +187,7 @@ class Fixture(RequestSelector):
         framing: FramingName,
         saved: bytes | None,
         saved_waits_ms: Sequence[float] = (),
-        ask: Ask = _FIRST_TURN,
+        ask: Ask = FIRST_TURN,
     ) -> Script:
         """The stream to play: the `saved` bytes of a file or a HAR, or else its own messages."""
         waits: Sequence[float | None] = () if self.given("interval_ms") else saved_waits_ms

@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Any
 from urllib.parse import SplitResult, parse_qs, unquote, urlsplit
@@ -145,25 +146,26 @@ class SavedAnswer:
     waits_ms: list[float]
     end: Ending
 
+    @cached_property
+    def _query(self) -> dict[str, list[str]]:
+        return parse_qs(self.url.query, keep_blank_values=True)
+
     def has_query(self, query: dict[str, list[str]]) -> bool:
-        saved = parse_qs(self.url.query, keep_blank_values=True)
-        return saved.keys() == query.keys() and all(
-            MASK in values or values == query[key] for key, values in saved.items()
+        return self._query.keys() == query.keys() and all(
+            MASK in values or values == query[key] for key, values in self._query.items()
         )
 
     def entry(self) -> dict[str, Any]:
-        """The least entry that reads as this answer again."""
+        """A HAR entry with only what is needed to play this answer."""
         extension = {
             "framing": self.framing,
             "waitsMs": self.waits_ms,
             "end": self.end,
             "requestDigest": self.request_digest,
         }
-        response = {
-            "status": self.status,
-            "headers": pairs(self.headers),
-            "content": {"size": 1} if self.body is None else content_of(self.body),
-        }
+        # A size with no text reads as a body that was left out.
+        content = {"size": 1} if self.body is None else content_of(self.body)
+        response = {"status": self.status, "headers": pairs(self.headers), "content": content}
         request = {"method": self.method, "url": self.url.geturl()}
         return {"request": request, "response": response, EXTENSION: extension}
 
@@ -210,7 +212,7 @@ def digest_of(body: bytes) -> str:
 
 
 def played_headers(headers: Iterable[tuple[str, str]], url: str) -> list[tuple[str, str]]:
-    """Those that still hold in a replay. A redirect within the site becomes a path."""
+    """The headers that still hold in a replay. A redirect within the site becomes a path."""
     origin = re.escape(urlsplit(url).netloc)
     own_site = re.compile(rf"^(https?:)?//{origin}(/+|$|(?=[?#]))", re.IGNORECASE)
     return [

@@ -143,6 +143,26 @@ async def test_the_parts_of_a_page_are_left_out(recorder, upstream, har):
     assert types == ["application/json", "text/plain"]
 
 
+@pytest.mark.parametrize("status", ["202 Accepted", "204 No Content", "429 Too Many Requests"])
+async def test_an_answer_with_no_body_replays_whole(recorder, upstream, replay, status):
+    upstream.reply = whole(b"", JSON, "Retry-After: 1", status=status)
+    await recorder.fetch(method="POST", body=b"{}")
+    response = await (await replay()).fetch(method="POST", body=b"{}")
+    assert (response.status, response.body, response.ending) == (int(status[:3]), b"", "clean")
+    assert response.headers["Retry-After"] == "1"
+
+
+async def test_a_json_answer_that_was_cut_replays_as_cut(recorder, upstream, replay):
+    async def reply(visit):
+        visit.write(whole(b'{"a": 1}', JSON)[:-3])
+        visit.die()
+
+    upstream.reply = reply
+    await recorder.fetch()
+    response = await (await replay()).fetch()
+    assert (response.body, response.ending) == (b'{"a":', "abort")
+
+
 async def test_compressed_and_binary_bodies_replay(recorder, upstream, replay):
     upstream.reply = whole(gzip.compress(b'{"a": 1}'), JSON, "Content-Encoding: gzip")
     await recorder.fetch(method="POST", body=b"\xfe")

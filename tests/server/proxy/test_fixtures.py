@@ -148,6 +148,22 @@ async def test_has_headers_picks_rules_and_fixtures(start_proxy):
     assert (await proxy.fetch(headers={"Last-Event-ID": "2"})).body == numbered(3)
 
 
+async def test_a_fixture_can_take_its_connection_down(start_proxy):
+    proxy = await start_proxy(profile={"fixtures": [{"events": THREE, "end": "disconnect"}]})
+    response = await proxy.fetch()
+    assert (response.body, response.ending) == (numbered(1, 2, 3), "reset")
+
+
+async def test_a_fixtures_own_headers_beat_the_defaults(start_proxy):
+    own = {"Mcp-Session-Id": "s-1", "cache-control": "max-age=1", "Content-Type": None}
+    profile = {"fixtures": [{"events": THREE, "responseHeaders": own}]}
+    proxy = await start_proxy(profile=profile | {"framings": [{"framing": "none"}]})
+    response = await proxy.fetch()
+    assert (response.body, response.headers["Mcp-Session-Id"]) == (numbered(1, 2, 3), "s-1")
+    assert response.headers["Cache-Control"] == "max-age=1, no-transform"
+    assert "Content-Type" not in response.headers
+
+
 async def test_scopes_share_a_file_until_it_changes(start_proxy, tmp_path):
     (tmp_path / "a.sse").write_bytes(numbered(1))
     proxy = await start_proxy(fixtures=tmp_path)
