@@ -191,7 +191,7 @@ export interface Moment {
   /** The bytes of the next record that precede an ending. */
   partial?: number;
 }
-/** Stands in for the upstream. Its bytes are framed and ruled like any stream's. */
+/** Answers in place of the upstream. Rules apply to its answer as to any other. */
 export interface Fixture {
   /** Part of the URL. `*` is any run of characters; a final `$` ends the path. */
   urlPattern?: string | null;
@@ -240,6 +240,7 @@ export interface Fixture {
   end?: "clean" | "abort" | "reset" | "disconnect" | "open";
   onReconnect?: "restart" | "continue" | "last-event-id";
 }
+/** One of a fixture's records, and the wait before it. */
 export interface TimedMessage {
   event?: string | null;
   /** Text, or any other value to be written as JSON. */

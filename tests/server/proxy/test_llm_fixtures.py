@@ -48,6 +48,12 @@ async def test_a_json_answer_is_cut_as_its_fixture_says(start):
     assert (await (await start({"text": "Hi"}, end="abort")).fetch(**chat())).ending == "abort"
 
 
+async def test_faults_on_requests_apply_to_a_json_answer(start):
+    proxy = await start({"text": "Hi"}, {"fault": "cut", "afterBytes": 5})
+    response = await proxy.fetch(**chat())
+    assert (len(response.buffer), response.ending) == (5, "abort")
+
+
 @pytest.mark.parametrize("body", [b"", b"not json", b"[]", b'{"prompt": 1}'])
 async def test_a_request_in_no_providers_shape_streams_the_first_turn(start, body):
     proxy = await start({"turns": [{"text": "One"}, {"text": "Two"}]})

@@ -12,18 +12,19 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
+from sse_chaos.core.dialects import SESSION_HEADERS
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.profile.har import played_headers
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.values import Ending
-from sse_chaos.server.capture.recording.recorder import SESSION_HEADER, Pace, Recorder
+from sse_chaos.server.capture.recording.recorder import Pace, Recorder
 from sse_chaos.server.settings import SetupError
 from sse_chaos.server.transport.source import Answer, Watcher
 
 _SUFFIXES: dict[FramingName, str] = {"sse": ".sse", "ndjson": ".ndjson", "json-array": ".json"}
 # The headers that clients act on. The last pattern is for protocols that announce themselves.
 _KEPT_HEADER = re.compile(
-    rf"{SESSION_HEADER}|mcp-protocol-version|(content-)?location|retry-after(-ms)?|x-[-\w]+-stream",
+    "|".join([*SESSION_HEADERS, "(content-)?location", "retry-after(-ms)?", r"x-[-\w]+-stream"]),
     re.IGNORECASE,
 )
 _START = b"fixtures:\n  - "

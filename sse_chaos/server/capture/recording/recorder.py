@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
+from sse_chaos.core.dialects import SESSION_HEADERS
 from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.values import MAX_MS
@@ -14,9 +15,6 @@ from sse_chaos.server.transport.source import Answer, Watcher
 
 logger = logging.getLogger("sse_chaos")
 
-# It has a secret's name, but a client cannot go on without it, and MCP forbids its use as a login.
-SESSION_HEADER = "mcp-session-id"
-
 
 class Recorder(ABC):
     """Is shown the head of every upstream answer, and watches the bodies that it wants."""
@@ -24,7 +22,8 @@ class Recorder(ABC):
     def __init__(self, place: Path, secret_names: Sequence[str]) -> None:
         self.place = place
         self.redaction = Redaction(secret_names)
-        self._unmasked = {SESSION_HEADER} - {name.strip().lower() for name in secret_names}
+        # A session's id has a secret's name, but a client cannot go on without it.
+        self._unmasked = SESSION_HEADERS - {name.strip().lower() for name in secret_names}
         self._warned: set[str | None] = set()
 
     @abstractmethod
