@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Generator, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pytest
 
@@ -17,15 +18,23 @@ if TYPE_CHECKING:
     from sse_chaos.testing.process import ProxyProcess
 
 _CHAOS: pytest.StashKey[Chaos] = pytest.StashKey()
+_SEED: pytest.StashKey[int] = pytest.StashKey()
+_ADVICE: pytest.StashKey[str] = pytest.StashKey()
+_STRICT_OPT_OUT = "If a rule need not take effect, give it `optional: true`."
 _OPT_OUT = "If that is intended, mark the test with @pytest.mark.chaos(allow_unmatched=True)."
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    upstream = "[PREFIX=]URL of an upstream for the proxy that the chaos fixture starts"
-    parser.getgroup("sse-chaos").addoption(
-        "--chaos-upstream", action="append", metavar="URL", help=upstream
-    )
-    parser.addini("chaos_upstream", upstream, type="linelist")
+    group = parser.getgroup("sse-chaos")
+    for name, metavar, about in (
+        ("upstream", "[PREFIX=]URL", "an upstream of the proxy that the chaos fixture starts"),
+        ("intercept", "HOST[:PORT][=URL]", "a host that chaos.env sends through that proxy"),
+    ):
+        group.addoption(f"--chaos-{name}", action="append", metavar=metavar, help=about)
+        parser.addini(f"chaos_{name}", f"{metavar}: {about}", type="linelist")
+    strict = "fail a test if a fault that it asked sse-chaos for did not happen"
+    group.addoption("--chaos-strict", action="store_true", help=strict)
+    parser.addini("chaos_strict", strict, type="bool", default=False)
     parser.addini(
         "chaos_allow_unmatched",
         "let a test pass though none of its sse-chaos rules matched",
@@ -37,7 +46,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "chaos(allow_unmatched=True): let the test pass though none of its rules matched",
+        "chaos(strict=True, allow_unmatched=True): fail the test if a fault that it asked for did"
+        " not happen; or let it pass though none of its rules matched",
     )
 
 
@@ -45,6 +55,12 @@ def pytest_configure(config: pytest.Config) -> None:
 def chaos_upstream(pytestconfig: pytest.Config) -> str | Sequence[str]:
     """The upstreams of the proxy that `chaos` starts. Override it for a server on a free port."""
     return list(pytestconfig.getoption("chaos_upstream") or pytestconfig.getini("chaos_upstream"))
+
+
+@pytest.fixture(scope="session")
+def chaos_intercept(pytestconfig: pytest.Config) -> str | Sequence[str]:
+    """The hosts that the same proxy intercepts, for `chaos.env`."""
+    return list(pytestconfig.getoption("chaos_intercept") or pytestconfig.getini("chaos_intercept"))
 
 
 @pytest.fixture(scope="session")
@@ -60,6 +76,7 @@ def _chaos_process() -> Iterator[ProxyProcess]:
 def chaos(
     request: pytest.FixtureRequest,
     chaos_upstream: str | Sequence[str],
+    chaos_intercept: str | Sequence[str],
     _chaos_process: ProxyProcess,
 ) -> Iterator[Chaos]:
     """This test's own scope of an sse-chaos proxy: `inject` faults, and call the app at `url`."""
@@ -67,12 +84,14 @@ def chaos(
     from sse_chaos.testing.chaos import Chaos
 
     name = re.sub(r"[^A-Za-z0-9_]+", "-", request.node.name)[:80].strip("-")
-    upstreams = chaos_upstream if isinstance(chaos_upstream, list | tuple) else [chaos_upstream]
+    flags = (*_flags("upstream", chaos_upstream), *_flags("intercept", chaos_intercept))
+    seed = _seed_of(request.node)
     try:
         url = None
         if not os.environ.get("SSE_CHAOS_URL"):
-            url = _chaos_process.url_for(tuple(map(str, upstreams)))
+            url = _chaos_process.url_for(flags)
         chaos = Chaos(url, scope=f"{name}-{os.urandom(6).hex()}")
+        chaos.default_seed = seed
         chaos.open()
     except ChaosError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
@@ -86,21 +105,76 @@ def chaos(
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
     """Runs after the test's body, and only if that passed."""
-    if _CHAOS in item.stash and not _allows_unmatched(item):
-        complaint = item.stash[_CHAOS].unmatched()
-        if complaint:
-            pytest.fail(f"{complaint}\n{_OPT_OUT}", pytrace=False)
+    if _CHAOS not in item.stash:
+        return
+    from sse_chaos.client import ChaosError
+    from sse_chaos.testing.chaos import NOTHING_MATCHED
+
+    chaos, policy = item.stash[_CHAOS], _policy_of(item)
+    try:
+        problems = chaos.audit()["problems"]
+    except ChaosError:
+        if policy == "strict" or (policy == "default" and chaos.has_rules):
+            raise
+        return
+    unmatched = any(problem["code"] == NOTHING_MATCHED for problem in problems)
+    if problems and policy == "strict":
+        pytest.fail(f"{chaos.explain(problems)}\n{_STRICT_OPT_OUT}", pytrace=False)
+    if unmatched and policy == "default":
+        pytest.fail(f"{chaos.explain(problems)}\n{_OPT_OUT}", pytrace=False)
+    if problems and not unmatched:
+        item.stash[_ADVICE] = chaos.explain(problems)
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     outcome = yield
-    if _CHAOS in item.stash and (report := outcome.get_result()).failed:
-        report.sections.extend(item.stash[_CHAOS].sections())
+    if _CHAOS not in item.stash:
+        return
+    report = outcome.get_result()
+    if report.failed:
+        file = os.path.relpath(item.path, item.config.invocation_params.dir)
+        command = shlex.join(["pytest", f"{file}::{item.nodeid.partition('::')[2]}"])
+        report.sections.extend(item.stash[_CHAOS].sections(command))
+    elif _ADVICE in item.stash:
+        # On the report, which xdist carries over. A warning would fail a suite that has -Werror.
+        report.chaos_advice = item.stash[_ADVICE]
+        del item.stash[_ADVICE]
 
 
-def _allows_unmatched(item: pytest.Item) -> bool:
-    marker = item.get_closest_marker("chaos")
-    if marker is not None and "allow_unmatched" in marker.kwargs:
-        return bool(marker.kwargs["allow_unmatched"])
-    return bool(item.config.getini("chaos_allow_unmatched"))
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    reports = [r for r in terminalreporter.getreports("passed") if hasattr(r, "chaos_advice")]
+    if reports:
+        terminalreporter.section("sse-chaos: passed, but without all their faults", yellow=True)
+        for report in reports:
+            terminalreporter.line(f"{report.nodeid}\n{report.chaos_advice}")
+        terminalreporter.line("To fail such tests, set chaos_strict = true in pytest's settings.")
+
+
+def _flags(name: str, given: str | Sequence[str]) -> list[str]:
+    return [f"--{name}={one}" for one in (given if isinstance(given, list | tuple) else [given])]
+
+
+def _seed_of(item: pytest.Item) -> int:
+    """A rerun keeps its item, and so meets the same faults as the run that failed."""
+    given = os.environ.get("SSE_CHAOS_SEED", "").strip()
+    if given and not re.fullmatch(r"[-+]?[0-9]{1,100}", given):
+        pytest.fail(f"SSE_CHAOS_SEED should be a whole number, not {given!r}", pytrace=False)
+    return item.stash.setdefault(_SEED, int(given) if given else int.from_bytes(os.urandom(4)) >> 1)
+
+
+def _policy_of(item: pytest.Item) -> Literal["strict", "default", "allow_unmatched"]:
+    """The setting that is nearest to the test wins, and at one level `strict` does."""
+    config = item.config
+    project = {
+        "strict": config.getoption("chaos_strict") or config.getini("chaos_strict"),
+        "allow_unmatched": config.getini("chaos_allow_unmatched"),
+    }
+    decided: set[str] = set()
+    for level in [*(marker.kwargs for marker in item.iter_markers("chaos")), project]:
+        if level.get("strict") and "strict" not in decided:
+            return "strict"
+        if level.get("allow_unmatched") and "allow_unmatched" not in decided:
+            return "allow_unmatched"
+        decided |= level.keys()
+    return "default"

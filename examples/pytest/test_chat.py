@@ -26,11 +26,11 @@ def test_gives_up_when_every_stream_ends_early(chaos):
 
 
 def test_recovers_from_an_error_at_a_chosen_moment(chaos):
-    chaos.inject({"rules": [{"fault": "stall", "onNth": 11, "limit": 1}]})
+    chaos.inject({"rules": [{"fault": "stall", "onNth": 8, "limit": 1}]})
 
     with ThreadPoolExecutor() as pool:
         answer = pool.submit(ask, chaos.url, "Hello")
-        chaos.wait_for("sse:stall")
+        chaos.step(3)  # tokens 8, 9 and 10
         chaos.trigger({"fault": "error", "error": "overloaded"})
         assert answer.result().endswith("✅")
     assert chaos.requests()[-1]["lastEventId"] == "10"

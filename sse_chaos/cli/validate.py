@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from sse_chaos.printable import printable
 from sse_chaos.profiles import ProfileError, load_profile
 
 fixtures_option = click.option(
@@ -35,7 +36,7 @@ def validate(profiles: tuple[str, ...], fixtures: Path | None) -> None:
                 for key, value in rule.document().items()
                 if key not in ("name", "fault")
             ]
-            click.echo(" ".join([f"{where}{name}:", rule.fault, *keys]))
+            click.echo(printable(" ".join([f"{where}{name}:", rule.fault, *keys])))
         if not profile.rules:
             click.echo(f"{source}: valid, with no rules", err=True)
     if failed:

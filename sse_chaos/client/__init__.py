@@ -9,26 +9,23 @@ Times are in seconds. Answers are the API's own JSON, with its camelCase keys.
 """
 
 import asyncio
-import json
 import os
 import re
-from collections import Counter
 from collections.abc import Callable, Coroutine, Mapping
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 from urllib.parse import quote
 
 from sse_chaos.client.connection import DEFAULT_URL, ChaosError, Connection, Json, parse_url
-from sse_chaos.printable import printable
+from sse_chaos.client.describe import describe_problems, describe_rules, describe_unapplied
+from sse_chaos.client.encoding import Profile, json_bytes, profile_bytes
+from sse_chaos.client.environment import proxy_variables
 
-__all__ = ["AsyncChaosClient", "ChaosClient", "ChaosError", "Json", "Page", "Profile"]
+__all__ = ["AsyncChaosClient", "AuditError", "ChaosClient", "ChaosError", "Json", "Page", "Profile"]
 
-Profile = Mapping[str, Any] | str | bytes | os.PathLike[str]
 P = ParamSpec("P")
 T = TypeVar("T")
 
 WAIT_S = 5.0
-_SHOWN_REASONS = 10
 
 
 class Page(list[Json]):
@@ -38,6 +35,10 @@ class Page(list[Json]):
         super().__init__(items)
         self.lost = lost
         self.next = next  # for the log: pass it as `after` to get only newer entries
+
+
+class AuditError(ChaosError, AssertionError):
+    """A fault that the test asked for did not happen. `details` are the audit's problems."""
 
 
 class ChaosClient:
@@ -64,8 +65,6 @@ class ChaosClient:
         self.proxy_url = parse_url(url).geturl()
         token = token or os.environ.get("SSE_CHAOS_TOKEN", "")
         self._api = Connection(control_url or url, scope, token)
-        # The proxy freezes only the profile in force, so `remove` keeps its answer for the old one.
-        self._removed: str | ChaosError | None = None
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.url}>"
@@ -86,6 +85,17 @@ class ChaosClient:
         return f"sse-chaos/{self.scope}"
 
     @property
+    def env(self) -> dict[str, str]:
+        """Variables that send an unchanged program through this scope, as its HTTP proxy."""
+        if not self.health().get("forward"):
+            raise ChaosError(
+                "env needs a proxy in forward mode: name each host that the program calls with"
+                " --intercept HOST, or with chaos_intercept where pytest starts the proxy",
+                code="not_forwarding",
+            )
+        return proxy_variables(self.proxy_url, self.scope, self._api.token, self.ca_pem())
+
+    @property
     def control_url(self) -> str:
         return self._api.url
 
@@ -100,25 +110,39 @@ class ChaosClient:
             self.proxy_url, scope=scope, control_url=self.control_url, token=self._api.token
         )
 
-    def inject(self, profile: Profile) -> Json:
-        """Set the scope's profile: a dict, a file, a ready profile's name, or YAML or JSON text."""
-        answer = self._api.json("PUT", "profile", body=_profile_bytes(profile))
-        self._removed = None
-        return answer
+    def origin(self) -> str:
+        """A base URL with a port of this scope's own, which holds even for absolute paths.
+
+        The scope must exist. The port closes when the scope is reset.
+        """
+        return str(self._api.json("POST", "origin")["origin"])
+
+    def inject(self, profile: Profile, *, default_seed: int | None = None) -> Json:
+        """Set the scope's profile: a dict, a file, a ready profile's name, or YAML or JSON text.
+
+        `default_seed` is used if the profile has no seed.
+        """
+        query = {"defaultSeed": default_seed}
+        return self._api.json("PUT", "profile", query, body=profile_bytes(profile))
 
     def remove(self) -> None:
         """Take the profile away, with its fixtures and claim. Open streams go on.
 
         The log and the seed stay, and until the next `inject`, `frozen` gives what it gave before.
         """
-        seed = self.profile()["seed"]
-        frozen: str | ChaosError
-        try:
-            frozen = self.frozen()
-        except ChaosError as error:
-            frozen = error
-        self.inject({"seed": seed})
-        self._removed = frozen
+        self._api.call("DELETE", "profile")
+
+    def audit(self) -> Json:
+        """`{ok, problems}`: whether the faults of every profile that the scope has had happened."""
+        return self._api.json("GET", "audit")
+
+    def assert_applied(self) -> None:
+        """Raise an AuditError, with the likely causes, if the audit has any problem."""
+        if problems := self.audit()["problems"]:
+            message = (
+                f"A fault that the test asked for did not happen:\n{describe_problems(problems)}"
+            )
+            raise AuditError(message, code="audit_failed", details=problems)
 
     def profile(self) -> Json:
         """The scope's seed, and its rules with how often each has `matched` and `fired`."""
@@ -162,7 +186,7 @@ class ChaosClient:
         unapplied = self.log(type, rule=rule, applied=False, after=after) if applied else []
         raise ChaosError(
             f"waited {timeout:g} s for {count} log {'entry' if count == 1 else 'entries'}{wanted}"
-            f" and got {len(entries)}.{_describe_unapplied(unapplied)}"
+            f" and got {len(entries)}.{describe_unapplied(unapplied)}"
             f" Rules: {describe_rules(self.profile()['rules'])}",
             code="timeout",
         )
@@ -195,7 +219,7 @@ class ChaosClient:
         Waits up to `timeout` for a matching stream to be open. `request` is the id of the only
         request to act on.
         """
-        query, body = {"request": request}, _json_bytes(rule)
+        query, body = {"request": request}, json_bytes(rule)
         return int(self._api.json("POST", "trigger", query, body=body, wait=timeout)["streams"])
 
     def release(
@@ -213,11 +237,28 @@ class ChaosClient:
         query = {"rule": rule, "events": events, "request": request}
         return int(self._api.json("POST", "release", query, wait=timeout)["streams"])
 
-    def frozen(self) -> str:
-        """A YAML profile with no chance in it, which repeats what has happened so far."""
-        if isinstance(self._removed, ChaosError):
-            raise self._removed
-        return self._removed or self._api.call("GET", "frozen").decode()
+    def step(
+        self,
+        events: int = 1,
+        *,
+        rule: str | None = None,
+        request: str | None = None,
+        timeout: float = WAIT_S,
+    ) -> int:
+        """Let `events` through a stall, and return once they are written; gives how many streams.
+
+        Raises if they have not come within `timeout`. `request` is as for `trigger`.
+        """
+        query = {"rule": rule, "events": events, "request": request}
+        return int(self._api.json("POST", "step", query, wait=timeout)["streams"])
+
+    def frozen(self, *, request: str | None = None, redact: bool = False) -> str:
+        """A deterministic YAML profile that repeats what has happened so far.
+
+        With `request`, it repeats that one stream, as the first attempt. `redact` masks secrets.
+        """
+        query = {"request": request, "redact": redact or None}
+        return self._api.call("GET", "frozen", query).decode()
 
     def report(self) -> str:
         """The scope's timeline as one self-contained HTML page."""
@@ -226,10 +267,13 @@ class ChaosClient:
     def reset(self) -> None:
         """End the scope's streams and forget it."""
         self._api.call("POST", "reset")
-        self._removed = None
 
     def health(self) -> Json:
         return self._api.json("GET", "health")
+
+    def ca_pem(self) -> str:
+        """The certificate that a client must trust to reach the proxy over HTTPS."""
+        return self._api.call("GET", "ca.pem").decode()
 
     def scopes(self) -> list[Json]:
         return list(self._api.json("GET", "scopes")["scopes"])
@@ -246,7 +290,10 @@ class AsyncChaosClient:
 
     def __init__(self, client: ChaosClient) -> None:
         self.inject = _in_thread(client.inject)
+        self.origin = _in_thread(client.origin)
         self.remove = _in_thread(client.remove)
+        self.audit = _in_thread(client.audit)
+        self.assert_applied = _in_thread(client.assert_applied)
         self.profile = _in_thread(client.profile)
         self.log = _in_thread(client.log)
         self.wait_for = _in_thread(client.wait_for)
@@ -256,31 +303,15 @@ class AsyncChaosClient:
         self.delivered = _in_thread(client.delivered)
         self.trigger = _in_thread(client.trigger)
         self.release = _in_thread(client.release)
+        self.step = _in_thread(client.step)
         self.frozen = _in_thread(client.frozen)
         self.report = _in_thread(client.report)
         self.reset = _in_thread(client.reset)
         self.health = _in_thread(client.health)
+        self.ca_pem = _in_thread(client.ca_pem)
         self.scopes = _in_thread(client.scopes)
         self.ready_profiles = _in_thread(client.ready_profiles)
         self.openapi = _in_thread(client.openapi)
-
-
-def describe_rules(rules: list[Json]) -> str:
-    counts = (f"{rule['name']} matched {rule['matched']}, fired {rule['fired']}" for rule in rules)
-    return printable("; ".join(counts)) or "none"
-
-
-def _describe_unapplied(entries: list[Json]) -> str:
-    if not entries:
-        return ""
-    counts = Counter(
-        entry["type"]
-        + (f" from {entry['rule']}" if entry["rule"] else "")
-        + (f" ({reason})" if (reason := entry["detail"].get("reason")) else "")
-        for entry in entries
-    )
-    listed = "; ".join(f"{count} of {what}" for what, count in counts.most_common(_SHOWN_REASONS))
-    return f" Not applied (to wait for these, pass applied=False): {printable(listed)}."
 
 
 def _in_thread(call: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
@@ -292,27 +323,3 @@ def _in_thread(call: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
 
 def _request_route(id: str) -> str:
     return f"requests/{quote(str(id), safe='')}"
-
-
-def _profile_bytes(profile: Profile) -> bytes:
-    if isinstance(profile, bytes):
-        return profile
-    if isinstance(profile, str):
-        if re.fullmatch(r"[\w-]+", profile):
-            return _json_bytes({"extends": profile})
-        if "\n" in profile or ": " in profile or not profile.endswith((".yaml", ".yml", ".json")):
-            return profile.encode()
-    elif not isinstance(profile, os.PathLike):
-        return _json_bytes(profile)
-    try:
-        return Path(profile).read_bytes()
-    except OSError as error:
-        raise ChaosError(f"cannot read the profile {profile}: {error.strerror}") from None
-
-
-def _json_bytes(value: Mapping[str, Any]) -> bytes:
-    try:
-        document = dict(value) if isinstance(value, Mapping) else value
-        return json.dumps(document, ensure_ascii=False, allow_nan=False).encode()
-    except (TypeError, ValueError) as error:
-        raise ChaosError(f"a profile or rule should hold only JSON values: {error}") from None

@@ -3,50 +3,70 @@
 import contextlib
 from collections.abc import Iterator
 
-from sse_chaos.client import ChaosClient, ChaosError, Json, Profile, describe_rules
+from sse_chaos.client import ChaosClient, ChaosError, Json, Profile
+from sse_chaos.client.describe import describe_problems, describe_rules
 from sse_chaos.printable import printable
 
+NOTHING_MATCHED = "nothing_matched"  # the one problem that fails a test without `strict`
 SHOWN_ENTRIES = 40
 SHOWN_URLS = 15
 
 
 class Chaos(ChaosClient):
-    # The proxy's counters restart with each profile, so they are read before each is replaced.
+    """One test's scope. Profiles with no seed get `default_seed`."""
+
+    default_seed: int | None = None
     _rules: tuple[str, ...] = ()
-    _matched = False
+    # A reset makes the proxy forget the scope, so its audit is read first and kept here.
+    _audits: tuple[list[Json], ...] = ()
+    _audited_rules = 0
     _explained = False
 
-    def inject(self, profile: Profile) -> Json:
-        self._note_matches()
-        answer = super().inject(profile)
+    @property
+    def has_rules(self) -> bool:
+        """True once the test has injected any rule."""
+        return bool(self._rules)
+
+    def inject(self, profile: Profile, *, default_seed: int | None = None) -> Json:
+        seed = self.default_seed if default_seed is None else default_seed
+        answer = super().inject(profile, default_seed=seed)
         self._rules += tuple(rule["name"] for rule in answer["rules"])
         return answer
 
     def reset(self) -> None:
-        self._note_matches()
+        self._audits, self._audited_rules = self._audits_so_far(), len(self._rules)
         super().reset()
+
+    def audit(self) -> Json:
+        """Covers the whole test, across resets of its scope."""
+        audits = self._audits_so_far()
+        problems = [problem for audit in audits for problem in audit]
+        if not all(any(p["code"] == NOTHING_MATCHED for p in audit) for audit in audits):
+            problems = [problem for problem in problems if problem["code"] != NOTHING_MATCHED]
+        return {"ok": not problems, "problems": problems}
 
     def open(self) -> None:
         """Make the scope, with no faults, so that `url` works before `inject`."""
-        super().inject({})
+        self.inject({})
 
     def close(self) -> None:
         with contextlib.suppress(ChaosError):  # the scope or the proxy is gone already
             super().reset()
 
-    def unmatched(self) -> str | None:
-        """If the test injected rules and none matched anything, what to tell its author."""
-        self._note_matches()
-        if self._matched or not self._rules:
-            return None
+    def explain(self, problems: list[Json]) -> str:
+        """What to tell the test's author. If nothing matched, it lists what the proxy did see."""
         self._explained = True
+        causes = describe_problems([p for p in problems if p["code"] != NOTHING_MATCHED])
+        if not any(problem["code"] == NOTHING_MATCHED for problem in problems):
+            return f"A fault that this test asked for did not happen:\n{causes}"
+        names = printable(", ".join(dict.fromkeys(self._rules)))
         own: list[Json] = []
         with _scope_may_be_gone():
             own = self.requests()
         return "\n".join(
             [
-                f"None of this test's rules ({', '.join(dict.fromkeys(self._rules))}) matched"
-                " anything, so no fault was tested.",
+                f"None of this test's rules ({names}) matched anything, so no fault was tested.",
+                *filter(None, [causes]),
                 "Requests in this test's scope:",
                 *_describe_requests(own),
                 "Latest requests with no scope tag (to tag them, use chaos.url or chaos.headers):",
@@ -54,27 +74,34 @@ class Chaos(ChaosClient):
             ]
         )
 
-    def sections(self) -> Iterator[tuple[str, str]]:
-        """Titled sections for a failed test. It never raises: the failure matters more."""
+    def sections(self, command: str) -> Iterator[tuple[str, str]]:
+        """Titled sections for a failed test. It never raises: the failure matters more.
+
+        `command` runs the test again.
+        """
         try:
             profile, log = self.profile(), self.log()
             lines = [f"seed: {profile['seed']}", f"rules: {describe_rules(profile['rules'])}"]
+            if profile["seed"] == self.default_seed:
+                lines.insert(1, f"repeat: SSE_CHAOS_SEED={self.default_seed} {command}")
             if earlier := log.lost + max(len(log) - SHOWN_ENTRIES, 0):
                 lines.append(f"({earlier} earlier entries)")
             lines += map(_describe_entry, log[-SHOWN_ENTRIES:])
             yield "sse-chaos seed and log", "\n".join(lines)
             if log:
-                yield "sse-chaos frozen profile", self.frozen()
-            if not self._explained and (complaint := self.unmatched()):
-                yield "sse-chaos requests", complaint
+                yield "sse-chaos frozen profile", self.frozen(redact=True)
+            if not self._explained and (problems := self.audit()["problems"]):
+                yield "sse-chaos audit", self.explain(problems)
         except ChaosError as error:
             yield "sse-chaos", f"The report is incomplete: {error}"
 
-    def _note_matches(self) -> None:
-        if self._rules and not self._matched:
-            with _scope_may_be_gone():
-                rules = self.profile()["rules"]
-                self._matched = any(rule["matched"] or rule["fired"] for rule in rules)
+    def _audits_so_far(self) -> tuple[list[Json], ...]:
+        """The problems of each life of the scope in which it had rules, or that had problems."""
+        with _scope_may_be_gone():
+            problems = super().audit()["problems"]
+            if problems or len(self._rules) > self._audited_rules:
+                return (*self._audits, problems)
+        return self._audits
 
 
 @contextlib.contextmanager

@@ -19,19 +19,19 @@ STOP_S = 10
 
 
 class ProxyProcess:
-    """At most one running proxy, kept for as long as tests want the same upstreams."""
+    """At most one running proxy, kept for as long as tests want the same flags."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._upstreams: tuple[str, ...] = ()
+        self._flags: tuple[str, ...] = ()
         self._url = ""
 
-    def url_for(self, upstreams: tuple[str, ...]) -> str:
+    def url_for(self, flags: tuple[str, ...]) -> str:
         running = self._process is not None and self._process.poll() is None
-        if not running or upstreams != self._upstreams:
+        if not running or flags != self._flags:
             self.stop()
-            self._url = self._start(upstreams)
-            self._upstreams = upstreams
+            self._url = self._start(flags)
+            self._flags = flags
         return self._url
 
     def stop(self) -> None:
@@ -45,9 +45,9 @@ class ProxyProcess:
             process.kill()
             process.communicate()
 
-    def _start(self, upstreams: tuple[str, ...]) -> str:
+    def _start(self, flags: tuple[str, ...]) -> str:
         command = [sys.executable, "-m", __name__, "serve", "--host=127.0.0.1", "--port=0"]
-        command += [f"--upstream={upstream}" for upstream in upstreams]
+        command += flags
         # Other SSE_CHAOS_* variables set it up as usual. A fixed port would clash under xdist.
         env = {key: value for key, value in os.environ.items() if key != "SSE_CHAOS_CONTROL_PORT"}
         with tempfile.TemporaryFile() as stderr:  # a pipe that nobody reads would fill and block

@@ -37,3 +37,8 @@ def proxy_url(start):
 @pytest.fixture(scope="session")
 def demo_url(start):
     return start("sse_chaos.demo").split()[0]
+
+
+@pytest.fixture(scope="session")
+def forwarding_url(start):
+    return start("sse_chaos", "serve", "--intercept=localhost:1", "--token=s3:cr@t").split()[0]

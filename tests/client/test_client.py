@@ -1,5 +1,6 @@
 import asyncio
 import inspect
+import os
 import re
 import socket
 import subprocess
@@ -9,7 +10,7 @@ import uuid
 import httpx
 import pytest
 
-from sse_chaos.client import ChaosClient, ChaosError
+from sse_chaos.client import AuditError, ChaosClient, ChaosError
 
 FIXTURES = [{"events": [{"event": "token", "data": str(number)} for number in range(1, 6)]}]
 DROP_SECOND = {"seed": 7, "fixtures": FIXTURES, "rules": [{"fault": "drop", "onNth": 2}]}
@@ -158,6 +159,55 @@ def test_release_steps_through_a_stream_and_trigger_ends_it(client, http):
         assert list(data) == []
 
 
+def test_step_returns_once_its_events_are_written(client, http):
+    slow = [FIXTURES[0] | {"intervalMs": 30}]
+    client.inject(STALL_SECOND | {"fixtures": slow})
+    with http.stream("GET", f"{client.url}/events") as response:
+        assert client.step(2, timeout=30) == client.step(timeout=30) == 1
+        client.trigger({"fault": "close"})
+        assert list(data_of(response.iter_lines())) == ["1", "2", "3", "4"]
+    with pytest.raises(ChaosError) as error:
+        client.step(timeout=0)
+    assert error.value.status == 409
+
+
+def test_the_audit_covers_every_profile_and_can_be_asserted(client, http):
+    client.inject(DROP_SECOND)
+    http.get(f"{client.url}/events")
+    client.assert_applied()
+    assert client.audit() == {"ok": True, "problems": []}
+
+    client.inject({"fixtures": FIXTURES, "rules": [{"fault": "close", "onNth": 20}]})
+    http.get(f"{client.url}/events")
+    client.remove()
+    with pytest.raises(AuditError, match=r"close-1.*5 events") as error:
+        client.assert_applied()
+    assert isinstance(error.value, AssertionError)
+    assert [problem["rule"] for problem in error.value.details] == ["close-1"]
+
+
+def test_an_origin_belongs_to_its_scope_and_goes_with_it(client, http):
+    client.inject(DROP_SECOND)
+    origin = client.origin()
+    assert list(data_of(http.get(f"{origin}/a").text.splitlines())) == ["1", "3", "4", "5"]
+    client.reset()
+    with pytest.raises(httpx.TransportError):
+        http.get(f"{origin}/a")
+
+
+def test_one_request_can_be_frozen(client, http):
+    client.inject({"fixtures": FIXTURES, "rules": [{"fault": "drop", "attempt": 2, "onNth": 1}]})
+    _, second = (http.get(f"{client.url}/events").content for _ in range(2))
+    client.inject(client.frozen(request="2"))
+    assert http.get(f"{client.url}/events").content == second
+    assert second.count(b"data:") == 4
+
+
+def test_env_says_that_the_proxy_must_intercept(client):
+    with pytest.raises(ChaosError, match="--intercept"):
+        client.env  # noqa: B018
+
+
 def test_trigger_and_release_fail_when_no_stream_comes(client):
     client.inject(STALL_SECOND)
     with pytest.raises(ChaosError) as trigger:
@@ -199,7 +249,9 @@ async def test_an_async_wait_lets_the_loop_run(client):
 
 
 def test_every_call_has_an_async_twin(client):
-    calls = {name for name, _ in inspect.getmembers(client, inspect.ismethod) if name[0] != "_"}
+    calls = {
+        name for name, _ in inspect.getmembers(ChaosClient, inspect.isfunction) if name[0] != "_"
+    }
     assert calls - {"with_scope"} == set(vars(client.aio))
 
 
@@ -281,3 +333,21 @@ def test_it_needs_the_standard_library_alone():
     code = "import sys; sys.path.insert(0, sys.argv[1]); import sse_chaos.client"
     root = inspect.getfile(ChaosClient).rpartition("sse_chaos")[0]
     assert subprocess.run([sys.executable, "-S", "-c", code, root]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "import httpx; print(httpx.get(URL).text)",
+        "import requests; print(requests.get(URL).text)",
+        "import urllib.request as r; print(r.urlopen(URL).read().decode())",
+        "import subprocess; subprocess.run(['curl', '-sS', URL])",
+    ],
+)
+def test_env_sends_an_unchanged_program_through_the_scope(forwarding_url, program):
+    client = ChaosClient(forwarding_url, scope=uuid.uuid4().hex, token="s3:cr@t")
+    client.inject(DROP_SECOND)
+    env = os.environ | {"NO_PROXY": "*", "no_proxy": "*"} | client.env
+    command = [sys.executable, "-c", f"URL = 'https://localhost:1/events'; {program}"]
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert list(data_of(done.stdout.splitlines())) == ["1", "3", "4", "5"], done.stderr

@@ -64,7 +64,7 @@ def test_a_suite_that_does_not_use_it_pays_nothing(run):
 
 def test_the_example_passes():
     output = pytest_in(EXAMPLE, "-p", "asyncio", NO_PROXY="127.0.0.1")
-    assert outcome(output) == "5 passed", output
+    assert outcome(output) == "6 passed", output
 
 
 @pytest.mark.parametrize("where", ["flag", "ini", "variable"])
@@ -267,3 +267,120 @@ def test_no_proxy_outlives_the_run(run, tmp_path, ending):
         while proxy.status() != psutil.STATUS_ZOMBIE:
             assert time.monotonic() < deadline, "the proxy is still running"
             time.sleep(0.05)
+
+
+NEVER_HAPPENS = """
+    TEN = [{"events": [{"event": "token", "data": str(n)} for n in range(10)]}]
+    DROP, TYPO = {"fault": "drop", "onNth": 1}, {"fault": "drop", "eventType": "tokn"}
+    CASES = {
+        "too-late": [[{"fault": "close", "onNth": 20}]],
+        "one-typo": [[DROP, TYPO]],
+        "second-inject": [[DROP], [TYPO]],
+        "ascii": [[{"fault": "split", "at": "utf8"}]],
+        "replay": [[{"fault": "replay", "eventType": "tokn"}], [DROP]],
+    }
+
+    @pytest.mark.parametrize("reset", [False, True])
+    @pytest.mark.parametrize("case", CASES)
+    def test_it(chaos, case, reset):
+        for rules in CASES[case]:
+            chaos.inject({"fixtures": TEN, "rules": rules})
+            get(chaos.url), get(chaos.url)
+            if reset:
+                chaos.reset()
+
+    def test_optional(chaos):
+        chaos.inject({"fixtures": TEN, "rules": [DROP, TYPO | {"optional": True}]})
+        get(chaos.url)
+"""
+
+
+def test_strict_fails_a_test_whose_fault_never_happened(run, proxy_url):
+    output = run(NEVER_HAPPENS, ini="chaos_strict = true", SSE_CHAOS_URL=proxy_url)
+    assert outcome(output) == "10 failed, 1 passed", output
+    assert re.search(
+        r"close-1.*matched 20 events.*onNth.* 20|close-1.*10 events.*onNth.* 20", output
+    )
+    assert re.search(r"tokn.*token", output)
+
+
+@pytest.mark.parametrize("flags", [[], ["-p", "xdist", "-n1"]])
+def test_without_strict_such_tests_pass_and_are_listed(run, proxy_url, flags):
+    output = run(NEVER_HAPPENS, "-q", *flags, SSE_CHAOS_URL=proxy_url)
+    assert "11 passed" in output, output
+    listed = output.partition("passed, but without all their faults")[2]
+    assert len(re.findall(r"^test_it.py::test_it\[.*\n.*did not happen", listed, re.M)) == 10
+    assert "test_optional" not in listed
+
+
+def test_the_setting_nearest_to_the_test_wins(run, proxy_url):
+    output = run(
+        """
+        @pytest.fixture(autouse=True)
+        def too_late(chaos):
+            chaos.inject({"fixtures": FIXTURES, "rules": [{"fault": "close", "onNth": 99}]})
+            get(chaos.url)
+
+        def test_red_by_the_flag(): pass
+
+        @pytest.mark.chaos(strict=False)
+        class TestLax:
+            def test_green(self): pass
+
+            @pytest.mark.chaos(strict=True)
+            def test_red_again(self): pass
+
+        @pytest.mark.chaos(allow_unmatched=True)
+        def test_green_by_the_old_marker(): pass
+        """,
+        "--chaos-strict",
+        SSE_CHAOS_URL=proxy_url,
+    )
+    assert outcome(output) == "2 failed, 2 passed", output
+    assert len(re.findall(r"FAILED \S*test_red", output)) == 2
+
+
+def test_a_rerun_keeps_its_seed_and_the_report_gives_the_command(run, proxy_url, tmp_path):
+    tests = """
+        @pytest.mark.parametrize("name", ["a b", "c"])
+        def test_it(chaos, name):
+            with open(name, "a") as seeds:
+                print(chaos.inject("rules: []")["seed"], file=seeds)
+            assert False
+
+        def test_its_own_seed_wins(chaos):
+            assert chaos.inject("seed: 5")["seed"] == 5
+    """
+    output = run(tests, "-p", "rerunfailures", "--reruns=2", SSE_CHAOS_URL=proxy_url)
+    first, other = ((tmp_path / name).read_text().split() for name in ("a b", "c"))
+    assert (first, other) == ([first[0]] * 3, [other[0]] * 3)
+    assert first != other
+    assert f"repeat: SSE_CHAOS_SEED={first[0]} pytest 'test_it.py::test_it[a b]'" in output
+
+    output = run(tests, SSE_CHAOS_URL=proxy_url, SSE_CHAOS_SEED=first[0])
+    assert outcome(output) == "2 failed, 1 passed", output
+    assert (tmp_path / "a b").read_text().split() == [first[0]] * 4
+    assert "should be a whole number" in run(tests, SSE_CHAOS_URL=proxy_url, SSE_CHAOS_SEED="x")
+
+
+def test_a_report_holds_no_secret_and_no_terminal_escape(run, proxy_url):
+    output = run(
+        """
+        HEADERS = {"fault": "headers", "requestHeaders": {"Authorization": "Bearer " + "hunter2"}}
+        QUERY = {"fault": "drop", "name": "a\\x1b[2J", "queryParams": {"api_key": "hunter" + "3"}}
+        URL = "/events?api_key=hunter" + "3"
+
+        def test_it(chaos):
+            chaos.inject({"fixtures": FIXTURES, "rules": [HEADERS, QUERY]})
+            get(chaos.url + URL)
+            assert False
+
+        def test_unmatched(chaos):
+            chaos.inject({"rules": [QUERY]})
+        """,
+        SSE_CHAOS_URL=proxy_url,
+    )
+    assert outcome(output) == "2 failed", output
+    assert "Authorization" in output
+    assert "hunter" not in output
+    assert "\x1b[2J" not in output
