@@ -32,7 +32,9 @@ def google_client(url):
 def read_openai_chat(url, got):
     with (
         openai_client(url, _strict_response_validation=True) as client,
-        client.chat.completions.stream(model="any", messages=PROMPT) as stream,
+        client.chat.completions.stream(
+            model="any", messages=PROMPT, stream_options={"include_usage": True}
+        ) as stream,
     ):
         for event in stream:
             if event.type == "content.delta":
@@ -126,6 +128,25 @@ async def test_reports_the_error_fault_and_keeps_the_text_before_it(read, got, b
     with pytest.raises(READERS[read], match=error.text):
         await asyncio.to_thread(read, await base_url(error.profile), got)
     assert (got["text"], got["calls"]) == ("Sunny in", [])
+
+
+async def test_the_usual_loop_over_chat_chunks_finds_a_choice_in_each(base_url, whole_answer):
+    def ask(url):
+        with openai_client(url) as client:
+            chunks = client.chat.completions.create(model="any", messages=PROMPT, stream=True)
+            return "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
+
+    assert await asyncio.to_thread(ask, await base_url()) == whole_answer["text"]
+
+
+async def test_openai_raises_nothing_for_a_failed_response(base_url):
+    def ask(url):
+        with openai_client(url) as client:
+            return list(client.responses.create(model="any", input="Hi", stream=True))[-1]
+
+    url = await base_url({"rules": [{"fault": "error", "kind": "text_delta", "form": "failed"}]})
+    last = await asyncio.to_thread(ask, url)
+    assert (last.type, last.response.error.code) == ("response.failed", "server_is_overloaded")
 
 
 async def test_openai_retries_a_429(base_url):

@@ -11,6 +11,7 @@ from sse_chaos.core.dialects.dialect import (
     ErrorName,
     Fields,
     Place,
+    as_id,
     as_list,
     as_map,
     as_text,
@@ -77,8 +78,8 @@ class A2a(Dialect):
     def failed_result(self, error: ErrorName, place: Place = NOWHERE) -> list[Message]:
         first = _update(self.first)
         ids = {
-            "taskId": first.get("taskId") or first.get("id") or "task-1",
-            "contextId": first.get("contextId") or "context-1",
+            "taskId": as_id(first.get("taskId") or first.get("id")) or "task-1",
+            "contextId": as_id(first.get("contextId")) or "context-1",
         }
         said: dict[str, Any] = {"messageId": "error-1", **ids}
         if "kind" in first or "/" in as_text(place.request.get("method")):

@@ -10,6 +10,7 @@ from sse_chaos.core.dialects.dialect import (
     ErrorName,
     Fields,
     Place,
+    as_id,
     as_map,
     as_text,
     words,
@@ -82,7 +83,7 @@ class AgUi(LlmDialect):
         if not self.recognises_request(body) or not isinstance(body["messages"], list):
             return None
         turn = answers_in(body["messages"], lambda m: m.get("role") in ("assistant", "reasoning"))
-        return Ask(turn, ids=(as_text(body["threadId"]), as_text(body["runId"])))
+        return Ask(turn, ids=(as_id(body["threadId"]), as_id(body["runId"])))
 
     def answer(self, answer: Answer, ask: Ask = FIRST_TURN) -> Iterator[Message]:
         thread_id, run_id = ask.ids or ("thread_1", ask.id("run_"))

@@ -10,6 +10,7 @@ from sse_chaos.core.dialects.dialect import (
     ErrorName,
     Fields,
     Place,
+    as_id,
     as_list,
     as_map,
     as_text,
@@ -60,7 +61,7 @@ class AiSdk(LlmDialect):
         if not (messages := [*map(as_map, as_list(body.get("messages")))]):
             return None
         turn = sum(_steps_in(message) for message in messages if by_assistant(message))
-        going_on = as_text(messages[-1].get("id")) if by_assistant(messages[-1]) else ""
+        going_on = as_id(messages[-1].get("id")) if by_assistant(messages[-1]) else ""
         return Ask(turn, ids=(going_on,) if going_on else ())
 
     def answer(self, answer: Answer, ask: Ask = FIRST_TURN) -> Iterator[Message]:

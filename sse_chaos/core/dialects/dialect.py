@@ -95,6 +95,11 @@ def as_text(value: Any) -> str:
     return value if type(value) is str else ""
 
 
+def as_id(value: Any) -> str:
+    """Text from outside that may be sent back. Half a surrogate pair, for one, could not be."""
+    return value if type(value) is str and value.isprintable() else ""
+
+
 def at(value: Any, *path: str) -> Any:
     """What nested objects hold at a path; None where the data has another shape."""
     for key in path:

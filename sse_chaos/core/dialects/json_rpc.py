@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sse_chaos.core.dialects.dialect import ERROR_TEXT, ErrorName, Fields, Place, at
+from sse_chaos.core.dialects.dialect import ERROR_TEXT, ErrorName, Fields, Place, as_id, at
 
 _INTERNAL_ERROR = -32603
 
@@ -13,7 +13,9 @@ def is_json_rpc(data: Fields) -> bool:
 
 def response(place: Place, **outcome: Any) -> dict[str, Any]:
     """A response to the call that the stream is answering. A client ignores any other."""
-    return {"jsonrpc": "2.0", "id": _call_id(place), **outcome}
+    call_id = _call_id(place)
+    call_id = call_id if type(call_id) is int else as_id(call_id) or None
+    return {"jsonrpc": "2.0", "id": call_id, **outcome}
 
 
 def error_response(error: ErrorName, place: Place) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from sse_chaos.core.dialects.dialect import (
     ErrorName,
     Fields,
     Place,
+    as_id,
     as_list,
     as_map,
     as_text,
@@ -107,7 +108,9 @@ class OpenAiResponses(LlmDialect):
         return [_message("error", _number_at(place), fields)]
 
     def failed_result(self, error: ErrorName, place: Place = NOWHERE) -> list[Message]:
-        response = as_map(self.first.get("response")) or _response(FIRST_TURN)
+        response = _response(FIRST_TURN)
+        for key in ("id", "model"):
+            response[key] = as_id(at(self.first, "response", key)) or response[key]
         details = {key: error_object(error)[key] for key in ("code", "message")}
         failed = {**response, "status": "failed", "error": details}
         return [_message("response.failed", _number_at(place), {"response": failed})]

@@ -1,6 +1,6 @@
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sse_chaos.core.dialects import DIALECTS, Dialect, DialectName, ErrorName, dialect_of_request
 from sse_chaos.core.dialects.dialect import Place, as_map
@@ -30,6 +30,14 @@ class Error(EndingOptions, TriggerRule):
     end: AnyEnding = Field("clean", description="How the connection ends.")
 
     reads_dialect = True
+
+    @model_validator(mode="after")
+    def _dialect_has_the_form(self) -> Self:
+        if self.form == "failed" and self.dialect is not None:
+            able = [name for name, each in DIALECTS.items() if each.failed_result(self.error)]
+            if self.dialect not in able:
+                raise ValueError(f"`form: failed` needs one of the dialects: {', '.join(able)}")
+        return self
 
     @property
     def side(self) -> Side:

@@ -81,9 +81,10 @@ def whole(name, answer):
 def test_what_a_request_asks_for(name, path, body, ask):
     dialect = LLM_DIALECTS[name]
     assert dialect.read(path, body) == ask
-    for odd in (None, 1, "x", [], [None], {}):
+    for odd in (None, 1, "\ud800", [], [None], {}):
         for each in spoilt(body, odd):
-            hash(dialect.read(path, each))
+            first, *_ = dialect.answer(Answer(), dialect.read(path, each) or Ask())
+            assert first.text.encode()
 
 
 @every_dialect

@@ -6,6 +6,7 @@ import pytest
 
 from sse_chaos.core.choosing.ruleset import Ruleset
 from sse_chaos.core.dialects import LLM_DIALECTS, Answer, Ask
+from sse_chaos.core.profile import ProfileError
 from sse_chaos.core.rules.selectors import Request
 from tests.support.events import events_in
 from tests.support.offline import run, run_with, tokens
@@ -51,6 +52,18 @@ def test_a_dialect_with_no_failed_result_says_so():
     [log] = outcome.logs
     assert (outcome.data, log.applied) == (tokens(1), False)
     assert "the dialect sse has no failed result" in str(log.detail)
+    with pytest.raises(ProfileError, match="needs one of the dialects: openai-responses"):
+        run(tokens(1), {"fault": "error", "form": "failed", "dialect": "anthropic"})
+
+
+@pytest.mark.parametrize(
+    "odd", ['"\\ud800"', "[" * 900 + "]" * 900, "NaN"], ids=lambda text: text[:4]
+)
+def test_an_odd_value_that_the_error_repeats_does_no_harm(odd):
+    request = Request("POST", "/", body=f'{{"jsonrpc": "2.0", "id": {odd}}}'.encode())
+    assert sent(tokens(1), request)["error"]["code"] == -32603
+    created = f'data: {{"type": "response.created", "response": {{"id": {odd}}}}}\n\n'
+    assert sent(created.encode(), form="failed")["type"] == "response.failed"
 
 
 @pytest.mark.parametrize("method", ["tools/call", "SendStreamingMessage", "message/stream"])
