@@ -75,7 +75,7 @@ class Worker:
         (await self.open(path)).close()
 
     async def leaves_a_hang(self):
-        after = (await self.proxy.ok("GET", "/log", type="none", scope=self.scope))["next"]
+        after = (await self.proxy.ok("GET", "/log", type="sse:corrupt", scope=self.scope))["next"]
         response = await self.send("hang")
         await self.proxy.wait_for("http:hang", after=after, scope=self.scope)
         response.close()
