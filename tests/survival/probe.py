@@ -23,7 +23,9 @@ def census():
         "timers": sum(type(t).__name__ == "TimerHandle" and not t.cancelled() for t in alive),
         "descriptors": len(os.listdir("/proc/self/fd")),
         "streams": names["Stream"],
-        "readAhead": sum(thing.total for thing in alive if type(thing).__name__ == "ReadAhead"),
+        "readAhead": sum(
+            thing.read_ahead for thing in alive if type(thing).__name__ == "StreamMemory"
+        ),
     }
 
 

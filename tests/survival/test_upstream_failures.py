@@ -12,7 +12,7 @@ import trustme
 
 from tests.support import raw
 from tests.support.driver import until
-from tests.support.upstream import LAST_CHUNK, ScriptedUpstream, chunk, head, whole
+from tests.support.upstream import LAST_CHUNK, chunk, head, whole
 from tests.survival.rig import EVENT, KIB, MIB, Flood
 
 GZIP_HEAD = head("text/event-stream", "Content-Encoding: gzip")
@@ -178,20 +178,24 @@ async def test_a_bad_upload_is_never_passed_off_as_whole(proxy, upstream):
 async def test_a_tls_upstream_that_never_says_goodbye_is_let_go(capped, answers):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     trustme.CA().issue_cert("127.0.0.1").configure_cert(context)
-    upstream = await ScriptedUpstream().start(context)
-    proxy = capped("--upstream", upstream.url, "--insecure")
-    idle = proxy.descriptors
-    response = await raw.send(proxy.url)
-    visit = await upstream.visits.get()
-    visit.writer.transport.pause_reading()
-    visit.writer.transport._ssl_protocol._transport.pause_reading()
-    if answers:
-        visit.write(head() + chunk(EVENT))
-        await (await response.read_head()).read_until(EVENT)
-    response.close()
-    async with asyncio.timeout(15):  # TLS would wait for 30 s
-        await until(lambda: proxy.descriptors == idle)
-    await upstream.stop()
+
+    def accept():
+        peer = context.wrap_socket(server.accept()[0], server_side=True)
+        peer.recv(KIB)
+        return peer
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(30)
+        proxy = capped("--upstream", f"https://127.0.0.1:{server.getsockname()[1]}", "--insecure")
+        idle = proxy.descriptors
+        response = await raw.send(proxy.url)
+        with await asyncio.to_thread(accept) as peer:
+            if answers:
+                peer.sendall(head() + chunk(EVENT))
+                await (await response.read_head()).read_until(EVENT)
+            response.close()
+            async with asyncio.timeout(15):  # TLS would wait for 30 s
+                await until(lambda: proxy.descriptors == idle)
 
 
 async def test_a_websocket_that_floods_a_client_that_does_not_read(capped, upstream):

@@ -13,7 +13,9 @@ class Refuse(RequestRule):
 
     fault: Literal["refuse"] = "refuse"
     h2_code: Annotated[H2Code, any_case(H2Code)] | None = Field(
-        None, alias="h2Code", description="On HTTP/2, the code of the stream's reset. Default: `CANCEL`."
+        None,
+        alias="h2Code",
+        description="On HTTP/2, the code of the stream's reset. Default: `CANCEL`.",
     )
 
     answers = True

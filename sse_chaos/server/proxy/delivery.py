@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from math import inf
 
 from sse_chaos.core.choosing.firing import Log
+from sse_chaos.core.choosing.history import HistoryBudget
 from sse_chaos.core.choosing.ruleset import Choice, Ruleset
 from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.rules.selectors import Request
@@ -20,17 +21,20 @@ from sse_chaos.core.values import Ending
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.proxy.reply import Reply
 from sse_chaos.server.scopes.scope import Scope
+from sse_chaos.server.transport.link import Link
 from sse_chaos.server.transport.source import Source
+from sse_chaos.server.transport.tunnel import tunnel
 
 _TIMER_GRAIN = 0.001
 _OWN_SHARE = 64 << 10
 
 
 @dataclass
-class ReadAhead:
-    """Bytes that all streams together have read but not yet taken up."""
+class StreamMemory:
+    """The memory that all of a proxy's streams share."""
 
-    total: int = 0
+    histories: HistoryBudget
+    read_ahead: int = 0  # bytes that they have read but not yet taken up
 
 
 class PlainDelivery:
@@ -41,8 +45,13 @@ class PlainDelivery:
         self._reply = reply
 
     async def run(self) -> End:
-        self._source.start(self)
-        return await self._reply.ended
+        source, reply = self._source, self._reply
+        if isinstance(source, Link) and reply.started:  # the answer was a 101
+            await tunnel(reply.responder.upgrade(), source)
+            self.finish("clean")
+        else:
+            source.start(self)
+        return await reply.ended
 
     def receive(self, data: bytes) -> None:
         reply = self._reply
@@ -67,7 +76,7 @@ class Delivery:
         exchange: Exchange,
         request: Request,
         framing: FramingName,
-        read_ahead: ReadAhead,
+        memory: StreamMemory,
     ) -> None:
         self.request = request
         self._source = source
@@ -76,12 +85,13 @@ class Delivery:
         self._scope = scope
         self._exchange = exchange
         self._limits = limits = scope.limits
-        self._read_ahead = read_ahead
-        self._queued = 0  # this stream's share of that
+        self._memory = memory
+        self._queued = 0  # this stream's share of the read-ahead
         self._paused = False
         framer = FRAMERS[framing](limits.record)
+        now = time.monotonic()
         self._stream = Stream(
-            framer, scope.ruleset, request, time.monotonic(), limits.held, limits.history
+            framer, scope.ruleset, request, now, limits.held, limits.history, memory.histories
         )
         exchange.framing, exchange.stream = framing, self._stream
         self._loop = asyncio.get_running_loop()
@@ -101,7 +111,7 @@ class Delivery:
             self._ended.cancel()
             self._scope.steering.remove_stream(self)
             self._set_timer(inf, 0)
-            self._read_ahead.total -= self._queued
+            self._memory.read_ahead -= self._queued
             for log in self._stream.close():
                 self._scope.note(log, self._exchange)
 
@@ -178,10 +188,10 @@ class Delivery:
     def _weigh_queue(self) -> None:
         """A stream may always read a little ahead, so that others' floods do not make it late."""
         queued, limits = self._stream.inbox.queued, self._limits
-        self._read_ahead.total += queued - self._queued
+        self._memory.read_ahead += queued - self._queued
         self._queued = queued
         full = queued >= limits.read_ahead or (
-            queued >= _OWN_SHARE and self._read_ahead.total >= limits.read_ahead_total
+            queued >= _OWN_SHARE and self._memory.read_ahead >= limits.read_ahead_total
         )
         if full:
             self._source.pause()

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable
 from contextlib import ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,10 +11,9 @@ from typing import Any, Self
 from multidict import CIMultiDict
 
 from sse_chaos.core.choosing.firing import Log
+from sse_chaos.core.choosing.history import HistoryBudget
 from sse_chaos.core.choosing.ruleset import Choice
-from sse_chaos.core.dialects import framing_of
 from sse_chaos.core.framing import FramingName
-from sse_chaos.core.rules.plan import SETTLE_MS
 from sse_chaos.core.rules.request_plan import RequestPlan, Response
 from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
 from sse_chaos.core.stream.actions import End
@@ -23,16 +22,14 @@ from sse_chaos.server.capture.exchange import EndedBy, Exchange
 from sse_chaos.server.capture.recording import Recorder, open_recorders
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.proxy import headers
-from sse_chaos.server.proxy.delivery import Delivery, PlainDelivery, ReadAhead
+from sse_chaos.server.proxy.delivery import Delivery, PlainDelivery, StreamMemory
+from sse_chaos.server.proxy.forwarding import Forwarding, open_as_stream
 from sse_chaos.server.proxy.playback import Played, fixture_answer
-from sse_chaos.server.proxy.redirects import point_back
 from sse_chaos.server.proxy.reply import AnswerFault, Reply
 from sse_chaos.server.scopes.registry import DEFAULT, Scopes
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.scopes.tags import HEADER, Tagged
 from sse_chaos.server.settings import Settings, Upstream
-from sse_chaos.server.transport.inflating import DECODABLE, Inflated
-from sse_chaos.server.transport.link import Link
 from sse_chaos.server.transport.messages import (
     Headers,
     Incoming,
@@ -40,15 +37,7 @@ from sse_chaos.server.transport.messages import (
     expects_continue,
     has_body,
 )
-from sse_chaos.server.transport.round_trip import Outgoing
-from sse_chaos.server.transport.source import (
-    Answer,
-    Chunks,
-    Generated,
-    Source,
-    Watched,
-)
-from sse_chaos.server.transport.tunnel import tunnel
+from sse_chaos.server.transport.source import Answer, Chunks, Generated, Source
 from sse_chaos.server.transport.upload import Upload
 from sse_chaos.server.transport.upstream import StaleConnectionError, Upstreams
 
@@ -63,22 +52,23 @@ class Shared:
     scopes: Scopes
     upstreams: Upstreams
     recorders: list[Recorder]
-    read_ahead: ReadAhead = field(default_factory=ReadAhead)
+    memory: StreamMemory
     _kept_open: set[asyncio.Task[bool]] = field(default_factory=set)
 
     @classmethod
     @asynccontextmanager
     async def opened(cls, settings: Settings, scopes: Scopes) -> AsyncIterator[Self]:
-        recorders = open_recorders(settings)
-        with closing(Upstreams(settings)) as upstreams:
-            shared = cls(settings, scopes, upstreams, recorders)
+        with ExitStack() as stack:
+            upstreams = stack.enter_context(closing(Upstreams(settings)))
+            recorders = [stack.enter_context(closing(each)) for each in open_recorders(settings)]
+            memory = StreamMemory(HistoryBudget(settings.limits.history_total))
+            shared = cls(settings, scopes, upstreams, recorders, memory)
             try:
                 yield shared
             finally:
                 for waiting in shared._kept_open:
                     waiting.cancel()
-                for recorder in recorders:
-                    recorder.close()
+                await asyncio.gather(*shared._kept_open, return_exceptions=True)
 
     def keep_open(self, source: Source, ms: float, scope: Scope) -> None:
         """Goes on reading a source whose answer has ended, for so long or until its scope ends."""
@@ -112,13 +102,14 @@ class RequestHandler:
             headers=headers.by_name(incoming.headers),
         )
         self._upload = Upload(incoming.body) if incoming.body else None
+        self._forwarding = Forwarding(shared.upstreams, incoming, self._upload)
 
     async def run(self) -> None:
         if expects_continue(self._incoming):
             self._responder.inform(100)
         try:
             if self._incoming.untouched and self._incoming.upstream is not None:
-                await self._pass_untouched(self._incoming.upstream)
+                await self._forwarding.pass_untouched(self._incoming.upstream, self._responder)
             else:
                 await self._run_in(await self._find_scope())
         except HttpError as error:
@@ -197,6 +188,7 @@ class RequestHandler:
                 await scope.steering.hang(silence, choice.active.name, self._exchange)
 
     async def _answer(self) -> None:
+        upstreams = self._shared.upstreams
         if (refusal := self._plan.refusal) is not None:
             await self._read_body(KEPT_BODY + 1)
             self._exchange.close("fault")
@@ -206,10 +198,8 @@ class RequestHandler:
         elif self._request.preflight and self._owns_preflight():
             await self._answer_with(_PREFLIGHT_ANSWER, "upstream")
         elif played := await self._ask_fixtures():
-            await self._send_fixture(*played)
-        elif upstream := self._incoming.upstream or self._shared.upstreams.serving(
-            self._request.path
-        ):
+            await self._play(played)
+        elif upstream := self._incoming.upstream or upstreams.serving(self._request.path):
             await self._forward(upstream)
         else:
             url = self._shared.scopes.redaction.url(self._request.target)
@@ -218,7 +208,7 @@ class RequestHandler:
             raise HttpError(502, "no_upstream", f"{message}; add --upstream or a fixture")
 
     def _owns_preflight(self) -> bool:
-        """Whether the upstream may never see the announced request, or would not know its tag."""
+        """True if the announced request may not reach the upstream, or carries a scope tag."""
         asked = self._incoming.headers
         announced = replace(self._request, method=asked["Access-Control-Request-Method"])
         return (
@@ -272,89 +262,30 @@ class RequestHandler:
         read_body = partial(self._read_body, SELECTED_BODY)
         return await fixture_answer(self._scope.fixtures, request, self._exchange, read_body)
 
-    async def _send_fixture(
-        self,
-        status: int,
-        given: Sequence[tuple[str, str | None]],
-        framing: FramingName | None,
-        body: bytes | Chunks,
-    ) -> None:
+    async def _play(self, played: Played) -> None:
         await self._read_body(KEPT_BODY + 1)
-        answer = self._own_answer(status, given, body)
-        head = self._for_client(answer, None, self._tagged.prefix)
-        if framing is not None and has_body(self._request.method, status):
-            await self._deliver(answer, head, framing)
-        else:
-            await self._deliver(answer, head, None)
+        answer = self._own_answer(played.status, played.headers, played.body)
+        head = self._forwarding.head_for_client(answer, None, self._tagged.prefix)
+        streams = has_body(self._request.method, played.status)
+        await self._deliver(answer, head, played.framing if streams else None)
 
     async def _forward(self, upstream: Upstream) -> None:
-        shared, request = self._shared, self._request
+        shared, request, forwarding = self._shared, self._request, self._forwarding
         sent = headers.for_upstream(
             self._incoming, upstream, preserve_host=shared.settings.preserve_host
         )
-        headers.offer_only_decodable(sent)
+        if self._scope.fixtures.framing_named_for(request) != "none":
+            headers.offer_only_decodable(sent)
         headers.edit(sent, self._plan.request_headers)
-        answer = await self._ask(upstream, request.target, sent)
+        answer = await forwarding.ask(upstream, request.target, sent, self._reply)
         self._exchange.content_type = answer.headers.get("Content-Type")
         self._exchange.content_encoding = answer.headers.get("Content-Encoding")
-        framing = self._framing(answer)
-        if framing is not None and (encoding := headers.encoding_of(answer.headers)) != "identity":
-            answer.body = Inflated(answer.body, encoding)
+        named = self._scope.fixtures.framing_named_for(request)  # the profile may be new by now
+        framing = None if named == "none" else open_as_stream(answer, request, named)
         if shared.recorders and answer.status != 101:
-            self._record(answer, upstream, framing)
-        head = self._for_client(answer, upstream, self._tagged.prefix)
+            forwarding.record(shared.recorders, request, answer, upstream, framing)
+        head = forwarding.head_for_client(answer, upstream, self._tagged.prefix)
         await self._deliver(answer, head, framing)
-
-    def _record(self, answer: Answer, upstream: Upstream, framing: FramingName | None) -> None:
-        """A recording names no scope, so that any scope can play it."""
-        request = self._request
-        url = f"{self._incoming.scheme}://{request.host}{request.target}"
-        unscoped = replace(answer, headers=self._for_client(answer, upstream, ""))
-        for recorder in self._shared.recorders:
-            if watcher := recorder.watch(request, url, unscoped, framing):
-                answer.body = Watched(answer.body, watcher)
-
-    async def _pass_untouched(self, upstream: Upstream) -> None:
-        """For a host that is only let through: the request has no scope, and meets no fault."""
-        self._reply = reply = Reply(self._incoming, self._responder, SETTLE_MS)
-        sent = headers.passed_on(self._incoming)
-        sent.setdefault("Host", upstream.authority)
-        answer = await self._ask(upstream, self._incoming.target, sent)
-        with closing(answer.body):
-            reply.start(answer.status, headers.for_client(answer), answer.reason, {})
-            await self._copy(answer.body)
-        await reply.finish(answer.trailers)
-
-    async def _ask(self, upstream: Upstream, target: str, sent: Headers) -> Answer:
-        if upstream.mounted:
-            target = target.removeprefix(upstream.prefix)
-        if target != "*":
-            target = upstream.base_path + target
-            target = target if target.startswith("/") else "/" + target
-        body = self._upload.pieces() if self._upload else None
-        request = Outgoing(self._request.method, target, sent, body, self._reply.inform)
-        return await self._shared.upstreams.send(upstream, request, self._incoming.connection)
-
-    def _for_client(self, answer: Answer, sender: Upstream | None, prefix: str) -> Headers:
-        head = headers.for_client(answer)
-        if "Location" in head and self._incoming.upstream is None:
-            others = self._shared.upstreams.all
-            head["Location"] = point_back(head["Location"], sender, others, self._incoming, prefix)
-        return head
-
-    def _framing(self, answer: Answer) -> FramingName | None:
-        if (
-            not has_body(self._request.method, answer.status)
-            or headers.encoding_of(answer.headers) not in DECODABLE
-        ):
-            return None
-        content_type = answer.headers.get("Content-Type", "")
-        if answer.status >= 300:
-            return framing_of(content_type, "")  # an error's JSON is no array of events
-        named = self._scope.fixtures.framing_named_for(self._request)
-        if named == "none":
-            return None
-        return named or framing_of(content_type, self._request.path)
 
     async def _deliver(self, answer: Answer, head: Headers, framing: FramingName | None) -> None:
         """Sends any answer, from an upstream or the proxy's own, and closes its source."""
@@ -365,29 +296,17 @@ class RequestHandler:
             head = head if framing is None else headers.for_stream(head)
             reply.start(answer.status, head, answer.reason, self._plan.response_headers)
             if framing is None or reply.ended.done():
-                end = await self._copy(source)
+                end = await PlainDelivery(source, reply).run()
             else:
-                read_ahead = self._shared.read_ahead
-                end = await Delivery(
-                    source, reply, scope, exchange, self._request, framing, read_ahead
-                ).run()
+                request, memory = self._request, self._shared.memory
+                end = await Delivery(source, reply, scope, exchange, request, framing, memory).run()
             if end.keep_upstream_ms:
                 stack.pop_all()
                 self._shared.keep_open(source, end.settle_ms + end.keep_upstream_ms, scope)
-        await self._finish(end, answer.trailers)
-
-    async def _copy(self, source: Source) -> End:
-        reply = self._reply
-        if isinstance(source, Link) and reply.started:
-            await tunnel(self._responder.upgrade(), source)
-            reply.end(End("clean", 0, by_fault=False))
-        return await PlainDelivery(source, reply).run()
-
-    async def _finish(self, end: End, trailers: Headers) -> None:
-        connection = self._incoming.connection
         if end.how == "disconnect":
-            connection.disconnected_by = f"request {self._exchange.id} of scope {self._scope.id}"
-        await self._reply.finish(trailers)
+            cause = f"request {exchange.id} of scope {scope.id}"
+            self._incoming.connection.disconnected_by = cause
+        await reply.finish(answer.trailers)
 
     def _note_disconnect(self) -> None:
         """Says why the request died, if another's `disconnect` took their connection down."""

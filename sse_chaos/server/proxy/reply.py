@@ -142,15 +142,15 @@ class Reply:
             self._on_end(end)
             self.close("the answer ended first")
 
-    async def finish(self, trailers: Headers | None = None) -> None:
+    async def finish(self, trailers: Headers) -> None:
         end = self.ended.result()
         if self._gzip is not None:
             self.responder.write(self._gzip.end(clean=end.how == "clean"))
         if end.how == "reset" and not self.started:
             await self.responder.refuse(end.settle_ms, end.h2_code)
         else:
-            trailers = None if end.by_fault else trailers
-            await self.responder.end(end.how, end.settle_ms, trailers=trailers, h2_code=end.h2_code)
+            passed = None if end.by_fault else headers.end_to_end(trailers)
+            await self.responder.end(end.how, end.settle_ms, trailers=passed, h2_code=end.h2_code)
 
     def close(self, reason: str) -> None:
         """Logs each fault that has not acted as not applied."""

@@ -20,6 +20,8 @@ _PIECE = 256 << 10
 
 
 class Upload:
+    """Reads a body from the start. Selectors see its `head`, and the upstream its `pieces`."""
+
     def __init__(self, content: Body) -> None:
         self.head = b""  # as much of the body as selectors may see
         self.on_head: Callable[[bytes], None] | None = None

@@ -187,7 +187,9 @@ async def test_both_act_on_fixtures_and_the_cut_counts_plain_bytes(proxy):
 )
 async def test_a_kept_upstream_is_read_on_until_its_scope_goes(proxy, upstream, rule):
     await proxy.put(rule | {"keepUpstreamMs": 600_000}, scope="one")
-    client, visit = await begun(proxy, upstream, head() + chunk(tokens(1)), target="/__chaos/s/one/")
+    client, visit = await begun(
+        proxy, upstream, head() + chunk(tokens(1)), target="/__chaos/s/one/"
+    )
     await client.read_all()
     visit.send(bytes(24 << 20))  # more than any buffer holds
     await visit.writer.drain()

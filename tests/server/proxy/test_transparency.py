@@ -232,3 +232,34 @@ async def test_websockets_pass_with_their_protocol_size_and_close_code(start_pro
         with pytest.raises(aiohttp.WSServerHandshakeError, match="404"):
             await session.ws_connect(f"{proxy.url}/nothing")
     assert len(await until(lambda: proxy.requests(open="false"))) >= 2
+
+
+async def test_an_answer_declared_no_stream_keeps_its_headers_and_its_encoding(proxy, upstream):
+    packed = gzip.compress(tokens(1, 2))
+    upstream.reply = whole(packed, "Content-Type: text/event-stream", "Content-Encoding: gzip")
+    await proxy.put(framings=[{"urlPattern": "/as-is", "framing": "none"}])
+    offer = {"Accept-Encoding": "br, gzip"}
+    as_is, stream = [await proxy.fetch(target, headers=offer) for target in ("/as-is", "/other")]
+    assert [visit.headers["Accept-Encoding"] for visit in upstream.seen] == ["br, gzip", "gzip"]
+    assert (stream.body, stream.headers["X-Accel-Buffering"]) == (tokens(1, 2), "no")
+    assert (as_is.body, list(as_is.headers)) == (
+        packed,
+        ["Content-Type", "Content-Encoding", "Content-Length"],
+    )
+
+
+async def test_a_client_that_takes_trailers_says_so_to_the_upstream(proxy, upstream):
+    upstream.reply = whole()
+    await proxy.fetch(headers={"Connection": "TE", "TE": "gzip, trailers"})
+    assert upstream.seen[0].headers["TE"] == "trailers"
+
+
+@pytest.mark.parametrize("scheme", ["http", "h2c"])
+@pytest.mark.parametrize("line", ["X-A: a\rInjected: 1", "X-A: a\0b", "X-A : 1", "X A: 1", ": 1"])
+async def test_a_malformed_header_adds_no_line_and_leaves_no_client_waiting(
+    proxy, upstream, scheme, line
+):
+    upstream.reply = whole(b"ok", line)
+    response = await raw.fetch(raw.over(scheme, proxy.url))
+    assert (response.status in (200, 502), response.ending) == (True, "clean")
+    assert not set("".join([*response.headers, *response.headers.values()])) & set("\r\n\0")

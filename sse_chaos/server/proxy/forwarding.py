@@ -1,0 +1,92 @@
+"""Asks an upstream, and makes its answer ready for the client: decoded, recorded, pointed back."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from sse_chaos.core.dialects import framing_of
+from sse_chaos.core.framing import FramingName
+from sse_chaos.core.rules.plan import SETTLE_MS
+from sse_chaos.core.rules.selectors import Request
+from sse_chaos.server.capture.recording import Recorder
+from sse_chaos.server.proxy import headers
+from sse_chaos.server.proxy.delivery import PlainDelivery
+from sse_chaos.server.proxy.redirects import point_back
+from sse_chaos.server.proxy.reply import Reply
+from sse_chaos.server.settings import Upstream
+from sse_chaos.server.transport.inflating import DECODABLE, Inflated
+from sse_chaos.server.transport.messages import Headers, Incoming, Responder, has_body
+from sse_chaos.server.transport.round_trip import Outgoing
+from sse_chaos.server.transport.source import Answer, Watched
+from sse_chaos.server.transport.upload import Upload
+from sse_chaos.server.transport.upstream import Upstreams
+
+
+class Forwarding:
+    """One request's dealings with the upstreams."""
+
+    def __init__(self, upstreams: Upstreams, incoming: Incoming, upload: Upload | None) -> None:
+        self._upstreams = upstreams
+        self._incoming = incoming
+        self._upload = upload
+
+    async def ask(self, upstream: Upstream, target: str, sent: Headers, reply: Reply) -> Answer:
+        if upstream.mounted:
+            target = target.removeprefix(upstream.prefix)
+        if target != "*":
+            target = upstream.base_path + target
+            target = target if target.startswith("/") else "/" + target
+        body = self._upload.pieces() if self._upload else None
+        request = Outgoing(self._incoming.method, target, sent, body, reply.inform)
+        return await self._upstreams.send(upstream, request, self._incoming.connection)
+
+    async def pass_untouched(self, upstream: Upstream, responder: Responder) -> None:
+        """For a host that is only let through: the request has no scope, and meets no fault."""
+        reply = Reply(self._incoming, responder, SETTLE_MS)
+        sent = headers.passed_on(self._incoming)
+        sent.setdefault("Host", upstream.authority)
+        answer = await self.ask(upstream, self._incoming.target, sent, reply)
+        with closing(answer.body):
+            reply.start(answer.status, headers.for_client(answer), answer.reason, {})
+            await PlainDelivery(answer.body, reply).run()
+        await reply.finish(answer.trailers)
+
+    def head_for_client(self, answer: Answer, sender: Upstream | None, prefix: str) -> Headers:
+        """`sender` is None for a fixture. `prefix` is the scope's, if the path had one."""
+        head = headers.for_client(answer)
+        if "Location" in head and self._incoming.upstream is None:
+            others = self._upstreams.all
+            head["Location"] = point_back(head["Location"], sender, others, self._incoming, prefix)
+        return head
+
+    def record(
+        self,
+        recorders: Sequence[Recorder],
+        request: Request,
+        answer: Answer,
+        sender: Upstream,
+        framing: FramingName | None,
+    ) -> None:
+        """A recording names no scope, so that any scope can play it."""
+        url = f"{self._incoming.scheme}://{request.host}{request.target}"
+        unscoped = replace(answer, headers=self.head_for_client(answer, sender, ""))
+        for recorder in recorders:
+            if watcher := recorder.watch(request, url, unscoped, framing):
+                answer.body = Watched(answer.body, watcher)
+
+
+def open_as_stream(
+    answer: Answer, request: Request, named: FramingName | None
+) -> FramingName | None:
+    """The answer's framing, if it is a stream that can be read. Its body is then decoded."""
+    encoding = headers.encoding_of(answer.headers)
+    if not has_body(request.method, answer.status) or encoding not in DECODABLE:
+        return None
+    content_type = answer.headers.get("Content-Type", "")
+    if answer.status >= 300:
+        framing = framing_of(content_type, "")  # an error's JSON is no array of events
+    else:
+        framing = named or framing_of(content_type, request.path)
+    if framing is not None and encoding != "identity":
+        answer.body = Inflated(answer.body, encoding)
+    return framing
