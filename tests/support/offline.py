@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 
 from sse_chaos.core.choosing.firing import Log
-from sse_chaos.core.choosing.ruleset import Ruleset
+from sse_chaos.core.choosing.ruleset import ActiveRule, Choice, Ruleset
 from sse_chaos.core.framing import FRAMERS, MAX_RECORD
 from sse_chaos.core.profile.frozen import freeze, to_yaml
+from sse_chaos.core.profile.trigger import build_trigger
+from sse_chaos.core.rules.draws import Draws
 from sse_chaos.core.stream.actions import End, Write
 from sse_chaos.core.stream.offline import play
 from sse_chaos.core.stream.stream import Stream
@@ -75,3 +77,43 @@ def run_with(ruleset, chunks, framing="sse", limit=MAX_RECORD, request=None, **l
 
 def run(chunks, *rules, seed=1, **keys):
     return run_with(ruleset_of(*rules, seed=seed), chunks, **keys)
+
+
+class Live:
+    """A stream that a test steers, on a clock of its own. Methods return the freed bytes."""
+
+    def __init__(self, *rules, framing="sse", limit=MAX_RECORD):
+        self.stream = Stream(FRAMERS[framing](limit), ruleset_of(*rules), None, 0)
+        self.all = Outcome()
+        self.now = 0
+
+    def at(self, now=0):
+        self.now, actions = now, self.stream.advance(now)
+        while self.stream.wake_at <= now:
+            actions += self.stream.advance(now)
+        self.all.add(now, actions)
+        return Outcome().add(now, actions).data
+
+    def wait(self, seconds):
+        """Lets time pass, with every timer on time."""
+        until, data = self.now + seconds, self.at(self.now)
+        while self.now < until:
+            data += self.at(min(self.stream.wake_at, until))
+        return data
+
+    def receive(self, data):
+        self.stream.receive(data, self.now)
+        return self.at(self.now)
+
+    def trigger(self, rule):
+        active = ActiveRule(build_trigger(rule), "t")
+        self.stream.trigger(Choice(active, Draws(0, "t", 0), None), self.now)
+        return self.at(self.now)
+
+    def release(self, **keys):
+        assert self.stream.release(**keys)
+        return self.at(self.now)
+
+    def switch(self, *rules):
+        self.stream.switch(ruleset_of(*rules), self.now)
+        return self.at(self.now)

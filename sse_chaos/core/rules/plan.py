@@ -95,7 +95,7 @@ class Plan:
 
     framer: Framer
     dialect: Callable[[], Dialect]
-    latest: Callable[[], Record | None]  # the plan's own record, or else the last event passed
+    latest: Callable[[], Record | None]  # the plan's own event, or else the last event passed
     request_body: bytes
     index: int  # of the event, among the stream's
     at_start: bool = False  # nothing has gone out, and nothing is held

@@ -83,8 +83,9 @@ class Executor:
     ) -> None:
         """Takes the first step of the record's plan."""
         progress = self._progress
+        latest = self._latest if record.name is None else lambda: record
         dialect = self._recogniser.dialect
-        plan = Plan(self._framer, dialect, lambda: record, self._request_body, progress.events)
+        plan = Plan(self._framer, dialect, latest, self._request_body, progress.events)
         plan.outgoing = OutgoingRecord(record, progress.take(record))
         self._choices, self._arrived = choices, arrived
         self._start(self._carry_out(plan, record), now)

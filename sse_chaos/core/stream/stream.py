@@ -114,6 +114,7 @@ class Stream:
 
     def close(self) -> list[Log]:
         """Ends the stream's work, and returns the entries of triggers that now cannot act."""
+        self._ended, self._cut_at = True, inf
         self._decline_triggers()
         # Unfinished plans hold cycles, which would keep their bytes until a collection.
         self._executor.stack.clear()
@@ -152,14 +153,13 @@ class Stream:
         self._now = now
         self._work_left = outbox.written + _WORK
         self._congested = congested
-        self.wake_at = inf
         if self._cut_at <= now:
-            self._cut_at = inf
             self._schedule.end_silence(now)
+        self.wake_at = self._cut_at = inf
         while not self._ended and outbox.written < self.stop_at and self._step():
             self._work_left -= _STEP_COST
             if self._work_left <= outbox.written:
-                self.wake_at, self._cut_at = now, inf
+                self.wake_at = now
                 return outbox.take(more_is_due=True)
         return outbox.take()
 
@@ -205,7 +205,7 @@ class Stream:
     def _sleep(self, until: float) -> bool:
         """Sets `wake_at`. Returns True if a silence has run out, which makes more work."""
         schedule, now = self._schedule, self._now
-        self.wake_at, self._cut_at = until, inf
+        self.wake_at = until
         if self._executor.end is not None:
             return False
         if schedule.due < until:

@@ -2,44 +2,10 @@
 
 import pytest
 
-from sse_chaos.core.choosing.ruleset import ActiveRule, Choice
-from sse_chaos.core.framing import FRAMERS
-from sse_chaos.core.profile.trigger import build_trigger
-from sse_chaos.core.rules.draws import Draws
 from sse_chaos.core.stream.scheduled import PATIENCE
-from sse_chaos.core.stream.stream import Stream
-from tests.support.offline import Outcome, ruleset_of, tokens
+from tests.support.offline import Live, Outcome, tokens
 
 NINE = {"fault": "inject", "send": [{"event": "token", "data": 9}]}
-
-
-class Live:
-    """Each method returns the bytes that it set free."""
-
-    def __init__(self, *rules, framing="sse"):
-        self.stream = Stream(FRAMERS[framing](), ruleset_of(*rules), None, 0)
-        self.all = Outcome()
-
-    def at(self, now=0):
-        actions = self.stream.advance(now)
-        self.all.add(now, actions)
-        return Outcome().add(now, actions).data
-
-    def receive(self, data):
-        self.stream.receive(data, 0)
-        return self.at()
-
-    def trigger(self, rule):
-        self.stream.trigger(Choice(ActiveRule(build_trigger(rule), "t"), Draws(0, "t", 0), None), 0)
-        return self.at()
-
-    def release(self, **keys):
-        assert self.stream.release(**keys)
-        return self.at()
-
-    def switch(self, *rules):
-        self.stream.switch(ruleset_of(*rules), 0)
-        return self.at()
 
 
 @pytest.mark.parametrize("wait", [{"fault": "stall"}, {"fault": "delay", "delayMs": 9000}])
@@ -137,3 +103,141 @@ def test_a_congested_client_is_given_no_new_record_but_can_be_closed():
     live.stream.receive(tokens(1), 0)
     assert live.stream.advance(0, congested=True) == []
     assert Outcome().add(1, live.stream.advance(1, congested=True)).end.by_fault
+
+
+def said(name):
+    return {"fault": "inject", "send": {"event": "token", "data": name}}
+
+
+def applied(live):
+    return [(log.type, log.applied) for log in live.all.logs]
+
+
+@pytest.mark.parametrize("rules", [[], [{"fault": "drop", "probability": 0}]])
+def test_triggers_sent_in_the_middle_of_a_record_act_in_order(rules):
+    live = Live(*rules)
+    live.receive(tokens(1)[:5])
+    for rule in (said(7), said(8), {"fault": "close"}, said(9)):
+        live.trigger(rule)
+    live.receive(tokens(1, 2)[5:])
+    assert live.all.data == tokens(1, 7, 8)
+    assert [done for _, done in applied(live)] == [True, True, True, False]
+    assert live.all.logs[-1].detail["reason"] == "the stream ended first"
+
+
+def test_a_trigger_that_a_close_cannot_wait_for_is_logged():
+    live = Live()
+    live.receive(b"data: xxx")
+    live.trigger(NINE)
+    live.trigger({"fault": "close"})
+    live.wait(PATIENCE)
+    assert applied(live) == [("sse:inject", False), ("sse:close", True)]
+
+
+def test_a_trigger_is_logged_if_the_client_leaves_first():
+    live = Live()
+    live.receive(b"data: xxx")
+    live.trigger(NINE)
+    assert [(log.type, log.applied) for log in live.stream.close()] == [("sse:inject", False)]
+
+
+def test_an_error_is_not_glued_to_a_record_that_the_upstream_never_finished():
+    live = Live()
+    live.receive(b"data: xxx")
+    live.trigger({"fault": "error"})
+    live.stream.finish("abort")
+    live.at()
+    assert (live.all.data, live.all.end.how) == (b"data: xxx", "abort")
+    assert applied(live) == [("sse:error", False)]
+
+
+def test_an_error_is_not_glued_to_a_truncated_record_but_raw_bytes_may_finish_it():
+    live = Live({"fault": "truncate", "keep": 19, "end": "none"})
+    assert live.receive(tokens(1)) == tokens(1)[:19]
+    assert live.trigger({"fault": "error"}) == b""
+    assert live.trigger({"fault": "inject", "send": {"raw": "5\n\n"}}) == b"5\n\n"
+    assert live.trigger(NINE) == tokens(9)
+    assert applied(live)[1] == ("sse:error", False)
+
+
+def test_a_trigger_waits_for_the_end_of_an_oversize_record():
+    live = Live(limit=16)
+    live.receive(b"data: " + b"x" * 20)
+    live.trigger(NINE)
+    assert live.receive(b"y\n\n") == b"y\n\n" + tokens(9)
+
+
+def test_replays_that_fall_due_together_run_in_the_profiles_order():
+    events = [b"event: %b\ndata: 1\n\n" % name for name in (b"a", b"b", b"c")]
+    ruleset = ruleset_of(*({"fault": "replay", "eventType": name} for name in "ac"))
+    run_with(ruleset, events)
+    assert [name for name, _ in events_in(run_with(ruleset, events).data)] == [*"acabc"]
+
+
+CHUNK = b'data: {"object":"chat.completion.chunk","choices":[]}\n\n'
+
+
+@pytest.mark.parametrize("other", [[], [{"fault": "drop", "kind": "usage"}]])
+@pytest.mark.parametrize("unknown", [3, 5000, 12_000])
+def test_an_error_finds_a_dialect_that_shows_late(other, unknown):
+    data = tokens(*range(unknown)) + CHUNK + b"event: last\ndata: 1\n\n"
+    outcome = run(data, {"fault": "error", "eventType": "last"}, *other)
+    assert outcome.logs[-1].detail["dialect"] == "openai-chat"
+    live = Live(*other)
+    live.receive(data if unknown < 10_000 else tokens(*range(unknown)) + CHUNK)
+    live.trigger({"fault": "error"})
+    assert live.all.logs[-1].detail["dialect"] == "openai-chat"
+
+
+def test_a_name_that_comes_late_is_among_the_event_types():
+    live = Live()
+    live.receive(tokens(*range(1500)))
+    live.receive(tokens(1) + b"event: done\ndata: 1\n\n")
+    assert live.stream.event_types == {"token", "done"}
+
+
+IDLE = {"fault": "close", "idleMs": 100, "end": "reset"}
+
+
+@pytest.mark.parametrize("sign_of_life", [tokens(1), b": ping\n"])
+def test_idle_counts_from_the_last_byte_that_the_client_got(sign_of_life):
+    live = Live(IDLE)
+    for _ in range(5):
+        live.wait(0.09)
+        live.receive(sign_of_life)
+    live.wait(0.099)
+    assert live.all.end is None
+    live.wait(0.002)
+    assert (live.all.end.how, live.all.logs[0].detail["idleMs"]) == ("reset", 100)
+
+
+def test_idle_cuts_a_stream_whose_events_are_all_dropped():
+    live = Live(IDLE, {"fault": "drop"})
+    for _ in range(2):
+        live.receive(tokens(1))
+        live.wait(0.06)
+    assert live.all.end.by_fault
+
+
+@pytest.mark.parametrize(("beats", "how"), [({}, "reset"), ({"heartbeatMs": 90}, "clean")])
+@pytest.mark.parametrize("late", [False, True])
+def test_idle_spares_a_stall_with_heartbeats_however_late_the_timers_run(beats, how, late):
+    live = Live(IDLE, {"fault": "stall", "ms": 500, **beats})
+    live.stream.finish("clean")
+    live.receive(tokens(1))
+    live.at(9) if late else live.wait(9)
+    assert live.all.end.how == how
+
+
+def test_idle_spares_a_client_that_is_behind():
+    live = Live(IDLE)
+    live.receive(tokens(1))
+    assert live.stream.advance(5, congested=True) == []
+
+
+def test_nothing_is_decided_beyond_stop_at():
+    live = Live({"fault": "drop", "onNth": 4})
+    live.stream.stop_at = len(tokens(1)) + 1
+    assert (live.receive(tokens(1, 2, 3, 4, 5)), live.all.logs) == (tokens(1, 2), [])
+    live.stream.stop_at = 999
+    assert live.at() == tokens(3, 5)
