@@ -1,12 +1,17 @@
 """Each fault reads as its paragraph in the manual: this comes in, that goes out."""
 
+import gc
 import json
 
 import pytest
 
+from sse_chaos.core.choosing.history import HistoryBudget
+from sse_chaos.core.choosing.ruleset import Ruleset
 from sse_chaos.core.framing import BOM
 from sse_chaos.core.framing.record import LEAST_WEIGHT
+from sse_chaos.core.profile import ProfileError
 from sse_chaos.core.stream.actions import End
+from tests.support.events import events_in
 from tests.support.offline import ruleset_of, run, run_with, tokens
 
 DONE = b"event: done\ndata: x\n\n"
@@ -277,3 +282,66 @@ def test_a_fault_that_cannot_take_effect_says_why_and_spends_no_limit():
         (False, "the record has no multibyte character"),
         (True, None),
     ]
+
+
+@pytest.mark.parametrize("fault", ["close", "error", "truncate"])
+def test_an_endings_options_are_carried_out_logged_and_frozen(fault):
+    options = {"end": "reset", "h2Code": "cancel", "keepUpstreamMs": 70, "settleMs": 3}
+    outcome = run(tokens(1), {"fault": fault, **options})
+    assert outcome.end == End("reset", 3, True, "CANCEL", 70)
+    assert outcome.logs[0].detail.items() >= {"h2Code": "CANCEL", "keepUpstreamMs": 70}.items()
+    assert run_with(Ruleset(outcome.frozen().rules, 2), tokens(1)).end == outcome.end
+    assert run(tokens(1), {"fault": fault, "end": "Disconnect"}).end.how == "disconnect"
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ({"fault": "close", "h2Code": "CANCEL"}, "needs 'end: abort' or 'end: reset'"),
+        ({"fault": "close", "end": "reset", "h2Code": "CANCELL"}, "did you mean 'CANCEL'"),
+        ({"fault": "truncate", "end": "none", "keepUpstreamMs": 1}, "other than 'none'"),
+        ({"fault": "close", "idleMs": 1, "afterMs": 1}, "cannot be used together"),
+        ({"fault": "close", "idleMs": 1, "eventType": "a"}, "takes no 'eventType'"),
+        ({"fault": "stall", "moment": {}, "kind": "done"}, "takes no 'kind'"),
+    ],
+)
+def test_options_that_could_have_no_effect_are_refused(rule, message):
+    with pytest.raises(ProfileError, match=message):
+        ruleset_of(rule)
+
+
+@pytest.mark.parametrize(("own", "wait"), [({}, 7), ({"settleMs": 0}, 0)])
+def test_a_rules_settle_wait_beats_the_profiles(own, wait):
+    ruleset = ruleset_of({"fault": "close", "end": "abort", **own}, settleMs=7)
+    assert run_with(ruleset, tokens(1)).end.settle_ms == wait
+
+
+def test_a_split_by_position_makes_a_bounded_number_of_cuts():
+    data = b"data: " + "é".encode() * (3 << 20) + b"\n\n"
+    outcome = run(data, {"fault": "split", "at": "utf8", "gapMs": 0})
+    assert (outcome.data == data, outcome.logs[0].detail["pieces"]) == (True, 10_001)
+
+
+def test_multiline_makes_a_bounded_number_of_lines():
+    values = [1] * (1 << 20)
+    data = b"data: %b\n\n" % json.dumps(values, separators=(",", ":")).encode()
+    [(_, text)] = events_in(run(data, {"fault": "reframe", "multiline": True}).data)
+    assert (text.count("\n"), json.loads(text) == values) == (10_000, True)
+
+
+def test_reframe_declines_a_record_of_very_many_lines():
+    [log] = run(b"data: 1\n" * 20_000 + b"\n", {"fault": "reframe", "noSpace": True}).logs
+    assert log.detail["reason"] == "the record has more than 20,000 lines"
+
+
+def test_histories_share_a_total_and_the_largest_is_lost_first():
+    budget = HistoryBudget(30 * LEAST_WEIGHT)
+    small, large = ruleset_of({"fault": "replay"}), ruleset_of({"fault": "replay"})
+    run_with(small, tokens(1), histories=budget)
+    run_with(large, tokens(*range(30)), histories=budget)
+    assert run_with(small, b"", histories=budget).data == tokens(1)
+    [log] = run_with(large, b"", histories=budget).logs
+    assert (log.applied, "--max-history-total" in log.detail["reason"]) == (False, True)
+    del small, large, log
+    gc.collect()
+    assert budget.room == 30 * LEAST_WEIGHT

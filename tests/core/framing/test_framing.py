@@ -1,3 +1,4 @@
+import json
 import sys
 
 import pytest
@@ -117,3 +118,19 @@ def test_a_10_mb_event_in_1_kb_pieces_is_not_scanned_or_copied_again(framing, st
     [record] = framer.feed(end)
     assert (record.role, record.raw.count(b"x")) == (Role.EVENT, 10_000_000)
     assert 1000 <= largest < 2000
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"NaN",
+        b"[-Infinity,1e999,-0,1.0]",
+        b"9" * 40,
+        b'"\\ud800"',
+        b'"\xff"',
+        b"[" * 300 + b"]" * 300,
+    ],
+)
+def test_data_is_read_as_the_standard_library_reads_it(data):
+    [event] = FRAMERS["sse"]().feed(b"data: %b\n\n" % data)
+    assert repr(event.json) == repr(json.loads(data.decode(errors="replace")))

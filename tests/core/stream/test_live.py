@@ -3,7 +3,8 @@
 import pytest
 
 from sse_chaos.core.stream.scheduled import PATIENCE
-from tests.support.offline import Live, Outcome, tokens
+from tests.support.events import events_in
+from tests.support.offline import Live, Outcome, ruleset_of, run, run_with, tokens
 
 NINE = {"fault": "inject", "send": [{"event": "token", "data": 9}]}
 

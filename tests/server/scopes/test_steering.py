@@ -41,17 +41,19 @@ async def test_a_step_answers_once_its_events_are_written(proxy, slow):
 )
 async def test_a_step_fails_clearly_if_its_events_do_not_come(proxy, end, wait, cause):
     await proxy.put({"fault": "stall", "onNth": 1}, fixtures=fixture(2, end))
-    await proxy.open()
+    client = await proxy.open()
     await proxy.wait_for("sse:stall")
     answer = await proxy.call("POST", "/step", events=3, waitMs=wait)
     assert answer.status == 409
     assert f"2 of 3 events had been written when {cause}" in answer.json["error"]["message"]
+    await client.read_until(tokens(1, 2))
 
 
 async def test_a_step_needs_a_stalled_stream(proxy):
     await proxy.put(fixtures=fixture(2))
-    await proxy.open()
+    client = await (await proxy.open()).read_until(tokens(2))
     answer = await proxy.call("POST", "/step", waitMs=0)
+    client.close()
     assert (answer.status, answer.json["error"]["code"]) == (409, "no_stream")
 
 
@@ -112,7 +114,6 @@ async def test_removing_the_profile_keeps_what_is_frozen(proxy):
 async def test_triggers_on_many_streams_freeze_each_to_its_own(proxy):
     await proxy.put(fixtures=fixture(1))
     paths = ["/a", "/b/a", "/a", "/c"] * 5
-
     clients = [await (await proxy.open(path)).read_until(tokens(1)) for path in paths]
     for number in range(1, len(paths) + 1):
         said = {"fault": "inject", "send": {"data": number}}
