@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,13 +11,15 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
+
+import psutil
 
 T = TypeVar("T")
 
 _GRACE_SECONDS = 2.0  # from SIGTERM to SIGKILL
 _STDOUT, _STDERR = 1, 2
+_SPECIAL_TO_CMD = re.compile(r'[&|<>^"\r\n]|%\w+%')
 
 
 class CommandError(Exception):
@@ -24,6 +28,8 @@ class CommandError(Exception):
 
 @dataclass(frozen=True)
 class Outcome:
+    """How one run of a command ended, and what it printed."""
+
     exit_code: int | None
     """Negative for a signal; None when the command hung and was ended."""
     stdout: bytes
@@ -79,6 +85,8 @@ async def run_command(
     The command counts as hung after `timeout` seconds, or once `give_up()` returns. However it
     ends, cancellation included, its children end too.
     """
+    if sys.platform == "win32":
+        argv = windows_argv(argv)
     started = time.monotonic()
     starting = asyncio.create_task(
         asyncio.get_running_loop().subprocess_exec(
@@ -112,6 +120,19 @@ async def run_command(
     return Outcome(exit_code, stdout, stderr, seconds, capture.cut)
 
 
+def windows_argv(argv: Sequence[str]) -> list[str]:
+    """Names the program by its file, since Windows itself finds `node.exe` but not `npx.cmd`."""
+    program = shutil.which(argv[0]) or argv[0]
+    if program.lower().endswith((".cmd", ".bat")):
+        for word in argv[1:]:
+            if special := _SPECIAL_TO_CMD.search(word):
+                raise CommandError(
+                    f"cannot run {argv[0]!r}: it is a batch file, and cmd.exe would act on the"
+                    f" {special[0]!r} in {word!r}; run the program itself, as in `node SCRIPT`"
+                )
+    return [program, *argv[1:]]
+
+
 def _cannot_run(program: str, error: OSError) -> str:
     if not isinstance(error, FileNotFoundError):
         return f"cannot run {program!r}: {error.strerror or error}"
@@ -121,12 +142,14 @@ def _cannot_run(program: str, error: OSError) -> str:
 
 async def _end(transport: asyncio.SubprocessTransport, capture: _Capture) -> None:
     leader, running = transport.get_pid(), not capture.exited.is_set()
-    strays = _descendants(leader) if running else []
+    family = _family(leader) if running else []
     try:
-        _signal(leader, strays, kill=False)
+        _signal(leader, family, kill=False)
         await _wait_briefly(capture.exited if running else capture.drained)
     finally:
-        _signal(leader, strays, kill=True)
+        if not capture.exited.is_set():
+            family += _family(leader)  # it may have started more since
+        _signal(leader, family, kill=True)
         try:
             await _wait_briefly(capture.exited)
             await _wait_briefly(capture.drained)
@@ -140,26 +163,25 @@ async def _wait_briefly(event: asyncio.Event) -> None:
             await event.wait()
 
 
-def _signal(leader: int, strays: list[int], *, kill: bool) -> None:
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(leader)], capture_output=True)
-        return
-    for target in (-leader, *strays):  # a negative number names the process group
+def _signal(leader: int, family: list[psutil.Process], *, kill: bool) -> None:
+    if sys.platform != "win32":
         with suppress(ProcessLookupError, PermissionError):
-            os.kill(target, signal.SIGKILL if kill else signal.SIGTERM)
+            os.killpg(leader, signal.SIGKILL if kill else signal.SIGTERM)
+    for process in family:
+        with suppress(psutil.Error):
+            (process.kill if kill else process.terminate)()
 
 
-def _descendants(leader: int) -> list[int]:
-    """Those that left the process group too, as a runner's browser does. Needs /proc."""
-    children: dict[int, list[int]] = {}
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, IndexError):
-            parent = int((process / "stat").read_bytes().rpartition(b")")[2].split()[1])
-            children.setdefault(parent, []).append(int(process.name))
-    found = children.pop(leader, [])
-    for pid in found:
-        found.extend(children.pop(pid, []))
-    return found
+def _family(leader: int) -> list[psutil.Process]:
+    """The command and its descendants, among them any that left its process group, as a test
+    runner's browser does."""
+    try:
+        process = psutil.Process(leader)
+        # Windows has no process group to signal. Elsewhere the group's signal reaches the command,
+        # and a runner takes a second one as an order to skip its clean-up.
+        return [process] * (sys.platform == "win32") + process.children(recursive=True)
+    except psutil.Error:
+        return []
 
 
 async def cancel_at_signals(work: Coroutine[Any, Any, T]) -> T:

@@ -5,7 +5,7 @@ import time
 import psutil
 import pytest
 
-from sse_chaos.search.command import CommandError, run_command
+from sse_chaos.search.command import CommandError, run_command, windows_argv
 from tests.support.driver import until
 
 # Ignores SIGTERM, and starts one child in its process group and one outside it.
@@ -100,3 +100,22 @@ async def test_a_program_that_cannot_start_is_named(program, message):
     with pytest.raises(CommandError, match=message) as raised:
         await run_command([program])
     assert program in str(raised.value)
+
+
+@pytest.fixture
+def npx_cmd(monkeypatch):
+    """Stands in for the search by PATHEXT, which `which` makes only on Windows."""
+    found = {"npx": r"C:\nodejs\npx.CMD", "node": r"C:\nodejs\node.EXE"}
+    monkeypatch.setattr("shutil.which", found.get)
+
+
+def test_on_windows_a_program_is_named_by_its_file(npx_cmd):
+    assert windows_argv(["npx", "a b", "50%"]) == [r"C:\nodejs\npx.CMD", "a b", "50%"]
+    assert windows_argv(["node", "a&b"]) == [r"C:\nodejs\node.EXE", "a&b"]
+    assert windows_argv(["missing"]) == ["missing"]
+
+
+@pytest.mark.parametrize("word", ["a&b", "a|b", "a>b", 'a"b', "%PATH%", "a\nb"])
+def test_a_batch_file_gets_no_word_that_cmd_would_act_on(npx_cmd, word):
+    with pytest.raises(CommandError, match="is a batch file"):
+        windows_argv(["npx", word])
