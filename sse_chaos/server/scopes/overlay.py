@@ -68,7 +68,7 @@ class OverlaidRuleset(Ruleset):
         self.added = {prefix + name: name for name in overlay.profile.rules}
         self._overlay = overlay
         rules = {shown: overlay.profile.rules[name] for shown, name in self.added.items()}
-        super().__init__(own.rules | rules, seed, own.same_every_attempt)
+        super().__init__(own.rules | rules, seed, own.same_every_attempt, own.settle_ms)
 
     def draws(self, active: ActiveRule, attempt: int) -> Draws:
         if active.name not in self.added:
