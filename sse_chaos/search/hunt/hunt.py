@@ -1,27 +1,41 @@
 """Looks for a seed that fails a test, then for the fewest of its faults that still do.
 
 A failure becomes a finding only if it comes again with the same seed, the smallest profile fails
-twice more, and the test then still passes with no faults.
+twice more, and the test then still passes with no faults. For a race, `repeat` gives each step
+several runs to fail in, and the finding's rate of failure takes the place of those checks.
 """
 
-import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
 from sse_chaos.core.choosing.firing import Firing
-from sse_chaos.core.profile import Profile, ProfileLimits
+from sse_chaos.core.profile import Profile
 from sse_chaos.core.profile.frozen import freeze
-from sse_chaos.profiles import parse_profile
-from sse_chaos.search.hunt.trial import Trial, Trials
+from sse_chaos.printable import counted
+from sse_chaos.search.hunt.rates import (
+    FailsWithoutFaultsError,
+    Rates,
+    measure,
+    until_failure,
+    until_pass,
+)
+from sse_chaos.search.hunt.trial import Rules, Trial, Trials, rules_of
+from sse_chaos.search.hunt.words import describe_outcome
 from sse_chaos.search.shrink import shrink
 
 _CONFIRMATIONS = 2
 _IDLE_SEEDS = 3  # with no match in so many, the selectors are wrong, and no seed will help
-_ANY_SIZE = ProfileLimits(rules=sys.maxsize)
 
-Rules = list[dict[str, Any]]
+
+class Progress(Protocol):
+    def start(self, purpose: str) -> None:
+        """A run of the test begins."""
+
+    def say(self, line: str) -> None:
+        """Adds a line to the log."""
 
 
 class Conclusion(Enum):
@@ -32,10 +46,6 @@ class Conclusion(Enum):
     INTERRUPTED = auto()
 
 
-class FailsWithoutFaultsError(Exception):
-    pass
-
-
 @dataclass(frozen=True)
 class Counterexample:
     document: dict[str, Any]  # a profile, as plain data
@@ -43,65 +53,69 @@ class Counterexample:
     seed: int
     faults_at_first: int
     frozen: bool  # if not, only the seeded profile fails the test
+    rates: Rates | None = None  # measured only with `repeat`
 
 
 class Hunt:
-    """Its attributes tell the state so far, also after `run` has been cancelled."""
+    """A hunt with a profile. Its attributes tell the state so far, also after `run` has been
+    cancelled."""
 
-    def __init__(
-        self, profile: Profile, trials: Trials, on_trial: Callable[[str, Trial | None], None]
-    ) -> None:
-        """`on_trial` hears of each trial's purpose as it starts, and again with its result."""
+    def __init__(self, profile: Profile, trials: Trials, repeat: int, progress: Progress) -> None:
         self.finding: Counterexample | None = None
         self.seeds: list[int] = []
         self.unrepeatable: list[int] = []
         self.faults = 0  # in the first trial of each seed
         self.matched = False
-        self.latest: Trial | None = None
+        self.failed_clean: Trial | None = None
+        self.flaky: Rates | None = None  # the latest that had failures with no faults
         self._profile = profile
         self._trials = trials
-        self._on_trial = on_trial
+        self._repeat = repeat
+        self._progress = progress
 
     async def run(self, seeds: range) -> Conclusion:
         try:
-            await self._try("no faults", Profile(), 0)
+            await until_pass(partial(self._run, "no faults", Profile(), 0), self._repeat)
             for seed in seeds:
                 await self._try_seed(seed, f"seed {seed} ({len(self.seeds) + 1}/{len(seeds)})")
                 if self.finding is not None:
                     return Conclusion.FOUND
                 if not self.matched and len(self.seeds) >= _IDLE_SEEDS:
                     break
-        except FailsWithoutFaultsError:
-            self.finding = None
+        except FailsWithoutFaultsError as error:
+            self.finding, self.failed_clean = None, error.trial
+        if self.failed_clean or self.flaky:
             return Conclusion.FAILS_WITHOUT_FAULTS
         return Conclusion.NOTHING if self.faults else Conclusion.NEVER_FIRED
 
     async def _try_seed(self, seed: int, purpose: str) -> None:
-        first = await self._try(purpose, self._profile, seed)
+        trial = await self._try(purpose, self._profile, seed)
         self.seeds.append(seed)
-        self.faults += len(first.firings)
-        self.matched |= first.matched
-        if first.outcome.ok:
+        self.faults += len(trial.firings)
+        self.matched |= trial.matched
+        if not trial.failed_under_faults:
             return
-        again = await self._try(f"seed {seed} again", self._profile, seed)
-        if not again.outcome.ok:
+        if self._repeat == 1:
+            trial = await self._try(f"seed {seed} again", self._profile, seed)
+        if trial.failed_under_faults:
             seeded = _with_seed(self._profile, seed)
-            self.finding = Counterexample(seeded, again, seed, len(again.firings), frozen=False)
+            self.finding = Counterexample(seeded, trial, seed, len(trial.firings), frozen=False)
             await self._shrink(self.finding)
-            await self._confirm(self.finding)
+            await (self._confirm if self._repeat == 1 else self._measure)(self.finding)
         if self.finding is None:
             self.unrepeatable.append(seed)
-        await self._try("no faults again", Profile(), 0)
+        if self._repeat == 1:
+            await self._run("no faults again", Profile(), 0)
 
     async def _shrink(self, seeded: Counterexample) -> None:
         frozen = freeze(_once_each(seeded.trial.firings), self._profile, seeded.seed)
 
         async def fails(rules: Rules, purpose: str = "shrinking") -> bool:
             document = frozen | {"rules": rules}
-            trial = await self._try(purpose, _rules_of(document), seeded.seed)
-            if not trial.outcome.ok:
+            trial = await self._try(purpose, rules_of(document), seeded.seed)
+            if trial.failed_under_faults:
                 self.finding = replace(seeded, document=document, trial=trial, frozen=True)
-            return not trial.outcome.ok
+            return trial.failed_under_faults
 
         # One lucky pass should not cost the user all of the shrinking.
         rules = frozen["rules"]
@@ -110,17 +124,35 @@ class Hunt:
 
     async def _confirm(self, finding: Counterexample) -> None:
         for _ in range(_CONFIRMATIONS):
-            trial = await self._try("confirming", _rules_of(finding.document), finding.seed)
+            trial = await self._run("confirming", rules_of(finding.document), finding.seed)
             if trial.outcome.ok:
                 self.finding = None
                 return
 
+    async def _measure(self, finding: Counterexample) -> None:
+        rates = await measure(
+            partial(self._run, "measuring", rules_of(finding.document), finding.seed),
+            partial(self._run, "no faults again", Profile(), 0),
+            self._repeat,
+        )
+        self.flaky = rates if rates.clean.failed else self.flaky
+        self.finding = replace(finding, rates=rates) if rates.blame_faults else None
+
     async def _try(self, purpose: str, added: Profile, seed: int) -> Trial:
-        self._on_trial(purpose, None)
-        self.latest = trial = await self._trials.run(added, seed)
-        self._on_trial(purpose, trial)
-        if not trial.outcome.ok and not trial.firings:
-            raise FailsWithoutFaultsError
+        return await until_failure(partial(self._run, purpose, added, seed), self._repeat)
+
+    async def _run(self, purpose: str, added: Profile, seed: int) -> Trial:
+        self._progress.start(purpose)
+        trial = await self._trials.run(added, seed)
+        outcome = trial.outcome
+        fired = (
+            f"{counted(len(trial.firings), 'fault')}, " if trial.firings or trial.matched else ""
+        )
+        self._progress.say(
+            f"{purpose}: {fired}{describe_outcome(outcome)} in {outcome.seconds:.1f} s"
+        )
+        if self._repeat == 1 and not outcome.ok and not trial.firings:
+            raise FailsWithoutFaultsError(trial)
         return trial
 
 
@@ -139,8 +171,3 @@ def _with_seed(profile: Profile, seed: int) -> dict[str, Any]:
     ]
     same = {"sameEveryAttempt": True} if profile.same_every_attempt else {}
     return freeze((), profile, seed) | {"rules": rules} | same
-
-
-def _rules_of(document: dict[str, Any]) -> Profile:
-    keys = {key: value for key, value in document.items() if key in ("rules", "sameEveryAttempt")}
-    return parse_profile(keys, limits=_ANY_SIZE)

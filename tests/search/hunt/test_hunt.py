@@ -123,6 +123,23 @@ def test_a_failure_that_freezing_loses_is_kept_with_its_seed():
     assert "kept whole" in result.stdout
 
 
+def test_with_repeat_a_race_is_shrunk_and_saved_with_its_rate():
+    arguments = [*flags({"fault": "drop", "onNth": [3, 17, 40, 62]}), "--runs", "1"]
+    assert "Not repeatable" in hunt(*arguments, *reader("race")).stdout
+    result = hunt(*arguments, "--repeat", "6", *reader("race"))
+    assert result.returncode == 1, result.stderr
+    assert found() == [("drop", 1, 17), ("drop", 1, 62)]
+    assert "the test fails 2 of 6 runs, and 0 of 6 with no faults" in result.stdout
+
+
+def test_with_repeat_a_flaky_test_is_no_finding():
+    arguments = [*flags({"fault": "drop", "onNth": 1}), "--runs", "1", "--repeat", "4"]
+    result = hunt(*arguments, *reader("flaky"))
+    assert result.returncode == 2
+    assert "fails 2 of 4 runs, and 2 of 4 with no faults" in result.stderr
+    assert not Path(FINDING).exists()
+
+
 def test_a_test_that_hangs_under_a_fault_has_failed():
     result = hunt(*flags({"fault": "drop", "onNth": 17}), "--timeout", "4", *reader("hangs"))
     assert result.returncode == 1, result.stderr
@@ -162,7 +179,16 @@ def test_a_pytest_test_keeps_its_own_rules_and_fixtures():
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["--", "true"], "hunt needs --profile"),
+        (["--runs", "3", "--", "true"], "--runs counts seeds"),
+        (["--profile", "early-end", "--jobs", "2", "--", "true"], "--jobs is for a hunt with no"),
+        (["--only", "rest", "--", "true"], "did you mean 'reset'?"),
+        (["--skip", "", "--", "true"], "use lossless, breaking"),
+        (["--budget", "soon", "--", "true"], "such as 90s"),
+        (["--budget", "0", "--", "true"], "such as 90s"),
+        (["--repeat", "0", "--", "true"], "--repeat"),
+        (["--out", "/dev/null", "--", "true"], "/dev/null is not a folder"),
+        (["--junit", "/dev/null/x", "--", "true"], "/dev/null is not a folder"),
+        (["--", "npm test"], "there is no shell"),
         (["--profile", "early-end"], "Missing argument"),
         (["--profile", "early-edn", "--", "true"], "early-end"),
         (["--profile", "early-end", "--", "npm test"], "there is no shell"),

@@ -46,6 +46,10 @@ def fails(mode, run):
         case "second-profile":
             control("PUT", "/profile", {})
             return 17 in missing()
+        case "race":
+            return {17, 62} <= lost and run % 3 == 2
+        case "flaky":
+            return run % 2
         case "once":
             return run == 2
         case "from-now-on":

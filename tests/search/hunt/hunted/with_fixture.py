@@ -1,8 +1,10 @@
 """Tests to hunt with, which have scopes and rules of their own from the `chaos` fixture."""
 
+import json
 import re
 import urllib.request
 
+OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 LETTERS = {
     "urlPattern": "/letters",
     "events": [*({"data": letter} for letter in "abcdef"), {"event": "done", "data": "."}],
@@ -10,8 +12,7 @@ LETTERS = {
 
 
 def read(chaos):
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    return "".join(re.findall("data: (.)", opener.open(f"{chaos.url}/letters").read().decode()))
+    return "".join(re.findall("data: (.)", OPENER.open(f"{chaos.url}/letters").read().decode()))
 
 
 def test_no_rules(chaos):
@@ -28,3 +29,15 @@ def test_needs_e(chaos):
     text = read(chaos)
     assert "a" not in text
     assert "e" in text
+
+
+def test_strict_with_a_late_rule(chaos):
+    chaos.inject({"fixtures": [LETTERS], "rules": [{"fault": "drop", "onNth": 6}]})
+    assert "abcde.".startswith(read(chaos))
+    assert json.load(OPENER.open(f"{chaos.url}/__chaos/audit"))["problems"] == []
+
+
+def test_waits_for_its_own_fault(chaos):
+    chaos.inject({"fixtures": [LETTERS], "rules": [{"fault": "drop", "onNth": 6}]})
+    read(chaos)
+    assert [entry for entry in chaos.log() if entry["rule"] == "drop-1"]

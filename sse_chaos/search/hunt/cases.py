@@ -1,0 +1,267 @@
+"""The plan of a hunt with no profile: which fault to try at which place, the likeliest first."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import Any, Literal
+
+from sse_chaos.search.hunt.places import THROUGHOUT, Place, Sort, places_of
+from sse_chaos.search.hunt.streams import SeenStream, runs_of
+from sse_chaos.search.hunt.trial import Rules, Trial
+
+Family = Literal["lossless", "breaking", "second"]
+FAMILIES: dict[Family, str] = {
+    "lossless": "lossless faults",
+    "breaking": "breaking faults",
+    "second": "second breaks",
+}
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A column of the report's table."""
+
+    rank: int  # with its place's rank, the order of the plan
+    words: str
+    cause: str  # failures with the same one may be grouped
+    includes: str | None = None  # the cause of a simpler fault that happens as part of this one
+
+
+EARLY_END = "early end"
+FAULTS = {
+    "split": Fault(1, "records arrive in pieces", "split"),
+    "split-utf8": Fault(1, "a character arrives in two pieces", "split-utf8", "split"),
+    "split-crlf": Fault(3, "lines end in CRLF, cut between the two", "split-crlf", "split"),
+    "coalesce": Fault(1, "several events arrive in one read", "coalesce"),
+    "respell": Fault(4, "records come in another legal spelling", "respell"),
+    "comments": Fault(4, "comments come between the events", "comments"),
+    "pause": Fault(5, "the stream pauses for a second", "pause"),
+    "end": Fault(0, "the stream ends cleanly", EARLY_END),
+    "abort": Fault(5, "the connection closes with no last chunk", EARLY_END),
+    "reset": Fault(2, "the connection is reset", EARLY_END),
+    "disconnect": Fault(5, "the whole HTTP/2 connection is lost", EARLY_END),
+    "truncate": Fault(2, "the stream is cut off", EARLY_END),
+    "error": Fault(2, "the stream reports an error", "error", EARLY_END),
+    "drop": Fault(3, "an event is lost", "drop", EARLY_END),
+    "silence": Fault(9, "the server goes silent for good", "silence", EARLY_END),
+    "429": Fault(3, "the server answers 429", "status", EARLY_END),
+    "503": Fault(3, "the server answers 503", "status", EARLY_END),
+    "replay": Fault(0, "the server sends again what the client already has", "replay"),
+}
+_PLACE_RANKS = {Sort.AFTER_END: 1, Sort.EDGE: 3, Sort.BETWEEN: 4}
+MOST_SECOND_BREAKS = 8
+SECOND_BREAKS_RANK = 3  # they follow the cases of this rank
+
+_PAUSE_MS = 1000
+_SPLIT_CHARACTERS = 20
+_SPELLINGS: list[dict[str, Any]] = [
+    {"noSpace": True},
+    {"multiline": True},
+    {"unknownField": True},
+    {"bom": True},
+    {"newline": "cr"},
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One fault at one place: a cell of the report's table, and one run of the test."""
+
+    stream: SeenStream
+    place: Place
+    family: Family
+    fault: str
+    own_rules: Rules
+    first_break: "Case | None" = None  # what makes the client come back for a second
+
+    @property
+    def rules(self) -> Rules:
+        """Named, with the first break's ahead."""
+        earlier = self.first_break.own_rules if self.first_break else []
+        return [
+            {"name": f"{rule['fault']}.{number}", **rule}
+            for number, rule in enumerate(earlier + self.own_rules, start=1)
+        ]
+
+    @property
+    def name(self) -> str:
+        name = f"{self.fault} {self.place.name}"
+        return f"{self.first_break.name}, then {name}" if self.first_break else name
+
+    @property
+    def story(self) -> str:
+        """A clause such as "the stream ends cleanly amid token"."""
+        story = FAULTS[self.fault].words
+        if self.place is not THROUGHOUT and self.fault not in ("429", "503", "replay"):
+            story += f" {self.place.name}"
+        return f"{self.first_break.story}, and then {story}" if self.first_break else story
+
+    @property
+    def rank(self) -> int:
+        """The lower, the likelier it is to find a bug, and the sooner it runs."""
+        return FAULTS[self.fault].rank + _PLACE_RANKS.get(self.place.sort, 0)
+
+    def happened_in(self, trial: Trial) -> bool:
+        """Rules that only prepare for the last one's kind of fault do not count."""
+        fired = {name for name, _ in trial.firings}
+        own = self.rules[-len(self.own_rules) :]
+        return any(rule["name"] in fired for rule in own if rule["fault"] == own[-1]["fault"])
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What `--only` and `--skip` leave. Each holds faults, families and parts of paths."""
+
+    only: frozenset[str] = frozenset()
+    skip: frozenset[str] = frozenset()
+
+    @staticmethod
+    def names(given: Iterable[str]) -> frozenset[str]:
+        """Raises ValueError, with a message, for an unknown name."""
+        words = [word.strip() for text in given for word in text.split(",")]
+        names = [word if word.startswith("/") else word.lower() for word in words]
+        known = [*FAMILIES, *FAULTS]
+        for name in names:
+            if name not in known and not name.startswith("/"):
+                near = difflib.get_close_matches(name, known, n=1)
+                hint = f"did you mean {near[0]!r}?" if near else f"use {', '.join(known)}"
+                raise ValueError(f"{name!r} is not a fault, a family or a /path; {hint}")
+        return frozenset(names)
+
+    def takes_stream(self, stream: SeenStream) -> bool:
+        def named_in(names: frozenset[str]) -> list[bool]:
+            paths = (stream.path, stream.exchange.request.path)
+            return [any(name in path for path in paths) for name in names if name[0] == "/"]
+
+        return any(named_in(self.only) or [True]) and not any(named_in(self.skip))
+
+    def takes(self, family: Family, fault: str) -> bool:
+        tags = {family, fault} | ({"breaking"} if family == "second" else set())
+        only = {name for name in self.only if name[0] != "/"}
+        return bool(not only or tags & only) and not tags & self.skip
+
+    @property
+    def takes_second_breaks(self) -> bool:
+        return any(self.takes("second", f) for f in ("end", "reset", "truncate", "503", "replay"))
+
+
+def plan(streams: list[SeenStream], selection: Selection) -> list[Case]:
+    cases = []
+    for stream in filter(selection.takes_stream, streams):
+        every = [*_lossless(stream), *_breaking(stream)]
+        taken = [case for case in every if selection.takes(case.family, case.fault)]
+        if selection.takes_second_breaks and not any(map(may_bring_back, taken)):
+            # A second break needs a first, whatever `--only` says.
+            firsts = (c for c in every if may_bring_back(c) and c.fault not in selection.skip)
+            taken += sorted(firsts, key=attrgetter("rank"))[:2]
+        cases += taken
+    return sorted(cases, key=attrgetter("rank"))
+
+
+def may_bring_back(case: Case) -> bool:
+    """True for a break after which a client has something to resume."""
+    ends = FAULTS[case.fault].cause == EARLY_END and case.family == "breaking"
+    return ends and case.place.position > 0 and case.place.loses_content
+
+
+def second_breaks(first: Case, again: SeenStream, selection: Selection) -> list[Case]:
+    """`again` is the stream that the client opened after the break `first`."""
+    cases: list[Case] = []
+    for case in _breaking(again):
+        place = case.place
+        if (
+            (place.sort is Sort.HEAD and case.fault in ("reset", "503"))
+            or (case.fault in ("end", "reset") and (place.position == 0 or place.sort is Sort.MAIN))
+            or (case.fault == "truncate" and not any(c.fault == "truncate" for c in cases))
+        ):
+            cases.append(case)
+        if place.position == 0 and case.fault == "end" and _resumes(again, first.stream):
+            replay = {"fault": "replay", **again.selector, "attempt": again.attempt}
+            cases.insert(0, replace(case, fault="replay", own_rules=[replay]))
+    return [
+        replace(case, stream=first.stream, family="second", first_break=first)
+        for case in cases
+        if selection.takes("second", case.fault)
+    ]
+
+
+def _resumes(again: SeenStream, first: SeenStream) -> bool:
+    same_route = again.selector == first.selector
+    return same_route and first.has_ids and again.events[0].id != first.events[0].id
+
+
+def _breaking(stream: SeenStream) -> Iterator[Case]:
+    for place in places_of(stream):
+        if place.sort is Sort.HEAD:
+            aim, faults = {"attempt": stream.request_attempt}, _at_the_head()
+        else:
+            aim, faults = {"attempt": stream.attempt, **place.selector}, _at(place, stream)
+        for fault, keys in faults.items():
+            rule = {"fault": keys["fault"], **stream.selector, **aim, **keys}
+            yield Case(stream, place, "breaking", fault, [rule])
+
+
+def _at_the_head() -> dict[str, dict[str, Any]]:
+    def respond(status: int, kind: str, message: str) -> dict[str, Any]:
+        body = {"error": {"type": kind, "message": message}}
+        keys = {"status": status, "responseHeaders": {"Retry-After": "1"}, "bodyJson": body}
+        return {"fault": "respond", **keys}
+
+    return {
+        "reset": {"fault": "refuse"},
+        "429": respond(429, "rate_limit_error", "Too many requests."),
+        "503": respond(503, "overloaded_error", "The service is unavailable."),
+        "silence": {"fault": "hang"},
+    }
+
+
+def _at(place: Place, stream: SeenStream) -> dict[str, dict[str, Any]]:
+    if place.sort is Sort.INSIDE:
+        return {"truncate": {"fault": "truncate"}}
+    endings = {"end": "clean", "abort": "abort", "reset": "reset"}
+    if stream.exchange.protocol == "HTTP/2":
+        endings["disconnect"] = "disconnect"
+    faults = {
+        name: {"fault": "close", "when": place.when, "end": end} for name, end in endings.items()
+    }
+    if place.sort is Sort.AFTER_END:
+        del faults["end"]  # that is no fault
+        return faults
+    faults["error"] = {"fault": "error", "when": place.when}
+    if place.sort is Sort.MAIN:
+        faults["silence"] = {"fault": "stall", "when": place.when}
+        if stream.has_ids:
+            faults["drop"] = {"fault": "drop"}
+    return faults
+
+
+def _lossless(stream: SeenStream) -> Iterator[Case]:
+    """These act on every attempt, so that a retry cannot hide what they did."""
+    events = stream.events
+    if not events:
+        return
+    runs = sorted(runs_of(events), key=len)
+    middle = events[runs[-1][len(runs[-1]) // 2]]
+    firsts = {event.label: event for event in reversed(events)}
+    spots = [e.selector for e in events if e is middle or e is firsts[e.label]]
+    # The last event must share its read with the one before it.
+    together = next(count for count in range(16, 1, -1) if len(events) % count != 1 or count == 2)
+    faults: dict[str, Rules] = {
+        "split": [{"fault": "split", **s, "at": ["field", "middle", "blank-line"]} for s in spots],
+        "coalesce": [{"fault": "coalesce", "count": together, "maxWaitMs": _PAUSE_MS}],
+        "pause": [{"fault": "stall", **middle.selector, "ms": _PAUSE_MS}],
+    }
+    if any(event.multibyte for event in events):
+        faults["split-utf8"] = [{"fault": "split", "at": "utf8", "limit": _SPLIT_CHARACTERS}]
+    if stream.exchange.framing == "sse":
+        comment = {"when": "before", "send": [{"comment": "keep-alive"}]}
+        faults["split-crlf"] = [
+            {"fault": "reframe", "newline": "crlf"},
+            *({"fault": "split", **spot, "at": "crlf"} for spot in spots),
+        ]
+        faults["respell"] = [{"fault": "reframe", **spelling} for spelling in _SPELLINGS]
+        faults["comments"] = [{"fault": "inject", **spot, **comment} for spot in spots]
+    for fault, rules in faults.items():
+        aimed = [{"fault": rule["fault"], **stream.selector, **rule} for rule in rules]
+        yield Case(stream, THROUGHOUT, "lossless", fault, aimed)

@@ -1,0 +1,100 @@
+"""The places in a stream that are worth breaking. Their number does not grow with its length."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, Literal
+
+from sse_chaos.search.hunt.streams import Event, SeenStream, runs_of
+
+
+class Sort(Enum):
+    HEAD = auto()  # before the response's head
+    MAIN = auto()  # in the middle of the longest run
+    TOOL_CALL = auto()
+    BETWEEN = auto()  # any other place between two events
+    EDGE = auto()  # before the first event, or before the terminal one
+    AFTER_END = auto()
+    INSIDE = auto()  # of a record
+    THROUGHOUT = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """Where a fault strikes: a row of the report's table."""
+
+    name: str
+    sort: Sort
+    position: float  # how many events come before it
+    event: Event | None = None
+    when: Literal["before", "after"] = "before"
+    loses_content: bool = True  # a stream that ends here lacks some of its longest run
+
+    @property
+    def selector(self) -> dict[str, Any]:
+        assert self.event is not None
+        return self.event.selector
+
+
+HEAD = Place("before the head", Sort.HEAD, -1)
+THROUGHOUT = Place("throughout", Sort.THROUGHOUT, -2, loses_content=False)
+
+
+def places_of(stream: SeenStream) -> list[Place]:
+    """In the stream's order. Each position has one place, and each name too."""
+    places = {HEAD.position: HEAD}
+    names = set()
+    if stream.events:
+        for place in _candidates(stream):
+            if place.position not in places and place.name not in names:
+                places[place.position] = place
+                names.add(place.name)
+    return sorted(places.values(), key=lambda place: place.position)
+
+
+def _is_tool_call(event: Event) -> bool:
+    return any(kind.startswith("tool_call") for kind in event.kinds)
+
+
+def _candidates(stream: SeenStream) -> Iterator[Place]:
+    """Where two fall together, the earlier one names the place."""
+    events = stream.events
+    runs = runs_of(events)
+    longest_first = sorted(runs, key=len, reverse=True)
+    main = longest_first[0]
+    last = len(events) - 1
+
+    def before(index: int, name: str, sort: Sort) -> Place:
+        return Place(name, sort, index, events[index], "before", index < main.stop)
+
+    def after(index: int, name: str, sort: Sort) -> Place:
+        return Place(name, sort, index + 1, events[index], "after", index + 1 < main.stop)
+
+    def inside(index: int) -> Place:
+        name = f"inside {events[index].label}"
+        return Place(name, Sort.INSIDE, index + 0.5, events[index], "before", index < main.stop)
+
+    def sort_at(index: int) -> Sort:
+        in_call = _is_tool_call(events[index]) and _is_tool_call(events[index - 1])
+        return Sort.TOOL_CALL if in_call else Sort.BETWEEN
+
+    for run in longest_first:
+        middle = run[len(run) // 2]
+        if len(run) > 1:
+            sort = Sort.MAIN if run is main else sort_at(middle)
+            yield before(middle, f"amid {events[middle].label}", sort)
+        if run is main or _is_tool_call(events[middle]):
+            yield inside(middle)
+    yield before(0, "before the first event", Sort.EDGE)
+    if stream.finished:
+        terminal = next((run[0] for run in runs[::-1] if "done" in events[run[0]].kinds), last)
+        name = events[terminal].label if "done" in events[terminal].kinds else "the last event"
+        yield before(terminal, f"before {name}", Sort.EDGE)
+        yield inside(terminal)
+        yield after(last, "after the last event", Sort.AFTER_END)
+    for run in runs[1:]:
+        name = f"between {events[run[0] - 1].label} and {events[run[0]].label}"
+        yield before(run[0], name, sort_at(run[0]))
+    for run in runs:
+        if len(run) > 1:
+            yield after(run[0], f"after the first {events[run[0]].label}", sort_at(run[1]))

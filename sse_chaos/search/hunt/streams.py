@@ -1,0 +1,156 @@
+"""Learns from one run which streams a test opens, and how a rule can name each of their events in
+the next run, when the ids in the URL and the length of the answer may differ."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+from sse_chaos.core.dialects import Kind
+from sse_chaos.core.dialects.detection import Recogniser
+from sse_chaos.core.framing import FRAMERS
+from sse_chaos.core.framing.record import Record, Role
+from sse_chaos.core.rules.selectors import Request, RequestSelector
+from sse_chaos.printable import printable
+from sse_chaos.search.hunt.trial import Trial
+from sse_chaos.server.capture.exchange import Exchange
+from sse_chaos.server.scopes.overlay import Watched
+
+_ID_SEGMENT = re.compile(r"\d+|(?=.*\d)[\w-]{8,}|(?=.*[a-z])(?=.*[A-Z].*[A-Z].*[A-Z])[\w-]{16,}")
+_TYPE_KEYS = ("type", "event", "msg")  # where unnamed events commonly say what they are
+_TYPE_VALUE = re.compile(r"[A-Za-z][\w.:/-]{0,40}")
+_LABEL_WIDTH = 80
+
+
+@dataclass(frozen=True)
+class Event:
+    label: str  # like events have the same one
+    selector: dict[str, Any]  # the keys of a rule that acts on this event alone
+    kinds: frozenset[Kind]
+    id: str | None
+    multibyte: bool
+
+
+@dataclass(frozen=True, eq=False)
+class SeenStream:
+    """One stream of a run. Pings are left out of its events, since they come by the clock."""
+
+    method: str
+    path: str  # with `*` for each part that looks like an id
+    attempt: int  # its number as stream faults count
+    request_attempt: int  # its number as request faults count
+    events: list[Event]
+    finished: bool  # its last event is the last that there would ever be
+    exchange: Exchange = field(repr=False)
+
+    @property
+    def title(self) -> str:
+        number = f" (stream {self.attempt})" if self.attempt > 1 else ""
+        return printable(f"{self.method} {self.path}{number}")
+
+    @property
+    def selector(self) -> dict[str, Any]:
+        return {"urlPattern": self.path + "$", "method": self.method}
+
+    @property
+    def has_ids(self) -> bool:
+        """True if a client could tell that an event is missing or has come twice."""
+        ids = {event.id for event in self.events}
+        return len(ids - {None}) > max(1, len(self.events) // 2)
+
+
+def learn(trial: Trial) -> list[SeenStream]:
+    """Of the streams with one route and the same sorts of event, only the first."""
+    unlike: dict[tuple[str, str, frozenset[str]], SeenStream] = {}
+    for request in trial.streams:
+        stream = _read(request, trial)
+        labels = frozenset(event.label for event in stream.events)
+        unlike.setdefault((stream.method, stream.path, labels), stream)
+    return list(unlike.values())
+
+
+def comeback(broken: Trial, clean: Trial) -> SeenStream | None:
+    """The stream that the client opened because of a fault, to retry or to resume."""
+    struck = next(exchange for exchange, entry in broken.log if entry in broken.entries)
+    routes = [Counter(_route(r.exchange.request) for r in t.requests) for t in (broken, clean)]
+    extra = routes[0] - routes[1]
+    for request in broken.streams:
+        exchange = request.exchange
+        if struck and exchange.started > struck.started and _route(exchange.request) in extra:
+            return _read(request, broken)
+    return None
+
+
+def runs_of(events: list[Event]) -> list[range]:
+    """The indexes of each run of like events."""
+    runs = (list(run) for _, run in groupby(range(len(events)), lambda n: events[n].label))
+    return [range(run[0], run[-1] + 1) for run in runs]
+
+
+def _route(request: Request) -> tuple[str, str]:
+    parts = ("*" if _ID_SEGMENT.fullmatch(part) else part for part in request.path.split("/"))
+    return request.method, "/".join(parts)
+
+
+def _read(request: Watched, trial: Trial) -> SeenStream:
+    exchange = request.exchange
+    method, path = _route(exchange.request)
+    selector = RequestSelector.model_validate({"urlPattern": path + "$", "method": method})
+    so_far = [
+        other.exchange
+        for other in trial.requests[: trial.requests.index(request) + 1]
+        if other.ruleset is request.ruleset and selector.selects_url(other.exchange.request)
+    ]
+    events = _events(_records(exchange))
+    finished = any("done" in event.kinds for event in events[-3:]) or (
+        exchange.ended_by == "upstream" and not exchange.capture.upstream_cut
+    )
+    attempt = sum(other.framing is not None for other in so_far)
+    return SeenStream(method, path, attempt, len(so_far), events, finished, exchange)
+
+
+def _records(exchange: Exchange) -> list[Record]:
+    assert exchange.framing is not None
+    framer = FRAMERS[exchange.framing]()
+    records = framer.feed(bytes(exchange.capture.upstream)) + framer.finish()
+    events = [record for record in records if record.role is Role.EVENT]
+    # Where the test's own rule ended the stream, no rule ever sees what was read ahead.
+    return events[: exchange.counts.events_taken] if exchange.ended_by == "fault" else events
+
+
+def _events(records: list[Record]) -> list[Event]:
+    recogniser = Recogniser()
+    counts: Counter[tuple[str, str, str]] = Counter()  # by name, then by kind or type
+    events = []
+    for record in records:
+        name, kinds = record.name or "message", frozenset(recogniser.kinds(record))
+        data = record.json if isinstance(record.json, dict) else {}
+        types = {key: data[key] for key in _TYPE_KEYS if isinstance(data.get(key), str)}
+        traits = [("", ""), *(("kind", kind) for kind in kinds), *types.items()]
+        counts.update((name, *trait) for trait in traits)
+        if "ping" in kinds:
+            continue
+        typed = [(key, value) for key, value in types.items() if _TYPE_VALUE.fullmatch(value)]
+        selector: dict[str, Any] = {"eventType": name}
+        trait: tuple[str, str]
+        if kinds != {"raw"}:
+            trait = ("kind", min(kinds))
+            label = "+".join(sorted(kinds))
+            selector["kind"] = trait[1]
+            if name != "message":
+                label = name if _says_all(name, kinds) else f"{name} ({label})"
+        elif name == "message" and typed:
+            trait, label = typed[0], typed[0][1]
+            selector["json"] = dict(typed[:1])
+        else:
+            trait, label = ("", ""), name
+        selector["onNth"] = counts[(name, *trait)]
+        label = printable(re.sub(r"\d+", "N", label))[:_LABEL_WIDTH]
+        events.append(Event(label, selector, kinds, record.id, not record.data.isascii()))
+    return events
+
+
+def _says_all(name: str, kinds: frozenset[Kind]) -> bool:
+    """True if the name alone gives the kinds, as `token` does and `content_block_delta` cannot."""
+    return Recogniser().kinds(Record(b"", Role.EVENT, name)) == kinds

@@ -1,0 +1,327 @@
+"""A hunt with no profile: learns the test's streams, then tries one fault at a time.
+
+The first failure of each group is shrunk and run again at once, so a hunt that stops early still
+has findings that can be trusted.
+"""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import partial
+
+from sse_chaos.printable import counted
+from sse_chaos.search.hunt.cases import (
+    MOST_SECOND_BREAKS,
+    SECOND_BREAKS_RANK,
+    Case,
+    Selection,
+    may_bring_back,
+    plan,
+    second_breaks,
+)
+from sse_chaos.search.hunt.causes import Symptom, group, symptom_of
+from sse_chaos.search.hunt.hunt import Conclusion, Progress
+from sse_chaos.search.hunt.jobs import Jobs
+from sse_chaos.search.hunt.rates import (
+    FailsWithoutFaultsError,
+    Rates,
+    measure,
+    until_failure,
+    until_pass,
+)
+from sse_chaos.search.hunt.streams import SeenStream, comeback, learn
+from sse_chaos.search.hunt.timeline import RequestTimeline, timelines_of
+from sse_chaos.search.hunt.trial import Rules, Trial, is_added, rules_of
+from sse_chaos.search.hunt.words import describe_outcome
+from sse_chaos.search.shrink import shrink
+
+_FEWEST_TO_DOUBT = 3  # breaking cases, before "it fails under all of them" means anything
+
+
+class Verdict(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    UNREPEATABLE = "unrepeatable"
+    NEVER_HAPPENED = "never-happened"
+    DISPLACED = "displaced"  # the fault kept one of the test's own from happening
+    UNTRIED = "untried"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A run in which the test failed, and the rules that fired in it."""
+
+    rules: Rules
+    trial: Trial
+    timelines: list[RequestTimeline]
+    rates: Rates | None = None  # None until the failure has been run again
+
+
+@dataclass
+class Result:
+    """What came of one case."""
+
+    verdict: Verdict = Verdict.UNTRIED
+    reason: str = ""  # for a verdict that is neither a pass nor a failure
+    seconds: float = 0
+    evidence: Evidence | None = None
+    symptom: Symptom | None = None
+    comeback: SeenStream | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Failures with one likely cause, and the one that stands for them."""
+
+    number: int
+    cases: list[Case]
+    case: Case
+    evidence: Evidence
+
+
+@dataclass(frozen=True)
+class Options:
+    selection: Selection
+    repeat: int = 1
+    budget: float | None = None  # seconds
+    fail_fast: bool = False
+
+
+class Sweep:
+    """Runs the plan. Its attributes hold the results, also of a hunt that was cut short."""
+
+    def __init__(self, jobs: Jobs, options: Options, progress: Progress) -> None:
+        self.jobs = jobs
+        self.options = options
+        self.streams: list[SeenStream] = []
+        self.results: dict[Case, Result] = {}  # in the order in which they were planned
+        self.clean: Trial | None = None  # the run that the plan was made from
+        self.failed_clean: Trial | None = None
+        self.flaky: Rates | None = None  # the latest that had failures with no faults
+        self.stopped: str | None = None  # why some cases may be untried
+        self.one_job_because: str | None = None
+        self.seconds = 0.0
+        self._progress = progress
+        self._started = time.monotonic()
+        self._tried = 0
+        self._confirming = asyncio.Lock()
+
+    async def run(self) -> Conclusion:
+        interrupted = False
+        try:
+            await self._sweep()
+        except* FailsWithoutFaultsError as errors:
+            first = errors.exceptions[0]
+            assert isinstance(first, FailsWithoutFaultsError)
+            self.failed_clean = first.trial
+            self.stopped = "the test failed without faults"
+        except* asyncio.CancelledError:
+            self.stopped = "the hunt was interrupted"
+            interrupted = True
+        finally:
+            self.seconds = time.monotonic() - self._started
+        if interrupted:
+            return Conclusion.INTERRUPTED
+        if self.findings:
+            return Conclusion.FOUND
+        if self.failed_clean or self.flaky:
+            return Conclusion.FAILS_WITHOUT_FAULTS
+        tested = self.having(Verdict.PASSED) or self.having(Verdict.UNREPEATABLE)
+        return Conclusion.NOTHING if tested else Conclusion.NEVER_FIRED
+
+    def having(self, verdict: Verdict) -> list[Case]:
+        return [case for case, result in self.results.items() if result.verdict is verdict]
+
+    @property
+    def findings(self) -> list[Finding]:
+        """After an interrupt, these include groups whose failure was not yet run again."""
+        findings: list[Finding] = []
+        for cases in self._groups():
+            case = next(filter(self._is_confirmed, cases), cases[0])
+            if self._is_confirmed(case) or self.failed_clean is None:
+                findings.append(Finding(len(findings) + 1, cases, case, self._evidence(case)))
+        return findings
+
+    @property
+    def fails_every_break(self) -> bool:
+        """True if no break that costs part of the answer was survived, which suggests that the
+        test asks for what no client could do."""
+        verdicts = [
+            result.verdict
+            for case, result in self.results.items()
+            if case.family == "breaking" and case.place.loses_content
+        ]
+        return verdicts.count(Verdict.FAILED) >= _FEWEST_TO_DOUBT and Verdict.PASSED not in verdicts
+
+    async def _sweep(self) -> None:
+        selection = self.options.selection
+        self.clean = await until_pass(self._run_clean, self.options.repeat)
+        self.streams = learn(self.clean)
+        cases = plan(self.streams, selection)
+        if not cases:
+            return
+        self.results = {case: Result() for case in cases}
+        self._progress.say(self._describe_plan(cases))
+        if len(self.jobs.all) > 1:
+            await self._widen(self.clean)
+        likely = [case for case in cases if case.rank <= SECOND_BREAKS_RANK]
+        for batch in (likely, cases[len(likely) :]):
+            await self._try_all(batch)
+            if more := list(self._second_breaks()):
+                self.results |= {case: Result() for case in more}
+                self._progress.say(f"The client came back: {counted(len(more), 'more run')}.")
+                await self._try_all(more)
+
+    def _describe_plan(self, cases: list[Case]) -> str:
+        assert self.clean is not None
+        streams = dict.fromkeys(case.stream for case in cases)
+        seconds = len(cases) * self.clean.outcome.seconds / len(self.jobs.all)
+        text = f"Plan: {counted(len(cases), 'run')} on {', '.join(s.title for s in streams)}"
+        if self.options.repeat > 1:
+            text += f", each up to {self.options.repeat} times"
+        text += f", about {seconds * self.options.repeat:.0f} s."
+        if self.options.selection.takes_second_breaks:
+            text += f" Up to {MOST_SECOND_BREAKS} more for each stream that the client reopens."
+        return text
+
+    async def _widen(self, clean: Trial) -> None:
+        purpose = f"no faults, {len(self.jobs.all)} at once"
+        self._progress.start(purpose)
+        self.one_job_because = await self.jobs.widen(clean)
+        if self.one_job_because is None:
+            self._progress.say(f"{purpose}: passed, each on its own proxy")
+        else:
+            self._progress.say(f"Going on with one job: {self.one_job_because}.")
+
+    def _second_breaks(self) -> Iterator[Case]:
+        """For each stream, after the first break that brought the client back."""
+        planned = {case.stream for case in self.results if case.first_break}
+        for case, result in self.results.items():
+            if case.stream not in planned and result.comeback is not None:
+                planned.add(case.stream)
+                yield from second_breaks(case, result.comeback, self.options.selection)
+
+    async def _try_all(self, cases: list[Case]) -> None:
+        waiting = iter(cases)
+
+        async def work() -> None:
+            for case in waiting:
+                if self._should_stop():
+                    return
+                await self._try(case)
+                await self._confirm_groups()
+
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(self.jobs.width):
+                workers.create_task(work())
+
+    def _should_stop(self) -> bool:
+        budget = self.options.budget
+        if self.options.fail_fast and any(map(self._is_confirmed, self.having(Verdict.FAILED))):
+            self.stopped = "--fail-fast stopped the hunt"
+        elif budget is not None and time.monotonic() - self._started >= budget:
+            self.stopped = f"the budget of {budget:g} s ran out"
+        return self.stopped is not None
+
+    async def _try(self, case: Case) -> None:
+        self._tried += 1
+        where = f"{case.stream.title}, " if len(self.streams) > 1 else ""
+        purpose = f"[{self._tried}/{len(self.results)}] {where}{case.name}"
+        trial = await until_failure(
+            partial(self._run, purpose, case.rules, case), self.options.repeat
+        )
+        self.results[case] = replace(await self._judge(case, trial), seconds=trial.outcome.seconds)
+        if not trial.outcome.ok and not trial.firings:
+            await until_pass(self._run_clean, self.options.repeat)
+
+    async def _judge(self, case: Case, trial: Trial) -> Result:
+        assert self.clean is not None
+        # A lossless case that fails before its last rule can act has still broken the client.
+        if not (
+            case.happened_in(trial) or (case.family == "lossless" and trial.failed_under_faults)
+        ):
+            return Result(Verdict.NEVER_HAPPENED, _why_not(trial))
+        if trial.outcome.ok:
+            return Result(
+                Verdict.PASSED,
+                comeback=comeback(trial, self.clean) if may_bring_back(case) else None,
+            )
+        idle = sorted(self.clean.own_rules_fired - trial.own_rules_fired)
+        if idle and case.family != "lossless":
+            return Result(Verdict.DISPLACED, f"it kept the test's own {idle[0]!r} from firing")
+        evidence = await _evidence_of(case.rules, trial)
+        return Result(Verdict.FAILED, evidence=evidence, symptom=symptom_of(trial.outcome))
+
+    async def _confirm_groups(self) -> None:
+        while unconfirmed := [c for c in self._groups() if not any(map(self._is_confirmed, c))]:
+            if self._confirming.locked():
+                return  # the job that holds the lock will come to these
+            async with self._confirming:
+                await self._confirm(unconfirmed[0][0])
+
+    async def _confirm(self, case: Case) -> None:
+        result, repeat = self.results[case], self.options.repeat
+
+        async def fails(rules: Rules) -> bool:
+            trial = await until_failure(partial(self._run, f"shrinking {case.name}", rules), repeat)
+            if trial.failed_under_faults:
+                result.evidence = await _evidence_of(rules, trial)
+            return trial.failed_under_faults
+
+        if case.family == "lossless":
+            await shrink(self._evidence(case).rules, fails)
+        evidence = self._evidence(case)
+        again = partial(self._run, f"confirming {case.name}", evidence.rules)
+        rates = await measure(again, self._run_clean, repeat)
+        self.flaky = rates if rates.clean.failed else self.flaky
+        if rates.blame_faults:
+            result.evidence = replace(evidence, rates=rates)
+        else:
+            result.verdict = Verdict.UNREPEATABLE
+            result.reason = f"it failed once, then {rates if repeat > 1 else 'passed'}"
+
+    def _groups(self) -> list[list[Case]]:
+        return group(
+            (case, result.symptom)
+            for case, result in self.results.items()
+            if result.verdict is Verdict.FAILED and result.symptom is not None
+        )
+
+    def _evidence(self, case: Case) -> Evidence:
+        evidence = self.results[case].evidence
+        assert evidence is not None
+        return evidence
+
+    def _is_confirmed(self, case: Case) -> bool:
+        return self._evidence(case).rates is not None
+
+    async def _run_clean(self) -> Trial:
+        return await self._run("no faults", [])
+
+    async def _run(self, purpose: str, rules: Rules, case: Case | None = None) -> Trial:
+        self._progress.start(purpose)
+        trial = await self.jobs.run(rules_of({"rules": rules}))
+        missed = "the fault never happened, " if case and not case.happened_in(trial) else ""
+        outcome = trial.outcome
+        self._progress.say(
+            f"{purpose}: {missed}{describe_outcome(outcome)} in {outcome.seconds:.1f} s"
+        )
+        return trial
+
+
+async def _evidence_of(rules: Rules, trial: Trial) -> Evidence:
+    """Leaves out the rules that did not fire, which would fail a strict fixture."""
+    fired = {name for name, _ in trial.firings}
+    kept = [rule for rule in rules if rule["name"] in fired]
+    return Evidence(kept, trial, await timelines_of(trial))
+
+
+def _why_not(trial: Trial) -> str:
+    declined = [entry for _, entry in trial.log if is_added(entry) and not entry["applied"]]
+    if declined:
+        return str(declined[-1]["detail"].get("reason", "it could not be applied"))
+    if not trial.outcome.ok:
+        return f"the test {describe_outcome(trial.outcome)} before it came to that place"
+    return "this run had no such request or event"
