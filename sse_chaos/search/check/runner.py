@@ -150,9 +150,10 @@ class Runner:
             finally:
                 if not asked.is_set():
                     self._starting.release()
+                streams = _streams(scope)  # the reset wipes them
                 self._proxy.scopes.reset(scope)
         self.runs += 1
-        if not (streams := _streams(scope)):
+        if not streams:
             return _Run(outcome, 0, None, 0)
         lag = max(0, time.monotonic() - streams[0].started - seconds)
         return _Run(outcome, len(streams), streams[0].framing, lag)
