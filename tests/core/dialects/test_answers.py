@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from sse_chaos.core.dialects import LLM_DIALECTS, Answer, Ask
 from sse_chaos.core.dialects.llm import ToolCall
+from sse_chaos.search.check.base_stream import BaseStream
 from tests.core.dialects.samples import events, spoilt
 
 USER, MODEL, TOOL = ({"role": role} for role in ("user", "assistant", "tool"))
@@ -169,3 +170,11 @@ def test_answers_keep_the_bytes_of_the_first_release(name, digest):
         for message in [*dialect.answer(answer), *dialect.error("server", "sse")]:
             seen.update(repr((message.event, message.text, message.id)).encode())
     assert seen.hexdigest()[:8] == digest
+
+
+@pytest.mark.parametrize("name", sorted(LLM_DIALECTS.keys() - {"sse"}))
+def test_check_can_play_every_dialect_that_answers(name):
+    base = BaseStream.built_in(name)
+    assert (len(base.text_events), base.has_terminal_event) == (5, True)
+    assert base.data.startswith(b"{") == (name == "ollama")
+    assert b'"choices":[]' not in base.data  # the usual loop over a chat's chunks would crash

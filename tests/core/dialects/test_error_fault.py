@@ -40,6 +40,11 @@ def test_the_sequence_number_follows_the_streams(form, when, number, resumed_at)
     assert sent(data, onNth=6 - resumed_at, when=when, form=form)["sequence_number"] == number
 
 
+def test_an_error_before_a_comment_follows_the_last_event():
+    data = b"".join(RESPONSE[:3]) + b": wait\n\n"
+    assert sent(data, kind="comment", when="before")["sequence_number"] == 3
+
+
 @pytest.mark.parametrize("named", [{}, {"dialect": "openai-responses"}])
 def test_the_failed_response_is_the_streams_own(named):
     response = sent(b"".join(RESPONSE), onNth=5, form="failed", **named)["response"]
