@@ -15,8 +15,8 @@ EXAMPLES = {
     "drop": {},
     "delay": {"delayMs": 2, "jitterMs": 2},
     "split": {"at": "random", "gapMs": 1},
-    "truncate": {"at": "random", "end": "abort", "settleMs": 2},
-    "close": {"end": "reset", "settleMs": 2},
+    "truncate": {"at": "random", "end": "abort"},
+    "close": {"end": "reset"},
     "stall": {"ms": 3, "heartbeatMs": 2},
     "corrupt": {},
     "duplicate": {},
@@ -28,9 +28,9 @@ EXAMPLES = {
     "replay": {},
     "respond": {"status": 503},
     "hang": {"ms": 1},
-    "refuse": {"settleMs": 2},
+    "refuse": {},
     "headers": {"responseHeaders": {"X-Chaos": "yes"}},
-    "cut": {"name": "cut", "afterBytes": 70, "settleMs": 2},
+    "cut": {"name": "cut", "afterBytes": 70},
     "compress": {},
 }
 ONLY_TIMING = {"delay", "split", "coalesce", "hang"}
@@ -51,6 +51,11 @@ def seen_in(response):
     encoding = response.headers.get("Content-Encoding")
     body = gzip.decompress(response.body) if encoding else response.body
     return response.status, response.headers.get("X-Chaos", encoding), body, response.ending
+
+
+@pytest.fixture
+async def proxy(upstream, start_proxy):
+    return await start_proxy(upstream.url, settle_ms=0)
 
 
 @pytest.fixture(params=["http", "https", "h2"])
@@ -103,6 +108,13 @@ async def test_a_seed_gives_the_same_as_on_plain_http(trial, fault, scheme):
     for entry in log + plain_log:
         entry["detail"].pop("protocol", None)
     assert (got, log) == (plain, plain_log)
+
+
+@pytest.mark.parametrize("end", ["abort", "reset", "disconnect"])
+async def test_each_failure_comes_after_the_same_bytes_in_each_protocol(trial, end):
+    rules = [{"fault": "close", "onNth": 1, "end": end}]
+    got, _ = await trial({"rules": rules})
+    assert {(body, ending == "clean") for *_, body, ending in got} == {(OTHER, False)}
 
 
 @every_fault

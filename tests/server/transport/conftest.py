@@ -3,6 +3,12 @@ import pytest
 from tests.support import raw
 
 
+@pytest.fixture
+async def proxy(upstream, start_proxy):
+    """With no wait before a failure, which only browsers need."""
+    return await start_proxy(upstream.url, settle_ms=0)
+
+
 @pytest.fixture(params=raw.SCHEMES)
 def url(request, proxy):
     """The proxy's one port, in each protocol."""

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import shutil
 import ssl
 from pathlib import Path
@@ -89,3 +90,12 @@ async def test_nodes_http2(origin, tmp_path):
 async def test_one_that_does_not_trust_the_ca_is_reported(origin, caplog, command):
     await output_of(*command, origin)
     await until(lambda: "does not trust the proxy's CA" in caplog.text)
+
+
+@needs("curl")
+async def test_the_manuals_example(proxy, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[3] / "docs/https.md").read_text()
+    script = re.search("```sh\n(.*?)```", page, re.DOTALL)[1]
+    script = script.replace("127.0.0.1:8080", proxy.url.removeprefix("http://"))
+    monkeypatch.chdir(tmp_path)
+    assert (await output_of("sh", "-ec", script, no_proxy="*")).endswith("}\nHTTP/2\n")
