@@ -29,9 +29,10 @@ def _usual_events(text: bytes, end: bytes) -> re.Pattern[bytes]:
 
 _USUAL_WITH_LF = _usual_events(rb".*+", rb"\n"), b"\n\n"  # for input that has no CR
 _USUAL_WITH_CRLF = _usual_events(rb"[^\r\n]*+", rb"\r\n"), b"\r\n\r\n"
+_USUAL_DATA = re.compile(rb"(?:[ie].*+\n)*+data: ?(.*)")
 _USUAL_ID = re.compile(rb"\nid: ?+([^\r\n\0]*+)(?=[\r\n])")
 _BLOCK = 64 << 10
-_CR, _SPACE = b"\r "
+_CR = ord("\r")
 
 
 @cache
@@ -121,9 +122,8 @@ class _UsualEvent(SseRecord):
 
     @property
     def data_bytes(self) -> bytes:
-        raw = self.raw
-        start = raw.find(b"\ndata:") + 6  # also right if the line is the first
-        return raw[start + (raw[start] == _SPACE) : raw.find(b"\n", start)].removesuffix(b"\r")
+        found = _USUAL_DATA.match(self.raw)
+        return found[1].removesuffix(b"\r") if found else b""
 
     @property
     def id(self) -> str | None:

@@ -4,6 +4,7 @@ A fault is applied and logged only when the one before it is done, so a fault th
 reaches is never logged.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import inf
@@ -27,7 +28,7 @@ from sse_chaos.core.stream.progress import Progress
 from sse_chaos.core.stream.scheduled import ScheduledFault
 
 _LOGGED_TEXT = 200
-_SIDES = _BEFORE, _ON, _AFTER = tuple(Side)
+_BEFORE, _ON, _AFTER = tuple(Side)
 _DONE = Pause(0)  # in place of a step, when a plan has no more
 
 # Yields a pause, or None to let the outbox catch up.
@@ -70,7 +71,7 @@ class Executor:
         self._choices: list[Choice] = []  # for the record at hand
         self._in_plan = False  # a fault has acted on the record at hand, which has not yet passed
         self._touched = False  # some fault has acted
-        self._memories: dict[str, dict[str, int]] = {}
+        self._memories: defaultdict[str, dict[str, int]] = defaultdict(dict)
         self._stepped_rule = ""
 
     def untouched(self) -> float:
@@ -106,12 +107,12 @@ class Executor:
     def decline(self, fault: ScheduledFault, reason: str) -> None:
         self._outbox.actions.append(fault.choice.declined(self._place_detail(), reason))
 
-    def work(self, now: float, *, may_beat: bool) -> float | None:
+    def work(self, now: float, may_beat: bool) -> float | None:
         """Takes the latest plan one step on, or says until when it waits."""
         self._now = now
         execution = self.stack[-1]
         if (pause := execution.pause) is not None:
-            next_beat = pause.next_beat
+            next_beat = inf if pause.heartbeat_ms is None else pause.next_beat
             if next_beat <= now:
                 pause.beats += 1
                 if may_beat:
@@ -122,7 +123,8 @@ class Executor:
                 return None
             if pause.until > now:
                 return min(pause.until, next_beat)
-            pause.end(now)
+            if pause.firing is not None:
+                pause.end(now)
         step = next(execution.steps, _DONE)
         if step is _DONE:
             self.stack.pop()
@@ -148,7 +150,7 @@ class Executor:
         for pause in self.pauses():
             pause.let_go()
         self._choices.clear()
-        self._memories = {}
+        self._memories.clear()
         self.allowance = None
 
     def pass_record(self, record: Record, *, whole: bool = True) -> None:
@@ -173,17 +175,17 @@ class Executor:
     def _carry_out(self, plan: Plan, record: Record) -> _Steps:
         choices = self._choices  # in order; a new profile empties this list at any step
         detail = _describe(record, plan.index) if choices else {}
-        for side in _SIDES:
-            if side is _ON and self.allowance == 0 and record.name is not None:
-                yield Pause(inf, self._stepped_rule)
-            if side is _AFTER:
-                self._dispatch(plan, record)
-                if choices:
-                    yield None
-            while choices and choices[0].active.order[0] is side:
-                choice = choices.pop(0)
-                if not choice.active.spent:
-                    yield self._fire(choice, plan, detail, None)
+        while choices and choices[0].active.order[0] is _BEFORE:
+            yield self._fire(choices.pop(0), plan, detail, None)
+        if self.allowance == 0 and record.name is not None:
+            yield Pause(inf, self._stepped_rule)
+        while choices and choices[0].active.order[0] is _ON:
+            yield self._fire(choices.pop(0), plan, detail, None)
+        self._dispatch(plan, record)
+        while choices:
+            yield None
+            if choices:
+                yield self._fire(choices.pop(0), plan, detail, None)
 
     def _fire_once(self, choice: Choice, plan: Plan, detail: dict[str, Any], pin: Pin) -> _Steps:
         if (pause := self._fire(choice, plan, detail, pin)) is not None:
@@ -193,34 +195,43 @@ class Executor:
         self, choice: Choice, plan: Plan, detail: dict[str, Any], pin: Pin | None
     ) -> Pause | None:
         """Applies one fault, logs it, and does whatever it wants done at once."""
-        name = choice.active.name
+        active = choice.active
+        if active.spent:
+            return None
         self._touched = True
-        plan.memory = self._memories.setdefault(name, {})
+        plan.memory = self._memories[active.name]
         plan.at_start = not self._outbox.written and not self._holding
-        plan.stepping = bool(self.allowance) and choice.attempt is not None
+        plan.stepping = choice.attempt is not None and bool(self.allowance)
         delay_ms = plan.delay_ms
         log = choice.fire(plan, detail, pin)
         self._outbox.actions.append(log)
         if not log.applied:
             return None
         self._progress.steps += 1
-        side = None if pin else choice.active.order[0]
-        self._in_plan |= side is _BEFORE or side is _ON
-        if plan.extras or plan.finish is not None or side is _ON:
-            self._pins.note_output()
+        if pin is None and active.order[0] is not _AFTER:
+            self._in_plan = True
+            if active.order[0] is _ON:
+                self._pins.note_output()
+        if plan.extras or plan.finish is not None:
+            self._send_extras(plan, active.name, pin)
+        if (silence := plan.silence) is not None:
+            plan.silence = None
+            return Pause.of_stall(silence, active.name, self._now, log.firing)
+        return Pause(self._arrived + plan.delay_ms / 1000) if plan.delay_ms > delay_ms else None
+
+    def _send_extras(self, plan: Plan, rule: str, pin: Pin | None) -> None:
+        """Sends the records that a fault has added, and ends the stream if it says so."""
+        self._pins.note_output()
         if pin is not None and plan.history:
             pin.replayed = History(inf, self._budget, spare=True)
             pin.replayed.add(plan.extras)
         if plan.finish is not None:
             self._holding.send_all()
         for record in plan.extras:
-            self._holding.pass_on(OutgoingRecord(record, name))
-        silence, plan.silence, plan.extras = plan.silence, None, []
+            self._holding.pass_on(OutgoingRecord(record, rule))
+        plan.extras = []
         if plan.finish is not None:
             self.end_with(plan.finish, by_fault=True)
-        if silence is not None:
-            return Pause.of_stall(silence, name, self._now, log.firing)
-        return Pause(self._arrived + plan.delay_ms / 1000) if plan.delay_ms > delay_ms else None
 
     def _dispatch(self, plan: Plan, record: Record) -> None:
         outgoing = plan.outgoing

@@ -23,7 +23,7 @@ class Holding:
     """Keeps back the records that a plan holds, and sends them when they are freed."""
 
     def __init__(self, send: Callable[[OutgoingRecord], None], limit: int) -> None:
-        self.due: float | None = None  # when the gathered records must go
+        self.due = inf  # when the gathered records must go
         self._send = send
         self._limit = limit
         self._gathered: list[OutgoingRecord] = []
@@ -87,8 +87,7 @@ class Holding:
         ):
             self.send_gathered()
         elif hold.max_wait_ms is not None:
-            due = now + hold.max_wait_ms / 1000
-            self.due = due if self.due is None else min(self.due, due)
+            self.due = min(self.due, now + hold.max_wait_ms / 1000)
 
     def send_gathered(self) -> None:
         for outgoing in self._gathered:
@@ -97,7 +96,7 @@ class Holding:
             self._send(outgoing)
         self._gathered = []
         self._gathered_count = self._gathered_bytes = 0
-        self.due = None
+        self.due = inf
 
     def send_all(self) -> None:
         lists = [*self._by_count.values(), *(held for _, held in self._behind.values())]

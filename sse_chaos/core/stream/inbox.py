@@ -27,20 +27,16 @@ class Inbox:
 
     def put(self, data: bytes, now: float) -> None:
         start = 0
-        while start < len(data):
+        while len(data) - start > SLICE:
+            # Any cut is right, but a record that lies across one is framed the slow way.
             end = start + SLICE
-            if end < len(data):
-                # Any cut is right, but a record that lies across one is framed the slow way.
-                blank = data.rfind(b"\n\n", end - SLICE // 8, end)
-                end = end if blank < 0 else blank + 2
-            piece = data[start:end]
-            self._slices.append((piece, now))
-            self.queued += len(piece) + _ENTRY_COST
+            blank = data.rfind(b"\n\n", end - SLICE // 8, end)
+            end = end if blank < 0 else blank + 2
+            self.put(data[start:end], now)
             start = end
-
-    @property
-    def can_frame(self) -> bool:
-        return bool(self._slices) or (self.ending is not None and not self.finished)
+        if rest := data[start:]:
+            self._slices.append((rest, now))
+            self.queued += len(rest) + _ENTRY_COST
 
     def frame(
         self,

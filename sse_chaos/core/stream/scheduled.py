@@ -31,7 +31,7 @@ class ScheduledFault(NamedTuple):
 class Schedule:
     """One stream's waiting faults. Each waits for a time, for a silence or for a place."""
 
-    __slots__ = ("_idle", "_pinned", "_timed", "due", "idle_after", "moment")
+    __slots__ = ("_idle", "_pinned", "_timed", "due", "idle_after", "moment", "waiting")
 
     def __init__(self) -> None:
         self._timed: list[ScheduledFault] = []
@@ -104,6 +104,7 @@ class Schedule:
         return triggers
 
     def _look_ahead(self) -> None:
+        self.waiting = bool(self._timed or self._idle or self._pinned)
         self.due: float = self._timed[0].due if self._timed else inf
         self.idle_after: float = self._idle[0][0] if self._idle else inf  # in seconds
         self.moment: Moment | None = self._pinned[0][0] if self._pinned else None

@@ -65,8 +65,6 @@ class Stream:
         self.stop_at = inf  # once so many bytes are written, nothing more is decided
         self._request = request
         self._now = now
-        self._work_left = _WORK
-        self._congested = False
         body, histories = request.body if request else b"", histories or HistoryBudget()
         self._new_history = partial(History, max_history, histories)
         self._holding = Holding(self.outbox.send, max_held)
@@ -76,6 +74,7 @@ class Stream:
             framer, self.outbox, self._holding, self.progress, self._recogniser, body, histories
         )
         self._ended = False
+        self._chose_last = False
         self._half_arrived = False  # the stream has had to wait for the rest of its next record
         self._sent_ahead = 0  # bytes that went out before their record was complete
         self._in_oversize = False  # part of a record past the size limit has gone out
@@ -93,6 +92,8 @@ class Stream:
     def trigger(self, choice: Choice, now: float) -> bool:
         """Has a fault act at the next place between records, or be logged as not applied.
         Returns False if the stream is already ending."""
+        if not self._schedule.waiting:
+            self._last_write = (self.outbox.written, now)
         if self._executor.end is None:
             self._schedule.add(choice, now)
         return self._executor.end is None
@@ -149,80 +150,80 @@ class Stream:
 
         While the client is `congested`, no new record is taken.
         """
-        outbox = self.outbox
+        outbox, inbox, executor, schedule = self.outbox, self.inbox, self._executor, self._schedule
         self._now = now
-        self._work_left = outbox.written + _WORK
-        self._congested = congested
         if self._cut_at <= now:
-            self._schedule.end_silence(now)
+            schedule.end_silence(now)
         self.wake_at = self._cut_at = inf
-        while not self._ended and outbox.written < self.stop_at and self._step():
-            self._work_left -= _STEP_COST
-            if self._work_left <= outbox.written:
+        bound = outbox.written + _WORK
+        # Each turn does the most urgent thing, or finds out until when there is nothing to do.
+        while not self._ended and outbox.written < self.stop_at:
+            until = None
+            if outbox.waiting:
+                until = self._write_piece()
+            elif executor.end is not None:
+                outbox.end_chunk()
+                self._decline_triggers()
+                outbox.actions.append(executor.end)
+                self._ended = True
+            elif schedule.waiting and self._start_scheduled():
+                pass
+            elif self._holding.due <= now:
+                self._holding.send_gathered()
+            elif executor.stack:
+                may_beat = not (self._half_arrived or self._in_oversize or congested)
+                until = executor.work(now, may_beat)
+            elif congested:
+                until = inf
+            elif inbox.records:
+                self._take_records()
+            elif inbox.queued or (inbox.ending is not None and not inbox.finished):
+                bound -= inbox.frame()
+            elif inbox.ending is not None:
+                executor.end_with(Finish(inbox.ending), by_fault=False)
+            else:
+                if self.framer.unfinished:
+                    self._wait_for_rest()
+                until = inf
+            if until is not None and self._sleep(until, congested):
+                break
+            bound -= _STEP_COST
+            if bound <= outbox.written:
                 self.wake_at = now
                 return outbox.take(more_is_due=True)
         return outbox.take()
 
-    def _step(self) -> bool:
-        """Does the most urgent thing. If there is none, sets `wake_at` and returns False."""
-        outbox, inbox, executor, now = self.outbox, self.inbox, self._executor, self._now
-        schedule = self._schedule
-        if outbox.waiting:
-            if executor.end is None and schedule.due <= now:
-                outbox.hurry()
-            if outbox.resume_at > now:
-                return self._sleep(outbox.resume_at)
-            outbox.write_piece(now)
-        elif executor.end is not None:
-            outbox.end_chunk()
-            self._decline_triggers()
-            outbox.actions.append(executor.end)
-            self._ended = True
-        elif (schedule.due <= now and self._start_timed()) or (
-            schedule.moment is not None and self._start_pinned(schedule.moment)
-        ):
-            pass
-        elif self._holding.due is not None and self._holding.due <= now:
-            self._holding.send_gathered()
-        elif executor.stack:
-            may_beat = not (self._half_arrived or self._in_oversize or self._congested)
-            until = executor.work(now, may_beat=may_beat)
-            return until is None or self._sleep(until)
-        elif self._congested:
-            return self._sleep(inf)
-        elif inbox.records:
-            self._take_records()
-        elif inbox.can_frame:
-            self._work_left -= inbox.frame()
-        elif inbox.ending is not None:
-            executor.end_with(Finish(inbox.ending), by_fault=False)
-        else:
-            if self.framer.unfinished:
-                self._wait_for_rest()
-            return self._sleep(inf)
-        return True
+    def _write_piece(self) -> float | None:
+        """Writes a waiting record up to its next cut, or says until when its gap lasts."""
+        outbox, now = self.outbox, self._now
+        if self._executor.end is None and self._schedule.due <= now:
+            outbox.hurry()
+        if outbox.resume_at > now:
+            return outbox.resume_at
+        outbox.write_piece(now)
+        return None
 
-    def _sleep(self, until: float) -> bool:
-        """Sets `wake_at`. Returns True if a silence has run out, which makes more work."""
-        schedule, now = self._schedule, self._now
+    def _sleep(self, until: float, congested: bool) -> bool:
+        """Sets `wake_at`. Returns False if a silence has run out, which makes more work."""
+        if self._holding.due < until and not self.outbox.waiting:
+            until = self._holding.due
         self.wake_at = until
-        if self._executor.end is not None:
-            return False
-        if schedule.due < until:
-            self.wake_at = min(until, schedule.next_time(now))
-        if self._holding.due is not None and not self.outbox.waiting:
-            self.wake_at = min(self.wake_at, self._holding.due)
-        if self._last_write[0] != self.outbox.written or self._congested:
+        schedule, now = self._schedule, self._now
+        if not schedule.waiting or self._executor.end is not None:
+            return True
+        self.wake_at = min(until, schedule.next_time(now))
+        if self._last_write[0] != self.outbox.written or congested:
             self._last_write = (self.outbox.written, now)
         idle_at = self._last_write[1] + schedule.idle_after
         if idle_at <= now:
             schedule.end_silence(now)
-            return True
+            self.wake_at = inf
+            return False
         if idle_at < self.wake_at:
             # However late the timer runs, a silence that ends too late is cut.
             self._cut_at = idle_at if self.wake_at < inf else inf
             self.wake_at = idle_at
-        return False
+        return True
 
     def _take_rules(self, ruleset: Ruleset, *, replay: bool) -> None:
         self._chooser = Chooser(ruleset, self._request, self._new_history)
@@ -231,6 +232,12 @@ class Stream:
         for choice, history in self._chooser.once:
             if replay or not history:
                 self._schedule.add(choice, self._now, history)
+
+    def _start_scheduled(self) -> bool:
+        schedule = self._schedule
+        if schedule.due <= self._now and self._start_timed():
+            return True
+        return schedule.moment is not None and self._start_pinned(schedule.moment)
 
     def _start_timed(self) -> bool:
         """Starts the first fault that is due, unless it must wait for a record to be complete."""
@@ -302,7 +309,8 @@ class Stream:
         """Passes the untouched events as one slice, or else takes up the next record."""
         records = self.inbox.records
         self._half_arrived = False
-        if self._pass_untouched():
+        # A rule that chose the last event often chooses them all, and then a search is wasted.
+        if not self._chose_last and self._pass_untouched():
             return
         first = records[0]
         if isinstance(first, EventRun):
@@ -376,6 +384,7 @@ class Stream:
             progress.switched_at += record.name is not None and not self._chooser.idle
         elif record.name is not None or record.role is Role.COMMENT:
             choices = self._chooser.choose(record, self._recogniser.kinds)
+            self._chose_last = choices is not None
             self._executor.start_record(record, choices or [], self.inbox.arrived, self._now)
             return
         elif record.raw == BOM and not progress.offset and outbox.written:
@@ -387,15 +396,17 @@ class Stream:
         self._executor.pass_record(record)
 
     def _notice(self, record: Record) -> None:
-        oversize = record.role is Role.OVERSIZE
-        self._in_oversize = record.continues and (oversize or self._in_oversize)
         if record.name is not None:
-            self._note_name(record.name)
+            if record.name not in self.event_types:
+                self._note_name(record.name)
             if self._chooser.reads_kinds:
                 self._recogniser.kinds(record)
             elif self._seeks_dialect(0) and TELLING.search(record.raw):
                 self._recogniser.dialect(record)
-        elif oversize:
+            return
+        oversize = record.role is Role.OVERSIZE
+        self._in_oversize = record.continues and (oversize or self._in_oversize)
+        if oversize:
             detail = {"chunkIndex": self.progress.events, "limit": self.framer.limit}
             reason = {"reason": "the record is past the size limit, and passes unparsed"}
             self.outbox.actions.append(Log("sse:oversize", False, None, detail | reason))
