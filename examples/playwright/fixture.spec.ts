@@ -17,7 +17,7 @@ test("keeps the text so far when the connection breaks", async ({ page, chaos })
   await chaos.inject({ rules: [{ fault: "stall", eventType: "token", onNth: 1 }] });
   await page.getByTestId("send").click();
 
-  await chaos.release({ events: 1 });
+  await chaos.step(1);
   await expect(page.getByTestId("answer")).not.toBeEmpty();
   const firstWord = await page.getByTestId("answer").innerText();
 

@@ -6,12 +6,15 @@ import {
   lettersIn,
   lettersWithout,
   readInPage,
+  readInSharedWorker,
   readInWorker,
+  startServiceWorker,
   startSite,
   startWorker,
 } from "./harness/site.js";
 
-const test = base.extend<{ site: string }>({
+const test = base.extend<{ site: string; phone: Page }>({
+  phone: async ({ browser }, use) => use(await browser.newPage({ userAgent: "Phone/1" })),
   async site({ baseURL }, use) {
     const site = await startSite(baseURL);
     await use(site.url);
@@ -53,6 +56,43 @@ for (const [title, settings] of Object.entries(SETTINGS)) {
       await popup.waitForURL(`${site}/`);
       expect(await letters(popup, baseURL)).toBe("ac");
       expect(await chaos.log()).toHaveLength(4);
+    });
+
+    test("tags a shared worker from its first line, and a service worker", async ({
+      page,
+      chaos,
+      site,
+      baseURL,
+    }) => {
+      await chaos.inject(lettersWithout(2));
+      await page.goto(site);
+      const bodies = await page.evaluate(readInSharedWorker, `${baseURL}/letters`);
+      expect(bodies.map(lettersIn)).toEqual(["ac", "ac"]);
+      await page.evaluate(startServiceWorker);
+      expect(await letters(page, baseURL)).toBe("ac");
+    });
+
+    test("tags other contexts, made before or after it, with any User-Agent", async ({
+      phone,
+      browser,
+      chaos,
+      site,
+      baseURL,
+    }) => {
+      await chaos.inject(lettersWithout(2));
+      for (const page of [
+        phone,
+        await browser.newPage({ userAgent: "Tablet/1" }),
+        await browser.newPage(),
+      ]) {
+        await page.goto(site);
+        expect(await letters(page, baseURL)).toBe("ac");
+        expect(lettersIn((await page.evaluate(readInSharedWorker, `${baseURL}/letters`))[0])).toBe(
+          "ac",
+        );
+        expect(JSON.parse(await page.evaluate(readInPage, "/headers"))["x-own"]).toBe("1");
+        await page.close();
+      }
     });
 
     test("keeps the User-Agent and the extra headers", async ({ page, chaos, site }) => {
@@ -97,6 +137,32 @@ test("injectChaos gives one page of the context its own scope", async ({
   await removeChaos(other);
   expect(await letters(other)).toBe("bc");
 });
+
+for (const moment of ["before", "after"]) {
+  test(`injectChaos ${moment} they start tags the workers of its context alone`, async ({
+    page,
+    phone,
+    site,
+    baseURL,
+  }) => {
+    const url = `${baseURL}/letters`;
+    if (moment === "before") await injectChaos(page, lettersWithout(2));
+    for (const each of [page, phone]) {
+      await each.goto(site);
+      await each.evaluate(readInSharedWorker, url);
+      await each.evaluate(startServiceWorker);
+    }
+    if (moment === "after") await injectChaos(page, lettersWithout(2));
+    const seenBy = async (page: Page) => [
+      await letters(page, baseURL),
+      lettersIn((await page.evaluate(readInSharedWorker, url))[1]),
+    ];
+    expect(await seenBy(page)).toEqual(["ac", "ac"]);
+    expect(await seenBy(phone)).toEqual(["", ""]);
+    await removeChaos(page);
+    expect(await seenBy(page)).toEqual(["", ""]);
+  });
+}
 
 test("injectChaos keeps a navigation's cookies and body, and the page's routes", async ({
   page,

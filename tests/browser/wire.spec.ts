@@ -92,12 +92,12 @@ for (const method of ["GET", "POST"]) {
   });
 }
 
-test("release steps through a stream one event at a time", async ({ page, chaos }) => {
+test("step and release go through a stream one event at a time", async ({ page, chaos }) => {
   await chaos.inject({ rules: [{ fault: "stall", urlPattern: "/chat/stream", onNth: 1 }] });
   await page.getByTestId("send").click();
 
   for (const [index, text] of ["Voilà", "Voilà —", "Voilà — an"].entries()) {
-    await chaos.release({ events: 1 });
+    await (index === 1 ? chaos.release({ events: 1 }) : chaos.step());
     await expect(page.getByTestId("answer")).toHaveText(text);
     await expect
       .poll(() => chaos.requests({ urlPattern: "/chat/stream" }))
@@ -105,4 +105,15 @@ test("release steps through a stream one event at a time", async ({ page, chaos 
   }
   await chaos.release();
   await expect(page.getByTestId("status")).toHaveText("Answer complete.");
+});
+
+test("stall, assert, then end: a page that is busy for a second loses no event", async ({ page, chaos }) => {
+  await chaos.inject({ fixtures, rules: [{ fault: "stall", onNth: 4, attempt: 1 }] });
+  const seen = await listen(page);
+  await page.evaluate(() => {
+    for (const until = Date.now() + 1000; Date.now() < until; );
+  });
+  await expect.poll(seen).toEqual(["é", "two", "three"]);
+  await chaos.trigger({ fault: "close", end: "reset" });
+  await expect.poll(seen).toEqual(["é", "two", "three", "(reconnecting)", "four", "(reconnecting)", "(closed)"]);
 });

@@ -193,7 +193,7 @@ test("assertMatched lists what the proxy saw, tagged or not", async () => {
   await scope.remove();
   await assert.rejects(
     scope.assertMatched(),
-    /"tokn"[^]*GET \/letters \(events: message\)[^]*Compare/,
+    /'tokn'[^]*GET \/letters \(events: message\)[^]*Compare/,
   );
 });
 
@@ -214,7 +214,7 @@ test("a bad profile names the key, and changes nothing", async () => {
   assert.match(error.message, /probabilty[^]*probability/);
   assert.deepEqual([error.status, error.details.length], [400, 1]);
 
-  await assert.rejects(scope.inject({ network: { failures: [] } }), /network/);
+  await assert.rejects(scope.inject({ ui: { assaults: [{}] } }), /ui/);
   await assert.rejects(scope.inject("split-utf9"), /split-utf8/);
   await assert.rejects(scope.inject(), /Expected a profile/);
   await assert.rejects(scope.inject("./profiles/mine.yaml"), /looks like a path/);
@@ -263,4 +263,91 @@ test("the proxy and its token come from options or variables", async (t) => {
     (await runCommand(["node", "-e", script], { env: { ...env, SSE_CHAOS_TOKEN: "" } })).code,
     0,
   );
+});
+
+test("the audit names a rule that never took effect, in any of the scope's profiles", async () => {
+  const scope = await scopeWith(lettersWithout(1));
+  await read(scope);
+  assert.deepEqual(await scope.audit(), { ok: true, problems: [] });
+  await scope.assertApplied();
+
+  await scope.inject({
+    ...lettersWithout(1),
+    rules: [{ name: "late", fault: "close", onNth: 20 }],
+  });
+  await read(scope);
+  await scope.remove();
+  await scope.assertMatched();
+  const { problems } = await scope.audit();
+  assert.deepEqual(
+    problems.map(({ code, rule }) => [code, rule]),
+    [["never_applied", "late"]],
+  );
+  await assert.rejects(scope.assertApplied(), {
+    code: "unapplied",
+    message: /late.*20/,
+    details: problems,
+  });
+});
+
+test("no message holds a rule's terminal escapes or its secrets", async () => {
+  const rule = { name: "a\x9b2J\u202eb", fault: "drop", queryParams: { key: "hunter2" } };
+  const scope = await scopeWith({ ...lettersWithout(1), rules: [rule] });
+  await read(scope);
+  for (const call of [
+    scope.assertApplied,
+    scope.assertMatched,
+    () => scope.waitFor({ waitMs: 0 }),
+  ]) {
+    const { message } = await call().catch((error) => error);
+    assert.match(message, /a\\x9b2J/);
+    assert.doesNotMatch(message, /[\x9b\u202e]|hunter2/);
+  }
+});
+
+test("step resolves once its events are written, and throws if they do not come", async () => {
+  const events = [..."abcdefgh"].map((data) => ({ data, waitMs: data === "h" ? 60_000 : 10 }));
+  const scope = await scopeWith({ fixtures: [{ events }], rules: [{ fault: "stall", onNth: 2 }] });
+  const body = read(scope);
+  assert.deepEqual(await scope.step(), { streams: 1 });
+  await scope.step(5);
+  assert.equal((await scope.requests())[0].eventsOut, 7);
+  await assert.rejects(scope.step(1, { waitMs: 50 }), { status: 409 });
+  await scope.trigger({ fault: "close" });
+  assert.equal(lettersIn(await body), "abcdefg");
+});
+
+test("frozen takes one request", async () => {
+  const { fixtures } = lettersWithout(1);
+  const scope = await scopeWith({ fixtures, rules: [{ fault: "drop", attempt: 2, onNth: 1 }] });
+  assert.deepEqual([await read(scope), await read(scope)].map(lettersIn), ["abc", "bc"]);
+  const second = await scope.frozen({ request: (await scope.requests())[1].id });
+  assert.equal(lettersIn(await read(await scopeWith(second))), "bc");
+});
+
+test("origin keeps an absolute path in the scope, and goes with it", async () => {
+  const scope = await scopeWith(lettersWithout(2));
+  const url = new URL("/letters", await scope.origin());
+  assert.equal(lettersIn(await (await fetch(url)).text()), "ac");
+  await scope.reset();
+  await assert.rejects(fetch(url));
+});
+
+test("SSE_CHAOS_SEED seeds a profile that has no seed", async (t) => {
+  t.after(() => delete process.env.SSE_CHAOS_SEED);
+  process.env.SSE_CHAOS_SEED = "12";
+  const scope = createClient({ url: proxy.url }).newScope();
+  assert.equal((await scope.inject("rules: []")).seed, 12);
+  assert.equal((await scope.inject({}, { defaultSeed: 0 })).seed, 0);
+  assert.equal((await scope.inject("seed: 3")).seed, 3);
+
+  process.env.SSE_CHAOS_SEED = "twelve";
+  assert.throws(() => createClient(), /SSE_CHAOS_SEED must be a whole number/);
+});
+
+test("forward mode's calls say so if the proxy is not in it", async () => {
+  await assert.rejects(client.newScope().forwardEnv(), {
+    code: "not_forwarding",
+    message: /--intercept/,
+  });
 });

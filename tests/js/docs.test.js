@@ -12,16 +12,19 @@ const unindented = (text) => text.replaceAll(/^ +/gm, "");
 const PAGES = {
   "js-client": ["examples/node/early-end.mjs"],
   playwright: [
+    "examples/playwright/playwright.config.ts",
     "examples/playwright/chat.spec.ts",
     "examples/playwright/fixture.spec.ts",
     "tests/browser/fixture.spec.ts",
+    "tests/js/forward/playwright.config.ts",
+    "tests/js/forward/staging.spec.ts",
   ],
-  puppeteer: ["examples/puppeteer/chat.test.js"],
+  puppeteer: ["examples/puppeteer/chat.test.js", "tests/js/forward.test.js"],
   webdriverio: ["examples/webdriverio/wdio.conf.js", "examples/webdriverio/chat.e2e.js"],
   cypress: ["cypress.config.js", "cypress/support/e2e.js", "cypress/e2e/chat.cy.js"].map(
     (f) => `examples/cypress/${f}`,
   ),
-  placement: ["tests/browser/fixture.spec.ts"],
+  placement: ["tests/browser/fixture.spec.ts", "tests/js/forward/playwright.config.ts"],
 };
 
 for (const [page, files] of Object.entries(PAGES)) {

@@ -23,9 +23,9 @@ describe("the chaos fixture", { skip: skipWithout({ CHROMIUM }) }, () => {
     const gone = await startSite();
     gone.stop();
     const { stdout } = await runCommand(
-      ["playwright", "test", "-c", "tests/js/failing", "--output", output],
+      ["playwright", "test", "outcomes", "-c", "tests/js/failing", "--output", output],
       {
-        env: { SSE_CHAOS_URL: proxy.url, ABSENT_URL: gone.url },
+        env: { SSE_CHAOS_URL: proxy.url, ABSENT_URL: gone.url, SECRET: "Bearer hunter2" },
       },
     );
     results = Object.fromEntries(
@@ -49,6 +49,7 @@ describe("the chaos fixture", { skip: skipWithout({ CHROMIUM }) }, () => {
   test("a failure carries the seed, the log and a frozen profile that repeats it", async () => {
     assert.equal(results["fails by itself"].errors.length, 1);
     assert.equal(attached("fails by itself", "chaos-seed"), "77");
+    assert.match(attached("fails by itself", "chaos-repeat"), /SSE_CHAOS_SEED=\d+ npx playwright/);
     assert.equal(JSON.parse(attached("fails by itself", "chaos-log.json"))[0].detail.data, "b");
 
     const scope = createClient({ url: proxy.url }).newScope();
@@ -75,13 +76,13 @@ describe("the chaos fixture", { skip: skipWithout({ CHROMIUM }) }, () => {
   test("rules that matched nothing fail a passing test, with what the proxy saw", () => {
     const { status, error } = results["matches nothing"];
     assert.equal(status, "failed");
-    assert.match(error.message, /"tokn"[^]*GET \/letters \(events: message\)[^]*allowUnmatched/);
+    assert.match(error.message, /'tokn'[^]*GET \/letters \(events: message\)[^]*allowUnmatched/);
     assert.equal(attached("matches nothing", "chaos-log.json"), "[]");
   });
 
   test("rules that matched nothing explain a failure without adding one", () => {
     assert.equal(results["matches nothing and fails by itself"].errors.length, 1);
-    assert.match(attached("matches nothing and fails by itself", "chaos-unmatched"), /"tokn"/);
+    assert.match(attached("matches nothing and fails by itself", "chaos-unmatched"), /'tokn'/);
   });
 
   test("other tests end as they would have, with nothing attached", () => {
@@ -96,9 +97,69 @@ describe("the chaos fixture", { skip: skipWithout({ CHROMIUM }) }, () => {
     );
   });
 
+  test("without strict, another problem is a warning in the test's output", () => {
+    const { status, stderr, annotations } = results["is warned"];
+    assert.equal(status, "passed");
+    assert.match(stderr[0].text, /is warned[^]*drop-1.*20[^]*strict: true/);
+    assert.match(annotations[0].description, /drop-1/);
+    assert.deepEqual(results["passes"].stderr, []);
+  });
+
+  test("strict fails a test on any problem, even one from before its own reset", () => {
+    assert.match(results["is strict"].error.message, /drop-1.*20[^]*optional: true/);
+    assert.match(results["is strict and resets"].error.message, /drop-1/);
+    assert.equal(results["opts out of strict"].status, "passed");
+  });
+
+  test("no attachment holds a secret", () => {
+    assert.match(attached("is strict", "chaos-frozen.yaml"), /authorization/i);
+    for (const { name } of results["is strict"].attachments) {
+      assert.doesNotMatch(attached("is strict", name), /hunter2/, name);
+    }
+  });
+
+  test("the calls that steer are steps", () => {
+    const { errors, steps } = results["takes steps"];
+    assert.deepEqual(errors, []);
+    assert.deepEqual(
+      steps.map(({ title }) => title),
+      ["inject", "waitFor", "step", "release", "trigger"].map((name) => `chaos.${name}`),
+    );
+  });
+
+  test("a seed lasts over a test's retries, and its report's command repeats it", async () => {
+    const env = { SSE_CHAOS_URL: proxy.url };
+    const run = async (command) => {
+      const { stdout } = await runCommand(["sh", "-c", `${command} --output ${output}/seeds`], {
+        env,
+      });
+      return specsOf(JSON.parse(stdout)).flatMap(({ tests }) => tests.map((each) => each.results));
+    };
+    const seedsOf = ({ error }) => error.message.match(/\d+/g);
+    const [[first, retry], [repeat, itsRetry]] = await run(
+      "playwright test seeds -c tests/js/failing --retries 1 --repeat-each 2",
+    );
+    const [seed] = seedsOf(first);
+    assert.deepEqual([...seedsOf(first), ...seedsOf(retry)], Array(4).fill(seed));
+    assert.deepEqual(seedsOf(itsRetry), seedsOf(repeat));
+    assert.notEqual(seedsOf(repeat)[0], seed);
+
+    const { body } = retry.attachments.find(({ name }) => name === "chaos-repeat");
+    const [[again]] = await run(atob(body).replace("To get the same faults again: ", ""));
+    assert.deepEqual(seedsOf(again), [seed, seed]);
+  });
+
+  test("a test that does not use chaos needs no proxy", () => {
+    assert.deepEqual(results["needs no proxy"].errors, []);
+  });
+
   test("an absent proxy is one error that says what to do", () => {
     assert.equal(results["has no proxy"].errors.length, 1);
     assert.match(results["has no proxy"].error.message, /Cannot reach.*sse-chaos serve/);
+  });
+
+  test("forward with a proxy that does not forward names the flag to add", () => {
+    assert.match(results["cannot forward"].error.message, /not in forward mode.*--intercept/);
   });
 
   test("a route from https says why it cannot work", () => {

@@ -20,9 +20,13 @@ const { ignoreUnknownScope } = require("./scope");
  *   Untagging misses running workers, so the scope must last until `whenGone`.
  * @property {(page: Page) => object} [identify]
  *   For a runner that hands out several objects for one page.
+ * @property {() => number | undefined} [defaultSeed]
+ *   For a runner that retries tests: the seed of a profile that has none.
+ * @property {(page: Page) => Injection | undefined} [bound]
+ *   For a page whose requests belong to one scope for life, so that it needs no tag.
  */
 
-/** @typedef {{ client: ChaosClient, scope: ChaosScope, untag: () => Promise<void> }} Injection */
+/** @typedef {{ client: ChaosClient, scope: ChaosScope, untag?: () => Promise<void> }} Injection */
 
 /**
  * @template {object} Page
@@ -36,6 +40,8 @@ function createAdapter({
   whenGone,
   workersKeepTag = false,
   identify = (page) => page,
+  defaultSeed,
+  bound,
 }) {
   /** @type {WeakMap<object, { injection?: Injection, lastLog: LogEntry[], turn: Promise<unknown> }>} */
   const states = new WeakMap();
@@ -70,14 +76,17 @@ function createAdapter({
     injectChaos: (page, profile, options = /** @type {Options} */ ({})) =>
       inTurn(page, async (state) => {
         state.lastLog = [];
-        if (state.injection) {
-          await state.injection.scope.inject(profile);
+        const seed = { defaultSeed: defaultSeed?.() };
+        const known = state.injection ?? bound?.(page);
+        if (known) {
+          await known.scope.inject(profile, seed);
+          state.injection = known;
         } else {
           const client = createClient(options);
           const scope = client.newScope("page");
           // Nobody waits for this clean-up, and the proxy drops an idle scope by itself.
           const reset = () => scope.reset().catch(() => {});
-          await scope.inject(profile);
+          await scope.inject(profile, seed);
           try {
             state.injection = { client, scope, untag: await tag(page, scope.id) };
           } catch (error) {
@@ -109,12 +118,13 @@ function createAdapter({
         if (!state.injection) return;
         const { scope, untag } = state.injection;
         state.injection = undefined;
-        await untag();
+        await untag?.();
         try {
           state.lastLog = await scope.log();
           // A reset would break the open streams, so with any of them it waits until the page is
           // gone.
-          const inUse = workersKeepTag || (await scope.requests({ open: true })).length > 0;
+          const inUse =
+            workersKeepTag || bound?.(page) || (await scope.requests({ open: true })).length > 0;
           await (inUse ? scope.remove() : scope.reset());
         } catch (error) {
           ignoreUnknownScope(error);

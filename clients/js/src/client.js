@@ -2,7 +2,9 @@
 
 const { connect } = require("./control");
 const { ChaosError } = require("./error");
+const { launchArgs } = require("./forward");
 const { createScope } = require("./scope");
+const { readSeed } = require("./seed");
 
 const DEFAULT_URL = "http://127.0.0.1:8080";
 
@@ -17,7 +19,8 @@ const createClient = (options = {}) => {
   );
   const token = options.token ?? env.SSE_CHAOS_TOKEN;
   const control = connect({ url: controlUrl, token, fetch: options.fetch ?? fetch });
-  const scope = (id = "default") => createScope(control, url, id);
+  const proxy = { control, url, token, defaultSeed: readSeed(env.SSE_CHAOS_SEED) };
+  const scope = (id = "default") => createScope(proxy, id);
 
   return {
     url,
@@ -26,6 +29,7 @@ const createClient = (options = {}) => {
     openapi: () => control.json("/openapi.json"),
     scopes: () => control.list("/scopes", "scopes"),
     profiles: () => control.list("/profiles", "profiles"),
+    launchArgs: () => launchArgs(proxy),
     scope,
     newScope: (label = "") => scope(uniqueId(label)),
   };

@@ -2,6 +2,7 @@
 // One call to the control API, with every way that it can fail turned into a ChaosError.
 
 const { ChaosError } = require("./error");
+const { printable } = require("./printable");
 
 /** How long the proxy may take to answer, beyond the wait that the call asked for. */
 const ANSWER_MS = 15_000;
@@ -11,6 +12,7 @@ const TOKEN_HINT = "\nSet SSE_CHAOS_TOKEN, or the `token` option, to the proxy's
  * @typedef {Record<string, string | number | boolean | undefined>} Query
  * @typedef {{ method?: string, query?: Query, body?: string }} Call
  * @typedef {ReturnType<typeof connect>} Control
+ * @typedef {{ control: Control, url: string, token?: string, defaultSeed?: number }} Proxy
  * @typedef {{ url: string, token: string | undefined, fetch: import("../types").ControlFetch }} Connection
  */
 
@@ -115,7 +117,8 @@ function refusal(url, status, text) {
   if (typeof error?.code !== "string" || !Array.isArray(error.details))
     return notTheProxy(url, status);
   const hint = error.code === "bad_token" ? TOKEN_HINT : "";
-  return new ChaosError(error.code, `sse-chaos: ${error.message}${hint}`, {
+  const message = String(error.message).split("\n").map(printable).join("\n");
+  return new ChaosError(error.code, `sse-chaos: ${message}${hint}`, {
     status,
     details: error.details,
   });

@@ -1,11 +1,18 @@
 "use strict";
 
 const { createAdapter } = require("./adapter");
+const { createClient } = require("./client");
 const { ChaosError } = require("./error");
 const { userAgentIn } = require("./navigation");
 const { withTag } = require("./tag");
 
-/** @type {import("../types/adapter").Adapter<import("../types/puppeteer").PuppeteerPage>} */
+/** @import { CDPSession } from "puppeteer-core" */
+/** @import { PuppeteerPage } from "../types/puppeteer" */
+
+/** @type {WeakMap<PuppeteerPage, import("./adapter").Injection>} */
+const forwarded = new WeakMap();
+
+/** @type {import("../types/adapter").Adapter<PuppeteerPage>} */
 const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = createAdapter({
   async tag(page, scopeId) {
     const userAgent = await userAgentIn(page);
@@ -15,7 +22,54 @@ const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = c
     };
   },
   whenGone: (page, reset) => page.once("close", reset),
+  bound: (page) => forwarded.get(page),
 });
+
+/**
+ * Chromium keeps a proxy's credentials for a whole context, so each scope needs its own.
+ * @type {typeof import("../types/puppeteer").newForwardPage}
+ */
+const newForwardPage = async (browser, options) => {
+  const client = createClient(options);
+  const scope = client.newScope("page");
+  const { server, ...credentials } = await scope.forwardProxy();
+  const context = await browser.createBrowserContext({
+    proxyServer: server,
+    proxyBypassList: ["<-loopback>"],
+  });
+  try {
+    const page = await context.newPage();
+    const session = await page.createCDPSession();
+    await answerProxyChallenges(/** @type {CDPSession} */ (session), credentials);
+    await scope.inject({});
+    forwarded.set(page, { client, scope });
+    page.once("close", () => void Promise.allSettled([context.close(), scope.reset()]));
+    return page;
+  } catch (error) {
+    await context.close();
+    throw error;
+  }
+};
+
+/**
+ * `page.authenticate` will not do: it would give the proxy's token to any site that asks.
+ * @param {CDPSession} session
+ * @param {{ username: string, password: string }} credentials
+ */
+async function answerProxyChallenges(session, credentials) {
+  // An answer fails only for a request that was cancelled meanwhile.
+  session.on("Fetch.requestPaused", ({ requestId }) => {
+    session.send("Fetch.continueRequest", { requestId }).catch(() => {});
+  });
+  session.on("Fetch.authRequired", ({ requestId, authChallenge }) => {
+    const authChallengeResponse =
+      authChallenge.source === "Proxy"
+        ? { response: /** @type {const} */ ("ProvideCredentials"), ...credentials }
+        : { response: /** @type {const} */ ("Default") };
+    session.send("Fetch.continueWithAuth", { requestId, authChallengeResponse }).catch(() => {});
+  });
+  await session.send("Fetch.enable", { handleAuthRequests: true });
+}
 
 /** @type {typeof import("../types/puppeteer").useChaos} */
 const useChaos = async (page, profile, options) => {
@@ -30,5 +84,6 @@ module.exports = {
   getChaosScope,
   removeChaos,
   useChaos,
+  newForwardPage,
   ChaosError,
 };

@@ -1,21 +1,27 @@
 "use strict";
 
+const {
+  describeCounts,
+  describeProblems,
+  describeUnapplied,
+  describeUnmatched,
+} = require("./describe");
 const { ChaosError } = require("./error");
+const { forwardEnv, forwardProxy } = require("./forward");
 const { jsonText, profileText } = require("./profile");
-const { describeCounts, describeUnapplied, describeUnmatched } = require("./unmatched");
 
 /** @import { ChaosScope, ProfileStatus } from "../types" */
-/** @import { Call, Control } from "./control" */
+/** @import { Call, Proxy } from "./control" */
 
 const WAIT_MS = 5_000;
 
 /**
- * @param {Control} control
- * @param {string} proxyUrl
+ * @param {Proxy} proxy
  * @param {string} id
  * @returns {ChaosScope}
  */
-function createScope(control, proxyUrl, id) {
+function createScope(proxy, id) {
+  const { control, url: proxyUrl } = proxy;
   if (!/^[A-Za-z0-9._~-]{1,128}$/.test(id)) {
     throw new ChaosError(
       "bad_argument",
@@ -27,36 +33,29 @@ function createScope(control, proxyUrl, id) {
   /** @type {(requestId: string) => string} */
   const requestPath = (requestId) => `/requests/${encodeURIComponent(requestId)}`;
 
-  // A new profile restarts the proxy's counters, so `assertMatched` needs those of the profiles
-  // before it.
-  /** @type {ProfileStatus["rules"]} */
-  let earlierRules = [];
-  let hasRules = false;
-  // The proxy freezes only the profile in force, so `remove` keeps the answer for the one it ends.
-  /** @type {Promise<string> | undefined} */
-  let removed;
-
   /** @type {ChaosScope} */
   const scope = {
     id,
     url: `${proxyUrl}/__chaos/s/${id}`,
 
-    async inject(profile) {
-      const body = profileText(profile);
-      const replaced = hasRules ? await scope.profile().catch(ignoreUnknownScope) : undefined;
-      /** @type {ProfileStatus} */
-      const status = await control.json("/profile", scoped({ method: "PUT", body }));
-      earlierRules = earlierRules.concat(replaced?.rules ?? []);
-      hasRules = status.rules.length > 0;
-      removed = undefined;
-      return status;
+    async origin() {
+      /** @type {import("../types/api").ScopeOrigin} */
+      const { origin } = await control.json("/origin", scoped({ method: "POST" }));
+      return origin;
     },
+    forwardProxy: () => forwardProxy(proxy, id),
+    forwardEnv: () => forwardEnv(proxy, id),
+
+    inject: async (profile, { defaultSeed = proxy.defaultSeed } = {}) =>
+      control.json(
+        "/profile",
+        scoped({ method: "PUT", query: { defaultSeed }, body: profileText(profile) }),
+      ),
     async remove() {
-      const status = await scope.profile().catch(ignoreUnknownScope);
-      const frozen = status && scope.frozen();
-      await frozen?.catch(() => {}); // a refusal is for whoever asks for `frozen`
-      await scope.inject({ seed: status?.seed });
-      removed = frozen;
+      await control
+        .bytes("/profile", scoped({ method: "DELETE" }))
+        // A page that still carries the tag needs the scope to be there.
+        .catch((error) => ignoreUnknownScope(error) ?? scope.inject({}));
     },
     profile: () => control.json("/profile", scoped()),
     seed: async () => (await scope.profile()).seed,
@@ -74,11 +73,13 @@ function createScope(control, proxyUrl, id) {
       const { entries } = await scope.readLog({ ...wanted, count, waitMs });
       if (entries.length >= count) return entries;
       const unapplied = applied ? await scope.log({ ...selectors, applied: false }) : [];
+      /** @type {ProfileStatus} */
+      const { rules } = await control.json("/profile", scoped({ query: { redact: true } }));
       const lines = [
         `Waited ${waitMs} ms for ${count} log ${count === 1 ? "entry" : "entries"} ` +
           `like ${JSON.stringify(wanted)}, and got ${entries.length}.`,
         ...(unapplied.length > 0 ? [describeUnapplied(unapplied)] : []),
-        describeCounts((await scope.profile()).rules),
+        describeCounts(rules),
       ];
       throw new ChaosError("timeout", lines.join("\n"));
     },
@@ -98,24 +99,31 @@ function createScope(control, proxyUrl, id) {
         "/release",
         scoped({ method: "POST", query: { waitMs }, body: JSON.stringify(options) }),
       ),
-    frozen: () => removed ?? control.text("/frozen", scoped()),
+    step: (events = 1, { waitMs = WAIT_MS, ...options } = {}) =>
+      control.json(
+        "/step",
+        scoped({ method: "POST", query: { waitMs }, body: JSON.stringify({ ...options, events }) }),
+      ),
+    frozen: (options) => control.text("/frozen", scoped({ query: { ...options } })),
     report: () => control.text("/report", scoped()),
 
-    async assertMatched() {
-      const rules = earlierRules.concat(
-        (await scope.profile().catch(ignoreUnknownScope))?.rules ?? [],
-      );
-      if (rules.length === 0 || rules.some((rule) => rule.matched > 0 || rule.fired > 0)) return;
-      const tagged = (await scope.requests().catch(ignoreUnknownScope)) ?? [];
-      const untagged =
-        id === "default" ? [] : await createScope(control, proxyUrl, "default").requests();
-      throw new ChaosError("unmatched", describeUnmatched({ proxyUrl, rules, tagged, untagged }));
+    audit: () => control.json("/audit", scoped()),
+    async assertApplied() {
+      const { ok, problems } = await scope.audit();
+      if (!ok) throw new ChaosError("unapplied", describeProblems(problems), { details: problems });
     },
-    async reset() {
-      await control.bytes("/reset", scoped({ method: "POST" })).catch(ignoreUnknownScope);
-      earlierRules = [];
-      hasRules = false;
-      removed = undefined;
+    async assertMatched() {
+      const { problems = [] } = (await scope.audit().catch(ignoreUnknownScope)) ?? {};
+      if (!problems.some(({ code }) => code === "nothing_matched")) return;
+      const tagged = await scope.requests();
+      const untagged = id === "default" ? [] : await createScope(proxy, "default").requests();
+      const message = describeUnmatched({ proxyUrl, problems, tagged, untagged });
+      throw new ChaosError("unmatched", message, { details: problems });
+    },
+    async reset({ keepOpen } = {}) {
+      await control
+        .bytes("/reset", scoped({ method: "POST", query: { keepOpen } }))
+        .catch(ignoreUnknownScope);
     },
   };
   return scope;

@@ -33,7 +33,11 @@ function sessionOf(browser) {
  */
 async function setUserAgent(browser, userAgent) {
   if (browser.isBidi) {
-    await browser.emulationSetUserAgentOverride({ userAgent, userContexts: ["default"] });
+    // WebdriverIO has a method for this command only from 9.27.1.
+    await browser.send({
+      method: "emulation.setUserAgentOverride",
+      params: { userAgent, userContexts: ["default"] },
+    });
   } else if (browser.isChromium) {
     await browser.sendCommand("Emulation.setUserAgentOverride", { userAgent });
   } else {

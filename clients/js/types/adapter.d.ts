@@ -11,7 +11,7 @@ export interface Adapter<Page, Options = ClientOptions> {
   getChaosLog: (page: Page) => Promise<LogEntry[]>;
   /** The seed of the page's profile; null if it has none. */
   getChaosSeed: (page: Page) => Promise<number | null>;
-  /** The page's scope, for `trigger`, `release`, `requests`, `frozen` and the rest. */
+  /** The page's scope, for `assertApplied`, `step`, `trigger`, `origin` and the rest. */
   getChaosScope: (page: Page) => ChaosScope;
   /** Takes the page's faults away. Open streams go on, and `getChaosLog` keeps its last answer. */
   removeChaos: (page: Page) => Promise<void>;

@@ -7,23 +7,26 @@ import type {
   ProfileSource,
   RequestFilter,
   RequestSummary,
+  StrictOption,
 } from "./index";
 
 export type * from "./index";
 export { ChaosError } from "./index";
 
-export type CypressOptions = Omit<ClientOptions, "fetch"> & {
-  /**
-   * This runner's scope, unless the `userAgent` setting holds a tag. Default: `SSE_CHAOS_SCOPE`,
-   * then `default`.
-   */
-  scope?: string;
-};
+export type CypressOptions = Omit<ClientOptions, "fetch"> &
+  StrictOption & {
+    /**
+     * This runner's scope, unless the `userAgent` setting holds a tag. Default: `SSE_CHAOS_SCOPE`,
+     * then `default`.
+     */
+    scope?: string;
+  };
 
 /** Importing this module adds the commands. Call this in the support file to give them options. */
 export declare function registerChaosCommands(options?: CypressOptions): void;
 
-type ScopeCommand<Name extends "trigger" | "release" | "request" | "frozen"> = (
+type ScopeCall = "trigger" | "step" | "release" | "request" | "frozen" | "audit" | "origin";
+type ScopeCommand<Name extends ScopeCall> = (
   ...args: Parameters<ChaosScope[Name]>
 ) => Cypress.Chainable<Awaited<ReturnType<ChaosScope[Name]>>>;
 
@@ -42,7 +45,12 @@ declare global {
       getChaosRequest: ScopeCommand<"request">;
       getFrozenChaos: ScopeCommand<"frozen">;
       triggerChaos: ScopeCommand<"trigger">;
+      stepChaos: ScopeCommand<"step">;
       releaseChaos: ScopeCommand<"release">;
+      getChaosOrigin: ScopeCommand<"origin">;
+      getChaosAudit: ScopeCommand<"audit">;
+      /** Fails if the audit finds any problem, such as a rule that was never applied. */
+      assertChaosApplied(): Chainable<null>;
       /** Fails, with what the proxy did see, if no rule has matched anything. */
       assertChaosMatched(): Chainable<null>;
     }

@@ -1,6 +1,23 @@
+import type {
+  AuditReport,
+  Health,
+  Log as LogPage,
+  LogEntry,
+  ProfileReport as ProfileStatus,
+  ReadyProfile,
+  RequestDetail as RequestDetails,
+  RequestSummary,
+  ScopeSummary,
+  Streams,
+} from "./api";
 import type { Profile, Rule } from "./profile";
 
 export type * from "./profile";
+export { startProxy, chaosWebServer, startCypressProxy } from "./launch";
+export type { ProxyOptions, RunningProxy } from "./launch";
+export type { AuditProblem } from "./api";
+export type { AuditReport, Health, LogEntry, LogPage, ProfileStatus };
+export type { ReadyProfile, RequestDetails, RequestSummary, ScopeSummary };
 
 /** A profile as an object, as YAML or JSON text, or the name of a ready profile. */
 export type ProfileSource = Profile | string;
@@ -24,44 +41,12 @@ export type ControlFetch = (
   init: { method: string; headers: Record<string, string>; body?: string; signal: AbortSignal },
 ) => Promise<Response>;
 
-export interface LogEntry {
-  seq: number;
-  /** `sse:drop`, `sse:delay`, `http:respond` and so on. */
-  type: string;
-  /** False when the fault was chosen but could not take effect. */
-  applied: boolean;
-  timestamp: number;
-  rule: string | null;
-  detail: {
-    url: string;
-    /** The `id` of the request. */
-    connectionId: string;
-    attempt?: number;
-    chunkIndex?: number;
-    nth?: number;
-    eventType?: string;
-    eventId?: string | null;
-    data?: string;
-    /** Why the fault was not applied. */
-    reason?: string;
-    /** The fault's resolved options, such as `delayMs`. */
-    [option: string]: unknown;
-  };
-}
-
 export interface LogFilter {
   type?: string;
   rule?: string;
   applied?: boolean;
   /** The `next` of an earlier `readLog`: only the entries since. */
   after?: number;
-}
-
-export interface LogPage {
-  entries: LogEntry[];
-  next: number;
-  /** How many entries the scope's limit has pushed out. */
-  lost: number;
 }
 
 export interface Wait {
@@ -81,46 +66,27 @@ export interface LiveOptions extends Wait {
   request?: string;
 }
 
-export interface RequestSummary {
-  id: string;
-  method: string;
-  url: string;
-  status: number | null;
-  stream: boolean;
-  lastEventId: string | null;
-  open: boolean;
-  stalled: boolean;
-  endedBy: "upstream" | "client" | "fault" | "error" | null;
-  eventsIn: number;
-  eventsOut: number;
-  eventTypes: string[];
-  startedAt: number;
-}
-
-export interface RequestDetails extends RequestSummary {
-  headers: Record<string, string>;
-  body: string;
-  framing: string | null;
-  ending: string | null;
-  durationMs: number | null;
-  /** The duration so far, or in all. */
-  elapsedMs: number;
-  /** Which parts were too long to keep whole. */
-  cut: { body: boolean; upstream: boolean; delivered: boolean; timeline: boolean };
-  timeline: { role: string; [key: string]: unknown }[];
-  faults: Record<string, unknown>[];
-}
-
 export interface RequestFilter {
   method?: string;
   urlPattern?: string;
   open?: boolean;
 }
 
-export interface ProfileStatus {
-  scope: string;
-  seed: number;
-  rules: { name: string; fault: string; matched: number; fired: number; [key: string]: unknown }[];
+export interface SeedOption {
+  /** The seed, if the profile has none. Default: `SSE_CHAOS_SEED`, then a random one. */
+  defaultSeed?: number;
+}
+
+export interface StrictOption {
+  /** Fails a test if its audit finds any problem, such as a rule that was never applied. */
+  strict?: boolean;
+}
+
+/** An HTTP proxy's settings, as Playwright's `proxy` option takes them. */
+export interface ForwardProxy {
+  server: string;
+  username: string;
+  password: string;
 }
 
 /** The rules that `trigger` can carry out at once. */
@@ -129,10 +95,16 @@ export type TriggerRule = Extract<Rule, { fault: "close" | "error" | "stall" | "
 /** One test's profile, counters, log and requests. */
 export interface ChaosScope {
   readonly id: string;
-  /** A base URL whose requests belong to this scope, for an SDK. */
+  /** A base URL whose requests belong to this scope. An absolute path loses it: see `origin`. */
   readonly url: string;
+  /** An origin on a port of the scope's own: the best base URL for an SDK. Call `inject` first. */
+  origin(): Promise<string>;
+  /** In forward mode: the variables that send an unchanged backend or SDK through this scope. */
+  forwardEnv(): Promise<Record<string, string>>;
+  /** In forward mode: the proxy's address, with the credentials that name this scope. */
+  forwardProxy(): Promise<ForwardProxy>;
   /** Sets the profile and makes the scope. The log stays, and the counters restart. */
-  inject(profile: ProfileSource): Promise<ProfileStatus>;
+  inject(profile: ProfileSource, options?: SeedOption): Promise<ProfileStatus>;
   /**
    * Takes the profile away, with its fixtures and claim. Open streams go on. The log and the seed
    * stay, and until the next `inject`, `frozen` gives what it gave before the removal.
@@ -154,32 +126,47 @@ export interface ChaosScope {
   /** A stream's bytes as the client was sent them. */
   delivered(id: string): Promise<Uint8Array>;
   /** Carries a rule out now on the open streams that it matches. Waits for one, or throws. */
-  trigger(rule: TriggerRule, options?: LiveOptions): Promise<{ streams: number }>;
+  trigger(rule: TriggerRule, options?: LiveOptions): Promise<Streams>;
   /**
    * Ends stalls and hangs; with `events`, lets that many through and stalls again. Waits for one,
    * or throws.
    */
-  release(options?: LiveOptions & { rule?: string; events?: number }): Promise<{ streams: number }>;
-  /** A YAML profile that repeats the applied faults with no chance in it. */
-  frozen(): Promise<string>;
+  release(options?: LiveOptions & { rule?: string; events?: number }): Promise<Streams>;
+  /**
+   * Lets `events` (1) through a stalled stream, and resolves once they have been written. Throws if
+   * they do not come.
+   */
+  step(events?: number, options?: LiveOptions & { rule?: string }): Promise<Streams>;
+  /**
+   * A deterministic YAML profile that repeats the applied faults, or those of one `request`.
+   * `redact` masks the secrets in it, for a file that others will see.
+   */
+  frozen(options?: { request?: string; redact?: boolean }): Promise<string>;
   /** The scope's timeline as one self-contained HTML page. */
   report(): Promise<string>;
+  /** Whether each rule of every profile so far took effect, with the likely cause where not. */
+  audit(): Promise<AuditReport>;
+  /** Throws if the audit finds any problem. */
+  assertApplied(): Promise<void>;
   /** Throws, with what the proxy did see, if rules were injected and none matched anything. */
   assertMatched(): Promise<void>;
-  /** Deletes the scope, aborting any open stream. `default` is made anew, as at start-up. */
-  reset(): Promise<void>;
+  /**
+   * Deletes the scope, aborting any open stream. `default` is made anew, as at start-up. With
+   * `keepOpen`, the scope is only emptied, and its streams go on.
+   */
+  reset(options?: { keepOpen?: boolean }): Promise<void>;
 }
 
 export interface ChaosClient {
   readonly url: string;
   readonly controlUrl: string;
-  health(): Promise<{ status: string; version: string }>;
+  health(): Promise<Health>;
   openapi(): Promise<Record<string, unknown>>;
-  scopes(): Promise<
-    { scope: string; seed: number; rules: number; requests: number; open: number }[]
-  >;
+  scopes(): Promise<ScopeSummary[]>;
   /** The ready profiles. */
-  profiles(): Promise<{ name: string; description: string; text: string }[]>;
+  profiles(): Promise<ReadyProfile[]>;
+  /** The command-line arguments that make Chromium, workers included, trust the proxy's CA. */
+  launchArgs(): Promise<string[]>;
   /** The scope of that id, `default` without one. Its first `inject` makes it. */
   scope(id?: string): ChaosScope;
   /** A scope whose id no other test has. Its first `inject` makes it. */
@@ -195,12 +182,12 @@ export declare class ChaosError extends Error {
     extra?: { status?: number; details?: unknown[]; cause?: unknown },
   );
   /**
-   * The control API's code, or `unreachable`, `not_sse_chaos`, `bad_argument`, `timeout`,
-   * `unmatched`.
+   * The control API's code, or `unreachable`, `not_sse_chaos`, `not_forwarding`, `bad_argument`,
+   * `timeout`, `unapplied`, `unmatched`.
    */
   readonly code: string;
   /** The control API's HTTP status, if it answered. */
   readonly status: number | undefined;
-  /** For a bad profile, each `{ line, key, message }`. */
+  /** For a bad profile, each `{ line, key, message }`. For an audit, its problems. */
   readonly details: unknown[];
 }

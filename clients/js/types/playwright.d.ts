@@ -1,6 +1,13 @@
 import type { test as base, Page, TestType } from "@playwright/test";
 import type { Adapter } from "./adapter";
-import type { ChaosScope, ClientOptions, ProfileSource, ProfileStatus } from "./index";
+import type {
+  ChaosScope,
+  ClientOptions,
+  ProfileSource,
+  ProfileStatus,
+  SeedOption,
+  StrictOption,
+} from "./index";
 
 export type * from "./index";
 export { ChaosError } from "./index";
@@ -16,15 +23,25 @@ export interface UnmatchedOption {
   allowUnmatched?: boolean;
 }
 
-/** The scope of one test, which every page and worker of its context belongs to. */
+export interface ForwardOption {
+  /** Uses the proxy as the browser's HTTP proxy, so that the app keeps its own URLs. */
+  forward?: boolean;
+}
+
+/** The scope of one test, which every page and worker of its contexts belongs to. */
 export interface ChaosFixture extends ChaosScope {
-  inject(profile: ProfileSource, options?: RouteOption & UnmatchedOption): Promise<ProfileStatus>;
+  inject(
+    profile: ProfileSource,
+    options?: RouteOption & SeedOption & StrictOption & UnmatchedOption,
+  ): Promise<ProfileStatus>;
+  /** What `forwardEnv` resolves to. Reading it throws if the proxy is not in forward mode. */
+  readonly env: Record<string, string>;
   /** `log` under chaos-maker's name. */
   getLog: ChaosScope["log"];
 }
 
 export interface ChaosTestOptions {
-  chaosOptions: ClientOptions & UnmatchedOption;
+  chaosOptions: ClientOptions & ForwardOption & StrictOption & UnmatchedOption;
 }
 
 export declare const test: typeof base extends TestType<infer Test, infer Worker>

@@ -1,4 +1,5 @@
 import type { Adapter } from "./adapter";
+import type { ClientOptions } from "./index";
 
 export type * from "./index";
 export { ChaosError } from "./index";
@@ -23,3 +24,19 @@ export declare const removeChaos: PuppeteerAdapter["removeChaos"];
 export declare function useChaos(
   ...args: Parameters<typeof injectChaos>
 ): Promise<() => Promise<void>>;
+
+/**
+ * Opens a page, in a context of its own, whose every request goes through a proxy in forward mode.
+ * `injectChaos` then sets its faults. Closing the page closes the context.
+ */
+export declare function newForwardPage<
+  Page extends PuppeteerPage & { createCDPSession(): Promise<unknown> },
+>(
+  browser: {
+    createBrowserContext(options: {
+      proxyServer: string;
+      proxyBypassList: string[];
+    }): Promise<{ newPage(): Promise<Page>; close(): Promise<void> }>;
+  },
+  options?: ClientOptions,
+): Promise<Page>;

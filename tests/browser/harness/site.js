@@ -7,6 +7,21 @@ const WORKER = `
   postMessage("ready");
 `;
 
+// It fetches in its first line, which is the hardest moment to have tagged it by.
+const SHARED_WORKER = `
+  const first = fetch(self.name).then((response) => response.text());
+  onconnect = async ({ ports: [port] }) => port.postMessage([await first, await (await fetch(self.name)).text()]);
+`;
+const SERVICE_WORKER = `
+  onactivate = (event) => event.waitUntil(clients.claim());
+  onfetch = (event) => event.respondWith(fetch(event.request.url));
+`;
+export const SCRIPTS = {
+  "/worker.js": WORKER,
+  "/shared-worker.js": SHARED_WORKER,
+  "/service-worker.js": SERVICE_WORKER,
+};
+
 /**
  * An app on another host than the proxy. `/strict` has a tight Content-Security-Policy, `/headers`
  * echoes the request's, and `/ask` is a backend that passes its query, and nothing else, on to the
@@ -21,8 +36,8 @@ export async function startSite(api) {
       Readable.fromWeb(answer.body).pipe(reply("text/event-stream"));
     } else if (pathname === "/headers") {
       reply("application/json").end(JSON.stringify(request.headers));
-    } else if (pathname === "/worker.js") {
-      reply("text/javascript").end(WORKER);
+    } else if (pathname in SCRIPTS) {
+      reply("text/javascript").end(SCRIPTS[pathname]);
     } else {
       const policy =
         pathname === "/strict" ? { "content-security-policy": "default-src 'self'" } : {};
@@ -65,3 +80,17 @@ export const readInWorker = (url) =>
     window.worker.onmessage = ({ data }) => resolve(data);
     window.worker.postMessage(url);
   });
+
+/** Gives what the worker read as it started, and what it reads now. */
+export const readInSharedWorker = (url) =>
+  new Promise((resolve) => {
+    window.sharedWorker = new SharedWorker("/shared-worker.js", { name: url });
+    window.sharedWorker.port.onmessage = ({ data }) => resolve(data);
+  });
+
+/** From then on, the service worker makes each of the page's requests in its place. */
+export const startServiceWorker = async () => {
+  const claimed = new Promise((resolve) => (navigator.serviceWorker.oncontrollerchange = resolve));
+  await navigator.serviceWorker.register("/service-worker.js");
+  await claimed;
+};

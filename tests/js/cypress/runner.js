@@ -3,7 +3,10 @@
 //  - commands are queued, and those queued by a running command or callback run next;
 //  - a callback may return a promise or queue commands, never both;
 //  - a query answers synchronously, queues nothing, and is retried with its assertions until the timeout;
-//  - cy.request leaves from Node, with no Origin, and parses a JSON answer;
+//  - a command that waits for an element, and the promise of a `then`, get 4 s unless told otherwise;
+//  - `before` hooks run once, ahead of `beforeEach`, and a failing hook ends the spec;
+//  - a task that nobody registered, or that returns undefined, fails the test;
+//  - cy.request leaves from Node, with no Origin but the browser's User-Agent, and parses a JSON answer;
 //  - spec code is bundled and runs with no `process` and no `require`, and its `fetch` is subject to CORS.
 // It is not Cypress, and shows nothing about Cypress's own proxy or browser.
 
@@ -22,27 +25,38 @@ export async function bundle(entry) {
   return output[0].code;
 }
 
-async function request({ url, method, headers, body, failOnStatusCode = true }) {
+async function request({ url, method, headers, body, failOnStatusCode = true }, userAgent) {
+  if (userAgent) headers = { "user-agent": userAgent, ...headers };
   const response = await fetch(url, { method, headers, body });
   if (failOnStatusCode && !response.ok) throw new Error(`cy.request() failed on ${url}`);
   const json = response.headers.get("content-type")?.startsWith("application/json");
   return { status: response.status, body: await (json ? response.json() : response.text()) };
 }
 
+/** Rejects as Cypress does when a promise outlasts its command's timeout. */
+async function within(timeout, promise) {
+  const late = sleep(timeout, undefined, { ref: false }).then(() => {
+    throw new Error(`cy.then() timed out after waiting ${timeout}ms`);
+  });
+  return Promise.race([promise, late]);
+}
+
 /**
  * `page` is a Puppeteer page, for specs that visit one. `legacyEnv` offers `Cypress.env` in place
- * of `cy.env`.
+ * of `cy.env`. `tasks` are those that `setupNodeEvents` registered.
  */
-export function createRunner({ env = {}, config = {}, page, legacyEnv = false }) {
+export function createRunner({ env = {}, config = {}, page, legacyEnv = false, tasks = {} }) {
   const settings = {
-    defaultCommandTimeout: 10_000,
+    defaultCommandTimeout: 4000,
+    screenshotsFolder: "cypress/screenshots",
+    testIsolation: true,
     responseTimeout: 30_000,
     userAgent: null,
     ...config,
   };
   const queue = [];
   let insertAt = 0;
-  const cy = { now: (name, ...args) => ({ request })[name](...args) };
+  const cy = { now: (name, options) => ({ request })[name](options, settings.userAgent) };
   const enqueue = (kind, name, fn) => {
     cy[name] = (...args) => {
       queue.splice(insertAt++, 0, { kind, fn, args });
@@ -57,13 +71,26 @@ export function createRunner({ env = {}, config = {}, page, legacyEnv = false })
     enqueue("query", name, fn);
   };
 
-  enqueue("command", "then", (subject, ...args) => args.at(-1)(subject));
+  enqueue("command", "then", (subject, ...args) => {
+    const result = args.at(-1)(subject);
+    if (result === chain || !result?.then) return result;
+    return within(args.at(-2)?.timeout ?? settings.defaultCommandTimeout, result);
+  });
   enqueue("assertion", "should");
   if (!legacyEnv)
     add("env", async (names) => Object.fromEntries(names.map((name) => [name, env[name]])));
   add("setCookie", (name, value, { domain }) => page.setCookie({ name, value, domain }));
   add("visit", (path) => page.goto(new URL(path, settings.baseUrl).href));
-  add("get", (selector) => page.waitForSelector(selector, { visible: true }));
+  add("get", (selector, { timeout = settings.defaultCommandTimeout } = {}) =>
+    page.waitForSelector(selector, { visible: true, timeout }),
+  );
+  add("wrap", async (value) => value);
+  add("request", (url) => request({ url }, settings.userAgent));
+  const files = {};
+  add("writeFile", async (name, text) => void (files[name] = text));
+  add("task", async (name, argument) => {
+    if ((await tasks[name]?.(argument)) === undefined) throw new Error(`cy.task('${name}') failed`);
+  });
   enqueue("command", "type", (element, text) => element.type(text));
   enqueue("command", "click", (element) => element.click());
 
@@ -87,10 +114,12 @@ export function createRunner({ env = {}, config = {}, page, legacyEnv = false })
     }
   }
 
+  let currentTest;
+
   /** Runs a test or hook, and resolves to its last subject. */
   async function run(body) {
     queue.length = insertAt = 0;
-    body(cy);
+    body.call({ currentTest }, cy);
     let subject;
     while (queue.length > 0) {
       const step = queue.shift();
@@ -111,29 +140,62 @@ export function createRunner({ env = {}, config = {}, page, legacyEnv = false })
     return subject;
   }
 
-  const [tests, beforeHooks, afterHooks] = [[], [], []];
-  const Cypress = { Commands: { add, addQuery }, config: (key) => settings[key], log() {} };
+  const [tests, logged] = [[], []];
+  const hooks = { before: [], beforeEach: [], afterEach: [], after: [] };
+  const Cypress = {
+    Commands: { add, addQuery },
+    config: (key) => settings[key],
+    isCy: (value) => value === chain,
+    log: ({ message }) => void logged.push(String(message)),
+    spec: { name: "chat.cy.js", relative: "cypress/e2e/chat.cy.js" },
+  };
   if (legacyEnv) Cypress.env = () => env;
   const context = vm.createContext({
     ...{ cy, Cypress, expect, URL, Response, TextDecoder, AbortSignal },
     fetch: () => Promise.reject(new TypeError("Failed to fetch")),
     describe: (_title, body) => body(),
     it: (_title, body) => tests.push(body),
-    beforeEach: (hook) => beforeHooks.push(hook),
-    after: (hook) => afterHooks.push(hook),
+    ...Object.fromEntries(
+      Object.keys(hooks).map((name) => [name, (hook) => hooks[name].push(hook)]),
+    ),
   });
+
+  async function runHooks(list) {
+    for (const hook of list) await run(hook);
+  }
+
+  async function endTest() {
+    if (currentTest) await runHooks(hooks.afterEach);
+    currentTest = undefined;
+  }
 
   return {
     tests,
+    /** The messages of the command log. */
+    logged,
+    /** What cy.writeFile wrote, by path. */
+    files,
     load: (script) => vm.runInContext(script, context),
+    before: (hook) => hooks.before.push(hook),
     /** Goes on with the current test. */
     run,
-    async test(body) {
-      for (const hook of beforeHooks) await run(hook);
-      return run(body);
+    /** Starts a test, or its retry of that number. It lasts until `endTest` or the next test. */
+    async test(body, retry = 0) {
+      await endTest();
+      await runHooks(hooks.before.splice(0));
+      Cypress.currentRetry = retry;
+      const test = { fn: () => body(cy), fullTitle: () => "chat: a/b", isPending: () => false };
+      currentTest = test;
+      await runHooks(hooks.beforeEach);
+      test.state = "failed";
+      const subject = await run(() => test.fn());
+      test.state = "passed";
+      return subject;
     },
+    endTest,
     async finish() {
-      for (const hook of afterHooks) await run(hook);
+      await endTest();
+      await runHooks(hooks.after);
     },
   };
 }

@@ -59,4 +59,53 @@ test.describe(() => {
   test("has no proxy", async ({ chaos }) => {
     await chaos.inject({});
   });
+  test("needs no proxy", async ({ page }) => {
+    await page.goto(`${process.env.SSE_CHAOS_URL}/chat`);
+    await expect(page.getByTestId("send")).toBeVisible();
+  });
+});
+
+test("is warned", async ({ page, chaos }) => {
+  await chaos.inject(lettersWithout(20));
+  await read(page);
+});
+
+test.describe(() => {
+  test.use({ chaosOptions: { strict: true } });
+  test("is strict", async ({ page, chaos }) => {
+    const login = {
+      fault: "headers",
+      requestHeaders: { Authorization: process.env.SECRET! },
+    } as const;
+    const { fixtures, rules } = lettersWithout(20);
+    await chaos.inject({ fixtures, rules: [...rules, login] });
+    await read(page);
+  });
+
+  test("is strict and resets", async ({ chaos }) => {
+    await chaos.inject(TYPO);
+    await chaos.reset();
+  });
+
+  test("opts out of strict", async ({ chaos }) => {
+    await chaos.inject(TYPO, { allowUnmatched: true });
+  });
+
+  test("takes steps", async ({ chaos }) => {
+    await chaos.inject({ ...lettersWithout(1), rules: [{ fault: "stall" }] });
+    const response = await fetch(`${chaos.url}/letters`);
+    await chaos.waitFor("sse:stall");
+    await chaos.step();
+    await chaos.release({ events: 1 });
+    await chaos.trigger({ fault: "close" });
+    await response.text();
+    await chaos.reset();
+  });
+});
+
+test.describe(() => {
+  test.use({ chaosOptions: { forward: true } });
+  test("cannot forward", async ({ chaos }) => {
+    await chaos.inject({});
+  });
 });

@@ -1,12 +1,12 @@
 // Compiled, never run: each adapter takes its runner's own objects.
 
 import { mergeTests, test as other } from "@playwright/test";
-import type { Page } from "puppeteer-core";
+import type { Browser, Page } from "puppeteer-core";
 import { test } from "sse-chaos/playwright";
 import * as forPuppeteer from "sse-chaos/puppeteer";
 import * as forWebdriverio from "sse-chaos/webdriverio";
 
-test.use({ chaosOptions: { allowUnmatched: true } });
+test.use({ chaosOptions: { allowUnmatched: true, strict: true, forward: true } });
 mergeTests(test, other)("merges", async ({ chaos }) => {
   await chaos.inject("split-utf8", { route: "**/api/**" });
   // @ts-expect-error: the fixture is typed
@@ -20,3 +20,6 @@ export async function types(page: Page, browser: WebdriverIO.Browser): Promise<b
   await forWebdriverio.injectChaos(page, {});
   return (await browser.getChaosLog()).some((entry) => entry.applied);
 }
+
+export const forwardPage = (browser: Browser): Promise<Page> =>
+  forPuppeteer.newForwardPage(browser);

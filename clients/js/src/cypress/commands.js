@@ -1,15 +1,12 @@
 "use strict";
-// A Cypress runner has one browser and one User-Agent, so it has one scope, which is reset before
-// each test. Nothing here uses `cy.intercept`, which would buffer the stream.
+// The `cy.` commands and the hooks around each test. Nothing here uses `cy.intercept`, which would
+// buffer the stream.
 
-const { createClient } = require("../client");
-const { ChaosError } = require("../error");
-const { tagOf } = require("../tag");
+const { Lifecycle } = require("./lifecycle");
 const { polling } = require("./query");
-const { fetchByRequest } = require("./request");
-const { VARIABLES } = require("./variables");
+const { run, runForEffect } = require("./queue");
 
-/** @import { ChaosScope, CypressOptions } from "../../types/cypress" */
+/** @import { CypressOptions } from "../../types/cypress" */
 
 const STATE = Symbol.for("sse-chaos");
 
@@ -23,68 +20,39 @@ const registerChaosCommands = (options = {}) => {
 
 /** @param {CypressOptions} options */
 function addCommands(options) {
-  /** @type {ChaosScope | undefined} */
-  let scope;
-
-  function current() {
-    if (scope) return scope;
-    throw new ChaosError(
-      "bad_argument",
-      "Call the sse-chaos commands in a test or in beforeEach, not in before.",
-    );
-  }
-
-  /**
-   * @template Result
-   * @param {() => Promise<Result>} call
-   * @param {{ waitMs?: number }} [wait]
-   */
-  const run = (call, { waitMs = 0 } = {}) =>
-    /** @type {Cypress.Chainable<Result>} */ (
-      cy.then({ timeout: Cypress.config("responseTimeout") + waitMs }, call)
-    );
-
-  /** @type {(call: () => Promise<unknown>) => Cypress.Chainable<null>} */
-  const runForEffect = (call) => run(() => call().then(() => null));
+  const lifecycle = new Lifecycle(options);
+  const current = () => lifecycle.scope;
 
   /** @type {(name: string, ...args: unknown[]) => void} */
   const show = (name, ...args) =>
     void Cypress.log({ name, message: args.map((arg) => JSON.stringify(arg)) });
 
-  function openScope() {
-    withSettings(options, (settings) => {
-      const opened = createClient({ ...settings, fetch: fetchByRequest }).scope(settings.scope);
-      scope = opened;
-      runForEffect(async () => {
-        await opened.reset();
-        // The page's tag must name a scope even in a test that injects nothing.
-        if (opened.id !== "default") await opened.inject({});
-      });
-      if (opened.id !== (tagOf(Cypress.config("userAgent")) ?? "default")) {
-        const domain = new URL(opened.url).hostname;
-        cy.setCookie("sse_chaos_scope", opened.id, { domain, log: false });
-      }
-    });
-  }
-
-  beforeEach(openScope);
-  // Otherwise the last test's faults would stay on the proxy.
-  after(() => {
-    if (scope) openScope();
+  before(() => lifecycle.open());
+  beforeEach(function () {
+    lifecycle.beginTest(/** @type {Mocha.Test} */ (this.currentTest));
   });
-
-  Cypress.Commands.add("injectChaos", (profile) => {
-    show("injectChaos", profile);
-    return runForEffect(() => current().inject(profile));
+  afterEach(function () {
+    lifecycle.endTest(/** @type {Mocha.Test} */ (this.currentTest));
   });
+  // Otherwise the last test's streams would stay open on the proxy.
+  after(() => lifecycle.open());
+
+  Cypress.Commands.add("injectChaos", (profile) => lifecycle.inject(profile));
   Cypress.Commands.add("removeChaos", () => runForEffect(() => current().remove()));
+  Cypress.Commands.add("assertChaosApplied", () => runForEffect(() => current().assertApplied()));
   Cypress.Commands.add("assertChaosMatched", () => runForEffect(() => current().assertMatched()));
+  Cypress.Commands.add("getChaosAudit", () => run(() => current().audit()));
+  Cypress.Commands.add("getChaosOrigin", () => run(() => current().origin()));
   Cypress.Commands.add("getChaosSeed", () => run(() => current().seed()));
   Cypress.Commands.add("getChaosRequest", (id) => run(() => current().request(id)));
-  Cypress.Commands.add("getFrozenChaos", () => run(() => current().frozen()));
+  Cypress.Commands.add("getFrozenChaos", (options) => run(() => current().frozen(options)));
   Cypress.Commands.add("triggerChaos", (rule, wait) => {
-    show("triggerChaos", rule);
+    show("triggerChaos", rule?.fault);
     return run(() => current().trigger(rule, wait), wait);
+  });
+  Cypress.Commands.add("stepChaos", (events, wait) => {
+    show("stepChaos", events ?? 1);
+    return run(() => current().step(events, wait), wait);
   });
   Cypress.Commands.add("releaseChaos", (release) => {
     show("releaseChaos", release ?? {});
@@ -108,28 +76,6 @@ function addCommands(options) {
 function setTimeoutOf(query, timeout) {
   if (timeout !== undefined)
     query.set(/** @type {never} */ ("timeout"), /** @type {never} */ (timeout));
-}
-
-/**
- * @param {CypressOptions} options
- * @param {(settings: CypressOptions) => void} use
- */
-function withSettings(options, use) {
-  /** @param {Record<string, unknown>} env */
-  const useEnv = (env) => {
-    // Cypress turns a variable that looks like a number into one.
-    const read = (/** @type {string} */ name) =>
-      env[name] == null || env[name] === "" ? undefined : String(env[name]);
-    use({
-      url: options.url ?? read(VARIABLES.url),
-      controlUrl: options.controlUrl ?? (options.url ? undefined : read(VARIABLES.controlUrl)),
-      token: options.token ?? read(VARIABLES.token),
-      scope: tagOf(Cypress.config("userAgent")) ?? options.scope ?? read(VARIABLES.scope),
-    });
-  };
-  // `cy.env` replaces `Cypress.env`, which a project can turn off, from Cypress 15.10.
-  if (typeof cy.env === "function") cy.env(Object.values(VARIABLES), { log: false }).then(useEnv);
-  else useEnv(Cypress.env());
 }
 
 module.exports = { registerChaosCommands };

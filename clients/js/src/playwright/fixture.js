@@ -1,27 +1,55 @@
 "use strict";
+// A context is made before anyone knows whether its test uses `chaos`, so every test gets a scope.
+// If that fails, only the tests that use `chaos` fail with it.
 
 const { createClient } = require("../client");
 const { ChaosError } = require("../error");
-const { tagOf, withTag } = require("../tag");
-const { attachEvidence } = require("./evidence");
-const { tagByHeader } = require("./header");
+const { withTag } = require("../tag");
+const { TestContexts } = require("./contexts");
 const { routeToProxy } = require("./route");
+const { seedOfTest } = require("./seed");
+const { Verdict } = require("./verdict");
 
-/** @import { PlaywrightTestArgs, PlaywrightTestOptions, PlaywrightWorkerArgs, TestInfo } from "@playwright/test" */
-/** @import { ChaosFixture, ChaosScope, ChaosTestOptions } from "../../types/playwright" */
-
-const OPT_OUT = "If that is expected, pass { allowUnmatched: true } to chaos.inject.";
+/** @import { PlaywrightTestArgs, PlaywrightTestOptions, PlaywrightWorkerArgs, PlaywrightWorkerOptions } from "@playwright/test" */
+/** @import { ChaosFixture, ChaosScope, ChaosTestOptions, ForwardProxy } from "../../types/playwright" */
 
 /**
- * @type {import("@playwright/test").Fixtures<
- *   ChaosTestOptions & { chaos: ChaosFixture, _chaosScope: ChaosScope },
+ * @typedef {object} Opened
+ * @property {ChaosScope} scope
+ * @property {TestContexts} contexts
+ * @property {ForwardProxy} [proxy] In forward mode.
+ */
+
+const SPKI_LIST = "--ignore-certificate-errors-spki-list=";
+
+/**
+ * Every tuple names its scope, since Playwright before 1.46 takes `{ box: true }` alone for a value.
+ * @param {Pick<typeof import("@playwright/test").test, "step">} runner
+ * @returns {import("@playwright/test").Fixtures<
+ *   ChaosTestOptions & { chaos: ChaosFixture, _chaosScope: Partial<Opened> & { error?: unknown } },
  *   { _browserUserAgent: string, _lingeringScopes: ChaosScope[] },
  *   PlaywrightTestArgs & PlaywrightTestOptions,
- *   PlaywrightWorkerArgs
+ *   PlaywrightWorkerArgs & PlaywrightWorkerOptions
  * >}
  */
-const fixtures = {
+const createFixtures = (runner) => ({
   chaosOptions: [{}, { option: true }],
+
+  // Workers ignore `ignoreHTTPSErrors`. A browser serves many tests, so only the config counts here.
+  launchOptions: [
+    async ({ launchOptions, browserName }, use, { project }) => {
+      const options = /** @type {Partial<ChaosTestOptions>} */ (project.use).chaosOptions;
+      if (!options?.forward || browserName !== "chromium") return use(launchOptions);
+      const trust = await createClient(options)
+        .launchArgs()
+        .catch(() => []);
+      await use({
+        ...launchOptions,
+        args: joinSpkiLists([...(launchOptions.args ?? []), ...trust]),
+      });
+    },
+    { scope: "worker", box: true },
+  ],
 
   _browserUserAgent: [
     async ({ browser }, use) => use(await userAgentOf(browser)),
@@ -41,48 +69,114 @@ const fixtures = {
   _chaosScope: [
     async ({ browser, chaosOptions, _lingeringScopes }, use, testInfo) => {
       const scope = createClient(chaosOptions).newScope(testInfo.title);
-      await scope.inject({});
-      const before = new Set(browser.contexts());
-      await use(scope);
-      // A context made in `beforeAll` outlives its tag's scope, and would get a 502 for every
-      // request.
-      if (browser.contexts().every((context) => before.has(context))) {
-        await scope.reset();
-      } else {
+      let proxy;
+      try {
+        if (chaosOptions.forward) proxy = await scope.forwardProxy();
+        await scope.inject({});
+      } catch (error) {
+        await use({ error });
+        // The test may have failed on a page behind the proxy, before it came to `chaos`.
+        const told = testInfo.errors.some(({ message }) => message?.includes(String(error)));
+        if (testInfo.status !== testInfo.expectedStatus && !told) {
+          await testInfo.attach("chaos-no-scope", {
+            body: String(error),
+            contentType: "text/plain",
+          });
+        }
+        return;
+      }
+      const contexts = new TestContexts(browser);
+      await use({ scope, contexts, proxy });
+      await contexts.stop();
+      // A context made in `beforeAll` outlives its scope, and would get a 502 for every request.
+      if (contexts.anyOpen) {
         _lingeringScopes.push(scope);
         await scope.remove();
+      } else {
+        await scope.reset();
       }
     },
-    { box: true },
+    { scope: "test", box: true },
   ],
 
-  userAgent: ({ userAgent, _browserUserAgent, _chaosScope }, use) =>
-    use(withTag(userAgent ?? _browserUserAgent, _chaosScope.id)),
+  userAgent: ({ userAgent, _browserUserAgent, _chaosScope: { scope, proxy } }, use) =>
+    use(scope && !proxy ? withTag(userAgent ?? _browserUserAgent, scope.id) : userAgent),
+
+  proxy: ({ proxy, _chaosScope }, use) =>
+    use(_chaosScope.proxy ? { ...proxy, ..._chaosScope.proxy } : proxy),
+
+  ignoreHTTPSErrors: ({ ignoreHTTPSErrors, _chaosScope }, use) =>
+    use(ignoreHTTPSErrors || Boolean(_chaosScope.proxy)),
 
   async chaos(
-    { _chaosScope: scope, _browserUserAgent, chaosOptions, context, userAgent, extraHTTPHeaders },
+    { _chaosScope, _browserUserAgent, chaosOptions, context, userAgent, extraHTTPHeaders, proxy },
     use,
     testInfo,
   ) {
-    // `test.use({ userAgent })` replaces the fixture above, and its tag with it.
-    if (tagOf(userAgent) !== scope.id) {
-      await tagByHeader(context, scope.id, userAgent ?? _browserUserAgent, extraHTTPHeaders ?? {});
+    const { scope, contexts, error } = _chaosScope;
+    if (!scope || !contexts) throw error;
+    if (!chaosOptions.forward) {
+      const defaults = { userAgent: userAgent ?? _browserUserAgent, extraHTTPHeaders };
+      await contexts.tag(scope.id, context, defaults);
+    } else if (proxy?.username !== scope.id) {
+      throw new ChaosError(
+        "bad_argument",
+        "test.use({ proxy }) has replaced the proxy that `forward` sets. Take one of the two away.",
+      );
     }
-    let { allowUnmatched = false } = chaosOptions;
-    await use({
+
+    const verdict = new Verdict(scope);
+    verdict.configure(chaosOptions);
+    const defaultSeed = seedOfTest(testInfo);
+    const env = await scope.forwardEnv().catch((/** @type {Error} */ error) => error);
+
+    /** @type {<Call extends (...args: never[]) => Promise<unknown>>(name: string, call: Call) => Call} */
+    const asStep = (name, call) =>
+      /** @type {typeof call} */ (
+        (...args) => runner.step(`chaos.${name}`, () => call(...args), { box: true })
+      );
+
+    /** @type {Omit<ChaosFixture, "env">} */
+    const chaos = {
       ...scope,
       getLog: scope.log,
-      async inject(profile, options = {}) {
-        const status = await scope.inject(profile);
-        allowUnmatched = options.allowUnmatched ?? allowUnmatched;
+      inject: asStep("inject", async (profile, options = {}) => {
+        const status = await scope.inject(profile, { defaultSeed, ...options });
+        verdict.configure(options);
         if (options.route)
           await routeToProxy(context, options.route, createClient(chaosOptions).url);
         return status;
+      }),
+      waitFor: asStep("waitFor", scope.waitFor),
+      step: asStep("step", scope.step),
+      release: asStep("release", scope.release),
+      trigger: asStep("trigger", scope.trigger),
+      audit: () => verdict.audit(),
+      assertApplied: () => verdict.assertApplied(),
+      async reset(options) {
+        await verdict.keepProblems();
+        await scope.reset(options);
       },
-    });
-    if (testInfo.status !== "skipped") await conclude(scope, testInfo, allowUnmatched);
+    };
+    const getEnv = () => {
+      if (env instanceof Error) throw env;
+      return env;
+    };
+    await use(/** @type {ChaosFixture} */ (Object.defineProperty(chaos, "env", { get: getEnv })));
+    if (testInfo.status !== "skipped") await verdict.conclude(testInfo);
   },
-};
+});
+
+/**
+ * Chromium reads only the last of a repeated switch.
+ * @param {string[]} args
+ */
+function joinSpkiLists(args) {
+  const hashes = args
+    .filter((arg) => arg.startsWith(SPKI_LIST))
+    .map((arg) => arg.slice(SPKI_LIST.length));
+  return hashes.length > 1 ? [...args, SPKI_LIST + hashes.join()] : args;
+}
 
 /** @param {import("@playwright/test").Browser} browser */
 async function userAgentOf(browser) {
@@ -95,23 +189,4 @@ async function userAgentOf(browser) {
   return String(await page.evaluate("navigator.userAgent").finally(() => page.close()));
 }
 
-/**
- * Fails a passing test whose rules matched nothing, and leaves evidence with any test that fails.
- * @param {ChaosScope} scope
- * @param {TestInfo} testInfo
- * @param {boolean} allowUnmatched
- */
-async function conclude(scope, testInfo, allowUnmatched) {
-  /** @type {Error | void} */
-  const problem = allowUnmatched ? undefined : await scope.assertMatched().catch((error) => error);
-  if (problem || testInfo.status !== testInfo.expectedStatus) await attachEvidence(scope, testInfo);
-  if (!problem) return;
-  const unmatched = problem instanceof ChaosError && problem.code === "unmatched";
-  if (testInfo.status === "passed") {
-    throw unmatched ? new ChaosError("unmatched", `${problem.message}\n${OPT_OUT}`) : problem;
-  }
-  if (unmatched)
-    await testInfo.attach("chaos-unmatched", { body: problem.message, contentType: "text/plain" });
-}
-
-module.exports = { fixtures };
+module.exports = { createFixtures };

@@ -3,10 +3,13 @@
 const { createAdapter } = require("../adapter");
 const { ChaosError } = require("../error");
 const { userAgentIn } = require("../navigation");
+const { withTag } = require("../tag");
 const { extraHeaders, tagNavigations } = require("./chromium");
-const { fixtures } = require("./fixture");
+const { createFixtures } = require("./fixture");
 const { tagByHeader } = require("./header");
 const { routeToProxy } = require("./route");
+const { attachRepeat, seedOfTest } = require("./seed");
+const { tagWorkers } = require("./workers");
 
 /** @import { Page } from "@playwright/test" */
 
@@ -27,7 +30,13 @@ const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = c
     ];
     if (session) {
       await tagNavigations(session, scopeId);
-      undos.push(() => session.detach());
+      const untagWorkers = await tagWorkers(page.context(), withTag(userAgent, scopeId), [
+        "shared_worker",
+        "service_worker",
+      ]);
+      // The workers may outlive the page, and its scope does not.
+      page.once("close", untagWorkers);
+      undos.push(() => session.detach(), untagWorkers);
     }
     changes.set(page, undos);
     return async () => {
@@ -38,7 +47,22 @@ const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = c
     if (route) changes.get(page)?.push(await routeToProxy(page, route, client.url));
   },
   whenGone: (page, reset) => page.once("close", reset),
+  defaultSeed() {
+    const testInfo = runningTest();
+    if (!testInfo) return undefined;
+    // With no fixture, nothing here runs when the test fails, so the command is attached now.
+    attachRepeat(testInfo);
+    return seedOfTest(testInfo);
+  },
 });
+
+function runningTest() {
+  try {
+    return test.info();
+  } catch {
+    return undefined; // a script, or another runner
+  }
+}
 
 /**
  * The functions above also serve scripts that have only `playwright-core`, and so no test runner.
@@ -52,7 +76,7 @@ function loadRunner() {
       continue;
     }
     const { test, expect } = require(name);
-    return { test: test.extend(fixtures), expect };
+    return { test: test.extend(createFixtures(test)), expect };
   }
   const missing = /** @type {never} */ (
     () => {

@@ -1,1 +1,4 @@
-import "sse-chaos/cypress";
+import { registerChaosCommands } from "sse-chaos/cypress";
+
+// A test fails if one of its faults never happened.
+registerChaosCommands({ strict: true });

@@ -1,12 +1,14 @@
 "use strict";
-// The words for a test whose rules did nothing.
+// The messages for a test whose faults did not happen.
 
-/** @import { LogEntry, ProfileStatus, RequestSummary } from "../types" */
+const { printable } = require("./printable");
+
+/** @import { AuditProblem, LogEntry, ProfileStatus, RequestSummary } from "../types" */
 
 const MOST_LINES = 10;
 const SELECTORS = [
-  ...["urlPattern", "method", "hostname", "queryParams", "bodyContains", "requestJson", "attempt"],
-  ...["eventType", "kind", "dataContains", "json"],
+  ...["urlPattern", "method", "hostname", "queryParams", "headers", "bodyContains", "requestJson"],
+  ...["attempt", "eventType", "kind", "dataContains", "json"],
 ];
 
 /** @param {ProfileStatus["rules"]} rules */
@@ -18,6 +20,14 @@ function describeCounts(rules) {
     return `${rule.name} ${JSON.stringify(Object.fromEntries(selectors))}: matched ${rule.matched}, fired ${rule.fired}`;
   });
   return section("Rules", lines);
+}
+
+/** @param {AuditProblem[]} problems */
+function describeProblems(problems) {
+  return section(
+    "The sse-chaos audit found problems",
+    problems.map(({ message }) => message),
+  );
 }
 
 /** @param {LogEntry[]} entries */
@@ -35,12 +45,12 @@ function describeUnapplied(entries) {
 }
 
 /**
- * @param {{ proxyUrl: string, rules: ProfileStatus["rules"], tagged: RequestSummary[], untagged: RequestSummary[] }} seen
+ * @param {{ proxyUrl: string, problems: AuditProblem[], tagged: RequestSummary[], untagged: RequestSummary[] }} seen
  */
-function describeUnmatched({ proxyUrl, rules, tagged, untagged }) {
+function describeUnmatched({ proxyUrl, problems, tagged, untagged }) {
   return [
     "None of this test's sse-chaos rules matched anything, so it ran without faults.",
-    describeCounts(rules),
+    describeProblems(problems),
     section("Requests of this test", requestLines(tagged)),
     section("Requests with no tag, from any test", requestLines(untagged)),
     tagged.some((request) => request.stream)
@@ -72,15 +82,4 @@ function section(title, lines) {
   return [`${title}:`, ...lines.slice(0, MOST_LINES), ...more].map(printable).join("\n  ");
 }
 
-/**
- * Keeps a stream's line breaks and escape codes from acting on the terminal.
- * @param {string} text
- */
-function printable(text) {
-  return text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (character) => {
-    const hex = Number(character.codePointAt(0)).toString(16);
-    return hex.length <= 2 ? `\\x${hex.padStart(2, "0")}` : `\\u{${hex}}`;
-  });
-}
-
-module.exports = { describeCounts, describeUnapplied, describeUnmatched };
+module.exports = { describeCounts, describeProblems, describeUnapplied, describeUnmatched };

@@ -1,0 +1,118 @@
+"use strict";
+// Tags shared workers and service workers. They belong to no page, so a page's extra headers miss
+// them, and a shared worker also ignores its context's User-Agent. Only Chromium can be told.
+
+const { setTimeout } = require("node:timers/promises");
+
+/** @import { BrowserContext, CDPSession } from "@playwright/test" */
+
+/** A running worker confirms at once. One that is stopped or busy takes the tag when it next runs. */
+const CONFIRM_MS = 1000;
+
+/**
+ * Gives the context's workers this User-Agent, both those that run and those that start later.
+ * @param {BrowserContext} context
+ * @param {string} userAgent
+ * @param {("shared_worker" | "service_worker")[]} types
+ * @returns {Promise<() => Promise<void>>} How to undo it.
+ */
+async function tagWorkers(context, userAgent, types) {
+  const browser = context.browser();
+  if (browser?.browserType().name() !== "chromium") return async () => {};
+  const session = await browser.newBrowserCDPSession();
+  /** @type {Set<string>} */
+  const workerIds = new Set();
+  /** @type {Promise<unknown>[]} */
+  const tagging = [];
+  let watching = false;
+
+  // An override may reach a new worker after its first `fetch`, so its requests are intercepted
+  // instead. That in turn misses a worker that is already running.
+  session.on("Target.targetCreated", ({ targetInfo: { targetId, browserContextId } }) => {
+    const isNew = watching;
+    const tag = async () => {
+      if (browserContextId !== (await idOf(context))) return;
+      if (!isNew) return overrideUserAgent(session, targetId, userAgent);
+      workerIds.add(targetId);
+      await session.send("Fetch.enable", { patterns: [{ urlPattern: "*" }] });
+    };
+    // It fails for a worker that has ended meanwhile.
+    tagging.push(tag().catch(() => {}));
+  });
+  session.on("Fetch.requestPaused", async ({ requestId, frameId, request }) => {
+    await Promise.all(tagging);
+    const headers = workerIds.has(frameId) ? withUserAgent(request.headers, userAgent) : undefined;
+    await session.send("Fetch.continueRequest", { requestId, headers }).catch(() => {});
+  });
+  // Until there is a worker, only a worker's script needs to wait.
+  await session.send("Fetch.enable", { patterns: [{ resourceType: "Other" }] });
+  await session.send("Target.setDiscoverTargets", {
+    discover: true,
+    filter: types.map((type) => ({ type })),
+  });
+  watching = true;
+  await Promise.all(tagging);
+  // It fails if it was undone before, or the browser has closed.
+  return () => session.detach().catch(() => {});
+}
+
+/**
+ * @param {Record<string, string>} headers
+ * @param {string} userAgent
+ */
+function withUserAgent(headers, userAgent) {
+  const others = Object.entries(headers).filter(([name]) => name.toLowerCase() !== "user-agent");
+  return [...others, ["User-Agent", userAgent]].map(([name, value]) => ({ name, value }));
+}
+
+/**
+ * Playwright cannot address a worker's own session, so the messages go by way of the browser's.
+ * @param {CDPSession} session
+ * @param {string} targetId
+ * @param {string} userAgent
+ */
+async function overrideUserAgent(session, targetId, userAgent) {
+  const { sessionId } = await session.send("Target.attachToTarget", { targetId });
+  const confirmed = replyTo(session, sessionId, 2);
+  for (const command of [
+    { id: 1, method: "Network.enable" },
+    { id: 2, method: "Network.setUserAgentOverride", params: { userAgent } },
+  ]) {
+    const message = JSON.stringify(command);
+    await session.send("Target.sendMessageToTarget", { sessionId, message });
+  }
+  await Promise.race([confirmed, setTimeout(CONFIRM_MS, undefined, { ref: false })]);
+}
+
+/**
+ * Playwright does not tell a context's id, but Chromium tells that of a page's context.
+ * @param {BrowserContext} context
+ */
+async function idOf(context) {
+  const [page] = context.pages();
+  if (!page) return null;
+  const session = await context.newCDPSession(page);
+  const { targetInfo } = await session.send("Target.getTargetInfo");
+  // Not awaited, since detaching waits for a page that is busy or navigating.
+  session.detach().catch(() => {});
+  return targetInfo.browserContextId;
+}
+
+/**
+ * @param {CDPSession} session
+ * @param {string} workerSessionId
+ * @param {number} id
+ */
+function replyTo(session, workerSessionId, id) {
+  return new Promise((resolve) => {
+    /** @param {{ sessionId: string, message: string }} event */
+    const listener = ({ sessionId, message }) => {
+      if (sessionId !== workerSessionId || JSON.parse(message).id !== id) return;
+      session.off("Target.receivedMessageFromTarget", listener);
+      resolve(undefined);
+    };
+    session.on("Target.receivedMessageFromTarget", listener);
+  });
+}
+
+module.exports = { tagWorkers };

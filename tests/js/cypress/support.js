@@ -1,0 +1,1 @@
+import "sse-chaos/cypress";
