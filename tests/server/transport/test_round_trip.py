@@ -56,7 +56,8 @@ async def parsed(pieces):
     if answer.status != 101:
         answer.body.start(kept)
         assert len(kept.endings) == 1
-    return early, answer.status, answer.headers, kept.data, kept.endings, answer.trailers
+    trailers = answer.trailers if kept.endings == ["clean"] else None
+    return early, answer.status, answer.headers, kept.data, kept.endings, trailers
 
 
 async def test_each_sample_is_read_whole():
