@@ -7,18 +7,25 @@ PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 NODE := $(shell command -v npm)
 NODE_MODULES := $(if $(NODE),node_modules/.package-lock.json)
 
-.PHONY: demo test test-oldest lint generated fuzz soak bench clients image
+.PHONY: demo test test-all test-slow test-oldest test-js lint generated fuzz soak bench clients image
 
 demo: .venv/.product
 	$(BIN)/sse-chaos demo $(ARGS)
 
-test: .venv/.group-test $(NODE_MODULES)
-	$(BIN)/pytest $(PARALLEL) $(ARGS)
+test: .venv/.group-test
+	$(BIN)/pytest $(PARALLEL) -m "not slow" $(ARGS)
+
+test-all: test test-slow test-oldest test-js
+
+test-slow: .venv/.group-test $(NODE_MODULES)
+	$(BIN)/pytest $(PARALLEL) -m slow $(ARGS)
+
+test-js: .venv/.product $(NODE_MODULES)
 	$(if $(NODE),npm test,@echo "Node was not found: the JavaScript and browser tests did not run."; test -z "$$CI")
 
 # The core's and the server's tests, on the oldest release of each dependency that we allow.
 test-oldest: .venv-oldest/.ready
-	.venv-oldest/bin/pytest $(PARALLEL) tests/core tests/server tests/cli tests/demo tests/survival $(ARGS)
+	.venv-oldest/bin/pytest $(PARALLEL) tests/core tests/server tests/cli tests/demo -m "not slow" $(ARGS)
 
 lint: .venv/.group-dev $(NODE_MODULES)
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -15,6 +16,25 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+# These need other people's programs, or start many processes.
+SLOW = (
+    "benchmarks/",
+    "client/test_pytest_plugin.py",
+    "end_to_end/",
+    "scenarios/test_mcp.py",
+    "sdks/",
+    "search/check/test_check.py",
+    "search/check/test_published_clients.py",
+    "search/hunt/test_hunt.py",
+    "search/hunt/test_hunt_playwright.py",
+    "survival/",
+)
+
+
+def pytest_itemcollected(item):
+    if item.path.relative_to(Path(__file__).parent).as_posix().startswith(SLOW):
+        item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture
