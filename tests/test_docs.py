@@ -95,13 +95,22 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize(
     ("page", "language", "file"),
     [
-        ("README.md", "ts", "examples/playwright/fixture.spec.ts"),
+        ("README.md", "ts", "sse_chaos/demo/starter/chat.spec.ts"),
         ("docs/architecture.md", "python", "sse_chaos/core/faults/drop.py"),
     ],
 )
 def test_code_is_an_excerpt(page, language, file):
     [text] = blocks(ROOT / page, language)
     assert unindented(text) in unindented((ROOT / file).read_text())
+
+
+def test_the_architecture_page_names_files_that_exist():
+    names = re.findall(r"`([\w/]+\.py)`", (ROOT / "docs/architecture.md").read_text())
+    files = [
+        f"/{p.relative_to(ROOT)}" for d in ("sse_chaos", "tests") for p in (ROOT / d).rglob("*.py")
+    ]
+    assert names
+    assert [name for name in names if not any(file.endswith(f"/{name}") for file in files)] == []
 
 
 def test_the_readme_lists_every_page():
