@@ -1,6 +1,7 @@
 """The proxy's own CA, one that is kept in a folder, and the user's own certificate."""
 
 import base64
+import errno
 import hashlib
 import ssl
 from concurrent.futures import ThreadPoolExecutor
@@ -61,6 +62,19 @@ async def test_a_client_that_does_not_trust_the_ca_is_reported_once(proxy, caplo
     spki_hash = (await proxy.ok("GET", "/health"))["caSpkiHash"]
     [warning] = caplog.messages
     assert all(advice in warning for advice in ("/__chaos/ca.pem", "SSL_CERT_FILE", spki_hash))
+
+
+async def test_running_out_of_descriptors_costs_one_connection(proxy, caplog, monkeypatch):
+    def none_left(*_):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    secure = raw.over("https", proxy.url)
+    with monkeypatch.context() as patch:
+        patch.setattr(Authority, "issue", none_left)
+        with pytest.raises(AssertionError, match="reset during the handshake"):
+            await raw.connect(secure)
+    assert caplog.messages == ["cannot take a connection: [Errno 24] Too many open files"]
+    assert (await raw.fetch(secure, "/__chaos/health")).status == 200
 
 
 async def test_a_kept_ca_is_private_short_lived_and_used_again(start_proxy, tmp_path):

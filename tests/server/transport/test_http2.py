@@ -71,6 +71,14 @@ async def test_disconnect_takes_the_connection_down_and_each_log_says_why(proxy,
     assert "the disconnect of request 2" in told["detail"]["reason"]
 
 
+async def test_disconnect_happens_even_if_the_client_cancels_that_stream_first(proxy, begin):
+    rule = {"fault": "close", "urlPattern": "/hurt", "onNth": 1, "end": "disconnect"}
+    await proxy.put(rule | {"settleMs": 600_000})
+    (sibling, _), (hurt, _) = await begin(), await begin("/hurt")
+    await hurt.cancel()
+    assert ((await sibling.read_all()).ending, sibling.code) == ("reset", None)
+
+
 async def test_a_stream_that_the_client_cancels_frees_its_upstream_alone(proxy, begin):
     (cancelled, visit), sibling = await begin(), await begin()
     await cancelled.cancel()
