@@ -46,6 +46,8 @@ class ActiveRule:
 
 @dataclass(slots=True, eq=False)
 class Group:
+    """Rules that select the same events on the same attempts, and so share one count."""
+
     selector: Rule  # any one of its rules
     matched: int = 0
     scanned: list[ActiveRule] = field(default_factory=list)
@@ -56,6 +58,8 @@ class Group:
 
 @dataclass(slots=True, eq=False)
 class Target:
+    """Rules that select the same requests, and so share their attempt numbers."""
+
     selector: Rule
     requests: int = 0
     streams: int = 0
@@ -112,6 +116,8 @@ def _key(rule: Rule, fields: frozenset[str]) -> str:
 
 
 class Ruleset:
+    """A profile's rules with their counts, for one scope. All of its streams share it."""
+
     def __init__(
         self,
         rules: dict[str, Rule],
@@ -157,7 +163,7 @@ class Ruleset:
         return Draws(self.seed, active.name, 0 if self._same_every_attempt else attempt)
 
     def choose_once(self, group: Group, attempt: int) -> Iterator[Choice]:
-        """Decides for rules that select no events, whose counting keys count attempts."""
+        """Decides for rules that select no events, where keys such as `onNth` count attempts."""
         group.matched += 1
         for active in group.scanned:
             draws = self.draws(active, attempt)

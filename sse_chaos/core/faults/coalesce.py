@@ -11,7 +11,7 @@ class Coalesce(StreamRule):
     """Records are held and sent in one write. An event that the rule does not select sends them."""
 
     fault: Literal["coalesce"] = "coalesce"
-    count: Count | None = Field(None, description="How many to a write; with none, all.")
+    count: Count | None = Field(None, description="How many share a write. Default: all of them.")
     max_wait_ms: Millis | None = Field(None, description="The longest that a record is held.")
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:

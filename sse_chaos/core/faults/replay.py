@@ -12,7 +12,7 @@ class Replay(StreamRule):
     """A reconnect first gets again the events that the rule's previous stream delivered."""
 
     fault: Literal["replay"] = "replay"
-    last: Count | None = Field(None, description="Only so many, from the end; with none, all.")
+    last: Count | None = Field(None, description="Only the last so many. Default: all of them.")
 
     needs_history = True
 

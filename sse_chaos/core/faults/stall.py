@@ -12,7 +12,7 @@ class Stall(TriggerRule):
     """The stream goes silent. Stalls pile up: one on every event slows a stream down."""
 
     fault: Literal["stall"] = "stall"
-    ms: Millis | None = Field(None, description="How long; with none, until released.")
+    ms: Millis | None = Field(None, description="How long it lasts. Default: until released.")
     when: When = "before"
     heartbeat_ms: Annotated[int, whole(1, MAX_MS)] | None = Field(
         None, description="Sends a comment this often meanwhile."

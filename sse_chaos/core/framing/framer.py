@@ -18,6 +18,8 @@ MAX_RECORD = 32 << 20
 
 
 class Framer(ABC):
+    """Cuts one stream into records, and spells new records in its format."""
+
     name: ClassVar[FramingName]
     content_type: ClassVar[str]
     heartbeat: ClassVar[bytes] = b"\n"

@@ -132,6 +132,8 @@ class _UsualEvent(SseRecord):
 
 
 class SseFramer(Framer):
+    """Finds usual events with one pattern, and scans for the end of any other record."""
+
     name = "sse"
     content_type = "text/event-stream; charset=utf-8"
     heartbeat = b": heartbeat\n\n"

@@ -22,6 +22,8 @@ __all__ = ["FixtureFile", "Problem", "Profile", "ProfileError", "ProfileLimits",
 
 @dataclass(frozen=True)
 class Profile:
+    """A checked profile, with what it extends and the files that it names read in."""
+
     seed: int | None = None
     rules: dict[str, Rule] = field(default_factory=dict)  # by name, in order
     fixtures: list[tuple[Fixture, FixtureFile | None]] = field(default_factory=list)

@@ -80,7 +80,7 @@ class ProfileDocument(Model):
     """Which faults to make, and when."""
 
     schema_url: Text | None = Field(None, alias="$schema", description="For editors; ignored.")
-    seed: Integer | None = Field(None, description="With none, one is picked and reported.")
+    seed: Integer | None = Field(None, description="Default: one is picked and reported.")
     extends: Word | None = Field(None, description="The ready profile to start from.")
     rules: Annotated[Many[AnyRule], _OrEmpty] = Field([])
     sse: Annotated[Grouped, _WhenUsed(Grouped)] | None = None

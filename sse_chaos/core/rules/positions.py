@@ -39,7 +39,7 @@ Position = Annotated[
 
 
 def settled(position: Position, size: int, draw: Draw, purpose: str = "position") -> Position:
-    """The position with no chance left in it."""
+    """Replaces `random` by the offset that the seed gives."""
     return 1 + int(draw(purpose) * (size - 1)) if position == "random" else position
 
 

@@ -52,6 +52,8 @@ class Side(IntEnum):
 
 
 class Rule(EventSelector, RequestSelector):
+    """The keys that say when a fault acts."""
+
     fault: str
     name: Line | None = Field(
         None, description="Names the rule in the log, and seeds its draws. Default: `drop-1`."
@@ -71,7 +73,7 @@ class Rule(EventSelector, RequestSelector):
     optional: bool = Field(False, description="The audit does not mind if it never takes effect.")
 
     log_prefix: ClassVar[str]
-    reads_dialect: ClassVar[bool] = False
+    reads_dialect: ClassVar[bool] = False  # its `apply` asks the plan for the dialect
     effect: ClassVar[Effect | None] = None
 
     @model_validator(mode="after")
@@ -111,6 +113,8 @@ class Rule(EventSelector, RequestSelector):
 
 
 class StreamRule(Rule):
+    """A fault that acts on a stream's records. Its `apply` edits a `Plan`."""
+
     log_prefix = "sse"
     writes: ClassVar[bool] = True  # it adds bytes, so it must never act inside a record
     needs_history: ClassVar[bool] = False
@@ -170,6 +174,8 @@ class TriggerRule(StreamRule):
 
 
 class RequestRule(Rule):
+    """A fault that acts on a whole request or answer. Its `apply` edits a `RequestPlan`."""
+
     log_prefix = "http"
     answers: ClassVar[bool] = False  # the first such fault to fire is the last to act
 
