@@ -27,7 +27,7 @@ export type Rule =
 export interface Profile {
   /** For editors; ignored. */
   $schema?: string | null;
-  /** With none, one is picked and reported. */
+  /** Default: one is picked and reported. */
   seed?: number | null;
   /** The ready profile to start from. */
   extends?: string | null;
@@ -333,7 +333,7 @@ export interface Framing {
 /** Records are held and sent in one write. An event that the rule does not select sends them. */
 export interface CoalesceRule extends RuleBase {
   fault?: "coalesce";
-  /** How many to a write; with none, all. */
+  /** How many share a write. Default: all of them. */
   count?: number | null;
   /** The longest that a record is held. */
   maxWaitMs?: number | null;
@@ -570,7 +570,7 @@ export interface ReorderRule extends RuleBase {
 /** A reconnect first gets again the events that the rule's previous stream delivered. */
 export interface ReplayRule extends RuleBase {
   fault?: "replay";
-  /** Only so many, from the end; with none, all. */
+  /** Only the last so many. Default: all of them. */
   last?: number | null;
 }
 /** The proxy answers without asking the upstream. */
@@ -606,7 +606,7 @@ export interface StallRule extends RuleBase {
   fault?: "stall";
   /** In place of an event: the exact place that a frozen trigger had. */
   moment?: Moment | null;
-  /** How long; with none, until released. */
+  /** How long it lasts. Default: until released. */
   ms?: number | null;
   /** On which side of the event. */
   when?: "before" | "after";

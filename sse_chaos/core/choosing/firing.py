@@ -8,10 +8,10 @@ from sse_chaos.core.rules.rule import Resolved, Rule
 
 
 @dataclass(slots=True)
-class Pin:
+class FrozenPlace:
     """Where in its stream a trigger, a timer or a replay acted."""
 
-    place: tuple[int, int, int]  # as in `Moment`
+    counts: tuple[int, int, int]  # the events, gap and steps of a `Moment`
     # Ordinary keys, such as `onNth` and `when`, for as long as they would give the same bytes.
     keys: dict[str, Any] | None
     partial: int = 0
@@ -25,7 +25,7 @@ class Firing(NamedTuple):
     resolved: Resolved
     attempt: int | None  # None for a trigger
     nth: int | None = None
-    pin: Pin | None = None
+    place: FrozenPlace | None = None
     order: tuple[int, ...] = ()  # among the rules that act on one event or request
 
 

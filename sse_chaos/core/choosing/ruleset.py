@@ -12,7 +12,7 @@ from functools import partial
 from math import inf
 from typing import Any
 
-from sse_chaos.core.choosing.firing import Firing, Log, Pin
+from sse_chaos.core.choosing.firing import Firing, FrozenPlace, Log
 from sse_chaos.core.choosing.history import History, HistoryBudget
 from sse_chaos.core.faults import FAULTS
 from sse_chaos.core.rules.draws import Draws
@@ -32,6 +32,7 @@ class ActiveRule:
     name: str
     order: tuple[int, ...] = ()
     fired: int = 0
+    in_vain: int = 0  # of those: firings that held an event which nothing then overtook
     log_type: str = field(init=False)
     _limit: float = field(init=False)
 
@@ -80,7 +81,9 @@ class Choice:
     attempt: int | None  # None for a trigger
     nth: int | None = None  # None unless an event was chosen
 
-    def fire(self, plan: Plan | RequestPlan, detail: dict[str, Any], pin: Pin | None = None) -> Log:
+    def fire(
+        self, plan: Plan | RequestPlan, detail: dict[str, Any], place: FrozenPlace | None = None
+    ) -> Log:
         """Applies the fault to the plan, and says what came of it."""
         active = self.active
         rule: Any = active.rule
@@ -89,7 +92,7 @@ class Choice:
         except InapplicableError as reason:
             return self.declined(detail, str(reason))
         active.fired += 1
-        log = self._log(detail, Firing(rule, resolved, self.attempt, self.nth, pin, active.order))
+        log = self._log(detail, Firing(rule, resolved, self.attempt, self.nth, place, active.order))
         for key, value in resolved.items():
             if value is not None:
                 log.detail[key] = value

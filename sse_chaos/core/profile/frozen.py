@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from sse_chaos.core.choosing.firing import Firing, Pin
+from sse_chaos.core.choosing.firing import Firing, FrozenPlace
 from sse_chaos.core.choosing.history import History
 from sse_chaos.core.faults.inject import Inject
 from sse_chaos.core.framing.message import exact_keys
@@ -71,9 +71,9 @@ class Freezer:
         _, shared, size = self._shared[id(rule)]
         options = _options(type(rule))
         own = {key: value for key, value in firing.resolved.items() if key in options}
-        if firing.pin is not None and isinstance(rule, TriggerRule):
-            own |= dict.fromkeys(_CLOCK_KEYS) | _place(firing.pin)
-            if "afterMs" in (firing.pin.keys or ()):
+        if firing.place is not None and isinstance(rule, TriggerRule):
+            own |= dict.fromkeys(_CLOCK_KEYS) | _place_keys(firing.place)
+            if "afterMs" in (firing.place.keys or ()):
                 own["when"] = None
         own |= aim or {}
         attempt, nth = own.pop("attempt", firing.attempt), own.pop("onNth", firing.nth)
@@ -90,8 +90,8 @@ class Freezer:
 
     def add_as_first(self, name: str, firing: Firing, request: Request) -> None:
         """Aims the fault at the first attempt at this request, whichever attempt it was."""
-        if firing.pin is not None and firing.pin.replayed is not None:
-            firing = _as_injection(firing, firing.pin, firing.pin.replayed)
+        if firing.place is not None and firing.place.replayed is not None:
+            firing = _as_injection(firing, firing.place, firing.place.replayed)
         aim = {"urlPattern": request.path + "$", "method": [request.method], "attempt": 1}
         self.add(name, firing, aim)
 
@@ -158,14 +158,14 @@ def _options(model: type[Model]) -> frozenset[str]:
     return frozenset(field.alias or name for name, field in model.model_fields.items())
 
 
-def _place(pin: Pin) -> Keys:
-    if pin.keys is not None:
-        return pin.keys
-    numbers = zip(Moment.model_fields, (*pin.place, pin.partial), strict=True)
+def _place_keys(place: FrozenPlace) -> Keys:
+    if place.keys is not None:
+        return place.keys
+    numbers = zip(Moment.model_fields, (*place.counts, place.partial), strict=True)
     return {"moment": {key: number for key, number in numbers if number}}
 
 
-def _as_injection(firing: Firing, pin: Pin, replayed: History) -> Firing:
+def _as_injection(firing: Firing, place: FrozenPlace, replayed: History) -> Firing:
     """A first attempt has no previous stream to replay, so the profile must hold the events."""
     if replayed.lost:
         raise FreezeError("entries_lost", "the replayed events are gone; raise --max-history-total")
@@ -174,7 +174,7 @@ def _as_injection(firing: Firing, pin: Pin, replayed: History) -> Firing:
     else:
         send = [exact_keys(b"".join(event.raw for event in replayed.events))]
     rule = Inject.model_validate({"send": send})
-    return firing._replace(rule=rule, resolved={}, pin=replace(pin, keys=None))
+    return firing._replace(rule=rule, resolved={}, place=replace(place, keys=None))
 
 
 def _merged(frozen: list[_Frozen]) -> Iterator[tuple[_Frozen, Any, Any]]:

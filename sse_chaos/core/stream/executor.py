@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any
 
-from sse_chaos.core.choosing.firing import Pin
+from sse_chaos.core.choosing.firing import FrozenPlace
 from sse_chaos.core.choosing.history import History, HistoryBudget
-from sse_chaos.core.choosing.ruleset import Choice
+from sse_chaos.core.choosing.ruleset import ActiveRule, Choice
 from sse_chaos.core.dialects import Dialect
 from sse_chaos.core.dialects.detection import Recogniser
 from sse_chaos.core.framing import Framer
@@ -20,10 +20,10 @@ from sse_chaos.core.framing.record import Record
 from sse_chaos.core.rules.plan import Finish, OutgoingRecord, Plan
 from sse_chaos.core.rules.rule import Side, is_named
 from sse_chaos.core.stream.actions import End
+from sse_chaos.core.stream.frozen_places import FrozenPlaces
 from sse_chaos.core.stream.holding import Holding
 from sse_chaos.core.stream.outbox import Outbox
 from sse_chaos.core.stream.pause import Pause
-from sse_chaos.core.stream.pins import Pins
 from sse_chaos.core.stream.progress import Progress
 from sse_chaos.core.stream.scheduled import ScheduledFault
 
@@ -65,11 +65,12 @@ class Executor:
         self._recogniser = recogniser
         self._request_body = request_body
         self._budget = budget
-        self._pins = Pins(progress)
+        self._places = FrozenPlaces(progress)
         self._now = 0.0
         self._arrived = 0.0  # of the record at hand
         self._choices: list[Choice] = []  # for the record at hand
         self._in_plan = False  # a fault has acted on the record at hand, which has not yet passed
+        self._held_by: ActiveRule | None = None  # the rule that holds the record at hand
         self._touched = False  # some fault has acted
         self._memories: defaultdict[str, dict[str, int]] = defaultdict(dict)
         self._stepped_rule = ""
@@ -97,12 +98,12 @@ class Executor:
         detail = self._place_detail()
         plan = Plan(self._framer, self._dialect, self._latest, self._request_body, progress.events)
         plan.history = fault.history
-        pin = self._pins.pin(fault.rule, in_plan=self._in_plan, holding=bool(self._holding))
+        place = self._places.here(fault.rule, in_plan=self._in_plan, holding=bool(self._holding))
         self._holding.send_gathered()
-        self._start(self._fire_once(fault.choice, plan, detail, pin), now)
+        self._start(self._fire_once(fault.choice, plan, detail, place), now)
         if half and self.end is not None:
-            pin.partial = len(half)
-            self._pins.crowd()
+            place.partial = len(half)
+            self._places.crowd()
 
     def decline(self, fault: ScheduledFault, reason: str) -> None:
         self._outbox.actions.append(fault.choice.declined(self._place_detail(), reason))
@@ -118,7 +119,7 @@ class Executor:
                 if may_beat:
                     pause.beats_sent += 1
                     self._progress.steps += 1
-                    self._pins.note_output()
+                    self._places.note_output()
                     self._outbox.write(self._framer.heartbeat, pause.stall or "")
                 return None
             if pause.until > now:
@@ -187,12 +188,14 @@ class Executor:
             if choices:
                 yield self._fire(choices.pop(0), plan, detail, None)
 
-    def _fire_once(self, choice: Choice, plan: Plan, detail: dict[str, Any], pin: Pin) -> _Steps:
-        if (pause := self._fire(choice, plan, detail, pin)) is not None:
+    def _fire_once(
+        self, choice: Choice, plan: Plan, detail: dict[str, Any], place: FrozenPlace
+    ) -> _Steps:
+        if (pause := self._fire(choice, plan, detail, place)) is not None:
             yield pause
 
     def _fire(
-        self, choice: Choice, plan: Plan, detail: dict[str, Any], pin: Pin | None
+        self, choice: Choice, plan: Plan, detail: dict[str, Any], place: FrozenPlace | None
     ) -> Pause | None:
         """Applies one fault, logs it, and does whatever it wants done at once."""
         active = choice.active
@@ -203,28 +206,30 @@ class Executor:
         plan.at_start = not self._outbox.written and not self._holding
         plan.stepping = choice.attempt is not None and bool(self.allowance)
         delay_ms = plan.delay_ms
-        log = choice.fire(plan, detail, pin)
+        log = choice.fire(plan, detail, place)
         self._outbox.actions.append(log)
         if not log.applied:
             return None
         self._progress.steps += 1
-        if pin is None and active.order[0] is not _AFTER:
+        if place is None and active.order[0] is not _AFTER:
             self._in_plan = True
             if active.order[0] is _ON:
-                self._pins.note_output()
+                self._places.note_output()
+                if plan.hold is not None and self._held_by is None:
+                    self._held_by = active
         if plan.extras or plan.finish is not None:
-            self._send_extras(plan, active.name, pin)
+            self._send_extras(plan, active.name, place)
         if (silence := plan.silence) is not None:
             plan.silence = None
             return Pause.of_stall(silence, active.name, self._now, log.firing)
         return Pause(self._arrived + plan.delay_ms / 1000) if plan.delay_ms > delay_ms else None
 
-    def _send_extras(self, plan: Plan, rule: str, pin: Pin | None) -> None:
+    def _send_extras(self, plan: Plan, rule: str, place: FrozenPlace | None) -> None:
         """Sends the records that a fault has added, and ends the stream if it says so."""
-        self._pins.note_output()
-        if pin is not None and plan.history:
-            pin.replayed = History(inf, self._budget, spare=True)
-            pin.replayed.add(plan.extras)
+        self._places.note_output()
+        if place is not None and plan.history:
+            place.replayed = History(inf, self._budget, spare=True)
+            place.replayed.add(plan.extras)
         if plan.finish is not None:
             self._holding.send_all()
         for record in plan.extras:
@@ -239,8 +244,9 @@ class Executor:
         if cut_short:
             self._holding.send_all()
         if outgoing is not None:
-            self._holding.take(outgoing, plan.hold, record, self._recogniser.kinds, self._now)
-        self._in_plan = False
+            kinds_of = self._recogniser.kinds
+            self._holding.take(outgoing, plan.hold, self._held_by, record, kinds_of, self._now)
+        self._in_plan, self._held_by = False, None
         self.pass_record(record, whole=not cut_short)
         if plan.finish_after is not None:
             self.end_with(plan.finish_after, by_fault=True)

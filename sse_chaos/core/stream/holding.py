@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 
+from sse_chaos.core.choosing.ruleset import ActiveRule
 from sse_chaos.core.framing.record import Record
 from sse_chaos.core.rules.plan import Gathering, OutgoingRecord, Overtaking
 from sse_chaos.core.rules.selectors import EventSelector, KindsOf
@@ -17,6 +18,8 @@ from sse_chaos.core.rules.selectors import EventSelector, KindsOf
 class _Overtaken:
     outgoing: OutgoingRecord
     place: int  # among those ever held, to keep their order
+    rule: ActiveRule | None
+    gone_ahead: int  # when it was set aside
 
 
 class Holding:
@@ -56,6 +59,7 @@ class Holding:
         self,
         outgoing: OutgoingRecord,
         hold: Overtaking | Gathering | None,
+        held_by: ActiveRule | None,
         upstream: Record,
         kinds_of: KindsOf,
         now: float,
@@ -65,7 +69,7 @@ class Holding:
             self._send(outgoing)
             return
         if isinstance(hold, Overtaking):
-            self._set_aside(outgoing, hold)
+            self._set_aside(outgoing, hold, held_by)
             return
         if hold is None and upstream.name is None:
             self.pass_on(outgoing)
@@ -108,13 +112,15 @@ class Holding:
         self._gathered.append(outgoing)
         self._gathered_bytes += outgoing.weight
 
-    def _set_aside(self, outgoing: OutgoingRecord, hold: Overtaking) -> None:
+    def _set_aside(
+        self, outgoing: OutgoingRecord, hold: Overtaking, rule: ActiveRule | None
+    ) -> None:
         if hold.behind is None:
             held = self._by_count.setdefault(self._gone_ahead + hold.by, [])
         else:
             held = self._behind.setdefault(id(hold.behind), (hold.behind, []))[1]
         self._ever_held += 1
-        held.append(_Overtaken(outgoing, self._ever_held))
+        held.append(_Overtaken(outgoing, self._ever_held, rule, self._gone_ahead))
         self._overtaken_bytes += outgoing.weight
         if self._overtaken_bytes > self._limit:
             self.send_all()
@@ -122,4 +128,6 @@ class Holding:
     def _free(self, freed: list[_Overtaken]) -> None:
         for overtaken in sorted(freed, key=lambda overtaken: overtaken.place):
             self._overtaken_bytes -= overtaken.outgoing.weight
+            if overtaken.rule is not None and overtaken.gone_ahead == self._gone_ahead:
+                overtaken.rule.in_vain += 1
             self._gather(overtaken.outgoing)

@@ -31,12 +31,12 @@ class ScheduledFault(NamedTuple):
 class Schedule:
     """One stream's waiting faults. Each waits for a time, for a silence or for a place."""
 
-    __slots__ = ("_idle", "_pinned", "_timed", "due", "idle_after", "moment", "waiting")
+    __slots__ = ("_at_moments", "_idle", "_timed", "due", "idle_after", "moment", "waiting")
 
     def __init__(self) -> None:
         self._timed: list[ScheduledFault] = []
         self._idle: list[tuple[float, ScheduledFault]] = []
-        self._pinned: list[tuple[Moment, ScheduledFault]] = []
+        self._at_moments: list[tuple[Moment, ScheduledFault]] = []
         self._look_ahead()
 
     def add(self, choice: Choice, now: float, history: Sequence[Record] | None = ()) -> None:
@@ -44,7 +44,7 @@ class Schedule:
         assert isinstance(rule, StreamRule)
         fault = ScheduledFault(now + (rule.starts_after_ms or 0) / 1000, choice, rule, history)
         if isinstance(rule, TriggerRule) and rule.moment is not None:
-            insort(self._pinned, (rule.moment, fault), key=lambda pinned: pinned[0].place)
+            insort(self._at_moments, (rule.moment, fault), key=lambda pair: pair[0].place)
         elif rule.starts_when_idle_ms is not None:
             insort(self._idle, (rule.starts_when_idle_ms / 1000, fault), key=lambda idle: idle[0])
         else:
@@ -57,9 +57,9 @@ class Schedule:
             return 0
         return inf if self.moment is None else max(self.moment.events - progress.place[0], 0)
 
-    def take_pinned(self) -> ScheduledFault:
+    def take_at_moment(self) -> ScheduledFault:
         """The fault that waits for `moment`."""
-        _, fault = self._pinned.pop(0)
+        _, fault = self._at_moments.pop(0)
         self._look_ahead()
         return fault
 
@@ -92,7 +92,7 @@ class Schedule:
     def keep_triggers(self) -> None:
         self._timed = [fault for fault in self._timed if fault.triggered]
         self._idle = [idle for idle in self._idle if idle[1].triggered]
-        self._pinned = []
+        self._at_moments = []
         self._look_ahead()
 
     def take_triggers(self) -> list[ScheduledFault]:
@@ -104,7 +104,7 @@ class Schedule:
         return triggers
 
     def _look_ahead(self) -> None:
-        self.waiting = bool(self._timed or self._idle or self._pinned)
+        self.waiting = bool(self._timed or self._idle or self._at_moments)
         self.due: float = self._timed[0].due if self._timed else inf
         self.idle_after: float = self._idle[0][0] if self._idle else inf  # in seconds
-        self.moment: Moment | None = self._pinned[0][0] if self._pinned else None
+        self.moment: Moment | None = self._at_moments[0][0] if self._at_moments else None

@@ -230,7 +230,7 @@ class Stream:
         schedule = self._schedule
         if schedule.due <= self._now and self._start_timed():
             return True
-        return schedule.moment is not None and self._start_pinned(schedule.moment)
+        return schedule.moment is not None and self._start_at_moment(schedule.moment)
 
     def _start_timed(self) -> bool:
         """Starts the first fault that is due, unless it must wait for a record to be complete."""
@@ -248,7 +248,7 @@ class Stream:
             self._start(schedule.take_first(), inbox.upcoming() if half else b"")
         return True
 
-    def _start_pinned(self, moment: Moment) -> bool:
+    def _start_at_moment(self, moment: Moment) -> bool:
         """Starts the fault that waits for `moment`, if the stream has got there."""
         inbox, place = self.inbox, self.progress.place
         # If the upstream has sent fewer comments this time, the fault still precedes the event.
@@ -258,7 +258,7 @@ class Stream:
         half = inbox.upcoming()[: moment.partial] if moment.partial else b""
         if len(half) < moment.partial and not inbox.records:
             return False
-        self._start(self._schedule.take_pinned(), half)
+        self._start(self._schedule.take_at_moment(), half)
         return True
 
     def _start(self, fault: ScheduledFault, half: bytes = b"") -> None:

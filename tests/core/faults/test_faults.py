@@ -345,3 +345,10 @@ def test_histories_share_a_total_and_the_largest_is_lost_first():
     del small, large, log
     gc.collect()
     assert budget.room == 30 * LEAST_WEIGHT
+
+
+@pytest.mark.parametrize(("keys", "in_vain"), [({"onNth": 2}, 0), ({"onNth": 3}, 1), ({}, 3)])
+def test_a_reorder_that_nothing_overtakes_is_counted_as_in_vain(keys, in_vain):
+    ruleset = ruleset_of({"fault": "reorder", **keys})
+    changed = run_with(ruleset, tokens(1, 2, 3)).data != tokens(1, 2, 3)
+    assert (ruleset.rules[0][0].in_vain, changed) == (in_vain, not in_vain)

@@ -18,5 +18,5 @@ def test_random_profiles_give_the_bytes_and_logs_of_the_release():
 def test_a_profile_that_the_release_froze_gives_the_bytes_that_it_gave_there():
     profile = parse_profile(Path(__file__).with_name("release_frozen.yaml").read_bytes())
     outcome = run_with(Ruleset(profile.rules, 2), tokens(*range(60)))
-    assert hashlib.sha256(outcome.data).hexdigest().startswith("")
+    assert hashlib.sha256(outcome.data).hexdigest().startswith("060f71821e26b21e")
     assert outcome.end.how == "reset"
