@@ -1,12 +1,15 @@
 import asyncio
 import gzip
 import json
+import threading
 from pathlib import Path
 
 import openai
 import pytest
 
+from sse_chaos.server import Proxy, Settings, Upstream
 from sse_chaos.server.capture.recording import har as har_recorder
+from sse_chaos.server.capture.recording import har_entry
 from sse_chaos.server.settings import SetupError
 from tests.support import raw
 from tests.support.driver import until
@@ -224,6 +227,60 @@ async def test_a_stream_that_was_cut_replays_as_cut(recorder, upstream, replay, 
 
 
 @both_kinds
+async def test_a_stream_is_whole_though_the_sdk_closes_before_the_upstreams_end(
+    recorder, upstream, replay, kind, monkeypatch
+):
+    monkeypatch.setenv("no_proxy", "*")
+    sent = b'data: {"object": "chat.completion.chunk", "choices": []}\n\ndata: [DONE]\n\n'
+    upstream.reply = head() + chunk(sent)
+    async with openai.AsyncOpenAI(base_url=recorder.url, api_key="x") as client:
+        stream = await client.chat.completions.create(model="m", messages=[], stream=True)
+        assert len([event async for event in stream]) == 1
+    await until(lambda: recorder.requests(open="false"))
+    response = await (await replay(kind)).fetch("/chat/completions", method="POST")
+    assert (response.body, response.ending) == (sent, "clean")
+
+
+@pytest.mark.parametrize(
+    ("sent", "end"),
+    [
+        (b'data: {"type": "finish", "finishReason": "stop"}\n\ndata: [DONE]\n\n', "clean"),
+        (b"event: done\ndata: 1\n\n: bye\n\n", "clean"),
+        (b"event: done\ndata: 1\n\ndata: 2\n\n", "abort"),
+        (b"event: done\ndata: 1\n\ndata: half", "abort"),
+    ],
+)
+async def test_only_a_terminal_event_at_its_end_makes_a_stream_whole(
+    recorder, upstream, har, sent, end
+):
+    upstream.reply = head() + chunk(sent)
+    (await (await recorder.open()).read_until(sent)).close()
+    await until(lambda: recorder.requests(open="false"))
+    assert entries(har)[0]["_sseChaos"]["end"] == end
+
+
+async def test_streams_go_on_while_a_large_har_is_written(upstream, har, monkeypatch):
+    disk_is_free, replace = threading.Event(), Path.replace
+
+    def slow_replace(draft, path):
+        assert draft.stat().st_size <= har_recorder.SMALL_FILE or disk_is_free.wait(10)
+        return replace(draft, path)
+
+    monkeypatch.setattr(Path, "replace", slow_replace)
+    bodies = [b"x" * har_recorder.SMALL_FILE, b"second", b"third"]
+    settings = Settings(port=0, upstreams=(Upstream.parse(upstream.url),), record_har=har)
+    async with Proxy(settings) as proxy:
+        for body in bodies:
+            upstream.reply = whole(body)
+            assert (await raw.fetch(proxy.url, "/")).body == body
+            if body == b"second":
+                assert len(entries(har)) == 1
+                disk_is_free.set()
+                await until(lambda: len(entries(har)) == 2)
+    assert [entry["response"]["content"]["text"].encode() for entry in entries(har)] == bodies
+
+
+@both_kinds
 async def test_a_crash_leaves_a_valid_recording(serve, upstream, replay, har, kind):
     process = serve("--upstream", upstream.url, "--record-har", har, "--record", har.parent)
     client = await raw.send(process.url)
@@ -264,7 +321,7 @@ async def test_a_failing_disk_stops_no_stream(start_proxy, upstream, tmp_path, c
 async def test_limits_cut_the_recording_and_not_the_answer(
     recorder, upstream, har, monkeypatch, caplog
 ):
-    monkeypatch.setattr(har_recorder, "MAX_BODY", len(tokens(1)))
+    monkeypatch.setattr(har_entry, "MAX_BODY", len(tokens(1)))
     for sent in (tokens(1), tokens(1, 2)):
         upstream.streams(sent)
         assert (await recorder.fetch()).body == sent

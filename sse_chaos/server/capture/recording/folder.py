@@ -17,7 +17,7 @@ from sse_chaos.core.framing import FramingName
 from sse_chaos.core.profile.har import played_headers
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.values import Ending
-from sse_chaos.server.capture.recording.recorder import Pace, Recorder
+from sse_chaos.server.capture.recording.recorder import Recorder, SeenEvents
 from sse_chaos.server.settings import SetupError
 from sse_chaos.server.transport.source import Answer, Watcher
 
@@ -60,7 +60,7 @@ class FolderRecorder(Recorder):
         except OSError as error:
             self.warn(error.strerror)
             return None
-        return _Recording(self, stream, profile, Pace(framing))
+        return _Recording(self, stream, profile, SeenEvents(framing))
 
     def _create(self, name: str) -> tuple[Path, BinaryIO]:
         while True:
@@ -91,21 +91,23 @@ class FolderRecorder(Recorder):
 class _Recording:
     """The two open files of one stream."""
 
-    def __init__(self, recorder: Recorder, stream: BinaryIO, profile: BinaryIO, pace: Pace) -> None:
+    def __init__(
+        self, recorder: Recorder, stream: BinaryIO, profile: BinaryIO, events: SeenEvents
+    ) -> None:
         self._recorder = recorder
         self._stream = stream
         self._profile = profile
-        self._pace = pace
+        self._events = events
         self._failed = False
 
     def receive(self, data: bytes) -> None:
-        waits = "".join(f"      - {wait}\n" for wait in self._pace.waits_ms(data))
+        waits = "".join(f"      - {wait}\n" for wait in self._events.waits_ms(data))
         self._save(self._stream, data)
         self._save(self._profile, waits.encode())
 
     def finish(self, how: Ending | None) -> None:
         with self._stream, self._profile:
-            if how == "clean":
+            if self._events.ending(how) == "clean":
                 self._profile.seek(len(_START))
                 self._save(self._profile, _WHOLE)
 
