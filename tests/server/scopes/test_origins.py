@@ -2,11 +2,12 @@ import asyncio
 import socket
 from urllib.parse import urlsplit
 
+import langgraph_sdk
 import pytest
 
 from tests.support import raw
 from tests.support.offline import tokens
-from tests.support.upstream import whole
+from tests.support.upstream import LAST_CHUNK, chunk, head, whole
 
 
 async def origin(proxy, scope, **keys):
@@ -24,7 +25,8 @@ def free_port():
         ("/__chaos/s/a/__chaos/s/a/x?y", "/x?y"),
         ("/__chaos/s/a//__chaos/s/a/__chaos/s/a/x", "/x"),
         ("/__chaos/s/a/__chaos/s/a", "/"),
-        ("/__chaos/s/a/x/__chaos/s/a", "/x/__chaos/s/a"),
+        ("/__chaos/s/a/api/__chaos/s/a/x", "/api/x"),
+        ("/__chaos/s/a/x/__chaos/s/ab?y=/__chaos/s/a", "/x/__chaos/s/ab?y=/__chaos/s/a"),
     ],
 )
 async def test_a_repeated_prefix_counts_once(proxy, upstream, target, forwarded):
@@ -35,6 +37,23 @@ async def test_a_repeated_prefix_counts_once(proxy, upstream, target, forwarded)
         forwarded,
         "/__chaos/s/a/next",
     )
+
+
+@pytest.mark.parametrize("base_path", ["", "/api"])
+async def test_langgraph_resumes_under_a_prefix(proxy, upstream, base_path, monkeypatch):
+    async def reply(visit):
+        await visit.body()
+        name = b"values" if visit.method == "POST" else b"end"
+        visit.write(head("text/event-stream", "Location: /threads/t/join"))
+        visit.write(chunk(b"id: 1\nevent: %b\ndata: {}\n\n" % name) + LAST_CHUNK)
+
+    monkeypatch.setenv("no_proxy", "*")
+    upstream.reply = reply
+    await proxy.put({"fault": "close", "eventType": "values", "end": "abort"}, scope="a")
+    url = f"{proxy.url}/__chaos/s/a{base_path}"
+    async with langgraph_sdk.get_client(url=url, api_key=None) as client:
+        parts = [part.event async for part in client.runs.stream("t", "agent", input={})]
+    assert (parts, upstream.seen[-1].target) == (["values", "end"], f"{base_path}/threads/t/join")
 
 
 async def test_every_request_to_a_scopes_origin_is_its_own(proxy, upstream):
