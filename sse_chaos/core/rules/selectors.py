@@ -78,7 +78,8 @@ def url_matches(pattern: str, request: Request) -> bool:
     url = request.path if anchored else request.target
     # A pattern for a path must not find its `/chat` in `http://chat:8080`.
     if not pattern.startswith("/"):
-        url = f"http://{request.host}{url}"
+        scheme = "https" if pattern.startswith("https://") else "http"  # either is taken to match
+        url = f"{scheme}://{request.host}{url}"
     glob = f"*{pattern[:-1]}" if anchored else f"*{pattern}*"
     return glob_matches(glob, url) or (not pattern.isascii() and glob_matches(glob, unquote(url)))
 

@@ -72,13 +72,12 @@ def check_method(wanted: str | None, scope: Scope) -> None:
 def check_url_pattern(wanted: str | None, redaction: Redaction) -> None:
     if wanted is None:
         return
-    if wanted.startswith(f"{ROOT}/s/"):
-        _refuse("urlPattern", wanted, "URLs are listed without the scope's prefix")
+    masked = redaction.url_pattern(wanted)
+    if re.match(rf"(https?://[^/]*)?{ROOT}/s/", wanted):
+        _refuse("urlPattern", masked, "URLs are listed without the scope's prefix")
     if wanted.endswith("$") and "?" in wanted:
-        masked = redaction.url_pattern(wanted)
         _refuse("urlPattern", masked, "a final `$` ends the path, so no query can come before it")
     # Without its `?` or `&`, `key=1` may be the end of a longer name, or part of a path.
     for pair in re.findall(r"[?&][^=&?*]+=[^&*]+", wanted):
         if redaction.url(pair) != pair and not REDACTED.startswith(pair.partition("=")[2]):
-            masked = redaction.url_pattern(wanted)
             _refuse("urlPattern", masked, "a secret's value is not kept; write `*` in its place")

@@ -89,3 +89,17 @@ def test_has_headers(wanted, selected):
     headers = {"authorization": "Bearer old", "last-event-id": "7", "x-empty": ""}
     selector = RequestSelector.model_validate({"hasHeaders": wanted})
     assert selector.selects_request(Request("GET", "/", headers=headers)) is selected
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matches"),
+    [
+        ("https://api.example.com/v1/*", True),
+        ("http://api.example.com/v1/chat$", True),
+        ("https://other.example.com/v1", False),
+        ("https://next.example.com", True),
+    ],
+)
+def test_a_pattern_may_be_a_whole_url_in_either_scheme(pattern, matches):
+    request = Request("GET", "/v1/chat?then=https://next.example.com", "api.example.com")
+    assert RequestSelector(urlPattern=pattern).selects_request(request) is matches

@@ -26,6 +26,7 @@ RULES = [{"fault": "drop"}, {"fault": "stall", "name": "gate", "onNth": 9}]
         ("GET /requests", {"method": "PSOT"}, "did you mean 'POST'?"),
         ("GET /requests", {"urlPattern": "/s?a=1$"}, "a final `$` ends the path"),
         ("GET /requests", {"urlPattern": "/__chaos/s/a/s"}, "without the scope's prefix"),
+        ("GET /requests", {"urlPattern": "http://a:1/__chaos/s/a?key=hush"}, "scope's prefix"),
         ("GET /requests", {"urlPattern": "/s?key=hush"}, "write `*` in its place"),
         ("GET /frozen", {"requst": "1"}, "did you mean 'request'?"),
         ("POST /step", {"rule": "gaet", "waitMs": 0}, "did you mean 'gate'?"),
