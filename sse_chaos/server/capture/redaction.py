@@ -20,9 +20,11 @@ _SECRET_NAME = re.compile(
     r"|(^|-)(sig|code|pass|pwd|pin|session|sid|sas|ticket|verifier|nonce)$|key$"
 )
 _LONGEST_NAME = 1000  # a longer one is not searched, and counts as secret
-_NOT_SECRET = {"idempotency-key"}
+_NOT_SECRET = {"idempotency-key", "access-control-allow-credentials"}
 _SECRET_VALUE = re.compile(
-    r"(?<![\w-])eyJ[\w-]{8,}\.[\w-]{2}|^(Bearer|Basic)[ +]\S+$|^sk-[\w-]{16}"
+    r"(?<![\w-])eyJ[\w-]{8,}\.[\w-]{2}|^sk-[\w-]{16}"
+    r'|^Bearer[ +](?!\w+=")\S+$'  # but not a challenge, such as `Bearer realm="api"`
+    r"|^Basic[ +](?![A-Z]?[a-z+]+$)[A-Za-z0-9+/]{4,}=*$"  # but not a prompt, such as `Basic math`
 )
 _WORD_BREAK = re.compile(r"[_.\[\]]+|(?<=[a-z])(?=[A-Z])")
 _QUERY_PAIR = re.compile(r"(?<=[?&;#])([^=&;?#]*)=([^&#]*)")

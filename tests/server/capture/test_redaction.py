@@ -27,10 +27,20 @@ def test_other_names_are_masked_only_when_asked(name):
     assert Redaction([name.upper()]).url(f"/a?{name}=hush") == f"/a?{name}={REDACTED}"
 
 
-@pytest.mark.parametrize("value", [JWT, "Bearer hush", "sk-" + "hush" * 5])
+@pytest.mark.parametrize("value", [JWT, "Bearer hush", "Basic bWU6aHVzaA==", "sk-" + "hush" * 5])
 def test_a_credentials_form_masks_it_under_any_name(value):
     assert Redaction().header("X-Who", value) == REDACTED
     assert Redaction().url(f"/a?who={value.replace(' ', '%20')}") == f"/a?who={REDACTED}"
+
+
+def test_what_only_looks_like_a_credential_is_kept():
+    headers = {
+        "www-authenticate": 'Bearer resource_metadata="http://a/.well-known/x"',
+        "access-control-allow-credentials": "true",
+    }
+    assert Redaction().headers(headers.items()) == headers
+    url = "/a?q=Basic%20math&r=Basic+set+theory"
+    assert Redaction().url(url) == url
 
 
 def test_a_url_in_any_header_is_masked():
