@@ -113,9 +113,10 @@ def pytest_runtest_call(item: pytest.Item) -> None:
     chaos, policy = item.stash[_CHAOS], _policy_of(item)
     try:
         problems = chaos.audit()["problems"]
-    except ChaosError:
+    except ChaosError as error:
         if policy == "strict" or (policy == "default" and chaos.has_rules):
-            raise
+            message = f"It is not known whether this test's faults happened: {error}"
+            raise pytest.fail.Exception(message, pytrace=False) from None
         return
     unmatched = any(problem["code"] == NOTHING_MATCHED for problem in problems)
     if problems and policy == "strict":
@@ -133,9 +134,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
         return
     report = outcome.get_result()
     if report.failed:
-        file = os.path.relpath(item.path, item.config.invocation_params.dir)
-        command = shlex.join(["pytest", f"{file}::{item.nodeid.partition('::')[2]}"])
-        report.sections.extend(item.stash[_CHAOS].sections(command))
+        report.sections.extend(item.stash[_CHAOS].sections(_command_for(item)))
     elif _ADVICE in item.stash:
         # On the report, which xdist carries over. A warning would fail a suite that has -Werror.
         report.chaos_advice = item.stash[_ADVICE]
@@ -153,6 +152,16 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
 
 def _flags(name: str, given: str | Sequence[str]) -> list[str]:
     return [f"--{name}={one}" for one in (given if isinstance(given, list | tuple) else [given])]
+
+
+def _command_for(item: pytest.Item) -> str:
+    """Runs this test alone, with the flags that this run gave the fixture."""
+    option = item.config.getoption
+    file = os.path.relpath(item.path, item.config.invocation_params.dir)
+    words = ["pytest", f"{file}::{item.nodeid.partition('::')[2]}"]
+    for name in ("upstream", "intercept"):
+        words += _flags(f"chaos-{name}", option(f"chaos_{name}") or [])
+    return shlex.join([*words, "--chaos-strict"] if option("chaos_strict") else words)
 
 
 def _seed_of(item: pytest.Item) -> int:

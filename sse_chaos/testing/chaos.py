@@ -40,9 +40,14 @@ class Chaos(ChaosClient):
     def audit(self) -> Json:
         """Covers the whole test, across resets of its scope."""
         audits = self._audits_so_far()
-        problems = [problem for audit in audits for problem in audit]
-        if not all(any(p["code"] == NOTHING_MATCHED for p in audit) for audit in audits):
-            problems = [problem for problem in problems if problem["code"] != NOTHING_MATCHED]
+        codes = [{problem["code"] for problem in audit} for audit in audits]
+        # These two are said of a whole test, so each must hold for every life of its scope.
+        refuted = set()
+        if not all(NOTHING_MATCHED in found for found in codes):
+            refuted.add(NOTHING_MATCHED)
+        if not all(found & {NOTHING_MATCHED, "no_fault"} for found in codes):
+            refuted.add("no_fault")
+        problems = [p for audit in audits for p in audit if p["code"] not in refuted]
         return {"ok": not problems, "problems": problems}
 
     def open(self) -> None:
@@ -97,9 +102,11 @@ class Chaos(ChaosClient):
 
     def _audits_so_far(self) -> tuple[list[Json], ...]:
         """The problems of each life of the scope in which it had rules, or that had problems."""
+        if len(self._rules) > self._audited_rules:
+            # If something else has removed the scope, its rules must not pass for applied.
+            return (*self._audits, super().audit()["problems"])
         with _scope_may_be_gone():
-            problems = super().audit()["problems"]
-            if problems or len(self._rules) > self._audited_rules:
+            if problems := super().audit()["problems"]:
                 return (*self._audits, problems)
         return self._audits
 

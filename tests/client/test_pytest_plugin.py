@@ -313,6 +313,35 @@ def test_without_strict_such_tests_pass_and_are_listed(run, proxy_url, flags):
     assert "test_optional" not in listed
 
 
+def test_the_verdict_covers_every_life_of_the_scope(run, proxy_url):
+    output = run(
+        """
+        def drop(chaos, probability):
+            rules = [{"fault": "drop", "probability": probability}]
+            chaos.inject({"fixtures": FIXTURES, "rules": rules})
+            get(chaos.url)
+
+        def test_green_by_a_fault_after_a_reset(chaos):
+            drop(chaos, 1e-12)
+            chaos.reset()
+            drop(chaos, 1)
+
+        def test_red_if_its_accounts_are_lost(chaos):
+            drop(chaos, 1e-12)
+            chaos.with_scope(chaos.scope).reset()
+
+        def test_red_by_no_fault(chaos):
+            drop(chaos, 1e-12)
+        """,
+        *("--chaos-strict", "--chaos-upstream=http://127.0.0.1:1"),
+        SSE_CHAOS_URL=proxy_url,
+    )
+    assert outcome(output) == "2 failed, 1 passed", output
+    assert len(re.findall(r"FAILED \S*test_red", output)) == 2
+    assert "not known whether this test's faults happened: no scope is named" in output
+    assert "test_red_by_no_fault --chaos-upstream=http://127.0.0.1:1 --chaos-strict\n" in output
+
+
 def test_the_setting_nearest_to_the_test_wins(run, proxy_url):
     output = run(
         """
