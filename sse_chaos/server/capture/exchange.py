@@ -60,7 +60,7 @@ class Exchange:
         self.started = time.monotonic()
         self.protocol = "HTTP/1.1"  # the client's
         self.status: int | None = None
-        self.content_type: str | None = None  # of the upstream's answer, as is the next
+        self.content_type: str | None = None  # of the answer before any fault, as is the next
         self.content_encoding: str | None = None
         self.error: str | None = None  # why the proxy answered with an error of its own
         self.framing: FramingName | None = None  # None unless the response is a stream

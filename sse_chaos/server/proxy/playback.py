@@ -126,6 +126,8 @@ class _Playback:
         return await self._stream(fixture.status, head, script, fixture.end, queue)
 
     def _plain(self, status: int, headers: HeaderPairs, body: bytes, end: FixtureEnd) -> Played:
+        types = (value for name, value in headers if name.lower() == "content-type")
+        self._exchange.content_type = next(types, None)
         whole = end in ("clean", "open")  # only a stream stays open
         sent = body if whole else _played([Step(0, body)], end)
         return Played(status, self._with_own(headers), None, sent)

@@ -19,7 +19,7 @@ from sse_chaos.core.rules.selectors import REQUEST_KEYS, RequestSelector
 from sse_chaos.core.values import camel, nearest
 from sse_chaos.printable import counted
 from sse_chaos.server.capture.exchange import Exchange
-from sse_chaos.server.capture.redaction import Redaction
+from sse_chaos.server.capture.redaction import REDACTED, Redaction
 
 _REQUESTS_READ = 300  # the latest, of the scope's own and of the untagged ones
 _BYTES_READ = 32 << 10  # of a stream
@@ -175,6 +175,8 @@ class _Inquiry:
         closest = min(self._own, key=distance)
         wanted = [f"`{key}` {_shown(self._keys[key])}" for key in self._differences(closest)]
         fails = f", which does not meet {' and '.join(wanted)}" if wanted else ""
+        if not wanted and REDACTED in str(self._keys):
+            fails = ", which may differ from the rule in a secret's value"
         return f"no request matched; the nearest was {_line(closest)}{fails}"
 
     def _no_stream(self, exchange: Exchange) -> str:
@@ -192,9 +194,10 @@ class _Inquiry:
         had = f"the Content-Type {_shown(media)}" if media else "no Content-Type"
         if encoding:
             had += f" and the Content-Encoding {_shown(encoding)}, which the proxy may not read"
-        return (
-            f"the answer to {request} was not a stream: it had {had}; if it is one, add `framings`"
-        )
+        advice = "if it is one, add `framings`"
+        if (media or "").startswith("application/json"):
+            advice = f"check that the request asks for a stream, or {advice}"
+        return f"the answer to {request} was not a stream: it had {had}; {advice}"
 
     def _of_attempts(self) -> str | None:
         account, rule = self._account, self._rule
@@ -215,11 +218,15 @@ class _Inquiry:
             return None
         if not self._streams:
             return "no event matched"
+        if rule.kind == ["comment"] and not rule.event_type:
+            return f"no such comment came, and {self._ending()}"
         names = {name: None for stream in self._streams for name in stream.counts.event_types}
         if not names:
             return f"no event came, and {self._ending()}"
         if rule.event_type and not any(map(rule.selects_name, names)):
             advice = nearest(rule.event_type[0], [*names][:20] if len(names) > 200 else names)
+            if names.keys() == {"message"}:
+                advice = "these events are all `message`, so select them by `kind` or `json`"
             return f"no event is named {_shown(rule.event_type)}; {advice}"
         if not rule.reads_data:
             return f"no such event came while the rule was set, and {self._ending()}"

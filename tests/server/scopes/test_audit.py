@@ -55,6 +55,7 @@ async def test_a_fault_that_happened_is_no_problem(proxy, upstream):
             "never_matched",
             "dialect is unknown; the events look like",
         ),
+        (DROP | {"kind": "comment"}, "never_matched", "no such comment came"),
         (DROP | {"dataContains": "x"}, "never_matched", "`dataContains` found nothing"),
         (DROP | {"json": {"a": 1}}, "never_matched", "`json` found nothing"),
         (
@@ -108,6 +109,21 @@ async def test_a_known_dialect_is_named_with_the_kinds_that_it_had(proxy):
     message = (await problems(proxy))["never_matched", "drop-1"]
     assert "this anthropic stream" in message
     assert "text_delta" in message
+
+
+@pytest.mark.parametrize(
+    ("stream", "selector", "cause"),
+    [
+        (False, {}, "'application/json'; check that the request asks for a stream"),
+        (True, {"eventType": "text_delta"}, "all `message`, so select them by `kind`"),
+        (True, {"queryParams": {"key": "b"}}, "may differ from the rule in a secret's value"),
+    ],
+)
+async def test_the_usual_slips_with_an_llm_are_named(proxy, stream, selector, cause):
+    await proxy.put(DROP | selector, fixtures=[{"llm": {"dialect": "openai-chat", "text": "Hi"}}])
+    body = json.dumps({"model": "m", "messages": [{"role": "user"}], "stream": stream})
+    await proxy.fetch("/?key=a", method="POST", body=body.encode())
+    assert cause in (await problems(proxy))["never_matched", "drop-1"]
 
 
 async def test_a_fault_that_came_first_is_the_cause(proxy, upstream):
