@@ -147,15 +147,16 @@ class Selection:
 
 
 def plan(streams: list[SeenStream], selection: Selection) -> list[Case]:
-    cases = []
+    cases: list[Case] = []
     for stream in filter(selection.takes_stream, streams):
         every = [*_lossless(stream), *_breaking(stream)]
         taken = [case for case in every if selection.takes(case.family, case.fault)]
-        if selection.takes_second_breaks and not any(map(may_bring_back, taken)):
+        if selection.only & {"second", "replay"} and not any(map(may_bring_back, taken)):
             # A second break needs a first, whatever `--only` says.
             firsts = (c for c in every if may_bring_back(c) and c.fault not in selection.skip)
             taken += sorted(firsts, key=attrgetter("rank"))[:2]
-        cases += taken
+        # Two streams on one route have some lossless cases in common.
+        cases += [case for case in taken if all(case.own_rules != c.own_rules for c in cases)]
     return sorted(cases, key=attrgetter("rank"))
 
 

@@ -53,7 +53,7 @@ def _details(summary: Summary, finding: Finding) -> Iterator[str]:
     trial = finding.evidence.trial
     yield from summary.facts(finding)
     yield "The faults:"
-    yield from describe_faults(trial.entries)
+    yield from describe_faults(trial.entries, most=4)
     yield from describe_output(trial.outcome)
     yield f"Saved as {printable(str(summary.path_of(finding)))}. To keep it as a test, add:"
     yield from (f"  {line}" for line in summary.test_lines(finding))

@@ -84,14 +84,13 @@ def _finding(finding: Finding, summary: Summary) -> Element:
         "article",
         _tag("h2", f"#{finding.number} {summary.headline(finding)}"),
         *(_tag("p", fact) for fact in summary.facts(finding)),
-        _tag("h3", f"Timeline, over {span:,.0f} ms"),
+        _tag("h3", f"Timeline, over {span:,.0f} ms. The thick marks are faults"),
         *(_timeline(timeline, span) for timeline in timelines),
         _tag("h3", "The test's output"),
         _tag("pre", "\n".join(describe_output(finding.evidence.trial.outcome)) or "None."),
         _tag("h3", "To keep it as a test"),
         _tag("pre", "\n".join(summary.test_lines(finding))),
-        _tag("h3", f"The profile, {summary.path_of(finding).name}"),
-        _tag("pre", summary.profile_of(finding)),
+        _tag("p", f"The same rules are in {summary.path_of(finding).name}, beside this page."),
         id=f"finding-{finding.number}",
     )
 

@@ -13,7 +13,7 @@ from sse_chaos.core.framing import FRAMERS
 from sse_chaos.core.framing.record import Record, Role
 from sse_chaos.core.rules.selectors import Request, RequestSelector
 from sse_chaos.printable import printable
-from sse_chaos.search.hunt.trial import Trial
+from sse_chaos.search.hunt.trial import Trial, is_added
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.scopes.overlay import Watched
 
@@ -72,7 +72,7 @@ def learn(trial: Trial) -> list[SeenStream]:
 
 def comeback(broken: Trial, clean: Trial) -> SeenStream | None:
     """The stream that the client opened because of a fault, to retry or to resume."""
-    struck = next(exchange for exchange, entry in broken.log if entry in broken.entries)
+    struck = next(exchange for exchange, entry in broken.log if is_added(entry))
     routes = [Counter(_route(r.exchange.request) for r in t.requests) for t in (broken, clean)]
     extra = routes[0] - routes[1]
     for request in broken.streams:
@@ -133,18 +133,14 @@ def _events(records: list[Record]) -> list[Event]:
             continue
         typed = [(key, value) for key, value in types.items() if _TYPE_VALUE.fullmatch(value)]
         selector: dict[str, Any] = {"eventType": name}
-        trait: tuple[str, str]
-        if kinds != {"raw"}:
-            trait = ("kind", min(kinds))
-            label = "+".join(sorted(kinds))
+        trait, label = ("", ""), name
+        if kinds != {"raw"} and not _says_all(name, kinds):
+            trait, label = ("kind", min(kinds)), "+".join(sorted(kinds))
+            label = label if name == "message" else f"{name} ({label})"
             selector["kind"] = trait[1]
-            if name != "message":
-                label = name if _says_all(name, kinds) else f"{name} ({label})"
         elif name == "message" and typed:
             trait, label = typed[0], typed[0][1]
             selector["json"] = dict(typed[:1])
-        else:
-            trait, label = ("", ""), name
         selector["onNth"] = counts[(name, *trait)]
         label = printable(re.sub(r"\d+", "N", label))[:_LABEL_WIDTH]
         events.append(Event(label, selector, kinds, record.id, not record.data.isascii()))

@@ -155,8 +155,9 @@ class Summary:
         if cases := sweep.having(Verdict.UNTRIED):
             left = f'{counted(len(cases), "case")}, "-": {_listed([case.name for case in cases])}'
             yield Remark(f"Untried, since {sweep.stopped}: {left}.")
-        if sweep.options.selection.takes_second_breaks and sweep.results:
-            yield from self._why_no_second_breaks()
+        if sweep.expects_second_breaks and not any(case.first_break for case in sweep.results):
+            why = sweep.stopped or "the client did not come back in any run that passed"
+            yield Remark(f"No second break was tried, since {why}.")
         if sweep.one_job_because is not None:
             yield Remark(f"The hunt used one job: {sweep.one_job_because}.")
 
@@ -182,11 +183,6 @@ class Summary:
             "No request of the test came through the proxy. Take the base URL from SSE_CHAOS_URL,"
             f" which was {url}."
         )
-
-    def _why_no_second_breaks(self) -> Iterator[Remark]:
-        if not any(case.first_break for case in self.sweep.results):
-            why = self.sweep.stopped or "the client came back after no break that the test survived"
-            yield Remark(f"No second break was tried, since {why}.")
 
     def total(self) -> str:
         sweep = self.sweep

@@ -145,6 +145,10 @@ class Sweep:
         return findings
 
     @property
+    def expects_second_breaks(self) -> bool:
+        return self.options.selection.takes_second_breaks and any(map(may_bring_back, self.results))
+
+    @property
     def fails_every_break(self) -> bool:
         """True if no break that costs part of the answer was survived, which suggests that the
         test asks for what no client could do."""
@@ -171,7 +175,7 @@ class Sweep:
             await self._try_all(batch)
             if more := list(self._second_breaks()):
                 self.results |= {case: Result() for case in more}
-                self._progress.say(f"The client came back: {counted(len(more), 'more run')}.")
+                self._progress.say(f"The client came back: {counted(len(more), 'more case')}.")
                 await self._try_all(more)
 
     def _describe_plan(self, cases: list[Case]) -> str:
@@ -182,7 +186,7 @@ class Sweep:
         if self.options.repeat > 1:
             text += f", each up to {self.options.repeat} times"
         text += f", about {seconds * self.options.repeat:.0f} s."
-        if self.options.selection.takes_second_breaks:
+        if self.expects_second_breaks:
             text += f" Up to {MOST_SECOND_BREAKS} more for each stream that the client reopens."
         return text
 

@@ -7,7 +7,6 @@ from sse_chaos.printable import printable
 from sse_chaos.search.command import Outcome
 from sse_chaos.server.scopes.log import Entry
 
-_SHOWN_FAULTS = 20
 _SHOWN_LINES = 15  # at each end of each of the test's outputs
 _SHOWN_WIDTH = 300
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -37,11 +36,11 @@ def describe_outcome(outcome: Outcome) -> str:
     return "passed" if outcome.ok else f"failed with exit {outcome.exit_code}"
 
 
-def describe_faults(entries: Iterable[Entry]) -> Iterator[str]:
+def describe_faults(entries: Iterable[Entry], most: int = 20) -> Iterator[str]:
     distinct = list(dict.fromkeys(map(_describe_entry, entries)))
-    yield from distinct[:_SHOWN_FAULTS]
-    if len(distinct) > _SHOWN_FAULTS:
-        yield f"  and {len(distinct) - _SHOWN_FAULTS:,} more"
+    yield from distinct[:most]
+    if len(distinct) > most:
+        yield f"  and {len(distinct) - most:,} more"
 
 
 def _describe_entry(entry: Entry) -> str:
