@@ -1,8 +1,9 @@
 """Tests to hunt with, which have scopes and rules of their own from the `chaos` fixture."""
 
-import json
 import re
 import urllib.request
+
+import pytest
 
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 LETTERS = {
@@ -31,10 +32,10 @@ def test_needs_e(chaos):
     assert "e" in text
 
 
+@pytest.mark.chaos(strict=True)
 def test_strict_with_a_late_rule(chaos):
     chaos.inject({"fixtures": [LETTERS], "rules": [{"fault": "drop", "onNth": 6}]})
     assert "abcde.".startswith(read(chaos))
-    assert json.load(OPENER.open(f"{chaos.url}/__chaos/audit"))["problems"] == []
 
 
 def test_waits_for_its_own_fault(chaos):
