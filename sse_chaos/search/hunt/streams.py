@@ -20,6 +20,7 @@ from sse_chaos.server.scopes.overlay import Watched
 _ID_SEGMENT = re.compile(r"\d+|(?=.*\d)[\w-]{8,}|(?=.*[a-z])(?=.*[A-Z].*[A-Z].*[A-Z])[\w-]{16,}")
 _TYPE_KEYS = ("type", "event", "msg")  # where unnamed events commonly say what they are
 _TYPE_VALUE = re.compile(r"[A-Za-z][\w.:/-]{0,40}")
+_SENTINEL = "[DONE]"  # ends many streams, some of them after their terminal event
 _LABEL_WIDTH = 80
 
 
@@ -128,6 +129,7 @@ def _events(records: list[Record]) -> list[Event]:
         data = record.json if isinstance(record.json, dict) else {}
         types = {key: data[key] for key in _TYPE_KEYS if isinstance(data.get(key), str)}
         traits = [("", ""), *(("kind", kind) for kind in kinds), *types.items()]
+        traits += [("dataContains", _SENTINEL)] * (_SENTINEL in record.data)
         counts.update((name, *trait) for trait in traits)
         if "ping" in kinds:
             continue
@@ -141,6 +143,9 @@ def _events(records: list[Record]) -> list[Event]:
         elif name == "message" and typed:
             trait, label = typed[0], typed[0][1]
             selector["json"] = dict(typed[:1])
+        elif name == "message" and record.data == _SENTINEL:
+            trait, label = ("dataContains", _SENTINEL), _SENTINEL
+            selector["dataContains"] = _SENTINEL
         selector["onNth"] = counts[(name, *trait)]
         label = printable(re.sub(r"\d+", "N", label))[:_LABEL_WIDTH]
         events.append(Event(label, selector, kinds, record.id, not record.data.isascii()))

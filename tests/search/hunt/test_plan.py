@@ -84,6 +84,13 @@ async def test_each_break_strikes_its_place_when_the_answer_is_longer(run, diale
         assert longer.events[len(broken.events)].label == case.place.event.label
 
 
+async def test_the_last_event_is_found_behind_a_longer_answer(run):
+    [stream] = learn(await run(answer("ai-sdk", 12)))
+    [case] = [c for c in plan([stream], Selection()) if c.name == "reset after the last event"]
+    [longer] = learn(await run(answer("ai-sdk", 40), rules=case.rules))
+    assert (longer.exchange.ending, longer.events[-1].label) == ("reset", "[DONE]")
+
+
 async def test_ids_in_a_path_are_left_open_and_like_streams_count_once(run):
     paths = ["/v1/runs/17/chat", "/v1/runs/9f3b2c1e-aa/chat?x=1", "/v1/runs/VqKxWmZbTrLpNdHs/chat"]
     [stream] = learn(await run(named("token", "done"), paths))
