@@ -1,0 +1,12 @@
+import { defineConfig } from "@playwright/test";
+import { CHROMIUM, CHROMIUM_ARGS } from "../../tests/browser/harness/chromium.js";
+
+export default defineConfig({
+  reporter: "line",
+  timeout: 55_000,
+  outputDir: `test-results/job-${process.env.SSE_CHAOS_JOB ?? 1}`,
+  use: {
+    baseURL: process.env.SSE_CHAOS_URL,
+    launchOptions: { executablePath: CHROMIUM, args: CHROMIUM_ARGS },
+  },
+});
