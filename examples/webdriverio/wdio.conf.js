@@ -16,6 +16,7 @@ export const config = {
   baseUrl: process.env.SSE_CHAOS_URL ?? "http://127.0.0.1:8080",
   specs: ["./*.e2e.js"],
   framework: "mocha",
+  mochaOpts: { timeout: 60_000 },
   reporters: ["spec"],
   logLevel: "warn",
   capabilities: [

@@ -214,7 +214,7 @@ test("a bad profile names the key, and changes nothing", async () => {
   assert.match(error.message, /probabilty[^]*probability/);
   assert.deepEqual([error.status, error.details.length], [400, 1]);
 
-  await assert.rejects(scope.inject({ ui: { assaults: [{}] } }), /ui/);
+  await assert.rejects(scope.inject({ network: { failures: [{}] } }), /network/);
   await assert.rejects(scope.inject("split-utf9"), /split-utf8/);
   await assert.rejects(scope.inject(), /Expected a profile/);
   await assert.rejects(scope.inject("./profiles/mine.yaml"), /looks like a path/);
