@@ -10,16 +10,17 @@ from dataclasses import dataclass
 from math import inf
 
 from sse_chaos.core.choosing.firing import Log
-from sse_chaos.core.choosing.ruleset import Ruleset
+from sse_chaos.core.choosing.ruleset import ActiveRule, Ruleset
 from sse_chaos.core.rules.rule import Rule, StreamRule
 from sse_chaos.printable import counted, printable
 from sse_chaos.server.scopes.causes import Account, Evidence, likely_cause
 from sse_chaos.server.scopes.overlay import Overlay
-from sse_chaos.server.scopes.rule_names import RuleNames
+from sse_chaos.server.scopes.rule_names import FROZEN_NAME, RuleNames
 from sse_chaos.server.shapes import AuditProblem, ProblemCode
 
 EXPLAINED = 20  # problems with a likely cause; finding one means going through the requests
 _KEPT = 1000  # problems of earlier profiles, names of triggers, and refused hosts
+_IN_VAIN = "no event overtook the ones that it held, so the order stayed the same"
 
 
 @dataclass(slots=True)
@@ -43,6 +44,11 @@ def _clock(rule: Rule) -> str | None:
     return None
 
 
+def _took_effect(active: ActiveRule) -> bool:
+    """A frozen profile also repeats the firings that were in vain, each as a rule of its own."""
+    return active.fired > (0 if FROZEN_NAME.fullmatch(active.name) else active.in_vain)
+
+
 class Audit:
     """One scope's accounts of its rules, its triggers and the hosts that it was refused."""
 
@@ -56,13 +62,15 @@ class Audit:
         self._reasons: dict[str | None, str] = {}  # by rule: why it last had no effect
         self._earlier: list[Account] = []  # the problems of earlier profiles
         self._unlucky: Account | None = None  # an earlier rule that chance kept idle
-        self._had_rules = self._had_match = self._had_fault = False
+        self._had_rules = self._had_match = False
+        self._applied = 0  # log entries, less the earlier profiles' that were in vain
         self._triggers: dict[str, _Triggers] = {}
         self._refusals: dict[str, None] = {}
 
     def switch(self, ruleset: Ruleset, own: Mapping[str, Rule], *, start_up: bool) -> None:
         """Closes the accounts of the profile in force, and opens those of the next."""
         now = time.monotonic()
+        self._applied -= self._in_vain()
         if not self._unasked:
             self._had_rules, self._had_match = self._has_rules(), self._has_match()
             for account in self._idle_rules(until=now):
@@ -80,7 +88,7 @@ class Audit:
         self._unasked = False
 
     def note(self, log: Log) -> None:
-        self._had_fault |= log.applied
+        self._applied += log.applied
         if "triggered" in log.detail:
             if (triggers := self._triggers_named(log.rule or "")) is not None:
                 triggers.applied += log.applied
@@ -121,6 +129,9 @@ class Audit:
             if active.name in self._own
         )
 
+    def _in_vain(self) -> int:
+        return sum(active.in_vain for active, _ in self._ruleset.rules)
+
     def _idle_rules(self, until: float = inf) -> Iterator[Account]:
         targets = {
             group: target
@@ -130,7 +141,7 @@ class Audit:
         }
         for active, group in self._ruleset.rules:
             rule = active.rule
-            if active.name in self._own and not rule.optional and not active.fired:
+            if active.name in self._own and not rule.optional and not _took_effect(active):
                 yield Account(
                     name=active.name,
                     rule=rule,
@@ -140,7 +151,7 @@ class Audit:
                     requests=targets[group].requests,
                     streams=targets[group].streams,
                     matched=group.matched,
-                    reason=self._reasons.get(active.name),
+                    reason=_IN_VAIN if active.in_vain else self._reasons.get(active.name),
                     since=self._since,
                     until=until,
                 )
@@ -173,7 +184,7 @@ class Audit:
         if not self._has_match():
             message = "none of the rules matched anything, so no fault was tested"
             yield _problem("nothing_matched", None, message)
-        elif not self._had_fault:
+        elif self._applied <= self._in_vain():
             message = "there were rules, but no fault was applied"
             if unlucky is not None:
                 message += f"; as for rule {unlucky.name[:200]!r}: "

@@ -9,7 +9,7 @@ from sse_chaos.core.rules.rule import is_named
 
 _KEPT = 20_000
 _COMPARED = 200  # the latest names, which a misspelling is looked for among
-_FROZEN_NAME = re.compile(r".*\.[0-9]+")
+FROZEN_NAME = re.compile(r".*\.[0-9]+")
 
 
 class RuleNames:
@@ -24,7 +24,7 @@ class RuleNames:
         for name in names:
             self.add(name)
         # A frozen profile lacks the rules that never fired, which its test may still ask about.
-        self._incomplete |= bool(own) and all(map(_FROZEN_NAME.fullmatch, own))
+        self._incomplete |= bool(own) and all(map(FROZEN_NAME.fullmatch, own))
 
     def add(self, name: str) -> None:
         if len(self._known) < _KEPT and len(name) <= 1000:

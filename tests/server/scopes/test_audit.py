@@ -136,6 +136,29 @@ async def test_a_fault_that_came_first_is_the_cause(proxy, upstream):
     assert "another fault answered" in (await problems(proxy))["never_matched", "split-1"]
 
 
+@pytest.mark.parametrize(
+    ("keys", "codes"),
+    [
+        ({"onNth": 10}, {"never_applied", "no_fault"}),
+        ({}, {"never_applied", "no_fault"}),
+        ({"onNth": 10, "probability": 0.999}, {"no_fault"}),
+        ({"everyNth": 2}, set()),
+    ],
+)
+async def test_a_reorder_counts_only_if_the_order_changed(proxy, upstream, keys, codes):
+    upstream.streams(TEN)
+    await proxy.put({"fault": "reorder"} | keys)
+    assert ((await proxy.fetch()).body == TEN) == bool(codes)
+    await proxy.ok("DELETE", "/profile")
+    found = await problems(proxy)
+    assert {code for code, _ in found} == codes
+    assert ("the order stayed the same" in str(found)) == bool(codes)
+
+    await proxy.ok("PUT", "/profile", await proxy.ok("GET", "/frozen"), scope="again")
+    await proxy.fetch("/__chaos/s/again/")
+    assert bool(await problems(proxy, scope="again")) == bool(codes)
+
+
 async def test_a_replay_that_selects_nothing(proxy, upstream):
     upstream.streams(TEN)
     await proxy.put({"fault": "replay", "eventType": "other"})
