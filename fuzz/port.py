@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from sse_chaos.server import Settings, SetupError
 from sse_chaos.server.errors import HttpError
-from sse_chaos.server.proxy.forward import ForwardProxy, read_credentials, read_target
+from sse_chaos.server.proxy.forward_mode import ForwardProxy, read_credentials, read_target
 from sse_chaos.server.scopes.registry import Scopes
 from sse_chaos.server.transport.certificates import Certificates
 from sse_chaos.server.transport.client_socket import ClientSocket

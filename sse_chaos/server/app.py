@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from typing import Self
 
 from sse_chaos.server.control import Control
-from sse_chaos.server.proxy.forward import ForwardProxy
+from sse_chaos.server.proxy.forward_mode import ForwardProxy
 from sse_chaos.server.proxy.handler import RequestHandler, Shared
 from sse_chaos.server.scopes.log import Entry
 from sse_chaos.server.scopes.log_file import LogFile

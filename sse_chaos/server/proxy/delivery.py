@@ -1,8 +1,8 @@
-"""Takes an answer's body from its source to its reply: as it is, or through a stream's rules.
+"""Takes an answer's body from its source to the client: as it is, or through a stream's rules.
 
 There is no reading or writing task. Whatever may give a stream something to do (bytes, a timer, a
 control call, the client catching up) calls `_pump`, so every wait can be interrupted. Once the
-reply has ended, whatever the source still pushes is dropped.
+answer has ended, whatever the source still pushes is dropped.
 """
 
 import asyncio
@@ -19,7 +19,7 @@ from sse_chaos.core.stream.actions import End, Write
 from sse_chaos.core.stream.stream import Stream
 from sse_chaos.core.values import Ending
 from sse_chaos.server.capture.exchange import Exchange
-from sse_chaos.server.proxy.reply import Reply
+from sse_chaos.server.proxy.answer_writer import AnswerWriter
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.transport.link import Link
 from sse_chaos.server.transport.source import Source
@@ -40,29 +40,29 @@ class StreamMemory:
 class PlainDelivery:
     """Passes on a body that is no stream of events, as fast as the client takes it."""
 
-    def __init__(self, source: Source, reply: Reply) -> None:
+    def __init__(self, source: Source, writer: AnswerWriter) -> None:
         self._source = source
-        self._reply = reply
+        self._writer = writer
 
     async def run(self) -> End:
-        source, reply = self._source, self._reply
-        if isinstance(source, Link) and reply.started:  # the answer was a 101
-            await tunnel(reply.responder.upgrade(), source)
+        source, writer = self._source, self._writer
+        if isinstance(source, Link) and writer.started:  # the answer was a 101
+            await tunnel(writer.responder.upgrade(), source)
             self.finish("clean")
         else:
             source.start(self)
-        return await reply.ended
+        return await writer.ended
 
     def receive(self, data: bytes) -> None:
-        reply = self._reply
-        if not reply.ended.done():
-            reply.write(data)
-        if not reply.ended.done() and reply.responder.congested:
+        writer = self._writer
+        if not writer.ended.done():
+            writer.write(data)
+        if not writer.ended.done() and writer.responder.congested:
             self._source.pause()
-            reply.responder.drained().add_done_callback(lambda _: self._source.resume())
+            writer.responder.drained().add_done_callback(lambda _: self._source.resume())
 
     def finish(self, how: Ending) -> None:
-        self._reply.end(End(how, self._reply.settle_ms, by_fault=False))
+        self._writer.end(End(how, self._writer.settle_ms, by_fault=False))
 
 
 class Delivery:
@@ -71,7 +71,7 @@ class Delivery:
     def __init__(
         self,
         source: Source,
-        reply: Reply,
+        writer: AnswerWriter,
         scope: Scope,
         exchange: Exchange,
         request: Request,
@@ -80,8 +80,8 @@ class Delivery:
     ) -> None:
         self.request = request
         self._source = source
-        self._reply = reply
-        self._ended = reply.ended
+        self._writer = writer
+        self._ended = writer.ended
         self._scope = scope
         self._exchange = exchange
         self._limits = limits = scope.limits
@@ -159,29 +159,29 @@ class Delivery:
             self._ended.set_exception(error)
 
     def _carry_out(self) -> None:
-        stream, exchange, reply = self._stream, self._exchange, self._reply
+        stream, exchange, writer = self._stream, self._exchange, self._writer
         now = time.monotonic()
-        congested = reply.responder.congested
-        stream.stop_at = reply.cut_at
+        congested = writer.responder.congested
+        stream.stop_at = writer.cut_at
         for action in stream.advance(now, congested=congested):
             if isinstance(action, Write):
-                if (size := reply.write(action.data)) < len(action.data):
+                if (size := writer.write(action.data)) < len(action.data):
                     action = _first_bytes(action, size)
                 exchange.capture.keep_delivered(action, exchange.elapsed_ms(now))
             elif isinstance(action, Log):
                 self._scope.note(action, exchange)
             else:
-                reply.end(action)
+                writer.end(action)
             if self._ended.done():
                 return
         self._scope.steering.wrote()
         # The stream waits at a cut, and has to go on if that cut was not made after all.
-        wake_at = stream.wake_at if stream.stop_at == reply.cut_at else now
+        wake_at = stream.wake_at if stream.stop_at == writer.cut_at else now
         if wake_at != self._timer_at:
             self._set_timer(wake_at, now)
         if congested and not self._awaits_client:
             self._awaits_client = True
-            reply.responder.drained().add_done_callback(self._on_drained)
+            writer.responder.drained().add_done_callback(self._on_drained)
         if stream.inbox.queued != self._queued:
             self._weigh_queue()
 

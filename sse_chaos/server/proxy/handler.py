@@ -22,10 +22,10 @@ from sse_chaos.server.capture.exchange import EndedBy, Exchange
 from sse_chaos.server.capture.recording import Recorder, open_recorders
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.proxy import headers
+from sse_chaos.server.proxy.answer_writer import AnswerFault, AnswerWriter
 from sse_chaos.server.proxy.delivery import Delivery, PlainDelivery, StreamMemory
-from sse_chaos.server.proxy.forwarding import Forwarding, open_as_stream
 from sse_chaos.server.proxy.playback import Played, fixture_answer
-from sse_chaos.server.proxy.reply import AnswerFault, Reply
+from sse_chaos.server.proxy.relay import Relay, open_as_stream
 from sse_chaos.server.scopes.registry import DEFAULT, Scopes
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.scopes.tags import HEADER, Tagged
@@ -84,7 +84,7 @@ class RequestHandler:
 
     _scope: Scope
     _exchange: Exchange
-    _reply: Reply
+    _writer: AnswerWriter
 
     def __init__(
         self, shared: Shared, incoming: Incoming, responder: Responder, tagged: Tagged
@@ -102,14 +102,14 @@ class RequestHandler:
             headers=headers.by_name(incoming.headers),
         )
         self._upload = Upload(incoming.body) if incoming.body else None
-        self._forwarding = Forwarding(shared.upstreams, incoming, self._upload)
+        self._relay = Relay(shared.upstreams, incoming, self._upload)
 
     async def run(self) -> None:
         if expects_continue(self._incoming):
             self._responder.inform(100)
         try:
             if self._incoming.untouched and self._incoming.upstream is not None:
-                await self._forwarding.pass_untouched(self._incoming.upstream, self._responder)
+                await self._relay.pass_untouched(self._incoming.upstream, self._responder)
             else:
                 await self._run_in(await self._find_scope())
         except HttpError as error:
@@ -148,7 +148,7 @@ class RequestHandler:
         if self._upload is not None:
             self._upload.on_head = self._note_body
             self._note_body(self._upload.head)
-        self._reply = reply = Reply(
+        self._writer = writer = AnswerWriter(
             incoming, self._responder, scope.ruleset.settle_ms, partial(_note_ending, exchange)
         )
         try:
@@ -162,13 +162,13 @@ class RequestHandler:
             raise
         except asyncio.CancelledError:
             self._note_disconnect()
-            reply.close("the client left first")
+            writer.close("the client left first")
             raise
         except Exception:
             exchange.close("error")
             raise
         finally:
-            reply.close("there was no answer to act on")
+            writer.close("there was no answer to act on")
             scope.end(exchange)
 
     async def _apply_request_faults(self) -> None:
@@ -180,7 +180,7 @@ class RequestHandler:
             if choice.active.spent:
                 continue
             if change := _planned_by(choice).on_answer:
-                self._reply.faults.append(AnswerFault(change, choice, scope, self._exchange))
+                self._writer.faults.append(AnswerFault(change, choice, scope, self._exchange))
             else:
                 scope.note(choice.fire(plan, {"method": self._request.method}), self._exchange)
             if plan.hang is not None:
@@ -192,7 +192,7 @@ class RequestHandler:
         if (refusal := self._plan.refusal) is not None:
             await self._read_body(KEPT_BODY + 1)
             self._exchange.close("fault")
-            await self._responder.refuse(self._reply.settle_ms, refusal.h2_code)
+            await self._responder.refuse(self._writer.settle_ms, refusal.h2_code)
         elif self._plan.response is not None:
             await self._answer_with(self._plan.response, "fault")
         elif self._request.preflight and self._owns_preflight():
@@ -200,7 +200,7 @@ class RequestHandler:
         elif played := await self._ask_fixtures():
             await self._play(played)
         elif upstream := self._incoming.upstream or upstreams.serving(self._request.path):
-            await self._forward(upstream)
+            await self._ask_upstream(upstream)
         else:
             url = self._shared.scopes.redaction.url(self._request.target)
             asked = f"{self._request.method} {url[:500]}"
@@ -265,48 +265,50 @@ class RequestHandler:
     async def _play(self, played: Played) -> None:
         await self._read_body(KEPT_BODY + 1)
         answer = self._own_answer(played.status, played.headers, played.body)
-        head = self._forwarding.head_for_client(answer, None, self._tagged.prefix)
+        head = self._relay.head_for_client(answer, None, self._tagged.prefix)
         streams = has_body(self._request.method, played.status)
         await self._deliver(answer, head, played.framing if streams else None)
 
-    async def _forward(self, upstream: Upstream) -> None:
-        shared, request, forwarding = self._shared, self._request, self._forwarding
+    async def _ask_upstream(self, upstream: Upstream) -> None:
+        shared, request, relay = self._shared, self._request, self._relay
         sent = headers.for_upstream(
             self._incoming, upstream, preserve_host=shared.settings.preserve_host
         )
         if self._scope.fixtures.framing_named_for(request) != "none":
             headers.offer_only_decodable(sent)
         headers.edit(sent, self._plan.request_headers)
-        answer = await forwarding.ask(upstream, request.target, sent, self._reply)
+        answer = await relay.ask(upstream, request.target, sent, self._writer)
         self._exchange.content_type = answer.headers.get("Content-Type")
         self._exchange.content_encoding = answer.headers.get("Content-Encoding")
         named = self._scope.fixtures.framing_named_for(request)  # the profile may be new by now
         framing = None if named == "none" else open_as_stream(answer, request, named)
         if shared.recorders and answer.status != 101:
-            forwarding.record(shared.recorders, request, answer, upstream, framing)
-        head = forwarding.head_for_client(answer, upstream, self._tagged.prefix)
+            relay.record(shared.recorders, request, answer, upstream, framing)
+        head = relay.head_for_client(answer, upstream, self._tagged.prefix)
         await self._deliver(answer, head, framing)
 
     async def _deliver(self, answer: Answer, head: Headers, framing: FramingName | None) -> None:
         """Sends any answer, from an upstream or the proxy's own, and closes its source."""
-        scope, exchange, reply, source = self._scope, self._exchange, self._reply, answer.body
+        scope, exchange, writer, source = self._scope, self._exchange, self._writer, answer.body
         with ExitStack() as stack:
             stack.callback(source.close)
             exchange.status = answer.status
             head = head if framing is None else headers.for_stream(head)
-            reply.start(answer.status, head, answer.reason, self._plan.response_headers)
-            if framing is None or reply.ended.done():
-                end = await PlainDelivery(source, reply).run()
+            writer.start(answer.status, head, answer.reason, self._plan.response_headers)
+            if framing is None or writer.ended.done():
+                end = await PlainDelivery(source, writer).run()
             else:
                 request, memory = self._request, self._shared.memory
-                end = await Delivery(source, reply, scope, exchange, request, framing, memory).run()
+                end = await Delivery(
+                    source, writer, scope, exchange, request, framing, memory
+                ).run()
             if end.keep_upstream_ms:
                 stack.pop_all()
                 self._shared.keep_open(source, end.settle_ms + end.keep_upstream_ms, scope)
         if end.how == "disconnect":
             cause = f"request {exchange.id} of scope {scope.id}"
             self._incoming.connection.disconnected_by = cause
-        await reply.finish(answer.trailers)
+        await writer.finish(answer.trailers)
 
     def _note_disconnect(self) -> None:
         """Says why the request died, if another's `disconnect` took their connection down."""

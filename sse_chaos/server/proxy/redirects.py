@@ -4,9 +4,9 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from sse_chaos.server.settings import Upstream
+from sse_chaos.server.transport.hosts import DEFAULT_PORTS
 from sse_chaos.server.transport.link import THIS_MACHINE
 from sse_chaos.server.transport.messages import Incoming
-from sse_chaos.server.transport.upstream import DEFAULT_PORTS
 
 
 def point_back(

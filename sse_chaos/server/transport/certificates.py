@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from sse_chaos.server.settings import Settings, SetupError
-from sse_chaos.server.transport.hosts import NamedHosts, Place, normal_host
+from sse_chaos.server.transport.hosts import Endpoint, NamedHosts, normal_host
 from sse_chaos.server.transport.tls import TlsSession
 
 if TYPE_CHECKING:
@@ -130,7 +130,7 @@ class Certificates:
 
 def _hosts_of(settings: Settings, named: NamedHosts) -> list[str]:
     """Every name that the command line has the proxy answer as."""
-    allowed = [place.host for text in settings.allow_hosts if (place := Place.parse(text, 443))]
+    allowed = [found.host for text in settings.allow_hosts if (found := Endpoint.parse(text, 443))]
     own = ["localhost", normal_host(settings.host), *allowed]
     return [
         *(host for host in own if host and host not in ("0.0.0.0", "::")),

@@ -40,7 +40,7 @@ def normal_host(text: str) -> str | None:
     return name if valid and not _ENDS_IN_NUMBER.fullmatch(name) else None
 
 
-class Place(NamedTuple):
+class Endpoint(NamedTuple):
     """A host and a port, in their one spelling."""
 
     host: str
@@ -94,13 +94,13 @@ class NamedHost:
             )
         return cls(pattern, port, intercepted, Upstream.parse(url) if equals else None)
 
-    def matches(self, place: Place) -> bool:
+    def matches(self, endpoint: Endpoint) -> bool:
         wild = self.pattern.startswith("*")
-        named = place.host.endswith(self.pattern[1:]) if wild else place.host == self.pattern
-        return named and self.port in (None, place.port)
+        named = endpoint.host.endswith(self.pattern[1:]) if wild else endpoint.host == self.pattern
+        return named and self.port in (None, endpoint.port)
 
-    def upstream(self, place: Place, scheme: str) -> Upstream:
-        return self.instead or Upstream(scheme, place.authority(scheme))
+    def upstream(self, endpoint: Endpoint, scheme: str) -> Upstream:
+        return self.instead or Upstream(scheme, endpoint.authority(scheme))
 
 
 def _pattern(text: str) -> str | None:
@@ -139,8 +139,8 @@ class NamedHosts:
             key=lambda host: (host.pattern.startswith("*"), -len(host.pattern), host.port is None),
         )
 
-    def find(self, place: Place) -> NamedHost | None:
-        return next((host for host in self.all if host.matches(place)), None)
+    def find(self, endpoint: Endpoint) -> NamedHost | None:
+        return next((host for host in self.all if host.matches(endpoint)), None)
 
 
 def _is_loopback(host: str) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from sse_chaos.server.transport.certificates import Certificates
 from sse_chaos.server.transport.client_socket import ClientSocket, Receiver
-from sse_chaos.server.transport.http_server import Http1Connection
+from sse_chaos.server.transport.http1 import Http1Connection
 from sse_chaos.server.transport.messages import Handler, Incoming, Responder
 
 _TLS_HANDSHAKE = 0x16

@@ -6,10 +6,8 @@ Nothing is parsed, so extensions, pings, close codes and messages of any size pa
 import asyncio
 
 from sse_chaos.core.values import Ending
-from sse_chaos.server.transport.link import Link, dial
+from sse_chaos.server.transport.link import Link
 from sse_chaos.server.transport.messages import Duplex
-
-__all__ = ["dial", "tunnel"]
 
 
 class _Reads:

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.settings import Settings, SetupError, Upstream
+from sse_chaos.server.transport.hosts import DEFAULT_PORTS
 from sse_chaos.server.transport.link import Link, dial
 from sse_chaos.server.transport.round_trip import (
     BadAnswerError,
@@ -22,8 +23,6 @@ from sse_chaos.server.transport.round_trip import (
     RoundTrip,
 )
 from sse_chaos.server.transport.source import Answer
-
-DEFAULT_PORTS = {"http": 80, "https": 443}
 
 _IDLE_SECONDS = 1  # shorter than any common server's own
 _MOST_IDLE = 64

@@ -3,7 +3,7 @@
 import pytest
 
 from sse_chaos.server import Settings, SetupError
-from sse_chaos.server.transport.hosts import NamedHosts, Place
+from sse_chaos.server.transport.hosts import Endpoint, NamedHosts
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ from sse_chaos.server.transport.hosts import NamedHosts, Place
     ],
 )
 def test_what_a_flag_matches(flag, asked, matches):
-    assert bool(NamedHosts(Settings(tunnel=(flag,))).find(Place.parse(asked))) == matches
+    assert bool(NamedHosts(Settings(tunnel=(flag,))).find(Endpoint.parse(asked))) == matches
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_what_a_flag_matches(flag, asked, matches):
 def test_the_most_exact_flag_wins(asked, intercepted):
     tunnel = ("*", "cdn.a.test", "*.static.a.test")
     named = NamedHosts(Settings(intercept=("*.a.test", "cdn.a.test:2"), tunnel=tunnel))
-    assert named.find(Place.parse(asked)).intercepted == intercepted
+    assert named.find(Endpoint.parse(asked)).intercepted == intercepted
 
 
 @pytest.mark.parametrize(
@@ -76,4 +76,4 @@ def test_a_bad_flag_gets_one_line(settings, said):
     "keys", [{"host": "::1"}, {"host": "localhost"}, {"host": "::", "token": "t"}]
 )
 def test_every_host_may_be_tunnelled_on_loopback_or_with_a_token(keys):
-    assert NamedHosts(Settings(tunnel=("*",), **keys)).find(Place("a.test", 1))
+    assert NamedHosts(Settings(tunnel=("*",), **keys)).find(Endpoint("a.test", 1))

@@ -74,7 +74,7 @@ class _Gzip:
         return b"" if self._flush else self.release()
 
 
-class Reply:
+class AnswerWriter:
     """Writes one answer. `ended` is done as soon as its ending is known; `finish` carries it out.
 
     `on_end` is called in the same instant, so that nothing after the ending is counted.

@@ -10,9 +10,9 @@ from sse_chaos.core.rules.plan import SETTLE_MS
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.server.capture.recording import Recorder
 from sse_chaos.server.proxy import headers
+from sse_chaos.server.proxy.answer_writer import AnswerWriter
 from sse_chaos.server.proxy.delivery import PlainDelivery
 from sse_chaos.server.proxy.redirects import point_back
-from sse_chaos.server.proxy.reply import Reply
 from sse_chaos.server.settings import Upstream
 from sse_chaos.server.transport.inflating import DECODABLE, Inflated
 from sse_chaos.server.transport.messages import Headers, Incoming, Responder, has_body
@@ -22,34 +22,36 @@ from sse_chaos.server.transport.upload import Upload
 from sse_chaos.server.transport.upstream import Upstreams
 
 
-class Forwarding:
-    """One request's dealings with the upstreams."""
+class Relay:
+    """Takes one request to an upstream, and brings the answer back."""
 
     def __init__(self, upstreams: Upstreams, incoming: Incoming, upload: Upload | None) -> None:
         self._upstreams = upstreams
         self._incoming = incoming
         self._upload = upload
 
-    async def ask(self, upstream: Upstream, target: str, sent: Headers, reply: Reply) -> Answer:
+    async def ask(
+        self, upstream: Upstream, target: str, sent: Headers, writer: AnswerWriter
+    ) -> Answer:
         if upstream.mounted:
             target = target.removeprefix(upstream.prefix)
         if target != "*":
             target = upstream.base_path + target
             target = target if target.startswith("/") else "/" + target
         body = self._upload.pieces() if self._upload else None
-        request = Outgoing(self._incoming.method, target, sent, body, reply.inform)
+        request = Outgoing(self._incoming.method, target, sent, body, writer.inform)
         return await self._upstreams.send(upstream, request, self._incoming.connection)
 
     async def pass_untouched(self, upstream: Upstream, responder: Responder) -> None:
         """For a host that is only let through: the request has no scope, and meets no fault."""
-        reply = Reply(self._incoming, responder, SETTLE_MS)
+        writer = AnswerWriter(self._incoming, responder, SETTLE_MS)
         sent = headers.passed_on(self._incoming)
         sent.setdefault("Host", upstream.authority)
-        answer = await self.ask(upstream, self._incoming.target, sent, reply)
+        answer = await self.ask(upstream, self._incoming.target, sent, writer)
         with closing(answer.body):
-            reply.start(answer.status, headers.for_client(answer), answer.reason, {})
-            await PlainDelivery(answer.body, reply).run()
-        await reply.finish(answer.trailers)
+            writer.start(answer.status, headers.for_client(answer), answer.reason, {})
+            await PlainDelivery(answer.body, writer).run()
+        await writer.finish(answer.trailers)
 
     def head_for_client(self, answer: Answer, sender: Upstream | None, prefix: str) -> Headers:
         """`sender` is None for a fixture. `prefix` is the scope's, if the path had one."""

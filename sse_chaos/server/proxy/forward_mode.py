@@ -13,9 +13,10 @@ from sse_chaos.server.errors import HttpError
 from sse_chaos.server.scopes.registry import Scopes
 from sse_chaos.server.scopes.tags import read_tags
 from sse_chaos.server.settings import Settings
-from sse_chaos.server.transport.hosts import DEFAULT_PORTS, NamedHost, NamedHosts, Place
+from sse_chaos.server.transport.hosts import DEFAULT_PORTS, Endpoint, NamedHost, NamedHosts
+from sse_chaos.server.transport.link import dial
 from sse_chaos.server.transport.messages import Handler, Headers, Incoming, Responder
-from sse_chaos.server.transport.tunnel import dial, tunnel
+from sse_chaos.server.transport.tunnel import tunnel
 
 _CHALLENGE = 'Basic realm="sse-chaos"'
 
@@ -38,20 +39,20 @@ class ForwardProxy:
     async def handle(self, incoming: Incoming, responder: Responder) -> None:
         try:
             self._identify(incoming)
-            scheme, place = read_target(incoming.method, incoming.proxy_target or "")
-            host = self._named.find(place)
+            scheme, endpoint = read_target(incoming.method, incoming.proxy_target or "")
+            host = self._named.find(endpoint)
             if host is None:
-                raise self._refusal(incoming, place)
+                raise self._refusal(incoming, endpoint)
             if incoming.method != "CONNECT":
                 incoming.scheme = scheme
-                incoming.authority = incoming.headers["Host"] = place.authority(scheme)
-                await self._pass_on(host, place, incoming.scope_id, incoming, responder)
+                incoming.authority = incoming.headers["Host"] = endpoint.authority(scheme)
+                await self._pass_on(host, endpoint, incoming.scope_id, incoming, responder)
             elif host.intercepted:
                 responder.start(200, Headers())
-                inside = partial(self._pass_on, host, place, incoming.scope_id)
-                responder.intercept(place.host, inside)
+                inside = partial(self._pass_on, host, endpoint, incoming.scope_id)
+                responder.intercept(endpoint.host, inside)
             else:
-                far = await dial(*place)
+                far = await dial(*endpoint)
                 responder.start(200, Headers())
                 await tunnel(responder.upgrade(), far)
                 await responder.end()
@@ -75,8 +76,8 @@ class ForwardProxy:
             )
             raise HttpError(407, "no_scope", message)
 
-    def _refusal(self, incoming: Incoming, place: Place) -> HttpError:
-        asked = place.authority()
+    def _refusal(self, incoming: Incoming, endpoint: Endpoint) -> HttpError:
+        asked = endpoint.authority()
         message = (
             f"the proxy may not call {asked}; add --intercept {asked} to apply rules to it,"
             f" or --tunnel {asked} to let it through"
@@ -88,7 +89,7 @@ class ForwardProxy:
     async def _pass_on(
         self,
         host: NamedHost,
-        place: Place,
+        endpoint: Endpoint,
         scope_id: str | None,
         incoming: Incoming,
         responder: Responder,
@@ -98,7 +99,7 @@ class ForwardProxy:
             await _say_no(error, responder)
             return
         incoming.scope_id = scope_id
-        incoming.upstream = host.upstream(place, incoming.scheme)
+        incoming.upstream = host.upstream(endpoint, incoming.scheme)
         incoming.untouched = not host.intercepted
         await self._handler(incoming, responder)
 
@@ -114,17 +115,17 @@ def read_credentials(header: str) -> tuple[str, bytes]:
     return user.decode(errors="replace"), password
 
 
-def read_target(method: str, target: str) -> tuple[str, Place]:
+def read_target(method: str, target: str) -> tuple[str, Endpoint]:
     """The scheme, which a CONNECT does not have, and the host and port. Raises HttpError."""
     scheme, authority = "", target
     if method != "CONNECT":
         scheme, _, authority = target.lower().partition("://")
         if scheme not in DEFAULT_PORTS:
             raise HttpError(400, "bad_request", "the proxy takes only http and https URLs")
-    place = Place.parse(authority.rpartition("@")[2], DEFAULT_PORTS.get(scheme))
-    if place is None:
+    endpoint = Endpoint.parse(authority.rpartition("@")[2], DEFAULT_PORTS.get(scheme))
+    if endpoint is None:
         raise HttpError(400, "bad_request", "the request's target has no valid host and port")
-    return scheme, place
+    return scheme, endpoint
 
 
 async def _say_no(error: HttpError, responder: Responder) -> None:
