@@ -3,12 +3,13 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from sse_chaos.core.faults.options import EndingOptions
-from sse_chaos.core.rules.request_plan import CutPoint, RequestPlan
-from sse_chaos.core.rules.rule import Draw, RequestRule, Resolved
+from sse_chaos.core.rules.answer_rule import AnswerRule, CutPoint
+from sse_chaos.core.rules.request_plan import RequestPlan
+from sse_chaos.core.rules.rule import Draw, Resolved
 from sse_chaos.core.values import AnyEnding, Millis, Offset
 
 
-class Cut(EndingOptions, RequestRule):
+class Cut(EndingOptions, AnswerRule):
     """The upstream does the work, but its answer is lost or cut short, stream or not."""
 
     fault: Literal["cut"] = "cut"
@@ -29,7 +30,10 @@ class Cut(EndingOptions, RequestRule):
             raise ValueError("'afterBytes: 0' loses the head, so the end cannot be 'clean'")
         return self
 
+    @property
+    def change(self) -> CutPoint:
+        return CutPoint(self.after_bytes, self.after_ms, self.finish(self.end))
+
     def apply(self, plan: RequestPlan, draw: Draw) -> Resolved:
-        plan.on_answer = CutPoint(self.after_bytes, self.after_ms, self.finish(self.end))
         place = {"afterBytes": self.after_bytes, "afterMs": self.after_ms}
         return {**place, "end": self.end, **self.logged_ending}

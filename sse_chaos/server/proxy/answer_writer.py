@@ -11,7 +11,8 @@ from collections.abc import Callable
 from math import inf
 
 from sse_chaos.core.choosing.ruleset import Choice
-from sse_chaos.core.rules.request_plan import Compression, CutPoint, RequestPlan
+from sse_chaos.core.rules.answer_rule import Compression, CutPoint
+from sse_chaos.core.rules.request_plan import RequestPlan
 from sse_chaos.core.stream.actions import End
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.proxy import headers

@@ -6,14 +6,14 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 from multidict import CIMultiDict
 
 from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.choosing.history import HistoryBudget
-from sse_chaos.core.choosing.ruleset import Choice
 from sse_chaos.core.framing import FramingName
+from sse_chaos.core.rules.answer_rule import AnswerRule
 from sse_chaos.core.rules.request_plan import RequestPlan, Response
 from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
 from sse_chaos.core.stream.actions import End
@@ -179,8 +179,8 @@ class RequestHandler:
                 return
             if choice.active.spent:
                 continue
-            if change := _planned_by(choice).on_answer:
-                self._writer.faults.append(AnswerFault(change, choice, scope, self._exchange))
+            if isinstance(rule := choice.active.rule, AnswerRule):
+                self._writer.faults.append(AnswerFault(rule.change, choice, scope, self._exchange))
             else:
                 scope.note(choice.fire(plan, {"method": self._request.method}), self._exchange)
             if plan.hang is not None:
@@ -319,14 +319,6 @@ class RequestHandler:
                 Log("http:disconnect", False, None, {"reason": reason}), self._exchange
             )
             _note_ending(self._exchange, End("disconnect", 0, by_fault=True))
-
-
-def _planned_by(choice: Choice) -> RequestPlan:
-    """What a fault would do, with nothing counted or logged."""
-    plan = RequestPlan()
-    rule: Any = choice.active.rule
-    rule.apply(plan, partial(choice.draws.at, 0))
-    return plan
 
 
 def _note_ending(exchange: Exchange, end: End) -> None:
