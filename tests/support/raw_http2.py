@@ -48,8 +48,11 @@ class Http2Client:
             self.wire.ending = self.wire.ending or "abort"
 
     async def receive(self):
-        """False once the connection has ended."""
-        if self.wire.ending or not await self.wire.fill():
+        """False once the connection has ended, and all that came before has been read."""
+        known = self.wire.ending  # a write may meet the end first
+        more = await self.wire.fill()
+        self.wire.ending = known or self.wire.ending
+        if not more:
             return False
         for event in self.h2.receive_data(bytes(self.wire.buffer)):
             if isinstance(event, events.ConnectionTerminated):

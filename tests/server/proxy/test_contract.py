@@ -33,17 +33,23 @@ EXAMPLES = {
     "cut": {"name": "cut", "afterBytes": 70},
     "compress": {},
 }
+# Options that make another kind of failure. `idleMs` needs a silence, and has its own test.
+VARIANTS = {
+    "close, disconnect": {"end": "disconnect"},
+    "close, keepUpstreamMs": {"end": "abort", "keepUpstreamMs": 60_000},
+}
 ONLY_TIMING = {"delay", "split", "coalesce", "hang"}
 OTHER = "event: other\ndata: é\n\n".encode()
 STREAM = OTHER + b"".join(b'event: token\ndata: {"n":%d}\n\n' % n + OTHER for n in range(8))
 
-every_fault = pytest.mark.parametrize("fault", FAULTS)
+every_fault = pytest.mark.parametrize("fault", [*FAULTS, *VARIANTS])
 
 
-def rule_of(fault, **keys):
+def rule_of(case, **keys):
+    fault = case.partition(",")[0]
     on_requests = issubclass(FAULTS[fault], RequestRule)
     selector = {"urlPattern": "/chosen"} | ({} if on_requests else {"eventType": "token"})
-    return {"fault": fault, "probability": 0.6, **selector, **EXAMPLES[fault], **keys}
+    return {"fault": fault, "probability": 0.6, **selector, **(EXAMPLES | VARIANTS)[case], **keys}
 
 
 def seen_in(response):
@@ -65,11 +71,17 @@ def scheme(request):
 
 @pytest.fixture
 def trial(proxy, upstream, scheme):
-    """Four requests in a fresh scope: what the client got each time, and the log."""
+    """Four requests in a fresh scope: what the client got each time, and the log.
+
+    With `stream=None`, the upstream goes silent for good after its head.
+    """
 
     async def run(profile, stream=STREAM, cuts=(), target="/chosen", scheme=scheme):
         async def reply(visit):
             visit.write(head())
+            if stream is None:
+                await visit.closed_by_proxy()
+                return
             for piece in cut(stream, cuts):
                 visit.send(piece)
                 await asyncio.sleep(0)
@@ -87,7 +99,6 @@ def trial(proxy, upstream, scheme):
 
 def test_every_fault_has_an_example():
     assert EXAMPLES.keys() == FAULTS.keys()
-    assert len(FAULTS) == 20
 
 
 @every_fault
@@ -122,7 +133,7 @@ async def test_every_firing_is_logged_and_no_change_goes_unlogged(trial, proxy, 
     got, log = await trial({"seed": 1, "rules": [rule_of(fault)]})
     [report] = (await proxy.ok("GET", "/profile"))["rules"]
     assert report["matched"] >= report["fired"] == sum(entry["applied"] for entry in log) > 0
-    assert {entry["type"].partition(":")[2] for entry in log} == {fault}
+    assert {entry["type"].partition(":")[2] for entry in log} == {rule_of(fault)["fault"]}
     changed = {str(n) for n, seen in enumerate(got, 1) if seen != (200, None, STREAM, "clean")}
     logged = {entry["detail"]["connectionId"] for entry in log}
     assert changed == (set() if fault in ONLY_TIMING else logged)
@@ -151,3 +162,25 @@ async def test_its_frozen_profile_does_the_same_under_another_seed(trial, proxy,
     assert "probability" not in frozen
     got_again, log_again = await trial(frozen.replace("seed: 1\n", "seed: 2\n"))
     assert (got_again, len(log_again)) == (got, len(log))
+
+
+async def test_the_same_holds_for_a_close_after_a_silence(trial, proxy):
+    """A longer wait ends the streams that the rule spares, and it always comes second."""
+    rule = {"name": "idle", "fault": "close", "idleMs": 1, "end": "reset", "probability": 0.6}
+    last = {"name": "spared", "fault": "close", "idleMs": 2}
+
+    async def run(seed=1, **keys):
+        return await trial({"seed": seed, "rules": [rule | keys, last]}, None)
+
+    got, log = await run()
+    frozen = (await proxy.ok("GET", "/frozen")).decode()
+    assert {entry["rule"] for entry in log if entry["applied"]} == {"idle", "spared"}
+    assert got == [(200, None, b"", entry["detail"]["end"]) for entry in log]
+    assert await run() == (got, log)
+    assert [await run(seed) for seed in (2, 3)] != [(got, log)] * 2
+    assert "probability" not in frozen
+    assert (await trial(frozen.replace("seed: 1\n", "seed: 2\n"), None))[0] == got
+    _, limited = await run(probability=1, limit=2)
+    assert [entry["rule"] for entry in limited] == ["idle", "idle", "spared", "spared"]
+    _, elsewhere = await run(probability=1, urlPattern="/other")
+    assert [entry["rule"] for entry in elsewhere] == ["spared"] * 4
