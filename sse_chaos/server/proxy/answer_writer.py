@@ -147,11 +147,8 @@ class AnswerWriter:
         end = self.ended.result()
         if self._gzip is not None:
             self.responder.write(self._gzip.end(clean=end.how == "clean"))
-        if end.how == "reset" and not self.started:
-            await self.responder.refuse(end.settle_ms, end.h2_code)
-        else:
-            passed = None if end.by_fault else headers.end_to_end(trailers)
-            await self.responder.end(end.how, end.settle_ms, trailers=passed, h2_code=end.h2_code)
+        passed = None if end.by_fault else headers.end_to_end(trailers)
+        await self.responder.end(end.how, end.settle_ms, trailers=passed, h2_code=end.h2_code)
 
     def close(self, reason: str) -> None:
         """Logs each fault that has not acted as not applied."""
@@ -175,7 +172,14 @@ class AnswerWriter:
             self.cut_at = self._cuts[-1][0]
         elif cut.after_ms is not None:
             loop = asyncio.get_running_loop()
-            self._timers.append(loop.call_later(cut.after_ms / 1000, self._cut, fault, cut))
+            self._timers.append(
+                loop.call_later(cut.after_ms / 1000, self._on_time, fault, cut, size)
+            )
+
+    def _on_time(self, fault: AnswerFault, cut: CutPoint, size: float) -> None:
+        """A body that is all written is whole for the client, however slowly it reads."""
+        if self._written < size:
+            self._cut(fault, cut)
 
     def _cut(self, fault: AnswerFault, cut: CutPoint) -> bool:
         if self.ended.done() or not fault.fire():

@@ -115,7 +115,8 @@ class RequestHandler:
         except HttpError as error:
             await self._explain(error)
         except StaleConnectionError:
-            await self._responder.end("abort")
+            # In each protocol, this is what lets a client choose to ask again.
+            await self._responder.end("abort", h2_code="REFUSED_STREAM")
         finally:
             if self._upload is not None:
                 self._upload.close()
@@ -192,7 +193,7 @@ class RequestHandler:
         if (refusal := self._plan.refusal) is not None:
             await self._read_body(KEPT_BODY + 1)
             self._exchange.close("fault")
-            await self._responder.refuse(self._writer.settle_ms, refusal.h2_code)
+            await self._responder.end("reset", self._writer.settle_ms, h2_code=refusal.h2_code)
         elif self._plan.response is not None:
             await self._answer_with(self._plan.response, "fault")
         elif self._request.preflight and self._owns_preflight():

@@ -102,9 +102,9 @@ def for_upstream(request: Incoming, upstream: Upstream, *, preserve_host: bool) 
 
 def offer_only_decodable(headers: Headers) -> None:
     """Any answer may turn out to be a stream, which the proxy has to decode."""
-    if "Accept-Encoding" in headers:
-        offers = _tokens(",".join(headers.getall("Accept-Encoding")))
-        known = [offer for offer in offers if offer.partition(";")[0].strip().lower() in DECODABLE]
+    offers = _tokens(",".join(headers.getall("Accept-Encoding", ())))
+    known = [offer for offer in offers if offer.partition(";")[0].strip().lower() in DECODABLE]
+    if known != offers:
         headers["Accept-Encoding"] = ", ".join(known) or "identity"
 
 

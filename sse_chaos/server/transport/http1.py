@@ -173,13 +173,21 @@ class Http1Connection:
             scheme=self._site.scheme,
             authority=request.headers.get("Host", ""),
             target=target if target.startswith("/") or target == "*" else "/" + target,
-            headers=Headers(request.headers),
+            headers=_as_sent(request),
             body=_Body(request.content) if request.body_exists and not connects else None,
             peer=self.client.peer,
             protocol=f"HTTP/{request.version.major}.{request.version.minor}",
             connection=self.client.connection,
             proxy_target=proxy_target,
         )
+
+
+def _as_sent(request: web.BaseRequest) -> Headers:
+    """In `request.headers`, aiohttp respells the names that it knows, such as `accept`."""
+    return Headers(
+        (name.decode("latin-1"), value.strip(b" \t").decode(errors="surrogateescape"))
+        for name, value in request.raw_headers
+    )
 
 
 def _new_parser() -> httptools.HttpRequestParser:

@@ -44,6 +44,7 @@ class Http1Responder:
         self._keep_alive = request.keep_alive and request.method != "CONNECT"
         self._chunked = False
         self._bodiless = False
+        self._started = False
         self._complete = False
 
     def inform(self, status: int, headers: Headers | None = None) -> None:
@@ -52,7 +53,7 @@ class Http1Responder:
 
     def start(self, status: int, headers: Headers, reason: str | None = None) -> None:
         """Sends the head. The body is chunked unless the headers give its length."""
-        request = self._request
+        request, self._started = self._request, True
         leaves_http = status == 101 or (request.method == "CONNECT" and 200 <= status < 300)
         self._bodiless = not leaves_http and not has_body(request.method, status)
         if leaves_http:
@@ -70,7 +71,7 @@ class Http1Responder:
         self._send_head(status, headers, reason)
 
     def _send_head(self, status: int, headers: Headers, reason: str | None) -> None:
-        lines = [f"HTTP/1.1 {status} {reason or _REASONS.get(status, '')}"]
+        lines = [f"HTTP/1.1 {status} {_REASONS.get(status, '') if reason is None else reason}"]
         lines += [f"{name}: {value}" for name, value in headers.items()]
         self._client.write("\r\n".join([*lines, "\r\n"]).encode(errors="surrogateescape"))
 
@@ -99,16 +100,13 @@ class Http1Responder:
                 lines = [f"{name}: {value}\r\n" for name, value in (trailers or {}).items()]
                 self._client.write(f"0\r\n{''.join(lines)}\r\n".encode(errors="surrogateescape"))
             return
+        if how != "abort" and not self._started:
+            self.inform(100)  # browsers silently retry a request that is reset before any byte
         await self._client.settle(settle_ms)
         if how == "abort":
             self._client.cut()
         else:
             self._client.reset()
-
-    async def refuse(self, settle_ms: float, h2_code: H2Code | None = None) -> None:
-        # Browsers silently retry a request that is reset before any byte of an answer.
-        self.inform(100)
-        await self.end("reset", settle_ms)
 
     def upgrade(self) -> Duplex:
         return self._connection.upgrade()

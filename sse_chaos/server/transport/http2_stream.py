@@ -25,6 +25,7 @@ class Http2Stream:
         self._h2 = connection.h2
         self._id = stream_id
         self._method = method
+        self._started = False
         self._bodiless = False
         self._waiting: deque[bytes] = deque()  # pieces that the client has no room for yet
         self._offset = 0  # how much of the first has been sent
@@ -53,7 +54,10 @@ class Http2Stream:
         self._send_headers([(b":status", b"%d" % status), *_fields(headers)])
 
     def start(self, status: int, headers: Headers, reason: str | None = None) -> None:
+        self._started = True
         self._bodiless = not has_body(self._method, status)
+        if status == 204:
+            headers.popall("Content-Length", None)  # HTTP/1.1's clients ignore it, but these fail
         if status < 200:  # an upstream's 101, which HTTP/2 does not have
             self._reset("INTERNAL_ERROR")
         self.inform(status, headers)
@@ -112,12 +116,11 @@ class Http2Stream:
             if how == "disconnect":
                 self.close()
                 self._client.reset()
+            elif how == "reset" and not self._started:
+                # Browsers send the request again after INTERNAL_ERROR or REFUSED_STREAM.
+                self._reset(h2_code or "CANCEL")
             else:
                 self._reset(h2_code or "INTERNAL_ERROR")
-
-    async def refuse(self, settle_ms: float, h2_code: H2Code | None = None) -> None:
-        # Browsers send the request again after INTERNAL_ERROR or REFUSED_STREAM.
-        await self.end("reset", settle_ms, h2_code=h2_code or "CANCEL")
 
     def upgrade(self) -> Duplex:
         raise ConnectionAbortedError("an HTTP/2 stream cannot leave HTTP")

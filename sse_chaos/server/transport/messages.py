@@ -94,11 +94,11 @@ class Responder(Protocol):
         trailers: Headers | None = None,
         h2_code: H2Code | None = None,
     ) -> None:
-        """Ends the answer. A failure comes `settle_ms` after the last byte has left, and may come
-        before `start`. `disconnect` cancels the handlers of the connection's other requests."""
+        """Ends the answer. A failure comes `settle_ms` after the last byte has left.
 
-    async def refuse(self, settle_ms: float, h2_code: H2Code | None = None) -> None:
-        """Fails the request before any answer, in a way that browsers do not silently retry."""
+        A `reset` before `start` is made so that browsers do not silently send the request again.
+        `disconnect` cancels the handlers of the connection's other requests.
+        """
 
     def upgrade(self) -> Duplex:
         """After a 101, or a 200 to CONNECT: the client's connection as plain bytes."""

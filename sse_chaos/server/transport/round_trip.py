@@ -17,6 +17,7 @@ from sse_chaos.server.transport.source import Answer, Backlog, Discard, Sink
 _MAX_HEAD = 1 << 20  # bytes in a head and the 1xx heads before it, or in the trailers
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _FOLD = re.compile(rb"\r?\n[ \t]+")
+_FIELD = re.compile(rb"^([-!#$%&'*+.^_`|~0-9A-Za-z]+)[ \t]*:(.*)", re.MULTILINE)
 _CONTROLS_TO_SPACES = bytes.maketrans(b"\0\r\n", b"   ")
 _BAD_IN_LINE = re.compile(r"[\0\r\n]")
 
@@ -94,18 +95,24 @@ def _text(data: bytes) -> str:
 
 
 def _tidied(head: bytes) -> bytes:
-    """Joins folded lines, and says a repeated length once. Clients accept both; llhttp does not."""
-    lines, lengths = [], set()
-    for line in _FOLD.sub(b" ", head).split(b"\n"):
-        name, colon, value = line.partition(b":")
+    """Mends what browsers accept and llhttp does not.
+
+    Folded lines are joined, and a line that is no header is left out. A repeated length is said
+    once, and not at all for a chunked body.
+    """
+    status, _, rest = _FOLD.sub(b" ", head).partition(b"\n")
+    fields = _FIELD.findall(rest)
+    chunked = any(k.lower() == b"transfer-encoding" and b"chunked" in v.lower() for k, v in fields)
+    lines, lengths = [status.rstrip(b"\r")], set()
+    for name, value in fields:
         if name.lower() != b"content-length":
-            lines.append(line)
+            lines.append(b"%b:%b" % (name, value.removesuffix(b"\r")))
             continue
         for length in map(bytes.strip, value.split(b",")):
-            if length not in lengths:
+            if not chunked and length not in lengths:
                 lengths.add(length)
-                lines.append(b"%b%b %b\r" % (name, colon, length))
-    return b"\n".join(lines)
+                lines.append(b"%b: %b" % (name, length))
+    return b"\r\n".join([*lines, b"\r\n"])
 
 
 class RoundTrip:

@@ -1,9 +1,11 @@
 """The faults that act on an answer, `cut` and `compress`, and `keepUpstreamMs`."""
 
+import asyncio
 import gzip
 import zlib
 
 import pytest
+from h2.settings import SettingCodes
 
 from sse_chaos.core.profile import ProfileError
 from sse_chaos.profiles import parse_profile
@@ -40,12 +42,15 @@ async def test_cut_gives_so_many_bytes_and_then_its_ending(proxy, upstream, answ
     assert (request["endedBy"], request["ending"]) == ("fault", end)
 
 
-@pytest.mark.parametrize(("end", "status"), [("abort", 0), ("reset", 100)])
-async def test_a_lost_answer_was_still_asked_for(proxy, upstream, end, status):
+@pytest.mark.parametrize(
+    ("end", "status", "ending"),
+    [("abort", 0, "abort"), ("reset", 100, "reset"), ("disconnect", 100, "reset")],
+)
+async def test_a_lost_answer_was_still_asked_for(proxy, upstream, end, status, ending):
     upstream.reply = b"HTTP/1.1 103 Early Hints\r\n\r\n" + whole(TEXT, status="201 Created")
     await proxy.put({"fault": "cut", "afterBytes": 0, "end": end})
     response = await proxy.fetch(method="POST", body=b"order")
-    assert (response.status, response.body, response.ending) == (status, b"", end)
+    assert (response.status, response.body, response.ending) == (status, b"", ending)
     assert [visit.received for visit in upstream.seen] == [b"order"]
 
 
@@ -55,6 +60,23 @@ async def test_cut_by_the_clock_ends_an_answer_that_is_still_coming(proxy, upstr
     await client.read_all()
     assert (client.body, client.ending) == (TEXT, "abort")
     await visit.closed_by_proxy()
+
+
+async def test_a_cut_by_the_clock_is_not_claimed_once_the_whole_body_is_written(proxy):
+    """The client's window is shut, so the answer cannot end before the cut is due."""
+    client = await raw.connect_http2(raw.over("h2c", proxy.url))
+    client.h2.update_settings({SettingCodes.INITIAL_WINDOW_SIZE: 0})
+    await proxy.put(
+        {"fault": "respond", "status": 200, "body": "whole"},
+        {"fault": "cut", "afterMs": 20, "settleMs": 0},
+    )
+    response = await client.open()
+    await asyncio.sleep(0.05)  # the same loop runs the cut's timer, which is due first
+    client.h2.update_settings({SettingCodes.INITIAL_WINDOW_SIZE: 100})
+    await client.flush()
+    assert ((await response.read_all()).body, response.ending) == (b"whole", "clean")
+    assert ("http:cut", "the answer ended first") in await outcomes(proxy)
+    client.wire.close()
 
 
 async def test_a_cut_stream_logs_and_keeps_nothing_behind_the_cut(proxy, upstream):

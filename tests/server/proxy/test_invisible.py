@@ -131,6 +131,12 @@ CASES = {
         clean(b"GET / HTTP/1.1|X-A: caf\xe9|B: \xc3\xa9|x-a: 2|Empty: ||"),
         headers=[("X-A", b"caf\xe9"), ("B", "é".encode()), ("x-a", "2"), ("Empty", "")],
     ),
+    "well-known request headers as they were spelt": Case(
+        echoes,
+        clean(b"GET / HTTP/1.1|accept: a|COOKIE: b|accept-encoding: gzip,deflate||"),
+        headers=[("accept", "a"), ("COOKIE", "b"), ("accept-encoding", "gzip,deflate")],
+    ),
+    "no reason phrase": Case(whole(status="200 "), clean(reason=b"")),
     "OPTIONS *": Case(echoes, clean(b"OPTIONS * HTTP/1.1||"), "OPTIONS", "*"),
     "DELETE with no length": Case(echoes, clean(b"DELETE / HTTP/1.1||"), "DELETE"),
     "answer headers of any bytes, case and order": Case(

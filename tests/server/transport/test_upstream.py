@@ -61,6 +61,44 @@ async def test_a_kept_connection_that_dies_is_shown_to_the_client_and_not_retrie
     client.close()
 
 
+async def test_over_http2_that_client_is_told_that_it_may_ask_again(proxy, upstream):
+    async def hang_up(visit):
+        visit.die()
+
+    upstream.reply = whole(b"")
+    client = await raw.connect_http2(raw.over("h2c", proxy.url))
+    await client.fetch()
+    upstream.reply = hang_up
+    assert ((await client.fetch()).code, len(upstream.seen)) == ("REFUSED_STREAM", 2)
+    client.wire.close()
+
+
+@pytest.mark.parametrize("scheme", ["http", "h2c"])
+@pytest.mark.parametrize(
+    ("line", "kept"),
+    [
+        ("Content-Length: 99", {}),
+        ("X-A : 1", {"x-a": "1"}),
+        ("Two Words: 1", {}),
+        (": 1", {}),
+        ("no colon", {}),
+    ],
+)
+async def test_a_head_that_browsers_accept_is_mended(proxy, upstream, scheme, line, kept):
+    upstream.reply = head("text/plain", line) + chunk(b"ok") + LAST_CHUNK
+    response = await raw.fetch(raw.over(scheme, proxy.url))
+    response.headers.popall("Transfer-Encoding", None)
+    assert (response.status, response.body, response.ending) == (200, b"ok", "clean")
+    seen = {name.lower(): value for name, value in response.headers.items()}
+    assert seen == {"content-type": "text/plain", **kept}
+
+
+async def test_a_204_has_no_length_over_http2(proxy, upstream):
+    upstream.reply = whole(b"null", status="204 No Content")[:-4]
+    response = await raw.fetch(raw.over("h2c", proxy.url))
+    assert (response.status, dict(response.headers), response.ending) == (204, {}, "clean")
+
+
 @pytest.mark.parametrize(
     ("opening", "status"),
     [
