@@ -28,4 +28,5 @@ def demo(settings: Settings) -> None:
 async def _serve(settings: Settings) -> None:
     async with running_demo() as url:
         upstreams = (*settings.upstreams, Upstream.parse(url))
-        await serve_until_stopped(dataclasses.replace(settings, upstreams=upstreams), "/chat")
+        settings = dataclasses.replace(settings, upstreams=upstreams, demo=True)
+        await serve_until_stopped(settings, "/chat")

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 from typing import Self
 
 from sse_chaos.server.control import Control
+from sse_chaos.server.control.call import Services
 from sse_chaos.server.proxy.forward_mode import ForwardProxy
 from sse_chaos.server.proxy.handler import RequestHandler, Shared
 from sse_chaos.server.scopes.log import Entry
@@ -37,7 +38,9 @@ class Proxy:
         self._forward = ForwardProxy(settings, named, self.scopes, self._pass_on)
         self._ports = Listeners(settings, self.certificates)
         self._origins = Origins(settings.scope_ports, self._ports.open, self._handle)
-        self._control = Control(settings, self.scopes, self._origins, self.certificates)
+        self._control = Control(
+            Services(settings, self.scopes, self._origins, self.certificates, lambda: self.url)
+        )
         self._stack = AsyncExitStack()
 
     async def __aenter__(self) -> Self:

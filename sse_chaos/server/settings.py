@@ -121,4 +121,5 @@ class Settings:
     intercept: tuple[str, ...] = ()  # each as HOST[:PORT][=URL]
     tunnel: tuple[str, ...] = ()  # each as HOST[:PORT]
     anonymous: bool = False
+    demo: bool = False  # the upstream is the demo app
     limits: Limits = Limits()

@@ -30,6 +30,10 @@ class Health(TypedDict):
     """The SHA-256 of the public key of `/ca.pem`, in base64."""
     forward: bool
     """True with `--intercept` or `--tunnel`."""
+    trafficPort: int | None
+    """The proxy's own port, if `--control-port` has moved this API off it."""
+    demo: bool
+    """True if the demo chat is at `/chat`."""
 
 
 class ScopeSummary(TypedDict):
@@ -38,6 +42,8 @@ class ScopeSummary(TypedDict):
     rules: int
     requests: int
     open: int
+    streamed: bool
+    """Whether a stream has been open under the profile in force."""
 
 
 class Scopes(TypedDict):

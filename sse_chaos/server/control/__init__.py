@@ -14,12 +14,9 @@ from sse_chaos.server.control.routes import ROUTES
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.pacing import paced_json
 from sse_chaos.server.proxy.headers import cors, is_preflight
-from sse_chaos.server.scopes.origins import Origins
-from sse_chaos.server.scopes.registry import DEFAULT, Scopes
+from sse_chaos.server.scopes.registry import DEFAULT
 from sse_chaos.server.scopes.tags import ROOT, Tagged
-from sse_chaos.server.settings import Settings
 from sse_chaos.server.shapes import Mistake
-from sse_chaos.server.transport.certificates import Certificates
 from sse_chaos.server.transport.messages import BadBodyError, Incoming, Responder
 
 _ALWAYS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
@@ -36,11 +33,9 @@ def _failure(error: HttpError) -> Reply:
 class Control:
     """Answers the requests under `/__chaos`."""
 
-    def __init__(
-        self, settings: Settings, scopes: Scopes, origins: Origins, certificates: Certificates
-    ) -> None:
-        self._settings = settings
-        self._services = Services(settings, scopes, origins, certificates)
+    def __init__(self, services: Services) -> None:
+        self._settings = services.settings
+        self._services = services
         self._routes = [(_pattern(route), route) for route in ROUTES]
 
     async def elsewhere(self, responder: Responder) -> None:

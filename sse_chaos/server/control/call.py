@@ -67,6 +67,7 @@ class Services:
     scopes: Scopes
     origins: Origins
     certificates: Certificates
+    traffic_url: Callable[[], str]  # known once the proxy listens
 
 
 @dataclass

@@ -13,6 +13,7 @@ from sse_chaos.core.rules.selectors import Request, url_matches
 from sse_chaos.profiles import parse_profile, ready_profiles
 from sse_chaos.server import shapes
 from sse_chaos.server.control import filters, live, queries
+from sse_chaos.server.control.audit import get_audit
 from sse_chaos.server.control.call import Call, Route
 from sse_chaos.server.control.inspector.page import inspector, inspector_file, to_inspector
 from sse_chaos.server.control.inspector.report import report
@@ -21,7 +22,6 @@ from sse_chaos.server.control.queries import Query
 from sse_chaos.server.control.reply import Reply
 from sse_chaos.server.control.request_detail import entries_by_request, request_detail
 from sse_chaos.server.pacing import paced
-from sse_chaos.server.scopes.causes import Evidence
 
 _BYTES = "application/octet-stream"
 _PEM = "application/x-pem-file"
@@ -29,11 +29,14 @@ _PEM = "application/x-pem-file"
 
 async def health(call: Call[Query]) -> shapes.Health:
     """Says that the proxy is up."""
+    apart = call.settings.control_port is not None
     return {
         "status": "ok",
         "version": __version__,
         "caSpkiHash": call.services.certificates.ca_spki_hash,
         "forward": bool(call.settings.intercept or call.settings.tunnel),
+        "trafficPort": urlsplit(call.services.traffic_url()).port if apart else None,
+        "demo": call.settings.demo,
     }
 
 
@@ -57,6 +60,7 @@ async def list_scopes(call: Call[Query]) -> shapes.Scopes:
                 "rules": len(scope.ruleset.rules),
                 "requests": scope.requests.seen,
                 "open": scope.open_requests,
+                "streamed": scope.steering.streamed,
             }
             for scope in call.scopes.by_id.values()
         ]
@@ -98,14 +102,6 @@ async def delete_profile(call: Call[queries.ProfileQuery]) -> shapes.ProfileRepo
     """Takes the profile away. The seed, the log, the audit and the frozen profile stay."""
     call.scopes.remove_profile(call.scope)
     return await get_profile(call)
-
-
-async def get_audit(call: Call[Query]) -> shapes.AuditReport:
-    """Whether the faults of every profile that the scope has had did happen, and if not, why."""
-    scope, scopes = call.scope, call.scopes
-    evidence = Evidence([*scope.exchanges.values()], scopes.untagged(scope), scopes.redaction)
-    problems = [problem async for problem in paced(scope.audit.problems(evidence))]
-    return {"ok": not problems, "problems": problems}
 
 
 async def get_log(call: Call[queries.LogQuery]) -> shapes.Log:

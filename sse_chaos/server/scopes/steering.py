@@ -67,6 +67,11 @@ class Steering:
         self._hangs: dict[asyncio.Future[None], tuple[str, Exchange]] = {}  # with its rule
         self._steps = 0  # calls that are waiting for events to be written
 
+    @property
+    def streamed(self) -> bool:
+        """Whether a stream has been open since the profile was set."""
+        return bool(self._period.streams) or self._period.forgot_a_stream
+
     def switch(self, *, keep_firings: bool = False) -> None:
         """The scope has a new profile, so frees what the old one held. With `keep_firings`, it is
         still the old one's run that `freeze` gives."""

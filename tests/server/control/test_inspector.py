@@ -80,6 +80,31 @@ async def test_with_a_control_port_the_page_is_there_alone(start_proxy):
     assert (await proxy.fetch("/__chaos/")).status == 404
 
 
+async def test_health_names_the_traffics_port_where_it_is_another(start_proxy):
+    together, apart = await start_proxy(), await start_proxy(control_port=0)
+    assert (await together.ok("GET", "/health"))["trafficPort"] is None
+    health = json.loads((await raw.fetch(apart.control_url, "/__chaos/health")).body)
+    assert apart.url.endswith(f":{health['trafficPort']}")
+
+
+async def test_a_scope_says_whether_its_profile_has_met_a_stream(proxy, upstream):
+    async def streamed():
+        return (await proxy.ok("GET", "/scopes"))["scopes"][0]["streamed"]
+
+    upstream.streams(tokens(0))
+    assert not await streamed()
+    await proxy.fetch("/chat")
+    assert await streamed()
+    await proxy.put({"fault": "drop"})
+    assert not await streamed()
+
+
+async def test_a_report_holds_the_audits_problems(proxy):
+    await proxy.put({"fault": "drop"})
+    [about] = Page(await proxy.call("GET", "/report")).data("about")
+    assert about["problems"] == (await proxy.ok("GET", "/audit"))["problems"] != []
+
+
 async def test_a_report_holds_its_scopes_streams_and_needs_no_network(proxy, upstream):
     upstream.streams(tokens(0, 1, 2))
     await proxy.put({"fault": "drop", "onNth": 2}, scope="mine")

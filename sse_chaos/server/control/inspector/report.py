@@ -8,6 +8,7 @@ import time
 from functools import cache
 from typing import Any
 
+from sse_chaos.server.control.audit import get_audit
 from sse_chaos.server.control.call import Call
 from sse_chaos.server.control.inspector.page import LOCKED, static_files
 from sse_chaos.server.control.queries import Query
@@ -19,6 +20,7 @@ from sse_chaos.server.scopes.scope import Scope
 MAX_BYTES = 16 << 20  # of requests
 MAX_REQUESTS = 500
 _MAX_RULE_BYTES = 1 << 20
+_MAX_PROBLEMS = 200
 _MAX_MISSES = 3  # requests that turn out too large, before the rest are left untried
 
 _ENTRY_MODULE = "report.js"
@@ -29,6 +31,7 @@ async def report(call: Call[Query]) -> Reply:
     """The scope's streams and rules in the inspector's view, as one self-contained HTML file."""
     scope = call.scope
     rules = [*map(call.scopes.redaction.rule, scope.ruleset.report())]
+    problems = (await get_audit(call))["problems"]
     about = {
         "scope": scope.id,
         "seed": scope.ruleset.seed,
@@ -36,6 +39,9 @@ async def report(call: Call[Query]) -> Reply:
         "requestsSeen": len(scope.exchanges) + scope.requests.lost,
         "rulesSeen": len(rules),
         "logLost": scope.log.lost,
+        "streamed": scope.steering.streamed,
+        "problems": problems[:_MAX_PROBLEMS],
+        "problemsSeen": len(problems),
     }
     blocks = [("about", _escaped(json.dumps(about))), *await _rules(rules)]
     blocks += await _requests(scope, call.settings.limits.record)
