@@ -225,3 +225,27 @@ test("the menus set the switches, and the one just changed wins", async ({ page 
   await page.getByLabel("Transport").selectOption("eventsource");
   await expect(page).toHaveURL(/\/chat\?transport=eventsource$/);
 });
+
+test("the menus match the address after Back", async ({ page }) => {
+  await page.goto("/chat");
+  await page.getByLabel("Bug").selectOption("decode-each-chunk");
+  await expect(page.getByTestId("notice")).toBeVisible();
+  await page.goBack();
+  await expect(page.getByTestId("send")).toBeEnabled();
+  await expect(page.getByLabel("Bug")).toHaveValue("");
+  await expect(page.getByLabel("Transport")).toHaveValue("eventsource");
+
+  // Playwright turns the back-forward cache off, so this does what a return from it does.
+  await page.getByLabel("Bug").evaluate((menu: HTMLSelectElement) => {
+    menu.value = "ignore-gap";
+    dispatchEvent(new PageTransitionEvent("pageshow", { persisted: true }));
+  });
+  await expect(page.getByLabel("Bug")).toHaveValue("");
+});
+
+test("a double click on Send asks the question once", async ({ page }) => {
+  await page.goto("/chat");
+  await page.getByRole("textbox").fill("Hello");
+  await page.getByTestId("send").dblclick();
+  await expect(page.locator(".question")).toHaveText(["Hello"]);
+});

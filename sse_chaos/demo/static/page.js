@@ -9,6 +9,7 @@ const retry = find("#retry", HTMLButtonElement, parts);
 const conversation = find("#conversation", HTMLElement);
 const status = find("#status", HTMLElement);
 const prompt = find("#prompt", HTMLInputElement);
+const send = find("#send", HTMLButtonElement);
 const transportMenu = find("#transport", HTMLSelectElement);
 const bugMenu = find("#bug", HTMLSelectElement);
 
@@ -18,6 +19,9 @@ try {
 } catch (error) {
   showNotice(error instanceof Error ? error.message : String(error));
 }
+// Back may bring this page back as it was left, with a menu set to the next page's choice.
+const menusAtLoad = { transport: transportMenu.value, bug: bugMenu.value };
+addEventListener("pageshow", () => setMenus(menusAtLoad));
 
 function offerSwitches() {
   bugMenu.append(...Object.keys(BUGS).map((name) => new Option(name)));
@@ -37,10 +41,15 @@ function offerSwitches() {
   }
 }
 
+/** @param {{ transport: string, bug: string | null }} switches */
+function setMenus({ transport, bug }) {
+  transportMenu.value = transport;
+  bugMenu.value = bug ?? "";
+}
+
 /** @param {import("./switches.js").Switches} switches */
 function start(switches) {
-  transportMenu.value = switches.transport;
-  bugMenu.value = switches.bug ?? "";
+  setMenus(switches);
   if (switches.bug) {
     const { does, profile } = BUGS[switches.bug];
     showNotice(`This page now ${does}. The profile ${profile} shows it.`);
@@ -61,7 +70,11 @@ function start(switches) {
     exchange?.open();
     prompt.focus();
   });
-  find("#send", HTMLButtonElement).disabled = false;
+  send.addEventListener("click", (event) => {
+    // The second click of a double click would replace the question with the placeholder.
+    if (event.detail > 1 && !prompt.value) event.preventDefault();
+  });
+  send.disabled = false;
 }
 
 /**
