@@ -14,7 +14,7 @@ test("Stall, Step and Release act on the stream, by keyboard", async ({ bench, p
   await bench.button("Stall").press("Enter");
   await expect(bench.state).toHaveText("stalled");
   stream.send(token(0), token(1), token(2), token(3));
-  await expect(bench.rows.locator(".fate")).toHaveText(Array(4).fill("waiting"));
+  await expect(bench.rows.locator(".fate")).toHaveText(["next", "waiting", "waiting", "waiting"]);
   expect(stream.received).toBe("");
 
   await page.keyboard.press("Tab");
@@ -27,6 +27,42 @@ test("Stall, Step and Release act on the stream, by keyboard", async ({ bench, p
   await page.keyboard.press("Enter");
   await expect.poll(() => stream.received).toBe([0, 1, 2, 3].map(token).join(""));
   await expect(bench.state).toHaveText("open");
+});
+
+test("while stepping, the next event is in view and each silence is drawn", async ({ bench, page }) => {
+  await bench.put({ fault: "stall", onNth: 40 });
+  const stream = await bench.open();
+  stream.send(...Array.from({ length: 100 }, (_, n) => token(`n${n}.`)));
+  await bench.show();
+  const next = page.locator(".row.next");
+  await expect(next).toBeVisible();
+  await page.setViewportSize({ width: 960, height: 800 });
+  const silences = async () => (await page.locator(".silence").getAttribute("d"))!.split("z").length - 1;
+  for (const [steps, n] of [39, 40, 41].entries()) {
+    await expect(next).toContainText(`n${n}.`);
+    await expect(next).toBeInViewport({ ratio: 1 });
+    await expect.poll(silences).toBe(steps + 1);
+    await page.getByRole("listbox").evaluate((list) => list.scrollTo(0, 0));
+    await Promise.all([page.waitForResponse(/\/step\?/), bench.button("Step").click()]);
+  }
+  await expect(next).toContainText("n42.");
+  await expect.poll(silences).toBe(4);
+  await bench.button("Close").click();
+  await expect(bench.state).toContainText("by a fault");
+  expect(await silences()).toBeGreaterThanOrEqual(4);
+});
+
+test("a step that finds no event says so, and lets the next one through", async ({ bench, page }) => {
+  const stream = await bench.open();
+  await bench.show();
+  await bench.button("Stall").click();
+  await Promise.all([page.waitForResponse(/\/step\?/), bench.button("Step").click()]);
+  await expect(page.getByText("Waiting for the upstream.")).toBeVisible();
+  await expect(page.locator("#outcome")).toBeEmpty();
+  stream.send(token(0), token(1));
+  await expect(bench.rows.locator(".fate")).toHaveText(["next"]);
+  expect(stream.received).toBe(token(0));
+  await expect(page.getByText("Waiting for the upstream.")).toBeHidden();
 });
 
 test("the buttons leave other streams alone, though their URL is the same", async ({ bench }) => {
@@ -105,6 +141,78 @@ test("the editor opens on the rules in force, which apply again unchanged", asyn
   await expect.poll(profile).toEqual(before);
 });
 
+test("the editor alters no number", async ({ bench, page }) => {
+  const data = '{"id": 12345678901234567890, "less": -9007199254740993, "one": 1.0, "tiny": 1e-07, "huge": 1e+22}';
+  await bench.putText(`{"seed": 9007199254740993, "rules": [{"fault": "inject", "send": [{"data": ${data}}]}]}`);
+  const profile = async () => (await bench.call("GET", "profile")).text();
+  const before = await profile();
+  await bench.show();
+  await expect(page.locator("#about")).toHaveText("seed 9007199254740993");
+  await bench.button("Edit profile").click();
+  await expect(editor(page)).toHaveValue(/12345678901234567890/);
+  await bench.put();
+  await bench.button("Apply").click();
+  await expect.poll(profile).toBe(before);
+});
+
+test("each draft outlasts another start, and closing the editor", async ({ bench, page }) => {
+  const start = page.getByLabel("Start from");
+  await bench.show();
+  await bench.button("Edit profile").click();
+  await editor(page).fill("# mine");
+  await start.selectOption("split-utf8");
+  await expect(editor(page)).toHaveValue(/fault: split/);
+  await editor(page).fill("# also mine");
+  await page.keyboard.press("Escape");
+  await bench.button("Edit profile").click();
+  await expect(editor(page)).toHaveValue(/seed: 1/);
+  await start.selectOption("draft 1, from the rules in force");
+  await expect(editor(page)).toHaveValue("# mine");
+  await start.selectOption("draft 2, from split-utf8");
+  await expect(editor(page)).toHaveValue("# also mine");
+});
+
+test("the editor opens a file in each usual spelling, and refuses what is not text", async ({ bench, page }) => {
+  const text = "rules:\n  - {name: café, fault: drop}\n";
+  const open = (buffer: Buffer) =>
+    page.locator("#profile-file").setInputFiles({ name: "mine.yaml", mimeType: "text/yaml", buffer });
+  await bench.show();
+  await bench.button("Edit profile").click();
+  await Promise.all([page.waitForEvent("filechooser"), bench.button("Open file").click()]);
+  for (const buffer of [
+    Buffer.from(text),
+    Buffer.from(`\uFEFF${text.replaceAll("\n", "\r\n")}`),
+    Buffer.from(`\uFEFF${text}`, "utf16le"),
+  ]) {
+    await editor(page).fill("");
+    await open(buffer);
+    await expect(editor(page)).toHaveValue(text);
+  }
+  await open(Buffer.from(text, "latin1"));
+  await expect(page.locator("#editor-problems")).toContainText("mine.yaml is not UTF-8 text");
+  await bench.button("Apply").click();
+  await expect(page.locator("#rules tr")).toHaveText([/café/]);
+});
+
+test("errors clear when the proxy is back, and a draft stays", async ({ bench, page }) => {
+  await bench.open();
+  await bench.show();
+  await expect(bench.button("Stall")).toBeEnabled();
+  await page.route("**/__chaos/**", (route) => route.abort());
+  await expect(bench.button("Stall")).toBeDisabled();
+  await bench.button("Download report").click();
+  await bench.button("Edit profile").click();
+  await editor(page).fill("# mine");
+  const errors = page.getByText("the proxy does not answer");
+  await expect(errors).toHaveCount(3);
+  await page.unrouteAll();
+  await expect(errors).toHaveCount(0);
+  await expect(editor(page)).toHaveValue("# mine");
+  await page.getByLabel("Start from").selectOption("the rules in force");
+  await bench.button("Cancel").click();
+  await expect(bench.button("Stall")).toBeEnabled();
+});
+
 test("a bad profile changes nothing, and each error is shown at its line", async ({ bench, page }) => {
   await bench.put({ fault: "duplicate" });
   await bench.show();
@@ -165,6 +273,8 @@ test("it asks for the token, works on the control port, and says when the proxy 
     await expect(page.getByText("The proxy refused that token.")).toBeVisible();
     await field.fill("sésame");
     await field.press("Enter");
+    await expect(page.locator("#traffic-address")).toHaveText(proxy.url);
+    await expect(page.getByRole("link", { name: "demo chat" })).toHaveAttribute("href", `${proxy.url}/chat`);
     await (await fetch(`${proxy.url}/chat/stream?prompt=hi`)).text();
     await page.reload();
     await page.getByRole("listbox").getByRole("option").first().click();

@@ -1,6 +1,4 @@
 import { expect, type Page } from "@playwright/test";
-import { writeFile } from "node:fs/promises";
-import { pathToFileURL } from "node:url";
 import { test, token, type Bench } from "./inspector/bench";
 import { playShowcase, PROFILE } from "./inspector/showcase.js";
 
@@ -8,16 +6,7 @@ const labels = (page: Page) => page.locator("#lanes .label text");
 const pieces = (page: Page) => page.locator("[data-side=delivered] pre");
 const requests = (page: Page) => page.getByRole("region", { name: "Requests" }).getByRole("button");
 
-/** Opens the scope's report as a file, and fails on anything that it asks of the network. */
-async function openReport(bench: Bench) {
-  const path = test.info().outputPath("report.html");
-  await writeFile(path, await (await bench.call("GET", "report")).text());
-  await bench.page.goto("about:blank");
-  bench.page.on("request", (request) => expect.soft(request.url()).toMatch(/^(file|data):/));
-  await bench.page.goto(pathToFileURL(path).href);
-}
-
-const VIEWS = { page: (bench: Bench) => bench.show(), report: openReport };
+const VIEWS = { page: (bench: Bench) => bench.show(), report: (bench: Bench) => bench.showReport() };
 
 test("a live stream appears, grows and ends", async ({ bench, page }) => {
   await bench.put({ fault: "drop", onNth: 2 });
@@ -57,6 +46,12 @@ test("it follows the newest stream until one is chosen", async ({ bench, page })
   await bench.play(token("third"), "/c");
   await expect(requests(page)).toHaveCount(3);
   await expect(bench.rows).toHaveText([/first/]);
+  await expect(page.getByLabel("Follow")).not.toBeChecked();
+  await page.getByLabel("Follow").check();
+  await expect(bench.rows).toHaveText([/third/]);
+  expect(page.url()).not.toContain("request=");
+  await page.getByLabel("Follow").uncheck();
+  await expect(page).toHaveURL(/request=3/);
   await page.getByLabel("Filter requests by URL").fill("/b");
   await expect(requests(page)).toHaveText([/GET \/b/]);
 });
@@ -72,7 +67,7 @@ test("a stream stays on show when its scope goes, and a new scope of that name s
   await fetched;
   await expect(requests(page)).toHaveText([/duplicate/]);
   await bench.call("POST", "reset");
-  await expect(page.getByText("This scope is gone")).toBeVisible();
+  await expect(page.getByText("This scope is gone. The page shows it as it last was.")).toBeVisible();
   await bench.rows.click();
   await expect(pieces(page)).toHaveText([/old.*old/s]);
   await bench.put({ fault: "drop" });
@@ -168,9 +163,69 @@ for (const [name, show] of Object.entries(VIEWS)) {
   });
 }
 
+test("no rule is called unmatched until its profile has met a stream", async ({ bench, page }) => {
+  const [rules, audit] = [page.locator("#rules tr"), page.locator("#audit")];
+  await bench.show();
+  for (const name of ["first", "second"]) {
+    await bench.put({ name, fault: "drop", eventType: "tokn" });
+    await expect(rules).toHaveText([`drop: ${name}00`]);
+    await expect(audit).toBeHidden();
+    await bench.play(token(0));
+    await expect(rules).toHaveText([/never matched$/]);
+    await expect(audit).toContainText(`rule '${name}' never matched`);
+  }
+});
+
+test("a report shows the audit's problems, and its seed to the last digit", async ({ bench, page }) => {
+  await bench.putText("seed: 9007199254740993\nrules: [{fault: close, onNth: 9}]");
+  await bench.play(token(0));
+  await bench.showReport();
+  await expect(page.locator("#problems li")).toContainText(["`onNth` is 9", "no fault was applied"]);
+  await expect(page.locator("#about")).toContainText("seed 9007199254740993");
+});
+
+test("a request that the scope lacks, and a scope that the proxy lacks, are said to be so", async ({ bench, page }) => {
+  await bench.play(token("here"));
+  await page.goto(`${bench.url}/__chaos/?scope=${bench.scope}&request=99`);
+  await expect(page.getByRole("heading", { name: "This scope has no request 99" })).toBeVisible();
+  await page.getByLabel("Follow").check();
+  await expect(bench.rows).toHaveText([/here/]);
+  await page.goto(`${bench.url}/__chaos/?scope=nobody`);
+  await expect(page.getByText("The proxy has no scope “nobody”")).toBeVisible();
+});
+
+test("Faults only leaves out a fault that was not applied", async ({ bench, page }) => {
+  await bench.put({ fault: "split", at: ["utf8"], gapMs: 0 });
+  await bench.play(token("plain") + token("é"));
+  await bench.show();
+  await expect(bench.rows).toHaveText([/plain.*not applied/, /é/]);
+  await page.getByLabel("Faults only").check();
+  await expect(bench.rows).toHaveText([/é/]);
+});
+
+test("a 502 shows its reason, in the list and in full", async ({ bench, page }) => {
+  const answer = await fetch(`${bench.url}/broken`, { headers: { "X-Chaos-Scope": bench.scope } });
+  expect(answer.status).toBe(502);
+  const [{ error }] = (await (await bench.call("GET", "requests")).json()).requests;
+  await bench.show();
+  await expect(page.locator("#failure")).toHaveText(error);
+  await expect(requests(page)).toContainText([error]);
+});
+
+test("the empty page gives an address that works, and the ready profiles", async ({ bench, page }) => {
+  await bench.show();
+  await expect(page.getByText("To try it without an app")).toBeVisible();
+  await expect(page.getByRole("link", { name: "demo chat" })).toBeHidden();
+  await page.getByRole("button", { name: /^split-utf8 \S/ }).click();
+  await bench.button("Apply").click();
+  await expect(page.locator("#rules tr").first()).toContainText("split");
+  await fetch(`${await page.locator("#traffic-address").textContent()}/broken`);
+  await expect(requests(page)).toContainText(["GET /broken"]);
+});
+
 test("a report has no buttons that act", async ({ bench }) => {
   (await bench.open()).send(token(0));
-  await openReport(bench);
+  await bench.showReport();
   await expect(bench.state).toHaveText("open");
   await expect(bench.button("Close").or(bench.button("Edit profile"))).toHaveCount(0);
 });

@@ -3,8 +3,10 @@
 import { test as base, expect, type Page } from "@playwright/test";
 import { randomUUID } from "node:crypto";
 import { EventEmitter, once } from "node:events";
+import { writeFile } from "node:fs/promises";
 import http from "node:http";
 import type { AddressInfo } from "node:net";
+import { pathToFileURL } from "node:url";
 import { startProxy } from "../harness/proxy.js";
 
 export const token = (n: number | string) => `event: token\ndata: ${n}\n\n`;
@@ -28,16 +30,29 @@ export class Bench {
     private visits: EventEmitter,
   ) {}
 
-  async call(method: string, route: string, body?: object) {
+  async call(method: string, route: string, body?: object | string) {
     const url = new URL(`${this.url}/__chaos/${route}`);
     url.searchParams.set("scope", this.scope);
-    const answer = await fetch(url, { method, body: JSON.stringify(body) });
+    const answer = await fetch(url, { method, body: typeof body === "string" ? body : JSON.stringify(body) });
     expect(answer.status, route).toBe(200);
     return answer;
   }
 
   async put(...rules: object[]) {
     await this.call("PUT", "profile", { seed: 1, rules });
+  }
+
+  async putText(profile: string) {
+    await this.call("PUT", "profile", profile);
+  }
+
+  /** Opens the scope's report as a file, and fails on anything that it asks of the network. */
+  async showReport() {
+    const path = base.info().outputPath("report.html");
+    await writeFile(path, await (await this.call("GET", "report")).text());
+    await this.page.goto("about:blank");
+    this.page.on("request", (request) => expect.soft(request.url()).toMatch(/^(file|data):/));
+    await this.page.goto(pathToFileURL(path).href);
   }
 
   async show() {
@@ -94,6 +109,7 @@ export const test = base.extend<{ bench: Bench }, { servers: Servers }>({
     async ({}, use) => {
       const visits = new EventEmitter();
       const upstream = http.createServer((request, response) => {
+        if (request.url === "/broken") return void request.socket.destroy();
         response.writeHead(200, { "Content-Type": "text/event-stream" }).flushHeaders();
         visits.emit(String(request.headers["x-visit"]), response);
       });

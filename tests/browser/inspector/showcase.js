@@ -56,3 +56,14 @@ export async function playShowcase(url, scope, slower = 1) {
       .catch(() => {});
   }
 }
+
+/** Fills the scope with 100 rules, most of which never match, and 100 streams that each meet a fault. */
+export async function playCrowd(url, scope) {
+  const idle = Array.from({ length: 98 }, (_, n) => ({ fault: "delay", delayMs: 1, eventType: `unsent-${n}` }));
+  const rules = [{ name: "lose-a-token", fault: "drop", onNth: 2 }, { fault: "duplicate", everyNth: 5 }, ...idle];
+  const body = JSON.stringify({ seed: 1, rules, fixtures: [{ urlPattern: "/chat", events: tokens }] });
+  const answer = await fetch(`${url}/__chaos/profile?scope=${scope}`, { method: "PUT", body });
+  if (!answer.ok) throw new Error(await answer.text());
+  for (let n = 1; n <= 100; n++)
+    await (await fetch(`${url}/chat/stream?prompt=question+${n}`, { headers: { "X-Chaos-Scope": scope } })).text();
+}

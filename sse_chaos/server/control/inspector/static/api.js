@@ -1,6 +1,6 @@
 // Calls the control API, which is wherever this page is.
 
-/** @import { Detail, Problem, Side } from "./types" */
+/** @import { Detail, Problem, Rule, Side } from "./types" */
 
 const TOKEN_KEY = "sse-chaos-token";
 const PATIENCE_MS = 30_000;
@@ -16,6 +16,17 @@ export class ApiError extends Error {
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/** @param {unknown} error */
+export const codeOf = (error) => (error instanceof ApiError ? error.code : "");
+
+/**
+ * A reviver for `JSON.parse`. A number that JavaScript would spell otherwise, such as a 64-bit id or
+ * `1.0`, becomes a value that `JSON.stringify` writes as it came.
+ * @type {(key: string, value: unknown, context?: { source: string }) => unknown}
+ */
+export const keepSpelling = (_, value, context) =>
+  typeof value === "number" && context && context.source !== String(value) ? JSON.rawJSON(context.source) : value;
 
 /** Storage throws where the browser is set to block it. The token then lasts until a reload. */
 function storedToken() {
@@ -72,6 +83,16 @@ export class Api {
   /** @type {(path: string, query?: Record<string, string | number>) => Promise<any>} */
   async get(path, query) {
     return (await this.call("GET", path, query)).json();
+  }
+
+  /**
+   * The scope's profile, with its numbers exact.
+   * @param {string} [text] a profile to set first
+   * @returns {Promise<{ seed: unknown, rules: Rule[] }>}
+   */
+  async profile(text) {
+    const response = await this.call(text === undefined ? "GET" : "PUT", "profile", {}, text);
+    return JSON.parse(await response.text(), keepSpelling);
   }
 
   /**

@@ -1,10 +1,11 @@
 // The two ways to lay a story out: by the clock, and with the same room for each row.
 
-import { faultsThat, isLost } from "./story.js";
+import { faultOnRecord, faultsThat, isLost } from "./story.js";
 
 /** @import { Axis, Fault, Row, Story } from "./types" */
 
 const LOG_GRAIN_MS = 3; // the log's times are no finer than this
+const LEAST_STEP_MS = 20; // a shorter wait may be the proxy's own work
 
 /** Whether so many records share a moment that the clock cannot tell them apart. */
 export function isPiledUp(/** @type {Story} */ { detail }) {
@@ -36,6 +37,35 @@ function silenceEnd({ detail, rows }, row, fault) {
 }
 
 /**
+ * The silences between steps. After a step the stall goes on with no new entry in the log, so they
+ * are found from the times: behind a stall with no set length, an event had come and did not move.
+ * @param {Story} story
+ */
+function stepSilences(story) {
+  const { detail, rows } = story;
+  /** @type {{ row: Row, from: number, to: number }[]} */
+  const silences = [];
+  let [stalled, lastMove] = [false, 0];
+  for (const row of rows) {
+    const { item, fate } = row;
+    if (item?.role === "event") {
+      const turn = faultOnRecord(row)?.ms ?? item.pieces[0]?.ms;
+      const to = turn ?? detail.elapsedMs;
+      const waited = to - Math.max(lastMove, item.arrivedMs ?? 0) > LEAST_STEP_MS;
+      if (stalled && fate !== "not kept" && waited) silences.push({ row, from: lastMove, to });
+      if (turn === undefined) break;
+      const isHeld = faultsThat(row, "holds").length > 0;
+      lastMove = Math.max(lastMove, isHeld ? turn : (item.pieces.at(-1)?.ms ?? turn));
+    }
+    for (const fault of faultsThat(row, "silences")) {
+      stalled ||= fault.actsOn !== "request" && !fault.detail.ms;
+      lastMove = Math.max(lastMove, silenceEnd(story, row, fault));
+    }
+  }
+  return silences;
+}
+
+/**
  * @param {Story} story
  * @returns {Axis}
  */
@@ -44,11 +74,6 @@ export function timeAxis(story) {
   const silences = rows.flatMap((row) =>
     faultsThat(row, "silences").map((fault) => ({ from: fault.ms, to: silenceEnd(story, row, fault) })),
   );
-  if (detail.stalled && !silences.some(({ to }) => to === detail.elapsedMs)) {
-    // After a step, the stall goes on without a new entry in the log.
-    const from = rows.findLast(({ item, fate }) => item?.role === "event" && fate === "sent")?.item?.pieces.at(-1)?.ms;
-    silences.push({ from: from ?? 0, to: detail.elapsedMs });
-  }
   /** @param {Row} row */
   function lost(row) {
     const came = row.item?.arrivedMs ?? 0;
@@ -66,7 +91,7 @@ export function timeAxis(story) {
       const at = fault.actsOn === "record" ? (row.item?.pieces[0]?.ms ?? fault.ms) : fault.ms;
       return Math.min(at, detail.elapsedMs);
     },
-    silences,
+    silences: [...silences, ...stepSilences(story)],
   };
 }
 
@@ -75,7 +100,8 @@ export function timeAxis(story) {
  * @param {Story} story
  * @returns {Axis}
  */
-export function orderAxis({ rows }) {
+export function orderAxis(story) {
+  const { rows } = story;
   const sent = rows.filter((row) => row.item?.pieces.length);
   sent.sort((a, b) => (a.item?.pieces[0].offset ?? 0) - (b.item?.pieces[0].offset ?? 0));
   /** @type {Map<Row, number>} */
@@ -95,8 +121,11 @@ export function orderAxis({ rows }) {
     },
     lost: (row) => row.place + 0.5,
     struck: (row) => columns.get(row) ?? row.place + 0.5,
-    silences: rows
-      .filter((row) => faultsThat(row, "silences").length > 0)
-      .map((row) => ({ from: row.place, to: row.place + 1 })),
+    silences: [
+      ...rows
+        .filter((row) => faultsThat(row, "silences").length > 0)
+        .map((row) => ({ from: row.place, to: row.place + 1 })),
+      ...stepSilences(story).map(({ row }) => ({ from: row.place, to: row.place + 0.5 })),
+    ],
   };
 }

@@ -1,12 +1,14 @@
 // The dialog in which a profile is picked or written, with each error shown at its line.
 
-import { ApiError, messageOf } from "./api.js";
+import { ApiError, codeOf, messageOf } from "./api.js";
 import { byId, field, html, span } from "./dom.js";
+import { IN_FORCE, Starts } from "./starts.js";
 
 /** @import { Api } from "./api.js" */
-/** @import { Rule } from "./types" */
+/** @import { ReadyProfile, Rule } from "./types" */
 
 const LINE = 20; // pixels, as in dialogs.css
+const MAX_FILE_MIB = 8; // the proxy's default limit for a profile
 const EXAMPLE = "# - {fault: drop, eventType: token, probability: 0.15}";
 const LEFT_OUT = `# Only the seed and the rules are shown. If the scope has fixtures, a claim, framings
 # or sameEveryAttempt, add them here: Apply replaces the whole profile.`;
@@ -16,20 +18,39 @@ const PLAIN_WORD = /^(?!(null|true|false|yes|no|on|off)$)[a-z/][\w/-]*$/i;
 /** @param {unknown} value */
 const spelled = (value) => (typeof value === "string" && PLAIN_WORD.test(value) ? value : JSON.stringify(value));
 
-/** @param {{ seed: number, rules: Rule[] }} profile */
+/** @param {{ seed: unknown, rules: Rule[] }} profile */
 export function asYaml({ seed, rules }) {
   const lines = rules.map((rule) => {
     const keys = Object.entries(rule).filter(([key]) => key !== "matched" && key !== "fired");
     return `  - {${keys.map(([key, value]) => `${key}: ${spelled(value)}`).join(", ")}}`;
   });
-  return `${LEFT_OUT}\nseed: ${seed}\nrules:\n${lines.join("\n") || `  ${EXAMPLE}`}\n`;
+  return `${LEFT_OUT}\nseed: ${spelled(seed)}\nrules:\n${lines.join("\n") || `  ${EXAMPLE}`}\n`;
 }
 
+/**
+ * FileReader, unlike `file.text()`, also reads UTF-16 that has a byte order mark.
+ * @param {File} file
+ */
+async function textOf(file) {
+  if (file.size > MAX_FILE_MIB << 20) throw new Error(`${file.name} is larger than ${MAX_FILE_MIB} MiB.`);
+  const reader = new FileReader();
+  await new Promise((resolve) => {
+    reader.onloadend = resolve;
+    reader.readAsText(file);
+  });
+  if (reader.error) throw reader.error;
+  const text = String(reader.result);
+  if (text.includes("\uFFFD") || text.includes("\0")) throw new Error(`${file.name} is not UTF-8 text.`);
+  return text;
+}
+
+/** The dialog: it fills the text, applies it, and shows what the proxy finds wrong with it. */
 export class Editor {
   #dialog = /** @type {HTMLDialogElement} */ (byId("editor"));
   #text = /** @type {HTMLTextAreaElement} */ (byId("editor-text"));
   /** @type {Set<number | null>} */ #wrongLines = new Set();
-  /** @type {Map<string, string>} texts, by their name in the list; "" is the scope's own */ #starts = new Map();
+  #starts = new Starts();
+  #wasCutOff = false; // the problem on show is that the proxy did not answer
   /** @type {{ text: string, inForce: string } | null} what was last applied here, and what the proxy made of it */
   #applied = null;
   #api;
@@ -41,11 +62,14 @@ export class Editor {
   constructor(api, onApplied) {
     this.#api = api;
     const form = /** @type {HTMLFormElement} */ (byId("editor-form"));
-    byId("edit-profile").onclick = () => this.#open();
+    byId("edit-profile").onclick = () => this.open();
+    byId("open-file").onclick = () => byId("profile-file").click();
+    byId("profile-file").onchange = () => this.#openFile();
     byId("editor-cancel").onclick = () => this.#dialog.close();
     byId("ready-profiles").onchange = () => this.#startFrom(field("ready-profiles").value);
     this.#text.onscroll = () => this.#drawLines();
     this.#text.oninput = () => {
+      this.#starts.keep(this.#text.value);
       this.#wrongLines.clear(); // they may have moved
       this.#drawLines();
     };
@@ -56,7 +80,7 @@ export class Editor {
       event.preventDefault();
       const text = this.#text.value;
       try {
-        this.#applied = { text, inForce: asYaml(await (await api.call("PUT", "profile", {}, text)).json()) };
+        this.#applied = { text, inForce: asYaml(await api.profile(text)) };
         this.#dialog.close();
         onApplied();
       } catch (error) {
@@ -65,32 +89,55 @@ export class Editor {
     };
   }
 
-  async #open() {
-    try {
-      /** @type {{ name: string, text: string }[]} */
-      const ready = (await this.#api.get("profiles")).profiles;
-      const own = await this.#api.get("profile").then(asYaml, (error) => {
-        if (error.code !== "unknown_scope") throw error;
-        return `rules:\n  ${EXAMPLE}\n`;
-      });
+  /** @param {string} start a name in the "Start from" menu */
+  async open(start = IN_FORCE) {
+    const failure = await this.#loadStarts().catch((error) => error);
+    this.#dialog.showModal();
+    this.#startFrom(start);
+    if (failure) this.#showProblems(failure);
+  }
+
+  /** The proxy answers again. */
+  async recover() {
+    if (!this.#dialog.open || !this.#wasCutOff) return;
+    await this.#loadStarts();
+    if (this.#text.value || this.#starts.isDraft) this.#clearProblems();
+    else this.#startFrom(IN_FORCE);
+  }
+
+  async #loadStarts() {
+    this.#starts.offer([]); // if the proxy does not answer, the last rules must not pass for those in force
+    /** @type {ReadyProfile[]} */
+    const ready = (await this.#api.get("profiles")).profiles;
+    const own = await this.#api.profile().then(asYaml, (error) => {
+      if (error.code !== "unknown_scope") throw error;
+      return `rules:\n  ${EXAMPLE}\n`;
+    });
+    this.#starts.offer([
       // The text as it was typed keeps its comments and fixtures, which the API does not give back.
-      this.#starts = new Map([["", this.#applied?.inForce === own ? this.#applied.text : own]]);
-      for (const { name, text } of ready) this.#starts.set(name, text.replace(/^# yaml-language-server.*\n/, ""));
-      const names = [...this.#starts.keys()];
-      byId("ready-profiles").replaceChildren(
-        ...names.map((name) => html("option", { value: name }, name || "the rules in force")),
-      );
-      this.#dialog.showModal();
-      this.#startFrom("");
+      { name: IN_FORCE, text: this.#applied?.inForce === own ? this.#applied.text : own },
+      ...ready.map(({ name, text }) => ({ name, text: text.replace(/^# yaml-language-server.*\n/, "") })),
+    ]);
+  }
+
+  async #openFile() {
+    const [file] = field("profile-file").files ?? [];
+    field("profile-file").value = ""; // so that the same file can be opened again
+    try {
+      if (file) this.#startFrom(this.#starts.addFile(file.name, await textOf(file)));
     } catch (error) {
-      this.#dialog.showModal();
       this.#showProblems(error);
     }
   }
 
   /** @param {string} name */
   #startFrom(name) {
-    this.#text.value = this.#starts.get(name) ?? "";
+    this.#text.value = this.#starts.choose(name);
+    this.#clearProblems();
+  }
+
+  #clearProblems() {
+    this.#wasCutOff = false;
     this.#wrongLines.clear();
     byId("editor-problems").replaceChildren();
     this.#drawLines();
@@ -98,6 +145,7 @@ export class Editor {
 
   /** @param {unknown} error */
   #showProblems(error) {
+    this.#wasCutOff = codeOf(error) === "unreachable";
     const known = error instanceof ApiError && error.details.length > 0;
     const problems = known ? error.details : [{ line: null, key: null, message: messageOf(error) }];
     this.#wrongLines = new Set(problems.map(({ line }) => line));

@@ -1,10 +1,12 @@
 // The page on a running proxy: it polls the control API, and keeps every part up to date.
 
 import { parameter, setParameter } from "./address.js";
-import { Api, ApiError, messageOf } from "./api.js";
+import { Api, ApiError, codeOf, messageOf } from "./api.js";
+import { awaitsTraffic, showAudit } from "./audit.js";
 import { Controls } from "./controls.js";
 import { byId, field, html, setText } from "./dom.js";
 import { Editor } from "./editor.js";
+import { showGuide } from "./guide.js";
 import { Poll } from "./poll.js";
 import { count, RequestList } from "./request-list.js";
 import { showRules } from "./rule-list.js";
@@ -14,7 +16,9 @@ import { offerThemes } from "./theme.js";
 import { askForToken } from "./token.js";
 import { counted } from "./words.js";
 
-/** @import { Detail, Summary, Tally } from "./types" */
+/** @import { AuditProblem, Detail, Health, ReadyProfile, ScopeSummary, Summary, Tally } from "./types" */
+
+const NO_STREAM = "No stream to show";
 
 const api = new Api();
 const poll = new Poll();
@@ -24,7 +28,7 @@ const list = new RequestList(() => {
   setParameter("request", list.chosen);
   poll.now();
 });
-new Editor(api, () => poll.now());
+const editor = new Editor(api, () => poll.now());
 
 /** What has been read of the log. A reset starts it again, and is known by a new oldest request. */
 let log = { of: "", next: 0, tallies: /** @type {Map<string, Tally>} */ (new Map()) };
@@ -32,6 +36,11 @@ let log = { of: "", next: 0, tallies: /** @type {Map<string, Tally>} */ (new Map
 let settled = "";
 /** @type {Detail | null} */
 let shown = null;
+/** @type {[Health, { profiles: ReadyProfile[] }] | null} read again after an outage, as the proxy may be another */
+let offered = null;
+/** Whether the proxy has had the scope while the page was on it. */
+let scopeWasThere = false;
+let unreachable = false;
 
 /** @type {(detail: Detail | null, logLost?: number) => void} */
 function show(detail, logLost) {
@@ -43,20 +52,38 @@ function show(detail, logLost) {
 
 function clear() {
   settled = "";
+  scopeWasThere = false;
   setText(byId("about"), "");
-  showRules([]);
+  setText(byId("nothing-title"), NO_STREAM);
+  showRules([], false);
+  showAudit([]);
   list.show([], new Map(), "");
   show(null);
 }
 
-async function refresh() {
-  const { scope } = api;
+/** Shows what does not depend on the scope being there, and returns the scopes. */
+async function refreshProxy() {
+  /** @type {{ scopes: ScopeSummary[] }} */
   const { scopes } = await api.get("scopes");
   showScopes(scopes, api.scope);
-  const { seed, rules } = await api.get("profile");
-  /** @type {{ requests: Summary[], lost: number }} */
-  const { requests, lost } = await api.get("requests");
-  const of = `${scope} ${requests[0]?.startedAt}`;
+  offered ??= await Promise.all([api.get("health"), api.get("profiles")]);
+  showGuide(api.scope, offered[0], offered[1].profiles, (name) => editor.open(name));
+  if (unreachable) {
+    setText(byId("download-problem"), "");
+    setText(byId("outcome"), "");
+    await editor.recover();
+    unreachable = false;
+  }
+  return scopes;
+}
+
+async function refresh() {
+  const { scope } = api;
+  const streamed = (await refreshProxy()).some((each) => each.scope === scope && each.streamed);
+  const { seed, rules } = await api.profile();
+  /** @type {[{ requests: Summary[], lost: number }, { problems: AuditProblem[] }]} */
+  const [{ requests, lost }, { problems }] = await Promise.all([api.get("requests"), api.get("audit")]);
+  const of = requests.length ? `${scope} ${requests[0].startedAt}` : "";
   if (log.of !== of) {
     if (log.of.startsWith(`${scope} `) && !lost) choose(null);
     log = { of, next: 0, tallies: new Map() };
@@ -66,10 +93,14 @@ async function refresh() {
   log.next = news.next;
   for (const { type, detail } of news.entries) count(log.tallies, detail.connectionId, type.split(":")[1]);
 
-  setText(byId("about"), `seed ${seed}`);
-  showRules(rules);
+  scopeWasThere = true;
+  setText(byId("about"), `seed ${JSON.stringify(seed)}`);
+  showRules(rules, streamed);
+  showAudit(problems.filter((problem) => streamed || !awaitsTraffic(problem)));
   list.show(requests, log.tallies, lost ? `The proxy has forgotten the oldest ${counted(lost, "request")}.` : "");
-  const { current } = list;
+  const { current, chosen } = list;
+  const unknown = `This scope has no request ${chosen}. Pick one from the list, or tick Follow.`;
+  setText(byId("nothing-title"), chosen === null || current ? NO_STREAM : unknown);
   const key = `${scope} ${current?.id} ${current?.startedAt}`;
   if (key === settled) return;
   /** @type {Detail | null} */
@@ -79,6 +110,21 @@ async function refresh() {
   show(detail, news.lost);
   // A test's scope may go at any moment, and its bytes with it.
   if (detail?.stream && !detail.open) await api.keepBytes(detail);
+}
+
+/**
+ * What is on show stays: a test's scope goes as the test ends, just when it is of interest.
+ * @param {unknown} error
+ */
+function showTrouble(error) {
+  const noScope = scopeWasThere
+    ? "This scope is gone. The page shows it as it last was."
+    : `The proxy has no scope “${api.scope}”: it is gone, or was never made. Applying a profile makes it.`;
+  setText(byId("trouble"), codeOf(error) === "unknown_scope" ? noScope : `No update: ${messageOf(error)}.`);
+  if (codeOf(error) === "unreachable") [unreachable, offered] = [true, null];
+  settled = "";
+  if (shown && shown.id !== list.current?.id) show(null);
+  controls.show(null);
 }
 
 /** @param {string | null} request */
@@ -113,23 +159,16 @@ byId("scope").onchange = () => {
 };
 
 api.scope = parameter("scope") || "default";
-list.chosen = parameter("request");
+list.chosen = parameter("request") || null;
 offerThemes();
+list.show([], new Map(), "");
 void poll.run(async () => {
   try {
     await refresh();
     setText(byId("trouble"), "");
   } catch (error) {
     if (!(error instanceof ApiError)) reportError(error);
-    const code = error instanceof ApiError ? error.code : "";
-    if (code === "bad_token") return askForToken(api).then(() => poll.now());
-    // What is on show stays: a test's scope goes as the test ends, just when it is of interest.
-    const message =
-      code === "unknown_scope" ? "This scope is gone, or was never made." : `No update: ${messageOf(error)}.`;
-    setText(byId("trouble"), message);
-    if (shown && shown.id !== list.current?.id) {
-      settled = "";
-      show(null);
-    }
+    if (codeOf(error) === "bad_token") return askForToken(api).then(() => poll.now());
+    showTrouble(error);
   }
 });

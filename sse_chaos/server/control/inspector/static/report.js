@@ -1,5 +1,7 @@
 // The page as a saved report: it reads what the proxy wrote into the file, and acts on nothing.
 
+import { keepSpelling } from "./api.js";
+import { showAudit } from "./audit.js";
 import { byId, setText } from "./dom.js";
 import { count, RequestList } from "./request-list.js";
 import { showRules } from "./rule-list.js";
@@ -9,11 +11,11 @@ import { counted } from "./words.js";
 
 /** @import { Detail, Side, Tally } from "./types" */
 
-/** @param {string} kind */
-const blocks = (kind) =>
-  [...document.querySelectorAll(`script.${kind}-data`)].map((block) => JSON.parse(block.textContent ?? ""));
+/** @type {(kind: string, reviver?: typeof keepSpelling) => any[]} */
+const blocks = (kind, reviver) =>
+  [...document.querySelectorAll(`script.${kind}-data`)].map((block) => JSON.parse(block.textContent ?? "", reviver));
 
-const [about] = blocks("about");
+const [about] = blocks("about", keepSpelling);
 /** @type {(Detail & { bytes: Record<Side, string> })[]} */
 const requests = blocks("request").sort((a, b) => a.id - b.id);
 const requestsById = new Map(requests.map((request) => [request.id, request]));
@@ -40,10 +42,11 @@ for (const element of document.querySelectorAll("[data-live]")) element.remove()
 document.title = `${about.scope} · sse-chaos report`;
 setText(
   byId("about"),
-  `Report on scope ${about.scope} · seed ${about.seed} · ${new Date(about.madeAt).toLocaleString()}`,
+  `Report on scope ${about.scope} · seed ${JSON.stringify(about.seed)} · ${new Date(about.madeAt).toLocaleString()}`,
 );
 offerThemes();
-showRules(blocks("rule"), about.rulesSeen);
+showRules(blocks("rule", keepSpelling), about.streamed, about.rulesSeen);
+showAudit(about.problems, about.problemsSeen);
 const missing = about.requestsSeen - requests.length;
 list.show(requests, tallies, missing > 0 ? `Left out of this report: ${counted(missing, "request")}.` : "");
 showCurrent();

@@ -24,13 +24,16 @@ function lines(request, tally) {
       request.status !== null && span("", String(request.status)),
       events && span("", events),
     ),
+    request.error !== null && span("warning", request.error),
     faults.length > 0 &&
       span("faults", ...chips, faults.length > SHOWN_FAULTS && span("quiet", `+${faults.length - SHOWN_FAULTS}`)),
   ];
 }
 
+/** Lists the requests, and knows which one is on show: the chosen one, or else the newest stream. */
 export class RequestList {
   #list = byId("requests");
+  #follow = field("follow");
   /** @type {Summary[]} */ #requests = [];
   /** @type {Map<string, Tally>} */ #tallies = new Map();
   #missing = "";
@@ -44,6 +47,10 @@ export class RequestList {
     byId("request-filter").oninput = byId("all-requests").oninput = () => {
       this.#draw();
       onChange();
+    };
+    this.#follow.oninput = () => {
+      if (this.#follow.checked) this.#list.parentElement?.scrollTo(0, 0);
+      this.#choose(this.#follow.checked ? null : (this.current?.id ?? null));
     };
     this.#list.onkeydown = (event) => {
       const button = /** @type {HTMLElement} */ (event.target);
@@ -66,13 +73,20 @@ export class RequestList {
   }
 
   get current() {
-    const chosen = this.#requests.find(({ id }) => id === this.chosen);
-    return chosen ?? this.#matching().findLast((request) => this.#isNotable(request)) ?? null;
+    if (this.chosen !== null) return this.#requests.find(({ id }) => id === this.chosen) ?? null;
+    return this.#matching().findLast((request) => this.#isNotable(request)) ?? null;
+  }
+
+  /** @param {string | null} id */
+  #choose(id) {
+    this.chosen = id;
+    this.#draw();
+    this.#onChange();
   }
 
   /** @param {Summary} request */
-  #isNotable({ stream, id, endedBy }) {
-    return stream || endedBy === "error" || this.#tallies.has(id);
+  #isNotable({ stream, id, endedBy, error }) {
+    return stream || error !== null || endedBy === "error" || this.#tallies.has(id);
   }
 
   #matching() {
@@ -82,6 +96,7 @@ export class RequestList {
 
   #draw() {
     const [matching, current] = [this.#matching(), this.current];
+    this.#follow.checked = this.chosen === null;
     const wanted = matching.filter(
       (request) => field("all-requests").checked || request === current || this.#isNotable(request),
     );
@@ -94,11 +109,7 @@ export class RequestList {
       button.ariaCurrent = String(request === current);
       button.tabIndex = request === stop ? 0 : -1;
       button.title = request.url;
-      button.onclick = () => {
-        this.chosen = request.id;
-        this.#draw();
-        this.#onChange();
-      };
+      button.onclick = () => this.#choose(request.id);
       refill(button, [request, tally], () => lines(request, tally));
     });
     const others = matching.length - wanted.length;

@@ -8,29 +8,34 @@ import { counted, number, options } from "./words.js";
 
 const SHOWN = 200;
 
-/** @param {Rule} rule */
-function ruleRow(rule) {
+/**
+ * @param {Rule} rule
+ * @param {boolean} streamed
+ */
+function ruleRow(rule, streamed) {
   const title = `${rule.name}\n${options(rule, ["name", "matched", "fired"])}`;
   const name = html("th", { scope: "row", title }, glyph(rule.fault), span("unseen", `${rule.fault}: `), rule.name);
-  if (rule.matched === 0)
+  if (streamed && rule.matched === 0)
     return html("tr", { class: "unmatched" }, name, html("td", { colspan: 2 }, span("flag", "never matched")));
   return html(
     "tr",
     {},
     name,
     html("td", {}, number(rule.matched)),
-    html("td", {}, rule.fired ? number(rule.fired) : span("flag", "never")),
+    html("td", {}, rule.fired || !rule.matched ? number(rule.fired) : span("flag", "never")),
   );
 }
 
 /**
  * Those that never matched come first, where they cannot be missed.
  * @param {Rule[]} rules
+ * @param {boolean} streamed whether the rules have met a stream; until then none is called unmatched
  * @param {number} total of the scope, which may be more
  */
-export function showRules(rules, total = rules.length) {
-  const shown = rules.toSorted((a, b) => Math.sign(a.matched) - Math.sign(b.matched)).slice(0, SHOWN);
-  refill(byId("rules"), shown, () => shown.map(ruleRow));
+export function showRules(rules, streamed, total = rules.length) {
+  const sorted = streamed ? rules.toSorted((a, b) => Math.sign(a.matched) - Math.sign(b.matched)) : rules;
+  const shown = sorted.slice(0, SHOWN);
+  refill(byId("rules"), [shown, streamed], () => shown.map((rule) => ruleRow(rule, streamed)));
   const more = total > shown.length ? `And ${counted(total - shown.length, "more rule")}.` : "";
   setText(byId("rules-note"), total ? more : "No rules: streams pass untouched.");
 }

@@ -4,7 +4,7 @@ import { byId, field, html, keepChildren, setText } from "./dom.js";
 import { counted } from "./words.js";
 
 /**
- * @param {{ scope: string, requests: number, open: number }[]} scopes
+ * @param {import("./types").ScopeSummary[]} scopes
  * @param {string} current it stays in the list when it is gone
  */
 export function showScopes(scopes, current) {

@@ -61,5 +61,24 @@ export function tell(detail) {
 /** @param {Row} row */
 export const isLost = ({ fate }) => fate === "dropped" || fate === "replaced";
 
+/** @param {Row} row */
+export const hasFault = ({ faults, madeBy }) => madeBy !== null || faults.some(({ applied }) => applied);
+
+/**
+ * The event that a step would let through. One that a fault holds back has already had its turn.
+ * @param {Story} story
+ */
+export function nextToStep({ detail, rows }) {
+  if (!detail.stalled) return null;
+  const waits = (/** @type {Row} */ row) => row.item?.role === "event" && row.fate === "waiting";
+  return rows.find((row) => waits(row) && !faultOnRecord(row)) ?? null;
+}
+
+/**
+ * The first fault that acted on the record itself. It is logged when the record's turn comes.
+ * @param {Row} row
+ */
+export const faultOnRecord = ({ faults }) => faults.find(({ applied, actsOn }) => applied && actsOn === "record");
+
 /** @type {(row: Pick<Row, "faults">, effect: Fault["effect"]) => Fault[]} */
 export const faultsThat = ({ faults }, effect) => faults.filter((fault) => fault.applied && fault.effect === effect);

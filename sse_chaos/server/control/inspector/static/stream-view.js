@@ -17,7 +17,6 @@ function factsOf(detail) {
     detail.stream && `${counted(detail.eventsIn, "event")} in, ${number(detail.eventsOut)} out`,
     duration(detail.elapsedMs),
     detail.lastEventId !== null && `Last-Event-ID: ${detail.lastEventId}`,
-    detail.error !== null && detail.error,
   ].filter((fact) => fact !== false);
 }
 
@@ -38,6 +37,7 @@ function gapsOf({ cut, stream, timeline }, logLost) {
   ].filter(Boolean);
 }
 
+/** Shows one request, and keeps the selection of its parts in step. */
 export class StreamView {
   /** @type {Story | null} */ #story = null;
   /** @type {string | null} */ #selected = null;
@@ -72,10 +72,12 @@ export class StreamView {
 
     const facts = factsOf(detail);
     refill(byId("stream-title"), [detail.method, detail.url], () => [span("quiet", detail.method), " ", detail.url]);
+    byId("stream-title").title = detail.url;
     refill(byId("facts"), [state(detail), facts], () => [
       span(`state ${detail.open ? "open" : ""}`, state(detail)),
       ...facts.map((fact) => span("quiet", fact)),
     ]);
+    setText(byId("failure"), detail.error ?? "");
     setText(byId("gaps"), gapsOf(detail, logLost).join(" "));
     this.#lanes.show(story, another);
     this.#events.show(story, another);

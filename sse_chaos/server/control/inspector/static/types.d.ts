@@ -1,15 +1,19 @@
 // The control API's shapes, under the names that the page has for them.
 
 import type {
+  AuditProblem,
+  Health,
   Mistake as Problem,
+  ReadyProfile,
   RequestDetail as Detail,
   RequestSummary as Summary,
   RuleStatus as Rule,
+  ScopeSummary,
   TimelineFault as Fault,
   TimelineItem as Item,
 } from "../../../../../clients/js/types/api";
 
-export type { Detail, Fault, Item, Problem, Rule, Summary };
+export type { AuditProblem, Detail, Fault, Health, Item, Problem, ReadyProfile, Rule, ScopeSummary, Summary };
 
 export type Side = "upstream" | "delivered";
 
@@ -59,5 +63,12 @@ export interface Frame {
 
 /** By fault, how often it was applied. */
 export type Tally = Record<string, number>;
+
+declare global {
+  interface JSON {
+    /** A value that `stringify` writes as this very text. */
+    rawJSON(text: string): unknown;
+  }
+}
 
 export type ReadBytes = (detail: Detail, side: Side, length: number) => Promise<Uint8Array>;

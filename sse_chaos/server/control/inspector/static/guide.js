@@ -1,0 +1,32 @@
+// What the page offers while it has no stream: where to send traffic, the demo and the ready profiles.
+
+import { byId, html, refill, setText, span } from "./dom.js";
+
+/** @import { Health, ReadyProfile } from "./types" */
+
+/**
+ * @param {string} scope
+ * @param {Health} health
+ * @param {ReadyProfile[]} profiles
+ * @param {(name: string) => void} onPick
+ */
+export function showGuide(scope, { trafficPort, forward, demo }, profiles, onPick) {
+  // The name by which the browser reached the proxy also holds from outside a container.
+  const proxy = new URL("..", location.href);
+  if (trafficPort !== null) proxy.port = String(trafficPort);
+  const address = scope === "default" ? proxy.href.slice(0, -1) : `${proxy.href}__chaos/s/${scope}`;
+  const user = scope === "default" ? "" : `, with the user name ${scope}`;
+  setText(byId("traffic-address"), address);
+  setText(byId("forward-hint"), forward ? `Or keep your app's URLs, and use ${proxy.origin} as its proxy${user}.` : "");
+  byId("demo-link").setAttribute("href", `${address}/chat`);
+  byId("demo-here").hidden = !demo;
+  byId("demo-elsewhere").hidden = demo;
+  refill(byId("guide-profiles"), profiles, () =>
+    profiles.map(({ name, description }) => {
+      const button = html("button", {}, name, " ", span("quiet", description));
+      button.onclick = () => onPick(name);
+      return button;
+    }),
+  );
+  byId("guide").hidden = false;
+}
