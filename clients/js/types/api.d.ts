@@ -93,6 +93,10 @@ export interface Health {
   caSpkiHash: string;
   /** True with `--intercept` or `--tunnel`. */
   forward: boolean;
+  /** The proxy's own port, if `--control-port` has moved this API off it. */
+  trafficPort: number | null;
+  /** True if the demo chat is at `/chat`. */
+  demo: boolean;
 }
 export interface Log {
   entries: LogEntry[];
@@ -316,6 +320,8 @@ export interface ScopeSummary {
   rules: number;
   requests: number;
   open: number;
+  /** Whether a stream has been open under the profile in force. */
+  streamed: boolean;
 }
 export interface Scopes {
   scopes: ScopeSummary[];
