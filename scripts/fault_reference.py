@@ -1,4 +1,4 @@
-"""Writes the table of faults in docs/faults.md from the faults' own definitions.
+"""Writes the reference in docs/faults.md from the faults' own definitions.
 
 Run it as `python -m scripts.fault_reference`. A test fails when the page is out of date.
 """
@@ -9,10 +9,21 @@ from pathlib import Path
 from typing import Any
 
 from sse_chaos.core.faults import FAULTS
-from sse_chaos.core.rules.rule import Rule
+from sse_chaos.core.faults.options import EndingOptions
+from sse_chaos.core.rules.rule import RequestRule, Rule, StreamRule, TriggerRule
+from sse_chaos.core.values import Model
 
 PAGE = Path(__file__).parent.parent / "docs" / "faults.md"
 _GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.DOTALL)
+# Options that several faults inherit are described once. A fault's section only links to them.
+_SHARED: dict[type[Model], str] = {
+    EndingOptions: "the [ending options](#ending-options)",
+    TriggerRule: "a [`moment`](profiles.md#moments)",
+}
+_CHOICES_LISTED_ELSEWHERE = {
+    "at": "See [positions](#positions).",
+    "end": "See [endings](#endings).",
+}
 
 
 def _choices(schema: dict[str, Any]) -> list[str]:
@@ -25,27 +36,49 @@ def _row(key: str, schema: dict[str, Any], required: bool) -> str:
     default = default[0] if isinstance(default, list) else default
     shown = default if isinstance(default, str) else json.dumps(default)
     shown = "required" if required else "" if default in (None, {}) else f"`{shown}`"
-    choices = ", ".join(f"`{choice}`" for choice in _choices(schema)) if key != "at" else ""
-    meaning = " ".join(filter(None, [choices and f"{choices}.", schema.get("description")]))
+    choices = ", ".join(f"`{choice}`" for choice in _choices(schema))
+    values = _CHOICES_LISTED_ELSEWHERE.get(key, choices and f"One of {choices}.")
+    meaning = " ".join(filter(None, [schema["description"], values]))
     return f"| `{key}` | {shown} | {meaning} |"
 
 
-def _section(fault: str, rule: type[Rule]) -> str:
-    schema = rule.model_json_schema()
-    shared = {field.alias for field in Rule.model_fields.values()}
+def _table(model: type[Model], *described: type[Model]) -> list[str]:
+    """The model's options, without those that it inherits from the `described` models."""
+    schema = model.model_json_schema()
+    inherited = {field.alias for base in described for field in base.model_fields.values()}
     rows = [
         _row(key, option, key in schema.get("required", ()))
         for key, option in schema["properties"].items()
-        if key not in shared
+        if key not in inherited
     ]
-    table = ["", "| Option | Default | Meaning |", "|---|---|---|", *rows] if rows else []
-    about = f"{rule.__doc__} Logged as `{rule.log_prefix}:{fault}`."
-    return "\n".join([f"### {fault}", "", about, *table, ""])
+    return ["| Option | Default | Meaning |", "|---|---|---|", *rows, ""] if rows else []
+
+
+def _section(fault: str, rule: type[Rule]) -> list[str]:
+    bases = [base for base in _SHARED if issubclass(rule, base)]
+    also = " and ".join(_SHARED[base] for base in bases)
+    return [
+        f"### {fault}\n",
+        f"{rule.__doc__}\n",
+        f"```yaml\nrules: [{rule.example}]\n```\n",
+        f"**Finds:** {rule.finds}\n",
+        *_table(rule, Rule, *bases),
+        *([f"It also takes {also}.\n"] if also else []),
+    ]
+
+
+def _index(title: str, base: type[Rule]) -> str:
+    names = sorted(fault for fault, rule in FAULTS.items() if issubclass(rule, base))
+    links = ", ".join(f"[`{name}`](#{name})" for name in names)
+    return f"- **{title}**, logged as `{base.log_prefix}:NAME`: {links}."
 
 
 def page() -> str:
-    sections = "\n".join(_section(fault, FAULTS[fault]) for fault in sorted(FAULTS))
-    return _GENERATED.sub(lambda _: f"\n{sections}\n", PAGE.read_text(encoding="utf-8"))
+    lines = ["", _index("Stream faults", StreamRule), _index("Request faults", RequestRule), ""]
+    for fault in sorted(FAULTS):
+        lines += _section(fault, FAULTS[fault])
+    lines += ["### Ending options\n", *_table(EndingOptions), ""]
+    return _GENERATED.sub(lambda _: "\n".join(lines), PAGE.read_text(encoding="utf-8"))
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ export interface Grouped {
   corruptions?: CorruptRule[];
   closes?: CloseRule[];
 }
-/** The record is not sent. */
+/** The event is not sent. */
 export interface DropRule extends RuleBase {
   fault?: "drop";
 }
@@ -129,28 +129,28 @@ export interface RuleBase {
   /** The audit does not mind if it never takes effect. */
   optional?: boolean;
 }
-/** The record is sent some time after it arrived. Order is kept, and delays do not pile up. */
+/** The event is sent late, and order is kept. Delaying every event only shifts the stream. */
 export interface DelayRule extends RuleBase {
   fault?: "delay";
-  /** Counted from the record's arrival. */
+  /** The delay, counted from the event's arrival. */
   delayMs: number;
-  /** Up to this much more or less. */
+  /** Varies the delay by up to this much, either way. */
   jitterMs?: number;
 }
-/** The record stays well formed, but its data goes bad. */
+/** The event's data is damaged, while its framing stays valid. */
 export interface CorruptRule extends RuleBase {
   fault?: "corrupt";
-  /** `truncate` keeps the first half; `wrong-type` is HTML. */
+  /** `truncate` keeps the first half; `wrong-type` sends HTML. */
   strategy?: "truncate" | "malformed-json" | "empty" | "wrong-type" | "invalid-utf8";
 }
-/** The stream ends, at an event, at a time or after a silence. */
+/** The stream ends early: at an event, at a set time, or after a silence. */
 export interface CloseRule extends RuleBase {
   fault?: "close";
-  /** In place of an event: the exact place that a frozen trigger had. */
+  /** An exact place in the stream, as a frozen profile gives it. */
   moment?: Moment | null;
   /** The wait between the last byte and a failure. Default: the profile's. */
   settleMs?: number | null;
-  /** On HTTP/2, the code of an abort or a reset, such as `CANCEL`. */
+  /** On HTTP/2, the error code of an abort or a reset. */
   h2Code?:
     | (
         | "NO_ERROR"
@@ -169,13 +169,13 @@ export interface CloseRule extends RuleBase {
         | "HTTP_1_1_REQUIRED"
       )
     | null;
-  /** How long the upstream is still read after the client's answer has ended. */
+  /** How long the proxy keeps reading the upstream after the ending. */
   keepUpstreamMs?: number | null;
-  /** On which side of the event. */
+  /** Before or after the event. */
   when?: "before" | "after";
-  /** In place of an event: this long after the stream's start. */
+  /** Closes this long after the stream starts, and not at an event. */
   afterMs?: number | null;
-  /** In place of an event: once the client has had no byte for this long. */
+  /** Closes once the client has been sent nothing for this long. */
   idleMs?: number | null;
   /** How the connection ends. */
   end?: "clean" | "abort" | "reset" | "disconnect";
@@ -330,26 +330,26 @@ export interface Framing {
   } | null;
   framing: "sse" | "ndjson" | "json-array" | "none";
 }
-/** Records are held and sent in one write. An event that the rule does not select sends them. */
+/** Events are held and sent in one write. An event that is not selected sends them early. */
 export interface CoalesceRule extends RuleBase {
   fault?: "coalesce";
-  /** How many share a write. Default: all of them. */
+  /** How many events share a write. Default: all of them. */
   count?: number | null;
-  /** The longest that a record is held. */
+  /** The longest time that an event is held. */
   maxWaitMs?: number | null;
 }
-/** The answer is gzipped on its way, as a gateway would do it. */
+/** The response is compressed with gzip, as a gateway might do. */
 export interface CompressRule extends RuleBase {
   fault?: "compress";
-  /** Each write goes out at once; if false, at the end. */
+  /** If false, nothing is sent until the response ends. */
   flush?: boolean;
 }
-/** The upstream does the work, but its answer is lost or cut short, stream or not. */
+/** The upstream handles the request, but its response, streamed or not, is lost or cut short. */
 export interface CutRule extends RuleBase {
   fault?: "cut";
   /** The wait between the last byte and a failure. Default: the profile's. */
   settleMs?: number | null;
-  /** On HTTP/2, the code of an abort or a reset, such as `CANCEL`. */
+  /** On HTTP/2, the error code of an abort or a reset. */
   h2Code?:
     | (
         | "NO_ERROR"
@@ -368,29 +368,29 @@ export interface CutRule extends RuleBase {
         | "HTTP_1_1_REQUIRED"
       )
     | null;
-  /** How long the upstream is still read after the client's answer has ended. */
+  /** How long the proxy keeps reading the upstream after the ending. */
   keepUpstreamMs?: number | null;
-  /** How much of the body the client gets. 0 loses the head too. */
+  /** How much of the body the client gets. With 0, the headers are lost too. */
   afterBytes?: number | null;
-  /** In place of `afterBytes`: this long after the answer's head. */
+  /** Cuts this long after the response's headers, instead of `afterBytes`. */
   afterMs?: number | null;
   /** How the connection ends. */
   end?: "clean" | "abort" | "reset" | "disconnect";
 }
-/** Extra copies follow the record. */
+/** The event is sent more than once. */
 export interface DuplicateRule extends RuleBase {
   fault?: "duplicate";
-  /** How many more. */
+  /** The number of extra copies. */
   copies?: number;
 }
 /** An error is sent inside the stream, in the stream's own dialect. Then the stream ends. */
 export interface ErrorRule extends RuleBase {
   fault?: "error";
-  /** In place of an event: the exact place that a frozen trigger had. */
+  /** An exact place in the stream, as a frozen profile gives it. */
   moment?: Moment | null;
   /** The wait between the last byte and a failure. Default: the profile's. */
   settleMs?: number | null;
-  /** On HTTP/2, the code of an abort or a reset, such as `CANCEL`. */
+  /** On HTTP/2, the error code of an abort or a reset. */
   h2Code?:
     | (
         | "NO_ERROR"
@@ -409,11 +409,11 @@ export interface ErrorRule extends RuleBase {
         | "HTTP_1_1_REQUIRED"
       )
     | null;
-  /** How long the upstream is still read after the client's answer has ended. */
+  /** How long the proxy keeps reading the upstream after the ending. */
   keepUpstreamMs?: number | null;
   /** What went wrong. */
   error?: "overloaded" | "rate-limit" | "server";
-  /** Default: the one that the events show, or else the request. */
+  /** Default: detected from the events, or else from the request. */
   dialect?:
     | (
         | "openai-chat"
@@ -430,9 +430,9 @@ export interface ErrorRule extends RuleBase {
         | "sse"
       )
     | null;
-  /** `failed` sends a result that says it failed, which few clients raise. */
+  /** `failed` sends a failed result, for which few clients raise an error. */
   form?: "error" | "failed";
-  /** On which side of the event. */
+  /** Before or after the event. */
   when?: "before" | "after";
   /** How the connection ends. */
   end?: "clean" | "abort" | "reset" | "disconnect";
@@ -477,32 +477,32 @@ export interface EventSelector {
     [k: string]: unknown;
   } | null;
 }
-/** The request is held before it goes upstream. */
+/** The request is held before it is sent to the upstream. */
 export interface HangRule extends RuleBase {
   fault?: "hang";
-  /** How long; with none, until released. */
+  /** How long it is held. Default: until released. */
   ms?: number | null;
 }
-/** Headers are set or removed, on the way in or out. */
+/** Headers are set or removed, on the request or on the response. */
 export interface HeadersRule extends RuleBase {
   fault?: "headers";
-  /** For the upstream; null removes. */
+  /** Sent to the upstream. Null removes one. */
   requestHeaders?: {
     [k: string]: string | null;
   };
-  /** For the client; null removes. */
+  /** Sent to the client. Null removes one. */
   responseHeaders?: {
     [k: string]: string | null;
   };
 }
-/** Extra records go out beside the event, or in its place. No rule sees them. */
+/** Extra records are sent next to the event, or in its place. Other rules do not see them. */
 export interface InjectRule extends RuleBase {
   fault?: "inject";
-  /** In place of an event: the exact place that a frozen trigger had. */
+  /** An exact place in the stream, as a frozen profile gives it. */
   moment?: Moment | null;
-  /** The records. */
+  /** The records to send. */
   send: Message | Message[];
-  /** Where they go. */
+  /** Where they go, relative to the event. */
   when?: "before" | "after" | "instead";
 }
 /** One record: `{event, data, id, retry}`, `{comment}`, `{raw}` or `{base64}`. */
@@ -518,25 +518,25 @@ export interface Message {
   /** Like `raw`, for bytes that are not UTF-8. */
   base64?: string | null;
 }
-/** The record keeps its meaning, in another legal spelling. */
+/** The event keeps its meaning, but is written in another way that the standard allows. */
 export interface ReframeRule extends RuleBase {
   fault?: "reframe";
   /** The line ending. */
   newline?: ("lf" | "crlf" | "cr") | null;
-  /** A byte order mark, at the stream's first byte only. */
+  /** Starts the stream with a byte order mark (BOM). */
   bom?: boolean;
-  /** No space after the colon. */
+  /** Leaves out the space after each field's colon. */
   noSpace?: boolean;
-  /** JSON data over several `data` lines. */
+  /** Spreads JSON data over several `data` lines. */
   multiline?: boolean;
-  /** An `id`, counted from 1, where the event has none. */
+  /** Adds an `id`, counted from 1, if the event has none. */
   ids?: boolean;
-  /** A field that clients must ignore. */
+  /** Adds a field that clients must ignore. */
   unknownField?: boolean;
-  /** Spaces in JSON data, until the record has this many bytes. */
+  /** Pads JSON data with spaces until the record has this many bytes. */
   padTo?: number | null;
 }
-/** A network error comes before any response, of a kind that browsers do not silently retry. */
+/** The request fails with a network error, of a kind that browsers do not silently retry. */
 export interface RefuseRule extends RuleBase {
   fault?: "refuse";
   /** On HTTP/2, the code of the stream's reset. Default: `CANCEL`. */
@@ -559,66 +559,66 @@ export interface RefuseRule extends RuleBase {
       )
     | null;
 }
-/** The record falls behind later events, and shares a write with the last of them. */
+/** The event is held until later events have passed, and is sent in one write with the last. */
 export interface ReorderRule extends RuleBase {
   fault?: "reorder";
   /** How many events go ahead of it. */
   by?: number;
-  /** In place of `by`: selectors for the event that it must follow. */
+  /** Selectors for the event that it must follow, instead of `by`. */
   behind?: EventSelector | null;
 }
-/** A reconnect first gets again the events that the rule's previous stream delivered. */
+/** A new stream starts with the events that the rule's previous stream delivered. */
 export interface ReplayRule extends RuleBase {
   fault?: "replay";
-  /** Only the last so many. Default: all of them. */
+  /** Repeats only the last N events. Default: all. */
   last?: number | null;
 }
-/** The proxy answers without asking the upstream. */
+/** The proxy answers the request itself, and the upstream never sees it. */
 export interface RespondRule extends RuleBase {
   fault?: "respond";
   /** The HTTP status. */
   status?: number;
-  /** Such as `Retry-After`. */
+  /** Headers, such as `Retry-After`. */
   responseHeaders?: {
     [k: string]: string | null;
   };
-  /** Sent as plain text. */
+  /** A body, sent as plain text. */
   body?: string | null;
-  /** In place of `body`: sent as JSON. */
+  /** A body, sent as JSON, instead of `body`. */
   bodyJson?: unknown;
 }
-/** The same bytes go out in several chunks, with a gap between them. */
+/** The event's bytes are sent in several chunks, with a pause between them. */
 export interface SplitRule extends RuleBase {
   fault?: "split";
   /** A position, or a list of them. */
   at?:
     | (("middle" | "utf8" | "crlf" | "field" | "blank-line" | "random") | number)
     | (("middle" | "utf8" | "crlf" | "field" | "blank-line" | "random") | number)[];
-  /** In place of `at`: a cut every so many bytes, counted across records. */
+  /** Cuts every N bytes, counted across events, instead of `at`. */
   size?: number | null;
-  /** With `size`: where each record's first cut is, in place of counting on. */
+  /** With `size`, the offset of the first cut in every event. */
   firstCut?: number | null;
-  /** The wait at each cut. */
+  /** The pause at each cut. */
   gapMs?: number;
 }
-/** The stream goes silent. Stalls pile up: one on every event slows a stream down. */
+/** The stream goes silent but stays open. Stalling at every event slows a stream down. */
 export interface StallRule extends RuleBase {
   fault?: "stall";
-  /** In place of an event: the exact place that a frozen trigger had. */
+  /** An exact place in the stream, as a frozen profile gives it. */
   moment?: Moment | null;
   /** How long it lasts. Default: until released. */
   ms?: number | null;
-  /** On which side of the event. */
+  /** Before or after the event. */
   when?: "before" | "after";
-  /** Sends a comment this often meanwhile. */
+  /** Sends a comment at this interval during the stall. */
   heartbeatMs?: number | null;
 }
-/** The record is cut off, at the latest before its last line ending, and the stream ends. */
+/** The event is cut off, at the latest before its last line ending, and the stream ends. */
 export interface TruncateRule extends RuleBase {
   fault?: "truncate";
   /** The wait between the last byte and a failure. Default: the profile's. */
   settleMs?: number | null;
-  /** On HTTP/2, the code of an abort or a reset, such as `CANCEL`. */
+  /** On HTTP/2, the error code of an abort or a reset. */
   h2Code?:
     | (
         | "NO_ERROR"
@@ -637,12 +637,12 @@ export interface TruncateRule extends RuleBase {
         | "HTTP_1_1_REQUIRED"
       )
     | null;
-  /** How long the upstream is still read after the client's answer has ended. */
+  /** How long the proxy keeps reading the upstream after the ending. */
   keepUpstreamMs?: number | null;
-  /** Bytes, or a percentage of the record. */
+  /** How much is sent: bytes, or a percentage. */
   keep?: number | string;
-  /** In place of `keep`: up to this position. */
+  /** The position to cut at, instead of `keep`. */
   at?: ("middle" | "utf8" | "crlf" | "field" | "blank-line" | "random") | number | null;
-  /** With `none` it goes on. */
+  /** With `none`, the stream continues. */
   end?: "clean" | "abort" | "reset" | "disconnect" | "none";
 }

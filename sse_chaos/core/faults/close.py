@@ -9,15 +9,18 @@ from sse_chaos.core.values import AnyEnding, Millis
 
 
 class Close(EndingOptions, TriggerRule):
-    """The stream ends, at an event, at a time or after a silence."""
+    """The stream ends early: at an event, at a set time, or after a silence."""
+
+    example = "{fault: close, eventType: token, onNth: 5, end: reset, limit: 1}"
+    finds = "A client that shows half an answer as complete, or never reconnects."
 
     fault: Literal["close"] = "close"
     when: When = "after"
     after_ms: Millis | None = Field(
-        None, description="In place of an event: this long after the stream's start."
+        None, description="Closes this long after the stream starts, and not at an event."
     )
     idle_ms: Millis | None = Field(
-        None, description="In place of an event: once the client has had no byte for this long."
+        None, description="Closes once the client has been sent nothing for this long."
     )
     end: AnyEnding = Field("clean", description="How the connection ends.")
 

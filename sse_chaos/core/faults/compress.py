@@ -8,10 +8,13 @@ from sse_chaos.core.rules.rule import Draw, Resolved
 
 
 class Compress(AnswerRule):
-    """The answer is gzipped on its way, as a gateway would do it."""
+    """The response is compressed with gzip, as a gateway might do."""
+
+    example = "{fault: compress, urlPattern: /chat, flush: false}"
+    finds = "A client that cannot read gzip, or that times out behind a gateway that buffers."
 
     fault: Literal["compress"] = "compress"
-    flush: bool = Field(True, description="Each write goes out at once; if false, at the end.")
+    flush: bool = Field(True, description="If false, nothing is sent until the response ends.")
 
     @property
     def change(self) -> Compression:

@@ -38,11 +38,14 @@ _STRATEGIES: dict[Strategy, Callable[[bytes], bytes]] = {
 
 
 class Corrupt(StreamRule):
-    """The record stays well formed, but its data goes bad."""
+    """The event's data is damaged, while its framing stays valid."""
+
+    example = "{fault: corrupt, eventType: token, onNth: 3, strategy: malformed-json}"
+    finds = "An uncaught JSON error that stops the reader and leaves a spinner on the page."
 
     fault: Literal["corrupt"] = "corrupt"
     strategy: Annotated[Strategy, any_case(Strategy)] = Field(
-        "malformed-json", description="`truncate` keeps the first half; `wrong-type` is HTML."
+        "malformed-json", description="`truncate` keeps the first half; `wrong-type` sends HTML."
     )
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:

@@ -10,14 +10,17 @@ from sse_chaos.core.values import AnyEnding, Millis, Offset
 
 
 class Cut(EndingOptions, AnswerRule):
-    """The upstream does the work, but its answer is lost or cut short, stream or not."""
+    """The upstream handles the request, but its response, streamed or not, is lost or cut short."""
+
+    example = "{fault: cut, method: POST, afterBytes: 0, end: reset, limit: 1}"
+    finds = "A retry that makes the server do the same work twice."
 
     fault: Literal["cut"] = "cut"
     after_bytes: Offset | None = Field(
-        None, description="How much of the body the client gets. 0 loses the head too."
+        None, description="How much of the body the client gets. With 0, the headers are lost too."
     )
     after_ms: Millis | None = Field(
-        None, description="In place of `afterBytes`: this long after the answer's head."
+        None, description="Cuts this long after the response's headers, instead of `afterBytes`."
     )
     end: AnyEnding = Field("abort", description="How the connection ends.")
 

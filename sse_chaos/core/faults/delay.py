@@ -8,11 +8,14 @@ from sse_chaos.core.values import MAX_MS, Millis
 
 
 class Delay(StreamRule):
-    """The record is sent some time after it arrived. Order is kept, and delays do not pile up."""
+    """The event is sent late, and order is kept. Delaying every event only shifts the stream."""
+
+    example = "{fault: delay, eventType: done, delayMs: 500}"
+    finds = "A race, such as a late event that lands in the next conversation."
 
     fault: Literal["delay"] = "delay"
-    delay_ms: Millis = Field(description="Counted from the record's arrival.")
-    jitter_ms: Millis = Field(0, description="Up to this much more or less.")
+    delay_ms: Millis = Field(description="The delay, counted from the event's arrival.")
+    jitter_ms: Millis = Field(0, description="Varies the delay by up to this much, either way.")
 
     @property
     def side(self) -> Side:

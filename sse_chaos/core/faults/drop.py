@@ -5,7 +5,10 @@ from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
 
 
 class Drop(StreamRule):
-    """The record is not sent."""
+    """The event is not sent."""
+
+    example = "{fault: drop, eventType: done}"
+    finds = "A client that waits forever for a final event, or does not notice a gap."
 
     fault: Literal["drop"] = "drop"
 

@@ -10,10 +10,13 @@ _MOST_BYTES = 64 << 20
 
 
 class Duplicate(StreamRule):
-    """Extra copies follow the record."""
+    """The event is sent more than once."""
+
+    example = "{fault: duplicate, eventType: token, everyNth: 5}"
+    finds = "A handler that shows the same text twice, or runs the same action twice."
 
     fault: Literal["duplicate"] = "duplicate"
-    copies: Annotated[int, whole(1, 10_000)] = Field(1, description="How many more.")
+    copies: Annotated[int, whole(1, 10_000)] = Field(1, description="The number of extra copies.")
 
     effect = "repeats"
 

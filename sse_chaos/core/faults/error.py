@@ -16,15 +16,18 @@ _Form = Literal["error", "failed"]
 class Error(EndingOptions, TriggerRule):
     """An error is sent inside the stream, in the stream's own dialect. Then the stream ends."""
 
+    example = "{fault: error, kind: text_delta, onNth: 5, error: overloaded}"
+    finds = "A client that takes status 200 for success and ignores an error in the stream."
+
     fault: Literal["error"] = "error"
     error: Annotated[ErrorName, any_case(ErrorName)] = Field(
         "overloaded", description="What went wrong."
     )
     dialect: Annotated[DialectName, any_case(DialectName)] | None = Field(
-        None, description="Default: the one that the events show, or else the request."
+        None, description="Default: detected from the events, or else from the request."
     )
     form: Annotated[_Form, any_case(_Form)] = Field(
-        "error", description="`failed` sends a result that says it failed, which few clients raise."
+        "error", description="`failed` sends a failed result, for which few clients raise an error."
     )
     when: When = "after"
     end: AnyEnding = Field("clean", description="How the connection ends.")

@@ -9,10 +9,13 @@ from sse_chaos.core.values import Millis
 
 
 class Hang(RequestRule):
-    """The request is held before it goes upstream."""
+    """The request is held before it is sent to the upstream."""
+
+    example = "{fault: hang, urlPattern: /chat, ms: 30000}"
+    finds = "A missing request timeout, or a Send button that works twice."
 
     fault: Literal["hang"] = "hang"
-    ms: Millis | None = Field(None, description="How long; with none, until released.")
+    ms: Millis | None = Field(None, description="How long it is held. Default: until released.")
 
     effect = "silences"
 

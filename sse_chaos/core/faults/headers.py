@@ -8,11 +8,14 @@ from sse_chaos.core.rules.rule import Draw, RequestRule, Resolved
 
 
 class Headers(RequestRule):
-    """Headers are set or removed, on the way in or out."""
+    """Headers are set or removed, on the request or on the response."""
+
+    example = "{fault: headers, requestHeaders: {Last-Event-ID: null}}"
+    finds = "A client that repeats text when the server cannot resume and starts again."
 
     fault: Literal["headers"] = "headers"
-    request_headers: HeaderMap = Field({}, description="For the upstream; null removes.")
-    response_headers: HeaderMap = Field({}, description="For the client; null removes.")
+    request_headers: HeaderMap = Field({}, description="Sent to the upstream. Null removes one.")
+    response_headers: HeaderMap = Field({}, description="Sent to the client. Null removes one.")
 
     @model_validator(mode="after")
     def _some_header(self) -> Self:

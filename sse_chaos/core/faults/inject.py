@@ -12,11 +12,16 @@ _When = Literal["before", "after", "instead"]
 
 
 class Inject(TriggerRule):
-    """Extra records go out beside the event, or in its place. No rule sees them."""
+    """Extra records are sent next to the event, or in its place. Other rules do not see them."""
+
+    example = "{fault: inject, onNth: 2, send: [{comment: ping}, {event: usage, data: {n: 1}}]}"
+    finds = "A parser that fails on a comment, or on an event type that it does not know."
 
     fault: Literal["inject"] = "inject"
-    send: OneOrMore[Message] = Field(description="The records.")
-    when: Annotated[_When, any_case(_When)] = Field("after", description="Where they go.")
+    send: OneOrMore[Message] = Field(description="The records to send.")
+    when: Annotated[_When, any_case(_When)] = Field(
+        "after", description="Where they go, relative to the event."
+    )
 
     @property
     def side(self) -> Side:

@@ -10,7 +10,7 @@ from sse_chaos.core.rules.rule import Resolved, Side
 from sse_chaos.core.values import Ending, H2Code, InBatches, Millis, Model, Text, any_case
 
 _When = Literal["before", "after"]
-When = Annotated[_When, any_case(_When), Field(description="On which side of the event.")]
+When = Annotated[_When, any_case(_When), Field(description="Before or after the event.")]
 SIDES = {"before": Side.BEFORE, "instead": Side.BEFORE, "after": Side.AFTER}
 
 
@@ -21,10 +21,10 @@ class EndingOptions(Model):
         None, description="The wait between the last byte and a failure. Default: the profile's."
     )
     h2_code: Annotated[H2Code, any_case(H2Code)] | None = Field(
-        None, description="On HTTP/2, the code of an abort or a reset, such as `CANCEL`."
+        None, description="On HTTP/2, the error code of an abort or a reset."
     )
     keep_upstream_ms: Millis | None = Field(
-        None, description="How long the upstream is still read after the client's answer has ended."
+        None, description="How long the proxy keeps reading the upstream after the ending."
     )
 
     @model_validator(mode="after")

@@ -20,19 +20,22 @@ _OPTIONS = ("newline", "bom", "no_space", "multiline", "ids", "unknown_field", "
 
 
 class Reframe(StreamRule):
-    """The record keeps its meaning, in another legal spelling."""
+    """The event keeps its meaning, but is written in another way that the standard allows."""
+
+    example = "{fault: reframe, newline: crlf, noSpace: true}"
+    finds = "A parser that knows only one server's line endings and spacing."
 
     fault: Literal["reframe"] = "reframe"
     newline: Annotated[_Newline, any_case(_Newline)] | None = Field(
         None, description="The line ending."
     )
-    bom: bool = Field(False, description="A byte order mark, at the stream's first byte only.")
-    no_space: bool = Field(False, description="No space after the colon.")
-    multiline: bool = Field(False, description="JSON data over several `data` lines.")
-    ids: bool = Field(False, description="An `id`, counted from 1, where the event has none.")
-    unknown_field: bool = Field(False, description="A field that clients must ignore.")
+    bom: bool = Field(False, description="Starts the stream with a byte order mark (BOM).")
+    no_space: bool = Field(False, description="Leaves out the space after each field's colon.")
+    multiline: bool = Field(False, description="Spreads JSON data over several `data` lines.")
+    ids: bool = Field(False, description="Adds an `id`, counted from 1, if the event has none.")
+    unknown_field: bool = Field(False, description="Adds a field that clients must ignore.")
     pad_to: Annotated[int, whole(1, MAX_RECORD)] | None = Field(
-        None, description="Spaces in JSON data, until the record has this many bytes."
+        None, description="Pads JSON data with spaces until the record has this many bytes."
     )
 
     @model_validator(mode="after")

@@ -9,7 +9,10 @@ from sse_chaos.core.values import H2Code, any_case
 
 
 class Refuse(RequestRule):
-    """A network error comes before any response, of a kind that browsers do not silently retry."""
+    """The request fails with a network error, of a kind that browsers do not silently retry."""
+
+    example = "{fault: refuse, urlPattern: /chat, firstN: 2}"
+    finds = "A client that gives up at the first network error, or retries with no pause."
 
     fault: Literal["refuse"] = "refuse"
     h2_code: Annotated[H2Code, any_case(H2Code)] | None = Field(

@@ -9,12 +9,15 @@ from sse_chaos.core.values import Count
 
 
 class Reorder(StreamRule):
-    """The record falls behind later events, and shares a write with the last of them."""
+    """The event is held until later events have passed, and is sent in one write with the last."""
+
+    example = "{fault: reorder, eventType: token, onNth: 3, by: 2}"
+    finds = "A client that lets an older update overwrite a newer one."
 
     fault: Literal["reorder"] = "reorder"
     by: Count = Field(1, description="How many events go ahead of it.")
     behind: EventSelector | None = Field(
-        None, description="In place of `by`: selectors for the event that it must follow."
+        None, description="Selectors for the event that it must follow, instead of `by`."
     )
 
     effect = "holds"

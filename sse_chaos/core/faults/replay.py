@@ -9,10 +9,13 @@ from sse_chaos.core.values import Count
 
 
 class Replay(StreamRule):
-    """A reconnect first gets again the events that the rule's previous stream delivered."""
+    """A new stream starts with the events that the rule's previous stream delivered."""
+
+    example = "{fault: replay, urlPattern: /chat, last: 3}"
+    finds = "A client that does not skip events that it has already seen when it reconnects."
 
     fault: Literal["replay"] = "replay"
-    last: Count | None = Field(None, description="Only the last so many. Default: all of them.")
+    last: Count | None = Field(None, description="Repeats only the last N events. Default: all.")
 
     needs_history = True
 

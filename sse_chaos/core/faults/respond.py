@@ -10,13 +10,16 @@ from sse_chaos.core.values import Json, Text, whole
 
 
 class Respond(RequestRule):
-    """The proxy answers without asking the upstream."""
+    """The proxy answers the request itself, and the upstream never sees it."""
+
+    example = "{fault: respond, status: 429, responseHeaders: {Retry-After: 1}, onNth: 1}"
+    finds = "A client that ignores `Retry-After`, or reads an error page as a stream."
 
     fault: Literal["respond"] = "respond"
     status: Annotated[int, whole(200, 599)] = Field(200, description="The HTTP status.")
-    response_headers: HeaderMap = Field({}, description="Such as `Retry-After`.")
-    body: Text | None = Field(None, description="Sent as plain text.")
-    body_json: Json = Field(None, description="In place of `body`: sent as JSON.")
+    response_headers: HeaderMap = Field({}, description="Headers, such as `Retry-After`.")
+    body: Text | None = Field(None, description="A body, sent as plain text.")
+    body_json: Json = Field(None, description="A body, sent as JSON, instead of `body`.")
 
     answers = True
 

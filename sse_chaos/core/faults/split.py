@@ -13,17 +13,20 @@ _MOST_CUTS = 10_000  # by `at`, in one record; finding more would hold up other 
 
 
 class Split(StreamRule):
-    """The same bytes go out in several chunks, with a gap between them."""
+    """The event's bytes are sent in several chunks, with a pause between them."""
+
+    example = "{fault: split, at: [utf8, middle]}"
+    finds = "A parser that expects each read to hold whole events or whole characters."
 
     fault: Literal["split"] = "split"
     at: OneOrMore[Position] = Field(["middle"], description="A position, or a list of them.")
     size: Count | None = Field(
-        None, description="In place of `at`: a cut every so many bytes, counted across records."
+        None, description="Cuts every N bytes, counted across events, instead of `at`."
     )
     first_cut: Offset | None = Field(
-        None, description="With `size`: where each record's first cut is, in place of counting on."
+        None, description="With `size`, the offset of the first cut in every event."
     )
-    gap_ms: Millis = Field(20, description="The wait at each cut.")
+    gap_ms: Millis = Field(20, description="The pause at each cut.")
 
     @model_validator(mode="after")
     def _at_or_size(self) -> Self:

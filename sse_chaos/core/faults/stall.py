@@ -9,13 +9,16 @@ from sse_chaos.core.values import MAX_MS, Millis, whole
 
 
 class Stall(TriggerRule):
-    """The stream goes silent. Stalls pile up: one on every event slows a stream down."""
+    """The stream goes silent but stays open. Stalling at every event slows a stream down."""
+
+    example = "{fault: stall, eventType: token, onNth: 4}"
+    finds = "A missing idle timeout, or a Stop button that does not cancel the request."
 
     fault: Literal["stall"] = "stall"
     ms: Millis | None = Field(None, description="How long it lasts. Default: until released.")
     when: When = "before"
     heartbeat_ms: Annotated[int, whole(1, MAX_MS)] | None = Field(
-        None, description="Sends a comment this often meanwhile."
+        None, description="Sends a comment at this interval during the stall."
     )
 
     effect = "silences"

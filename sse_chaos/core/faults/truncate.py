@@ -23,16 +23,21 @@ def _keep(value: Any) -> int | str:
 
 
 class Truncate(EndingOptions, StreamRule):
-    """The record is cut off, at the latest before its last line ending, and the stream ends."""
+    """The event is cut off, at the latest before its last line ending, and the stream ends."""
+
+    example = "{fault: truncate, eventType: token, onNth: 5, keep: 50%}"
+    finds = "A parser that delivers half an event, or keeps it in its buffer after a reconnect."
 
     fault: Literal["truncate"] = "truncate"
     keep: Annotated[
         int | str,
         PlainValidator(_keep),
         WithJsonSchema({"anyOf": [{"type": "integer", "minimum": 0}, PERCENT_SCHEMA]}),
-    ] = Field("50%", description="Bytes, or a percentage of the record.")
-    at: Position | None = Field(None, description="In place of `keep`: up to this position.")
-    end: Annotated[_End, any_case(_End)] = Field("clean", description="With `none` it goes on.")
+    ] = Field("50%", description="How much is sent: bytes, or a percentage.")
+    at: Position | None = Field(None, description="The position to cut at, instead of `keep`.")
+    end: Annotated[_End, any_case(_End)] = Field(
+        "clean", description="With `none`, the stream continues."
+    )
 
     effect = "shortens"
 

@@ -72,6 +72,8 @@ class Rule(EventSelector, RequestSelector):
 
     optional: bool = Field(False, description="The audit does not mind if it never takes effect.")
 
+    example: ClassVar[str]  # for the manual: a typical rule, in YAML
+    finds: ClassVar[str]  # for the manual: the bug that the example exposes
     log_prefix: ClassVar[str]
     reads_dialect: ClassVar[bool] = False  # its `apply` asks the plan for the dialect
     effect: ClassVar[Effect | None] = None
@@ -159,7 +161,7 @@ class TriggerRule(StreamRule):
     """A fault that makes sense with no event at hand, so that a test can also trigger it."""
 
     moment: Moment | None = Field(
-        None, description="In place of an event: the exact place that a frozen trigger had."
+        None, description="An exact place in the stream, as a frozen profile gives it."
     )
 
     @model_validator(mode="after")
