@@ -25,7 +25,7 @@ from sse_chaos.search.command import CommandError, cancel_at_signals
 from sse_chaos.search.hunt.cases import Selection
 from sse_chaos.search.hunt.formats import as_json, as_junit, show
 from sse_chaos.search.hunt.hunt import Conclusion, Counterexample, Hunt
-from sse_chaos.search.hunt.jobs import Jobs
+from sse_chaos.search.hunt.jobs import JobPool
 from sse_chaos.search.hunt.page import as_html
 from sse_chaos.search.hunt.report import describe_hunt
 from sse_chaos.search.hunt.summary import Summary
@@ -153,7 +153,7 @@ def hunt(
         _refuse_flags(("runs",), "counts seeds, so it needs a --profile with rules")
         out = out or _FOLDER
         _check_outputs(out / _PAGE, json_path, junit_path)
-        pool = Jobs(_on_a_free_port(settings), command, timeout, jobs)
+        pool = JobPool(_on_a_free_port(settings), command, timeout, jobs)
         options = Options(Selection(only, skip), repeat, budget, fail_fast)
         with _progress() as progress:
             sweep = Sweep(pool, options, progress)

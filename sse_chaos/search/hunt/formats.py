@@ -13,10 +13,10 @@ from rich.text import Text
 from sse_chaos.printable import printable
 from sse_chaos.search.hunt.cases import Case
 from sse_chaos.search.hunt.summary import Cell, Summary
-from sse_chaos.search.hunt.sweep import Finding, Verdict
+from sse_chaos.search.hunt.sweep import FailureGroup, Status
 from sse_chaos.search.hunt.words import describe_faults, describe_output
 
-_STYLES = {Verdict.PASSED: "green", Verdict.FAILED: "bold red", Verdict.UNTRIED: "dim"}
+_STYLES = {Status.PASSED: "green", Status.FAILED: "bold red", Status.UNTRIED: "dim"}
 
 
 def show(summary: Summary, console: Console) -> None:
@@ -46,10 +46,10 @@ def show(summary: Summary, console: Console) -> None:
 
 
 def _marked(cell: Cell | None) -> Text:
-    return Text(cell.mark, _STYLES.get(cell.verdict, "yellow")) if cell else Text()
+    return Text(cell.mark, _STYLES.get(cell.status, "yellow")) if cell else Text()
 
 
-def _details(summary: Summary, finding: Finding) -> Iterator[str]:
+def _details(summary: Summary, finding: FailureGroup) -> Iterator[str]:
     trial = finding.evidence.trial
     yield from summary.facts(finding)
     yield "The faults:"
@@ -70,12 +70,12 @@ def as_json(summary: Summary) -> str:
             "family": case.family,
             "place": case.place.name,
             "fault": case.fault,
-            "verdict": result.verdict,
+            "verdict": result.status,
             "reason": result.reason or None,
             "finding": finding and finding.number,
         }
 
-    def finding_data(finding: Finding) -> dict[str, Any]:
+    def finding_data(finding: FailureGroup) -> dict[str, Any]:
         rates, outcome = finding.evidence.rates, finding.evidence.trial.outcome
         return {
             "number": finding.number,
@@ -114,8 +114,8 @@ def as_junit(summary: Summary) -> str:
         if finding := summary.finding_of(case):
             failure = ElementTree.SubElement(element, "failure", message=summary.headline(finding))
             failure.text = "\n".join(_details(summary, finding))
-        elif result.verdict is not Verdict.PASSED:
-            why = printable(f"{result.verdict}: {result.reason or sweep.stopped}")
+        elif result.status is not Status.PASSED:
+            why = printable(f"{result.status}: {result.reason or sweep.stopped}")
             ElementTree.SubElement(element, "skipped", message=why)
     if sweep.failed_clean is not None or not sweep.results:
         element = ElementTree.SubElement(suite, "testcase", name="no faults", classname="hunt")

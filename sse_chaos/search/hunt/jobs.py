@@ -11,7 +11,7 @@ from sse_chaos.search.hunt.trial import Trial, Trials
 from sse_chaos.server import Settings
 
 
-class Jobs:
+class JobPool:
     """Hands each trial to a free job. Only the first job works until `widen` has succeeded."""
 
     def __init__(

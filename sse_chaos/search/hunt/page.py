@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, tostring
 from sse_chaos.printable import printable
 from sse_chaos.search.hunt.cases import FAULTS
 from sse_chaos.search.hunt.summary import Cell, Grid, Remark, Summary
-from sse_chaos.search.hunt.sweep import Finding
+from sse_chaos.search.hunt.sweep import FailureGroup
 from sse_chaos.search.hunt.timeline import Line, RequestTimeline
 from sse_chaos.search.hunt.words import describe_output
 
@@ -51,7 +51,7 @@ def _tag(tag: str, /, *content: Element | str, **attributes: str) -> Element:
     return element
 
 
-def _link(finding: Finding, summary: Summary) -> Element:
+def _link(finding: FailureGroup, summary: Summary) -> Element:
     text = f"#{finding.number} {summary.headline(finding)}"
     return _tag("p", _tag("a", text, href=f"#finding-{finding.number}"))
 
@@ -66,10 +66,10 @@ def _table(grid: Grid, summary: Summary) -> Element:
         if found is None:
             return _tag("td")
         reason = printable(summary.sweep.results[found.case].reason)
-        title = f"{found.case.name}: {found.verdict}. {reason}".strip()
+        title = f"{found.case.name}: {found.status}. {reason}".strip()
         finding = found.finding
         mark = _tag("a", found.mark, href=f"#finding-{finding.number}") if finding else found.mark
-        return _tag("td", mark, class_=found.verdict, title=title)
+        return _tag("td", mark, class_=found.status, title=title)
 
     heads = (_tag("th", fault, scope="col", title=FAULTS[fault].words) for fault in grid.faults)
     rows = (_tag("tr", _tag("th", name, scope="row"), *map(cell, row)) for name, row in grid.rows)
@@ -77,7 +77,7 @@ def _table(grid: Grid, summary: Summary) -> Element:
     return _tag("section", _tag("h2", grid.title), _tag("div", table, class_="wide"))
 
 
-def _finding(finding: Finding, summary: Summary) -> Element:
+def _finding(finding: FailureGroup, summary: Summary) -> Element:
     timelines = finding.evidence.timelines
     span = max([1.0, *(timeline.end for timeline in timelines)])
     return _tag(

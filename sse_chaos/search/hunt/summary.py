@@ -12,30 +12,30 @@ from sse_chaos.core.profile import Profile
 from sse_chaos.core.profile.frozen import freeze, to_yaml
 from sse_chaos.printable import counted, printable
 from sse_chaos.search.hunt.cases import FAMILIES, FAULTS, Case
-from sse_chaos.search.hunt.sweep import Finding, Sweep, Verdict
+from sse_chaos.search.hunt.sweep import FailureGroup, Status, Sweep
 from sse_chaos.search.hunt.words import describe_outcome, describe_output
 
 _LISTED_CASES = 8
 _MARKS = {
-    Verdict.PASSED: "ok",
-    Verdict.FAILED: "fail",
-    Verdict.UNREPEATABLE: "once",
-    Verdict.NEVER_HAPPENED: "miss",
-    Verdict.DISPLACED: "own",
-    Verdict.UNTRIED: "-",
+    Status.PASSED: "ok",
+    Status.FAILED: "fail",
+    Status.UNREPEATABLE: "once",
+    Status.NEVER_HAPPENED: "miss",
+    Status.DISPLACED: "own",
+    Status.UNTRIED: "-",
 }
 _REMARKS = {
-    Verdict.UNREPEATABLE: "Not repeatable, so not a finding (--repeat N measures a race)",
-    Verdict.NEVER_HAPPENED: "The fault never happened, so nothing was tested",
-    Verdict.DISPLACED: "The test failed, but its own fault did not happen, so there is no verdict",
+    Status.UNREPEATABLE: "Not repeatable, so not a finding (--repeat N measures a race)",
+    Status.NEVER_HAPPENED: "The fault never happened, so nothing was tested",
+    Status.DISPLACED: "The test failed, but its own fault did not happen, so there is no verdict",
 }
 
 
 class Cell(NamedTuple):
     mark: str
-    verdict: Verdict
+    status: Status
     case: Case
-    finding: Finding | None
+    finding: FailureGroup | None
 
 
 class Grid(NamedTuple):
@@ -56,12 +56,12 @@ class Summary:
     """A sweep's tables, findings and remarks. Text from the streams and the test is printable."""
 
     sweep: Sweep
-    findings: list[Finding]
+    findings: list[FailureGroup]
     served: Profile  # the fixtures and framings that every run had
     command: Sequence[str]
     folder: Path
 
-    def finding_of(self, case: Case) -> Finding | None:
+    def finding_of(self, case: Case) -> FailureGroup | None:
         return next((finding for finding in self.findings if case in finding.cases), None)
 
     def grids(self) -> Iterator[Grid]:
@@ -79,14 +79,14 @@ class Summary:
                 yield Grid(f"{stream.title}: {heading}", faults, rows)
 
     def _cell(self, case: Case) -> Cell:
-        verdict, finding = self.sweep.results[case].verdict, self.finding_of(case)
-        return Cell(f"#{finding.number}" if finding else _MARKS[verdict], verdict, case, finding)
+        status, finding = self.sweep.results[case].status, self.finding_of(case)
+        return Cell(f"#{finding.number}" if finding else _MARKS[status], status, case, finding)
 
-    def headline(self, finding: Finding) -> str:
+    def headline(self, finding: FailureGroup) -> str:
         verb = "times out" if finding.evidence.trial.outcome.hung else "fails"
         return f"The test {verb} when {finding.case.story} ({finding.case.stream.title})."
 
-    def facts(self, finding: Finding) -> Iterator[str]:
+    def facts(self, finding: FailureGroup) -> Iterator[str]:
         rates = finding.evidence.rates
         if rates is None:
             yield "Seen once: the hunt was interrupted before it could be run again."
@@ -97,18 +97,18 @@ class Summary:
         if others := [case.name for case in finding.cases if case is not finding.case]:
             yield f"It fails alike in {counted(len(others), 'more case')}: {_listed(others)}."
 
-    def path_of(self, finding: Finding) -> Path:
+    def path_of(self, finding: FailureGroup) -> Path:
         words = re.findall(r"[a-z0-9]+", finding.case.name.lower())
         return self.folder / f"{finding.number}-{'-'.join(words)[:80]}.yaml"
 
-    def rules_of(self, finding: Finding) -> list[dict[str, Any]]:
+    def rules_of(self, finding: FailureGroup) -> list[dict[str, Any]]:
         return [{k: v for k, v in rule.items() if k != "name"} for rule in finding.evidence.rules]
 
-    def profile_of(self, finding: Finding) -> str:
+    def profile_of(self, finding: FailureGroup) -> str:
         document = freeze((), self.served, 1) | {"rules": self.rules_of(finding)}
         return f"# Found by sse-chaos hunt. {self.headline(finding)}\n{to_yaml(document)}"
 
-    def test_lines(self, finding: Finding) -> list[str]:
+    def test_lines(self, finding: FailureGroup) -> list[str]:
         """The call that keeps the finding as a test, for the runner that the command names."""
         rules = self.rules_of(finding)
         runner = " ".join(self.command).lower()
@@ -142,17 +142,15 @@ class Summary:
                 ' never came. Assert "the whole answer shows, or an error does", or use --only'
                 " lossless."
             )
-        for verdict, text in _REMARKS.items():
-            if cases := sweep.having(verdict):
+        for status, text in _REMARKS.items():
+            if cases := sweep.having(status):
                 details = [
                     f"{case.name}: {printable(sweep.results[case].reason)}" for case in cases
                 ]
                 if evidence := sweep.results[cases[0]].evidence:
                     details += describe_output(evidence.trial.outcome)
-                yield Remark(
-                    f'{text}: {counted(len(cases), "case")}, "{_MARKS[verdict]}".', details
-                )
-        if cases := sweep.having(Verdict.UNTRIED):
+                yield Remark(f'{text}: {counted(len(cases), "case")}, "{_MARKS[status]}".', details)
+        if cases := sweep.having(Status.UNTRIED):
             left = f'{counted(len(cases), "case")}, "-": {_listed([case.name for case in cases])}'
             yield Remark(f"Untried, since {sweep.stopped}: {left}.")
         if sweep.expects_second_breaks and not any(case.first_break for case in sweep.results):
@@ -187,7 +185,7 @@ class Summary:
     def total(self) -> str:
         sweep = self.sweep
         found = counted(len(self.findings), "finding") if self.findings else "No finding"
-        passed = f"{len(sweep.having(Verdict.PASSED))} of {counted(len(sweep.results), 'case')}"
+        passed = f"{len(sweep.having(Status.PASSED))} of {counted(len(sweep.results), 'case')}"
         return (
             f"{found}: {passed} passed ({counted(sweep.jobs.runs, 'run')}, {sweep.seconds:.0f} s)."
         )

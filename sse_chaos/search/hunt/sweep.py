@@ -23,7 +23,7 @@ from sse_chaos.search.hunt.cases import (
 )
 from sse_chaos.search.hunt.causes import Symptom, group, symptom_of
 from sse_chaos.search.hunt.hunt import Conclusion, Progress
-from sse_chaos.search.hunt.jobs import Jobs
+from sse_chaos.search.hunt.jobs import JobPool
 from sse_chaos.search.hunt.rates import (
     FailsWithoutFaultsError,
     Rates,
@@ -40,7 +40,9 @@ from sse_chaos.search.shrink import shrink
 _FEWEST_TO_DOUBT = 3  # breaking cases, before "it fails under all of them" means anything
 
 
-class Verdict(StrEnum):
+class Status(StrEnum):
+    """How a case came out."""
+
     PASSED = "passed"
     FAILED = "failed"
     UNREPEATABLE = "unrepeatable"
@@ -63,8 +65,8 @@ class Evidence:
 class Result:
     """What came of one case."""
 
-    verdict: Verdict = Verdict.UNTRIED
-    reason: str = ""  # for a verdict that is neither a pass nor a failure
+    status: Status = Status.UNTRIED
+    reason: str = ""  # for a status that is neither a pass nor a failure
     seconds: float = 0
     evidence: Evidence | None = None
     symptom: Symptom | None = None
@@ -72,8 +74,8 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Finding:
-    """Failures with one likely cause, and the one that stands for them."""
+class FailureGroup:
+    """Failures with one likely cause, and the one that stands for them: a numbered finding."""
 
     number: int
     cases: list[Case]
@@ -92,7 +94,7 @@ class Options:
 class Sweep:
     """Runs the plan. Its attributes hold the results, also of a hunt that was cut short."""
 
-    def __init__(self, jobs: Jobs, options: Options, progress: Progress) -> None:
+    def __init__(self, jobs: JobPool, options: Options, progress: Progress) -> None:
         self.jobs = jobs
         self.options = options
         self.streams: list[SeenStream] = []
@@ -128,20 +130,20 @@ class Sweep:
             return Conclusion.FOUND
         if self.failed_clean or self.flaky:
             return Conclusion.FAILS_WITHOUT_FAULTS
-        tested = self.having(Verdict.PASSED) or self.having(Verdict.UNREPEATABLE)
+        tested = self.having(Status.PASSED) or self.having(Status.UNREPEATABLE)
         return Conclusion.NOTHING if tested else Conclusion.NEVER_FIRED
 
-    def having(self, verdict: Verdict) -> list[Case]:
-        return [case for case, result in self.results.items() if result.verdict is verdict]
+    def having(self, status: Status) -> list[Case]:
+        return [case for case, result in self.results.items() if result.status is status]
 
     @property
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[FailureGroup]:
         """After an interrupt, these include groups whose failure was not yet run again."""
-        findings: list[Finding] = []
+        findings: list[FailureGroup] = []
         for cases in self._groups():
             case = next(filter(self._is_confirmed, cases), cases[0])
             if self._is_confirmed(case) or self.failed_clean is None:
-                findings.append(Finding(len(findings) + 1, cases, case, self._evidence(case)))
+                findings.append(FailureGroup(len(findings) + 1, cases, case, self._evidence(case)))
         return findings
 
     @property
@@ -152,12 +154,12 @@ class Sweep:
     def fails_every_break(self) -> bool:
         """True if no break that costs part of the answer was survived, which suggests that the
         test asks for what no client could do."""
-        verdicts = [
-            result.verdict
+        statuses = [
+            result.status
             for case, result in self.results.items()
             if case.family == "breaking" and case.place.loses_content
         ]
-        return verdicts.count(Verdict.FAILED) >= _FEWEST_TO_DOUBT and Verdict.PASSED not in verdicts
+        return statuses.count(Status.FAILED) >= _FEWEST_TO_DOUBT and Status.PASSED not in statuses
 
     async def _sweep(self) -> None:
         selection = self.options.selection
@@ -223,7 +225,7 @@ class Sweep:
 
     def _should_stop(self) -> bool:
         budget = self.options.budget
-        if self.options.fail_fast and any(map(self._is_confirmed, self.having(Verdict.FAILED))):
+        if self.options.fail_fast and any(map(self._is_confirmed, self.having(Status.FAILED))):
             self.stopped = "--fail-fast stopped the hunt"
         elif budget is not None and time.monotonic() - self._started >= budget:
             self.stopped = f"the budget of {budget:g} s ran out"
@@ -246,17 +248,17 @@ class Sweep:
         if not (
             case.happened_in(trial) or (case.family == "lossless" and trial.failed_under_faults)
         ):
-            return Result(Verdict.NEVER_HAPPENED, _why_not(trial))
+            return Result(Status.NEVER_HAPPENED, _why_not(trial))
         if trial.outcome.ok:
             return Result(
-                Verdict.PASSED,
+                Status.PASSED,
                 comeback=comeback(trial, self.clean) if may_bring_back(case) else None,
             )
         idle = sorted(self.clean.own_rules_fired - trial.own_rules_fired)
         if idle and case.family != "lossless":
-            return Result(Verdict.DISPLACED, f"it kept the test's own {idle[0]!r} from firing")
+            return Result(Status.DISPLACED, f"it kept the test's own {idle[0]!r} from firing")
         evidence = await _evidence_of(case.rules, trial)
-        return Result(Verdict.FAILED, evidence=evidence, symptom=symptom_of(trial.outcome))
+        return Result(Status.FAILED, evidence=evidence, symptom=symptom_of(trial.outcome))
 
     async def _confirm_groups(self) -> None:
         while unconfirmed := [c for c in self._groups() if not any(map(self._is_confirmed, c))]:
@@ -283,14 +285,14 @@ class Sweep:
         if rates.blame_faults:
             result.evidence = replace(evidence, rates=rates)
         else:
-            result.verdict = Verdict.UNREPEATABLE
+            result.status = Status.UNREPEATABLE
             result.reason = f"it failed once, then {rates if repeat > 1 else 'passed'}"
 
     def _groups(self) -> list[list[Case]]:
         return group(
             (case, result.symptom)
             for case, result in self.results.items()
-            if result.verdict is Verdict.FAILED and result.symptom is not None
+            if result.status is Status.FAILED and result.symptom is not None
         )
 
     def _evidence(self, case: Case) -> Evidence:
