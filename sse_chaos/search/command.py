@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 _GRACE_SECONDS = 2.0  # from SIGTERM to SIGKILL
 _STDOUT, _STDERR = 1, 2
+_WINDOWS_PROGRAMS = (".com", ".exe", ".bat", ".cmd")
 _SPECIAL_TO_CMD = re.compile(r'[&|<>^"\r\n]|%\w+%')
 
 
@@ -123,6 +124,12 @@ async def run_command(
 def windows_argv(argv: Sequence[str]) -> list[str]:
     """Names the program by its file, since Windows itself finds `node.exe` but not `npx.cmd`."""
     program = shutil.which(argv[0]) or argv[0]
+    if not program.lower().endswith(_WINDOWS_PROGRAMS):
+        # npm puts a shell script with the bare name beside each `.cmd`. Before Python 3.12.1,
+        # `which` can give that one, as it does for `node_modules/.bin/playwright`.
+        beside = (shutil.which(program + suffix) for suffix in _WINDOWS_PROGRAMS)
+        program = next(filter(None, beside), program)
+    program = program.replace("/", "\\")  # cmd.exe takes a slash for the start of a switch
     if program.lower().endswith((".cmd", ".bat")):
         for word in argv[1:]:
             if special := _SPECIAL_TO_CMD.search(word):

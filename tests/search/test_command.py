@@ -106,6 +106,7 @@ async def test_a_program_that_cannot_start_is_named(program, message):
 def npx_cmd(monkeypatch):
     """Stands in for the search by PATHEXT, which `which` makes only on Windows."""
     found = {"npx": r"C:\nodejs\npx.CMD", "node": r"C:\nodejs\node.EXE"}
+    found |= {name: name for name in (".bin/playwright", ".bin/playwright.cmd")}
     monkeypatch.setattr("shutil.which", found.get)
 
 
@@ -113,6 +114,7 @@ def test_on_windows_a_program_is_named_by_its_file(npx_cmd):
     assert windows_argv(["npx", "a b", "50%"]) == [r"C:\nodejs\npx.CMD", "a b", "50%"]
     assert windows_argv(["node", "a&b"]) == [r"C:\nodejs\node.EXE", "a&b"]
     assert windows_argv(["missing"]) == ["missing"]
+    assert windows_argv([".bin/playwright", "a/b"]) == [r".bin\playwright.cmd", "a/b"]
 
 
 @pytest.mark.parametrize("word", ["a&b", "a|b", "a>b", 'a"b', "%PATH%", "a\nb"])
