@@ -8,9 +8,9 @@ from importlib import resources
 from xml.etree.ElementTree import Element, tostring
 
 from sse_chaos.printable import printable
-from sse_chaos.search.hunt.cases import FAULTS
+from sse_chaos.search.hunt.cases import FAULTS, Case
 from sse_chaos.search.hunt.summary import Cell, Grid, Remark, Summary
-from sse_chaos.search.hunt.sweep import FailureGroup
+from sse_chaos.search.hunt.sweep import Evidence, FailureGroup
 from sse_chaos.search.hunt.timeline import Line, RequestTimeline
 from sse_chaos.search.hunt.words import describe_output
 
@@ -78,21 +78,30 @@ def _table(grid: Grid, summary: Summary) -> Element:
 
 
 def _finding(finding: FailureGroup, summary: Summary) -> Element:
-    timelines = finding.evidence.timelines
-    span = max([1.0, *(timeline.end for timeline in timelines)])
+    def folded(case: Case) -> Element:
+        evidence = summary.sweep.evidence_of(case)
+        return _tag("details", _tag("summary", case.name), *_failed_run(evidence))
+
+    others = [folded(case) for case in finding.cases if case is not finding.case]
     return _tag(
         "article",
         _tag("h2", f"#{finding.number} {summary.headline(finding)}"),
         *(_tag("p", fact) for fact in summary.facts(finding)),
-        _tag("h3", f"Timeline, over {span:,.0f} ms. The thick marks are faults"),
-        *(_timeline(timeline, span) for timeline in timelines),
-        _tag("h3", "The test's output"),
-        _tag("pre", "\n".join(describe_output(finding.evidence.trial.outcome)) or "None."),
+        *_failed_run(finding.evidence),
         _tag("h3", "To keep it as a test"),
         _tag("pre", "\n".join(summary.test_lines(finding))),
         _tag("p", f"The same rules are in {summary.path_of(finding).name}, beside this page."),
+        *([_tag("h3", "The cases that fail alike"), *others] if others else []),
         id=f"finding-{finding.number}",
     )
+
+
+def _failed_run(evidence: Evidence) -> Iterator[Element]:
+    span = max([1.0, *(timeline.end for timeline in evidence.timelines)])
+    yield _tag("h3", f"Timeline, over {span:,.0f} ms. The thick marks are faults")
+    yield from (_timeline(timeline, span) for timeline in evidence.timelines)
+    yield _tag("h3", "The test's output")
+    yield _tag("pre", "\n".join(describe_output(evidence.trial.outcome)) or "None.")
 
 
 def _timeline(timeline: RequestTimeline, span: float) -> Element:

@@ -136,6 +136,11 @@ class Sweep:
     def having(self, status: Status) -> list[Case]:
         return [case for case, result in self.results.items() if result.status is status]
 
+    def evidence_of(self, case: Case) -> Evidence:
+        evidence = self.results[case].evidence
+        assert evidence is not None
+        return evidence
+
     @property
     def findings(self) -> list[FailureGroup]:
         """After an interrupt, these include groups whose failure was not yet run again."""
@@ -143,7 +148,9 @@ class Sweep:
         for cases in self._groups():
             case = next(filter(self._is_confirmed, cases), cases[0])
             if self._is_confirmed(case) or self.failed_clean is None:
-                findings.append(FailureGroup(len(findings) + 1, cases, case, self._evidence(case)))
+                findings.append(
+                    FailureGroup(len(findings) + 1, cases, case, self.evidence_of(case))
+                )
         return findings
 
     @property
@@ -257,7 +264,7 @@ class Sweep:
         idle = sorted(self.clean.own_rules_fired - trial.own_rules_fired)
         if idle and case.family != "lossless":
             return Result(Status.DISPLACED, f"it kept the test's own {idle[0]!r} from firing")
-        evidence = await _evidence_of(case.rules, trial)
+        evidence = await _gather_evidence(case.rules, trial)
         return Result(Status.FAILED, evidence=evidence, symptom=symptom_of(trial.outcome))
 
     async def _confirm_groups(self) -> None:
@@ -273,12 +280,12 @@ class Sweep:
         async def fails(rules: Rules) -> bool:
             trial = await until_failure(partial(self._run, f"shrinking {case.name}", rules), repeat)
             if trial.failed_under_faults:
-                result.evidence = await _evidence_of(rules, trial)
+                result.evidence = await _gather_evidence(rules, trial)
             return trial.failed_under_faults
 
         if case.family == "lossless":
-            await shrink(self._evidence(case).rules, fails)
-        evidence = self._evidence(case)
+            await shrink(self.evidence_of(case).rules, fails)
+        evidence = self.evidence_of(case)
         again = partial(self._run, f"confirming {case.name}", evidence.rules)
         rates = await measure(again, self._run_clean, repeat)
         self.flaky = rates if rates.clean.failed else self.flaky
@@ -295,13 +302,8 @@ class Sweep:
             if result.status is Status.FAILED and result.symptom is not None
         )
 
-    def _evidence(self, case: Case) -> Evidence:
-        evidence = self.results[case].evidence
-        assert evidence is not None
-        return evidence
-
     def _is_confirmed(self, case: Case) -> bool:
-        return self._evidence(case).rates is not None
+        return self.evidence_of(case).rates is not None
 
     async def _run_clean(self) -> Trial:
         return await self._run("no faults", [])
@@ -317,7 +319,7 @@ class Sweep:
         return trial
 
 
-async def _evidence_of(rules: Rules, trial: Trial) -> Evidence:
+async def _gather_evidence(rules: Rules, trial: Trial) -> Evidence:
     """Leaves out the rules that did not fire, which would fail a strict fixture."""
     fired = {name for name, _ in trial.firings}
     kept = [rule for rule in rules if rule["name"] in fired]

@@ -76,7 +76,9 @@ async def test_two_bugs_are_two_findings_whose_profiles_repeat_them(serve):
     assert injected == {"rules": early["rules"]}
 
     page = PAGE.read_text()
-    assert page.count("<article") == page.count('class="fault"') - 19 == 2
+    assert page.count("<article") == 2
+    assert page.count(">Timeline, over ") == len(early["cases"] + garbled["cases"])
+    assert page.count('class="fault"') > page.count(">Timeline, over ")
     assert "wörd10" in page and "sse:close, not sent" in page
     assert "&lt;b&gt;wrong&lt;/b&gt; \\x07answer" in page and "<b>" not in page
 
