@@ -29,6 +29,8 @@ class ChaosError(Exception):
 
 
 class Connection:
+    """Makes calls to one proxy's control API, for one scope."""
+
     def __init__(self, url: str, scope: str, token: str) -> None:
         self._parts = parse_url(url)
         self._scope = scope

@@ -41,7 +41,7 @@ class Chaos(ChaosClient):
         """Covers the whole test, across resets of its scope."""
         audits = self._audits_so_far()
         codes = [{problem["code"] for problem in audit} for audit in audits]
-        # These two are said of a whole test, so each must hold for every life of its scope.
+        # These two are said of a whole test, so they must hold before and after every reset.
         refuted = set()
         if not all(NOTHING_MATCHED in found for found in codes):
             refuted.add(NOTHING_MATCHED)
@@ -101,7 +101,7 @@ class Chaos(ChaosClient):
             yield "sse-chaos", f"The report is incomplete: {error}"
 
     def _audits_so_far(self) -> tuple[list[Json], ...]:
-        """The problems of each life of the scope in which it had rules, or that had problems."""
+        """One list of problems for each time between resets that had rules or problems."""
         if len(self._rules) > self._audited_rules:
             # If something else has removed the scope, its rules must not pass for applied.
             return (*self._audits, super().audit()["problems"])

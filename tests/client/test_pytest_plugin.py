@@ -313,7 +313,7 @@ def test_without_strict_such_tests_pass_and_are_listed(run, proxy_url, flags):
     assert "test_optional" not in listed
 
 
-def test_the_verdict_covers_every_life_of_the_scope(run, proxy_url):
+def test_the_verdict_holds_across_resets(run, proxy_url):
     output = run(
         """
         def drop(chaos, probability):

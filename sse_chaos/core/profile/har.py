@@ -29,7 +29,7 @@ from sse_chaos.core.values import MAX_MS, AnyEnding, Ending, Many, Millis, camel
 
 MAX_HAR = 64 << 20
 EXTENSION = "_sseChaos"
-MASK = "[redacted]"  # in a saved query, it matches any value
+REDACTED = "[redacted]"  # stands for a secret; in a saved query, it matches any value
 
 # These describe the recorded connection, site or cache, and would be wrong for the replay.
 _NOT_PLAYED = re.compile(
@@ -152,7 +152,7 @@ class SavedAnswer:
 
     def has_query(self, query: dict[str, list[str]]) -> bool:
         return self._query.keys() == query.keys() and all(
-            MASK in values or values == query[key] for key, values in self._query.items()
+            REDACTED in values or values == query[key] for key, values in self._query.items()
         )
 
     def entry(self) -> dict[str, Any]:

@@ -10,7 +10,9 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
-REDACTED = "[redacted]"
+from sse_chaos.core.profile.har import REDACTED
+
+__all__ = ["REDACTED", "Redaction"]
 
 # These count anywhere in a name. The short ones count only as a word of it, or as its last word.
 _SECRET_NAME = re.compile(

@@ -58,7 +58,7 @@ class Audit:
         self._ruleset = Ruleset({}, 0)
         self._own: Mapping[str, Rule] = {}  # the ruleset's rules, less an overlay's
         self._since = 0.0
-        self._unasked = False  # the profile is the command line's, and has met no request
+        self._unused = False  # the profile is the command line's, and has met no request
         self._reasons: dict[str | None, str] = {}  # by rule: why it last had no effect
         self._earlier: list[Account] = []  # the problems of earlier profiles
         self._unlucky: Account | None = None  # an earlier rule that chance kept idle
@@ -71,7 +71,7 @@ class Audit:
         """Closes the accounts of the profile in force, and opens those of the next."""
         now = time.monotonic()
         self._applied -= self._in_vain()
-        if not self._unasked:
+        if not self._unused:
             self._had_rules, self._had_match = self._has_rules(), self._has_match()
             for account in self._idle_rules(until=now):
                 if own.get(account.name) == account.rule:
@@ -80,12 +80,12 @@ class Audit:
                     self._unlucky = self._unlucky or account.without_options()
                 elif len(self._earlier) < _KEPT:
                     self._earlier.append(account.without_options())
-        self._ruleset, self._own, self._since, self._unasked = ruleset, own, now, start_up
+        self._ruleset, self._own, self._since, self._unused = ruleset, own, now, start_up
         self._reasons = {}
         self.names.add_profile([active.name for active, _ in ruleset.rules], own)
 
     def note_request(self) -> None:
-        self._unasked = False
+        self._unused = False
 
     def note(self, log: Log) -> None:
         self._applied += log.applied

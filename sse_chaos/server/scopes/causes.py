@@ -24,6 +24,7 @@ from sse_chaos.server.capture.redaction import REDACTED, Redaction
 _REQUESTS_READ = 300  # the latest, of the scope's own and of the untagged ones
 _BYTES_READ = 32 << 10  # of a stream
 _SHOWN = 120  # characters of a URL, a value or an event's data
+_TOO_EARLY = "the matching request came before the profile was set; inject first"
 _ENDINGS = {
     "upstream": "the upstream ended the stream",
     "client": "the client closed the stream",
@@ -76,6 +77,10 @@ def _line(exchange: Exchange) -> str:
     return f"{exchange.request.method} {exchange.request.target[:_SHOWN]}"
 
 
+def _ended_at(exchange: Exchange) -> float:
+    return inf if exchange.duration_ms is None else exchange.started + exchange.duration_ms / 1000
+
+
 def _shown(value: Any) -> str:
     if isinstance(value, list):
         return " or ".join(map(_shown, value[:5]))
@@ -95,7 +100,7 @@ class _Inquiry:
         self._selectors = {
             key: RequestSelector.model_validate({key: value}) for key, value in self._keys.items()
         }
-        self._own = self._meanwhile(evidence.own)
+        self._own = self._while_in_force(evidence.own)
         self._matching = self._selected(self._own)
         self._streams = [exchange for exchange in self._matching if exchange.framing]
 
@@ -105,8 +110,8 @@ class _Inquiry:
             return f"it was chosen, but {account.reason}"
         if off := self._turned_off():
             return f"`{off}` is 0, which turns it off; give it `optional: true` if that is meant"
-        own = self._of_requests() or self._of_attempts() or self._of_events() or self._of_turns()
-        untagged = self._selected(self._meanwhile(self._evidence.untagged))
+        own = self._of_requests() or self._of_attempts() or self._of_events() or self._of_matches()
+        untagged = self._selected(self._while_in_force(self._evidence.untagged))
         if account.level is not Level.REQUEST:
             untagged = [exchange for exchange in untagged if exchange.framing]
         if not untagged:
@@ -117,14 +122,13 @@ class _Inquiry:
             " needs the scope's own origin or a `claim`"
         )
 
-    def _meanwhile(self, exchanges: Sequence[Exchange]) -> list[Exchange]:
+    def _while_in_force(self, exchanges: Sequence[Exchange]) -> list[Exchange]:
         """Those that were open while the rule was in force, the latest first."""
         since, until = self._account.since, self._account.until
         during = (
             exchange
             for exchange in reversed(exchanges)
-            if exchange.started < until
-            and exchange.started + (exchange.duration_ms or inf) / 1000 >= since
+            if exchange.started < until and _ended_at(exchange) >= since
         )
         return [*islice(during, _REQUESTS_READ)]
 
@@ -150,20 +154,17 @@ class _Inquiry:
         if not account.requests and not account.streams:
             return self._no_request()
         if account.level is Level.REQUEST:
-            return None if account.requests else self._too_early()
+            return None if account.requests else _TOO_EARLY
         if account.streams:
             return None
         return self._no_stream(self._matching[0]) if self._matching else "no answer was a stream"
-
-    def _too_early(self) -> str:
-        return "the matching request came before the profile was set; inject first"
 
     def _no_request(self) -> str:
         since = self._account.since
         earlier = (exchange for exchange in self._evidence.own[::-1] if exchange.started < since)
         missed = self._selected(islice(earlier, _REQUESTS_READ))
         if any(exchange.framing or self._account.level is Level.REQUEST for exchange in missed):
-            return self._too_early()
+            return _TOO_EARLY
         if not self._own:
             return "no request came in this scope while the rule was set"
         pattern = self._keys.get("urlPattern", "")[:_SHOWN]
@@ -258,7 +259,7 @@ class _Inquiry:
         data = self._evidence.redaction.url(event.data[: 8 * _SHOWN])[:_SHOWN]
         return f"{(event.name or '')[:_SHOWN]} {data!r}"
 
-    def _of_turns(self) -> str:
+    def _of_matches(self) -> str:
         """The rule matched, so what kept it from acting was its count, chance or the time."""
         account, rule = self._account, self._rule
         unit = {Level.EVENT: "event", Level.STREAM: "stream", Level.REQUEST: "request"}
@@ -269,7 +270,7 @@ class _Inquiry:
         most = account.matched
         if several and self._streams:
             most = min(most, max(stream.counts.events_in for stream in self._streams))
-        if account.level is Level.EVENT and self._first_turn() > most:
+        if account.level is Level.EVENT and self._first_count() > most:
             return f"{matched}, and {self._counting()}{' in each' * several}; {self._ending()}"
         if rule.probability < 1:
             chance = f"`probability` {rule.probability:g}"
@@ -281,7 +282,7 @@ class _Inquiry:
         counting = "" if rule.counts_all else f" ({self._counting()})"
         return f"{matched}, but its turn{counting} never came; {self._ending()}"
 
-    def _first_turn(self) -> int:
+    def _first_count(self) -> int:
         rule = self._rule
         return min(rule.on_nth) if rule.on_nth else rule.every_nth or (rule.after_n or 0) + 1
 
@@ -291,14 +292,11 @@ class _Inquiry:
 
     def _ending(self) -> str:
         """What became of the latest matching stream."""
-        if self._account.until < inf and any(
-            stream.started + (stream.duration_ms or inf) / 1000 > self._account.until
-            for stream in self._streams[:1]
-        ):
-            return "the profile was replaced while the stream was open"
         if not self._streams:
             return "the stream is no longer kept"
         stream = self._streams[0]
+        if _ended_at(stream) > self._account.until:
+            return "the profile was replaced while the stream was open"
         if stream.ended_by is not None:
             return f"{_ENDINGS[stream.ended_by]} after {stream.duration_ms:,.0f} ms"
         return f"the stream is still {'stalled' if stream.summary()['stalled'] else 'open'}"

@@ -13,7 +13,7 @@ from sse_chaos.server.errors import HttpError
 from sse_chaos.server.scopes.budget import Budget
 from sse_chaos.server.scopes.claims import Claims
 from sse_chaos.server.scopes.overlay import Overlay
-from sse_chaos.server.scopes.scope import Commons, Listener, Scope
+from sse_chaos.server.scopes.scope import Listener, Resources, Scope
 from sse_chaos.server.scopes.tags import SCOPE_ID
 from sse_chaos.server.settings import Settings
 
@@ -29,7 +29,7 @@ class Scopes:
         self.redaction = Redaction(settings.redact)
         self._limits = limits = settings.limits
         self._overlay: Overlay | None = None
-        self._commons = Commons(
+        self._resources = Resources(
             settings,
             self.redaction,
             listener,
@@ -116,7 +116,9 @@ class Scopes:
                 self.reset(scope)
 
     def _make(self, scope_id: str, profile: Profile) -> Scope:
-        scope = Scope(scope_id, profile, self._commons, self._overlay, start_up=scope_id == DEFAULT)
+        scope = Scope(
+            scope_id, profile, self._resources, self._overlay, start_up=scope_id == DEFAULT
+        )
         self.by_id[scope_id] = scope
         self.claims.set(scope_id, profile.claim)
         return scope

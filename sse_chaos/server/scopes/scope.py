@@ -27,7 +27,7 @@ Listener = Callable[[str, Entry], None]  # gets each log entry, with its scope's
 
 
 @dataclass(frozen=True)
-class Commons:
+class Resources:
     """What all scopes of one proxy share."""
 
     settings: Settings
@@ -45,18 +45,18 @@ class Scope:
         self,
         scope_id: str,
         profile: Profile,
-        commons: Commons,
+        resources: Resources,
         overlay: Overlay | None = None,
         *,
         start_up: bool = False,
     ) -> None:
         """`start_up` is true if the profile is the command line's, and not a test's."""
         self.id = scope_id
-        self.limits = commons.settings.limits
-        self.log = ChaosLog(self.limits.log, commons.log_budget)
+        self.limits = resources.settings.limits
+        self.log = ChaosLog(self.limits.log, resources.log_budget)
         self.steering = Steering(self)
         self.requests = KeptRequests(
-            self.limits.requests, commons.request_budget, self.steering.forget
+            self.limits.requests, resources.request_budget, self.steering.forget
         )
         self.exchanges = self.requests.by_id
         self.audit = Audit(overlay)
@@ -64,7 +64,7 @@ class Scope:
         self.used = time.monotonic()
         self.closed = False
         self.on_close: list[Callable[[Scope], None]] = []
-        self._commons = commons
+        self._resources = resources
         self._overlay = overlay
         self._waiters: set[asyncio.Future[None]] = set()
         self.set_profile(profile, start_up=start_up)
@@ -80,7 +80,7 @@ class Scope:
     def clear(self, profile: Profile, *, start_up: bool) -> None:
         """Forgets the log, the audit and the ended requests, and sets the profile."""
         self.log.close()
-        self.log = ChaosLog(self.limits.log, self._commons.log_budget)
+        self.log = ChaosLog(self.limits.log, self._resources.log_budget)
         self.requests.forget_ended()
         self.audit = Audit(self._overlay)
         self.set_profile(profile, start_up=start_up)
@@ -88,7 +88,7 @@ class Scope:
     def _take_profile(self, profile: Profile, *, start_up: bool = False) -> None:
         seed = secrets.randbelow(1 << 31) if profile.seed is None else profile.seed
         if profile.settle_ms is None:
-            profile = replace(profile, settle_ms=self._commons.settings.settle_ms)
+            profile = replace(profile, settle_ms=self._resources.settings.settle_ms)
         self.profile = replace(profile, seed=seed)
         if self._overlay is None:
             self.ruleset = Ruleset(
@@ -105,7 +105,7 @@ class Scope:
 
     def begin(self, request: Request, headers: Iterable[tuple[str, str]]) -> Exchange:
         self.open_requests += 1
-        capture, redaction = Capture(self._commons.captures), self._commons.redaction
+        capture, redaction = Capture(self._resources.captures), self._resources.redaction
         exchange = Exchange(self.requests.seen + 1, request, headers, capture, redaction)
         self.requests.add(exchange)
         self.audit.note_request()
@@ -119,7 +119,7 @@ class Scope:
         self.used = time.monotonic()
 
     def note(self, log: Log, exchange: Exchange) -> None:
-        self._commons.listener(self.id, self.log.add(log, exchange))
+        self._resources.listener(self.id, self.log.add(log, exchange))
         self.audit.note(log)
         if isinstance(self.ruleset, OverlaidRuleset):
             self.ruleset.note(log)
