@@ -17,6 +17,7 @@ from sse_chaos.cli.options import serve_options
 from sse_chaos.server import Proxy, Settings, SetupError
 from sse_chaos.server.scopes.registry import DEFAULT
 from sse_chaos.server.scopes.tags import ROOT
+from sse_chaos.server.transport.event_loop import new_event_loop
 
 T = TypeVar("T")
 
@@ -39,10 +40,6 @@ def serve(settings: Settings) -> None:
 def run(main: Coroutine[Any, Any, T]) -> T:
     _allow_many_sockets()
     gc.set_threshold(*gc.get_threshold()[:2], _FULL_COLLECTION_AFTER)
-    try:
-        from uvloop import new_event_loop
-    except ImportError:
-        from asyncio import new_event_loop  # type: ignore[assignment]
     try:
         with asyncio.Runner(loop_factory=new_event_loop) as runner:
             return runner.run(main)
