@@ -16,9 +16,9 @@ pytestmark = pytest.mark.timeout(900)
 CLEAN = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "SSE_CHAOS_", "GIT_"))}
 
 
-def run(*argv, cwd=None):
+def run(*argv, cwd=None, status=0):
     done = subprocess.run(argv, cwd=cwd, env=CLEAN, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == status, done.stdout + done.stderr
     return done.stdout
 
 
@@ -73,3 +73,12 @@ async def test_installs_and_runs_anywhere(package, tmp_path, start_program):
     assert (await proxy.fetch("/chat/stream")).body == b"".join(RECORDS[:5])
     assert [entry["type"] for entry in await proxy.log()] == ["sse:close"]
     assert (await proxy.call("GET", "/")).status == 200
+
+    # pytest comes only now, so that it hides no missing dependency above.
+    run(*pip, "install", "--no-compile", "pytest")
+    run(command, "init", "--pytest", cwd=elsewhere)
+    failure = run(programs / "pytest", cwd=elsewhere, status=1)
+    assert "DID NOT RAISE" in failure and "sse:close" in failure
+    starter = elsewhere / "test_chat.py"
+    starter.write_text(starter.read_text().replace("# To mend it: ", ""))
+    assert "1 passed" in run(programs / "pytest", cwd=elsewhere)
