@@ -23,6 +23,8 @@ _SHARED: dict[type[Model], str] = {
 _CHOICES_LISTED_ELSEWHERE = {
     "at": "See [positions](#positions).",
     "end": "See [endings](#endings).",
+    "h2Code": "See [error codes](#http2-error-codes).",
+    "dialect": "See [dialects](dialects.md#what-the-error-fault-sends).",
 }
 
 
@@ -75,6 +77,7 @@ def _index(title: str, base: type[Rule]) -> str:
 
 def page() -> str:
     lines = ["", _index("Stream faults", StreamRule), _index("Request faults", RequestRule), ""]
+    lines.append("## Each fault\n")
     for fault in sorted(FAULTS):
         lines += _section(fault, FAULTS[fault])
     lines += ["### Ending options\n", *_table(EndingOptions), ""]

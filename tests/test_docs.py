@@ -93,15 +93,26 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize(
-    ("page", "language", "file"),
+    ("page", "language", "files"),
     [
         ("README.md", "ts", "sse_chaos/demo/starter/chat.spec.ts"),
+        ("README.md", "text", "docs/hunt.md"),
         ("docs/architecture.md", "python", "sse_chaos/core/faults/drop.py"),
+        ("docs/fixtures.md", "python", "examples/pytest/test_agent.py"),
+        ("docs/pytest.md", "python", "examples/pytest/test_*.py"),
     ],
 )
-def test_code_is_an_excerpt(page, language, file):
-    [text] = blocks(ROOT / page, language)
-    assert unindented(text) in unindented((ROOT / file).read_text())
+def test_code_is_an_excerpt(page, language, files):
+    """Other tests run the files."""
+    sources = [unindented(file.read_text()) for file in ROOT.glob(files)]
+    excerpts = [*map(unindented, blocks(ROOT / page, language))]
+    assert excerpts
+    assert [text for text in excerpts if not any(text in source for source in sources)] == []
+
+
+def test_the_conversation_is_the_one_that_the_agent_example_runs():
+    profile = (ROOT / "examples/pytest/conversation.yaml").read_text()
+    assert profile in blocks(ROOT / "docs/fixtures.md", "yaml")
 
 
 def test_the_architecture_page_names_files_that_exist():
@@ -134,3 +145,12 @@ def test_the_control_apis_walk_through_runs(serve):
         ["bash", "-e"], input=script, capture_output=True, text=True, check=True
     )
     assert (output.stdout.count("event: token"), output.stdout.count('"sse:close"')) == (3, 1)
+
+
+async def test_the_profile_among_the_concepts_does_what_the_page_says(proxy, upstream):
+    [profile] = blocks(ROOT / "docs/concepts.md", "yaml")
+    upstream.streams(b"event: token\ndata: word\n\n" * 5)
+    await proxy.ok("PUT", "/profile", profile)
+    first, retry = await proxy.fetch("/chat"), await proxy.fetch("/chat")
+    assert (first.body.count(b"word"), first.ending) == (3, "reset")
+    assert (retry.body.count(b"word"), retry.ending) == (5, "clean")

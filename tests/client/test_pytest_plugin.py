@@ -64,7 +64,7 @@ def test_a_suite_that_does_not_use_it_pays_nothing(run):
 
 def test_the_example_passes():
     output = pytest_in(EXAMPLE, "-p", "asyncio", NO_PROXY="127.0.0.1")
-    assert outcome(output) == "6 passed", output
+    assert outcome(output) == "7 passed", output
 
 
 @pytest.mark.parametrize("where", ["flag", "ini", "variable"])
