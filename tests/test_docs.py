@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from sse_chaos.cli import cli
 from sse_chaos.core.profile import FixtureFile, ProfileLimits, build
 from sse_chaos.profiles import load_profile, ready_profiles
 from sse_chaos.server.control.routes import DOCUMENTED
+from tests.support.recipes import opening_profile, recipe_profile
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -33,6 +35,10 @@ def prose(page):
 
 def unindented(text):
     return re.sub(r"(?m)^ +", "", text)
+
+
+def shell(script, **keys):
+    return subprocess.check_output(["bash", "-e"], input=script, text=True, **keys)
 
 
 def any_file(name):
@@ -70,13 +76,13 @@ def test_profiles_load(page):
 def test_commands_exist_with_their_flags(page):
     targets = re.search(r"\.PHONY: (.*)", (ROOT / "Makefile").read_text())[1].split()
     scripts = json.loads((ROOT / "package.json").read_text())["scripts"]
-    shell = blocks(page, "sh")
-    for text in shell:
+    commands = blocks(page, "sh")
+    for text in commands:
         subprocess.run(["bash", "-n"], input=text.encode(), check=True)
         for line in text.replace("\\\n", " ").splitlines():
             if found := re.match(r"(?:\w+=\S+ )*(?:\S*/)?sse-chaos (.*?)(?: [|>&].*)?$", line):
                 check_command(shlex.split(found[1], comments=True))
-    for text in [*shell, *re.findall(r"`([^`\n]+)`", prose(page))]:
+    for text in [*commands, *re.findall(r"`([^`\n]+)`", prose(page))]:
         assert set(re.findall(r"(?m)^make ([a-z]+)", text)) <= set(targets)
         assert set(re.findall(r"(?m)^npm run ([\w:]+)", text)) <= set(scripts)
 
@@ -141,10 +147,8 @@ def test_every_route_is_in_the_manual():
 def test_the_control_apis_walk_through_runs(serve):
     [text] = blocks(ROOT / "docs/control-api.md", "sh")
     script = text.replace("http://127.0.0.1:8080", serve(command="demo").url)
-    output = subprocess.run(
-        ["bash", "-e"], input=script, capture_output=True, text=True, check=True
-    )
-    assert (output.stdout.count("event: token"), output.stdout.count('"sse:close"')) == (3, 1)
+    output = shell(script)
+    assert (output.count("event: token"), output.count('"sse:close"')) == (3, 1)
 
 
 async def test_the_profile_among_the_concepts_does_what_the_page_says(proxy, upstream):
@@ -154,3 +158,23 @@ async def test_the_profile_among_the_concepts_does_what_the_page_says(proxy, ups
     first, retry = await proxy.fetch("/chat"), await proxy.fetch("/chat")
     assert (first.body.count(b"word"), first.ending) == (3, "reset")
     assert (retry.body.count(b"word"), retry.ending) == (5, "clean")
+
+
+def test_the_commands_that_try_a_profile_run(tmp_path):
+    page = ROOT / "docs/profiles.md"
+    (tmp_path / "profile.yaml").write_text(blocks(page, "yaml")[0])
+    (tmp_path / "stream.sse").write_text("event: progress\ndata: running\n\n" * 5)
+    [script] = blocks(page, "sh")
+    program = f"{shlex.quote(sys.executable)} -m sse_chaos"
+    output = shell(script.replace("sse-chaos", program), cwd=tmp_path)
+    assert output.count("data: running") == 6
+    assert json.loads((tmp_path / "profile.schema.json").read_text())["title"] == "Profile"
+
+
+def test_a_recipe_runs_by_hand(serve, tmp_path):
+    (tmp_path / "stream.yaml").write_bytes(opening_profile("jobs"))
+    (tmp_path / "recipe.yaml").write_bytes(recipe_profile("jobs", "the_job_fails"))
+    start, script = blocks(ROOT / "docs/recipes.md", "sh")
+    proxy = serve(*shlex.split(start)[2:], cwd=tmp_path)
+    output = shell(script.replace("http://127.0.0.1:8080", proxy.url), cwd=tmp_path)
+    assert re.findall(r"event: (\w+)", output) == ["progress", "progress", "error"]
