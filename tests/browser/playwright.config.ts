@@ -1,5 +1,5 @@
 import { defineConfig } from "@playwright/test";
-import { CHROMIUM, CHROMIUM_ARGS } from "./harness/chromium.js";
+import { CHROMIUM, CHROMIUM_ARGS, FIREFOX, skipWithout } from "./harness/chromium.js";
 
 // Playwright empties its output folder, so each run has its own. Workers inherit the name.
 process.env.BROWSER_TEST_RUN ??= String(process.pid);
@@ -15,6 +15,10 @@ export default defineConfig({
   reporter: "list",
   timeout: 60_000,
   expect: { timeout: 15_000 },
+  projects: [
+    { name: "chromium" },
+    ...(skipWithout({ FIREFOX }) ? [] : [{ name: "firefox", testMatch: "wire*.spec.ts" }]),
+  ],
   use: {
     // Workers read this file after the global set-up has started the proxy.
     baseURL: process.env.SSE_CHAOS_URL,

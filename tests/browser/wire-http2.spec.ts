@@ -1,7 +1,7 @@
-// What Chromium itself sees of the endings on HTTP/2, where streams share one connection.
+// What a browser itself sees of the endings on HTTP/2, where streams share one connection.
 
 import type { Page } from "@playwright/test";
-import { expect, test } from "sse-chaos/playwright";
+import { expect, test } from "./harness/wire.js";
 
 const fixtures = [{ urlPattern: "/wire", events: [..."abc"].map((data) => ({ data })) }];
 const holdSibling = { fault: "stall", queryParams: { sibling: "1" }, onNth: 2 } as const;
@@ -12,7 +12,6 @@ test.use({
   ignoreHTTPSErrors: true,
   chaosOptions: { strict: true },
 });
-test.beforeEach(({ page }) => page.goto("/chat"));
 
 /** Gives the letters of the answer, or "error". */
 const read = (page: Page, url: string, method = "GET") =>

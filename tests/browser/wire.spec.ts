@@ -1,12 +1,10 @@
-// What Chromium itself sees of a fault, with none of the demo page's code in between.
+// What a browser itself sees of a fault, with none of the demo page's code in between.
 
 import type { Page } from "@playwright/test";
-import { expect, test } from "sse-chaos/playwright";
+import { expect, test } from "./harness/wire.js";
 
 const events = ["é", "two", "three", "four"].map((data, index) => ({ id: String(index + 1), data, retry: 10 }));
 const fixtures = [{ urlPattern: "/wire", events, onReconnect: "last-event-id" as const }];
-
-test.beforeEach(({ page }) => page.goto("/chat"));
 
 /** Reads /wire with fetch, and gives the bytes of each read and how the body ended. */
 function fetchReads(page: Page) {
@@ -68,12 +66,13 @@ test("EventSource discards a truncated record and asks for it again", async ({ p
 });
 
 for (const method of ["GET", "POST"]) {
-  test(`refuse is one visible error for a ${method} on a reused connection`, async ({ page, chaos }) => {
+  test(`refuse is one visible error for a ${method} on a reused connection`, async ({ page, chaos, firefox }) => {
     await chaos.inject({ fixtures, rules: [{ fault: "refuse", urlPattern: "/wire", attempt: 2 }] });
-    const network = await page.context().newCDPSession(page);
-    await network.send("Network.enable");
+    // Only Chromium says whether a connection was reused.
+    const network = firefox ? undefined : await page.context().newCDPSession(page);
+    await network?.send("Network.enable");
     const reused: boolean[] = [];
-    network.on("Network.responseReceived", ({ response }) => reused.push(response.connectionReused));
+    network?.on("Network.responseReceived", ({ response }) => reused.push(response.connectionReused));
     const call = () =>
       page.evaluate(
         (method) => fetch("/wire", { method }).then((response) => response.text().then(() => "ok"), String),
@@ -82,10 +81,10 @@ for (const method of ["GET", "POST"]) {
 
     // The first call shows that the page holds open connections, and hands its own back.
     expect(await call()).toBe("ok");
-    await expect.poll(() => reused).toEqual([true]);
+    if (network) await expect.poll(() => reused).toEqual([true]);
 
     // A silent retry would be the third attempt, and succeed.
-    expect(await call()).toBe("TypeError: Failed to fetch");
+    expect(await call()).toMatch(/^TypeError: (Failed to fetch|NetworkError)/);
     expect(await chaos.requests({ urlPattern: "/wire" })).toHaveLength(2);
     expect(await chaos.log({ type: "http:refuse" })).toHaveLength(1);
     expect(await call()).toBe("ok");
@@ -94,17 +93,18 @@ for (const method of ["GET", "POST"]) {
 
 test("step and release go through a stream one event at a time", async ({ page, chaos }) => {
   await chaos.inject({ rules: [{ fault: "stall", urlPattern: "/chat/stream", onNth: 1 }] });
-  await page.getByTestId("send").click();
+  await page.click("[data-testid=send]");
+  const textOf = (id: string) => page.$eval(`[data-testid=${id}]`, (element) => element.textContent?.trim());
 
   for (const [index, text] of ["Voilà", "Voilà —", "Voilà — an"].entries()) {
     await (index === 1 ? chaos.release({ events: 1 }) : chaos.step());
-    await expect(page.getByTestId("answer")).toHaveText(text);
+    await expect.poll(() => textOf("answer")).toBe(text);
     await expect
       .poll(() => chaos.requests({ urlPattern: "/chat/stream" }))
       .toMatchObject([{ stalled: true, eventsOut: index + 1 }]);
   }
   await chaos.release();
-  await expect(page.getByTestId("status")).toHaveText("Answer complete.");
+  await expect.poll(() => textOf("status")).toBe("Answer complete.");
 });
 
 test("stall, assert, then end: a page that is busy for a second loses no event", async ({ page, chaos }) => {

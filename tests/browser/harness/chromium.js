@@ -11,6 +11,7 @@ function onPath(...names) {
 export const CHROMIUM =
   process.env.CHROMIUM || onPath("chromium", "chromium-browser", "google-chrome");
 export const CHROMEDRIVER = process.env.CHROMEDRIVER || onPath("chromedriver");
+export const FIREFOX = process.env.FIREFOX || onPath("firefox-esr", "firefox");
 
 export const CHROMIUM_ARGS = [
   "--disable-background-networking",

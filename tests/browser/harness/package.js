@@ -9,7 +9,7 @@ import path from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
-const PACKED = ["clients/js", "sse_chaos", "configs", "pyproject.toml"];
+export const PACKED = ["clients/js", "sse_chaos", "configs", "pyproject.toml"];
 const MODULES = path.join(ROOT, "node_modules");
 
 const isSource = (file) => !/(__pycache__|clients.js.proxy|\.tgz$)/.test(file);
