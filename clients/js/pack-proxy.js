@@ -1,6 +1,7 @@
 "use strict";
 
-// Run by `npm pack`: copies the proxy's source into proxy/, so that the tarball carries it.
+// Copies the proxy's source into proxy/, so that the tarball carries it. It is the `prepare` script,
+// since npm skips `prepack` when it installs a copy of this folder, as the examples do.
 
 const fs = require("node:fs");
 const path = require("node:path");

@@ -1,10 +1,11 @@
 import { defineConfig } from "cypress";
+import { startCypressProxy } from "sse-chaos";
 import { registerChaosTasks } from "sse-chaos/cypress/tasks";
 
 export default defineConfig({
   e2e: {
-    // The proxy stands in front of the whole app.
-    baseUrl: process.env.SSE_CHAOS_URL ?? "http://127.0.0.1:8080",
-    setupNodeEvents: (on, config) => registerChaosTasks(on, config),
+    // For your own app, write { upstream: "http://localhost:3000" } in place of { demo: true }.
+    setupNodeEvents: async (on, config) =>
+      registerChaosTasks(on, await startCypressProxy(config, { demo: true })),
   },
 });

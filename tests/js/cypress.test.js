@@ -59,13 +59,14 @@ for (const scope of [undefined, "by-cookie"]) {
 }
 
 test("the example's config passes the proxy's variables on", async () => {
-  const script = `import("./cypress.config.js").then(({ default: { e2e } }) =>
-    console.log(JSON.stringify(e2e.setupNodeEvents(() => {}, { env: {} }).env)))`;
+  const script = `import("./cypress.config.js").then(async ({ default: { e2e } }) =>
+    console.log(JSON.stringify(await e2e.setupNodeEvents(() => {}, { env: {}, baseUrl: null }))))`;
   const { stdout } = await runCommand(["node", "-e", script], {
     cwd: EXAMPLE,
-    env: { SSE_CHAOS_URL: proxy.url },
+    env: { SSE_CHAOS_URL: proxy.url, SSE_CHAOS_TOKEN: "1234" },
   });
-  assert.equal(JSON.parse(stdout).SSE_CHAOS_URL, proxy.url);
+  const { baseUrl, env } = JSON.parse(stdout);
+  assert.deepEqual([baseUrl, env.SSE_CHAOS_URL, env.SSE_CHAOS_TOKEN], [proxy.url, proxy.url, "1234"]);
 });
 
 test("getChaosLog retries until its assertion holds, and fails with the assertion's message", async () => {

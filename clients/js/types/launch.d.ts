@@ -27,6 +27,11 @@ export interface ProxyOptions {
   logFile?: string;
   /** With `false`, each fault gets a line on stderr. Default: only warnings do. */
   quiet?: boolean;
+  /** The ports that `origin()` may use, as `A-B`. */
+  scopePorts?: string;
+  settleMs?: number;
+  redact?: OneOrMore;
+  anonymous?: boolean;
   /** Any other flags, such as `["--max-log", "500"]`. */
   args?: string[];
 }

@@ -30,6 +30,7 @@ const NO_PYTHON = `sse-chaos runs on Python, and found neither uv nor Python 3.1
   - Install uv (https://docs.astral.sh/uv/), which fetches a Python by itself.
   - Install Python 3.11 or later (on Debian and Ubuntu, python3-venv too), or name one in SSE_CHAOS_PYTHON.
   - Run the proxy's Docker image, and set SSE_CHAOS_URL to its address.`;
+const DRAFT = /-[0-9a-f]{12}-draft-\w{6}$/;
 const LONGEST_BUILD_MS = 10 * 60_000;
 
 /** The folder that holds `sse_chaos`: the clone's, if this package lies in one. */
@@ -100,12 +101,25 @@ async function findInstaller() {
 const say = (text) => process.stderr.write(`sse-chaos: ${text}\n`);
 
 /**
+ * A build that was interrupted leaves its draft behind.
+ * @param {string} cache
+ */
+function removeOldDrafts(cache) {
+  for (const name of fs.readdirSync(cache).filter((name) => DRAFT.test(name))) {
+    const draft = path.join(cache, name);
+    const { mtimeMs = Date.now() } = fs.statSync(draft, { throwIfNoEntry: false }) ?? {};
+    if (Date.now() - mtimeMs > LONGEST_BUILD_MS) fs.rmSync(draft, { recursive: true, force: true });
+  }
+}
+
+/**
  * Builds in a draft and renames it, so that a half-built environment is never seen.
  * @param {string} folder
  * @param {string} pyproject
  */
 async function build(folder, pyproject) {
   const installer = await findInstaller();
+  removeOldDrafts(path.dirname(folder));
   const draft = fs.mkdtempSync(`${folder}-draft-`);
   const [python, requirements] = [pythonIn(draft), path.join(draft, "requirements.txt")];
   /** @param {string[]} command */

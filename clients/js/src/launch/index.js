@@ -14,6 +14,8 @@ const { pythonCommand } = require("./environment");
 
 // The program, but it stops when its standard input closes, however its parent ends.
 const TIED_TO_STDIN = "sse_chaos.testing.process";
+// Playwright reads its config many times. This tells our own SSE_CHAOS_URL from the user's.
+const OWN_URL = "SSE_CHAOS_WEB_SERVER_URL";
 const DEFAULT_PORT = 8080;
 const FIRST_START_MS = 5 * 60_000; // it may have to build the Python environment
 
@@ -81,22 +83,25 @@ const startProxy = async (options = {}) => {
 /** @type {typeof import("../../types/launch").chaosWebServer} */
 const chaosWebServer = (options = {}) => {
   const { env } = process;
-  // Under `hunt`, or beside a sidecar, the variable names a proxy that is already running.
-  const named = Boolean(env.SSE_CHAOS_URL);
   const port = options.port ?? Number(env.SSE_CHAOS_PORT || DEFAULT_PORT);
   if (port === 0 || options.controlPort === 0) {
     const message = "Playwright must know a webServer's port beforehand, so it cannot be 0.";
     throw new ChaosError("bad_argument", message);
   }
-  if (!named) {
+  const url = `http://127.0.0.1:${port}`;
+  const controlUrl = `http://127.0.0.1:${options.controlPort ?? port}`;
+  if (!env.SSE_CHAOS_URL) {
     // Playwright's workers inherit these, and the `chaos` fixture reads them.
-    Object.assign(env, { SSE_CHAOS_URL: `http://127.0.0.1:${port}`, ...variablesFor(options) });
-    if (options.controlPort) env.SSE_CHAOS_CONTROL_URL = `http://127.0.0.1:${options.controlPort}`;
+    const variables = { SSE_CHAOS_URL: url, SSE_CHAOS_CONTROL_URL: controlUrl };
+    Object.assign(env, variables, variablesFor(options), { [OWN_URL]: url });
   }
-  const client = createClient();
+  // Under `hunt`, or beside a sidecar, the variable names a proxy that is already running.
+  const named = env.SSE_CHAOS_URL !== env[OWN_URL];
+  const client = createClient(named ? {} : { url, controlUrl });
+  const start = { SSE_CHAOS_ARGUMENTS: JSON.stringify(argumentsFor({ ...options, port })) };
   return {
     command: `"${process.execPath}" "${path.join(__dirname, "web-server.js")}"`,
-    env: { SSE_CHAOS_ARGUMENTS: JSON.stringify(argumentsFor({ ...options, port })) },
+    env: named ? {} : { ...start, ...variablesFor(options) },
     url: `${client.controlUrl}/__chaos/health`,
     baseURL: client.url,
     reuseExistingServer: named,
@@ -106,7 +111,7 @@ const chaosWebServer = (options = {}) => {
 
 /** @type {typeof import("../../types/launch").startCypressProxy} */
 const startCypressProxy = async (config, options = {}) => {
-  const named = config.env.SSE_CHAOS_URL ?? process.env.SSE_CHAOS_URL;
+  const named = config.env.SSE_CHAOS_URL || process.env.SSE_CHAOS_URL;
   if (named) {
     config.env.SSE_CHAOS_URL = named;
   } else {
