@@ -32,7 +32,7 @@ export default defineConfig(
     files: ["sse_chaos/**", "tests/**", "examples/**", "benchmarks/**"],
     languageOptions: { globals: globals.browser },
   },
-  { files: ["clients/js/{bin,src}/**", "clients/js/*.js"], languageOptions: { sourceType: "commonjs" } },
+  { files: ["clients/js/{bin,src}/**/*.js", "clients/js/*.js"], languageOptions: { sourceType: "commonjs" } },
   {
     files: ["**/cypress/**"],
     languageOptions: {
@@ -40,4 +40,5 @@ export default defineConfig(
     },
   },
   { files: ["examples/webdriverio/**"], languageOptions: { globals: globals.mocha } },
+  { files: ["examples/unit/jest.*"], languageOptions: { globals: globals.jest } },
 );

@@ -123,6 +123,69 @@ test("Cypress's config gets a proxy, unless it names one", async () => {
   assert.deepEqual(await startCypressProxy(structuredClone(named)), named);
 });
 
+test("the Vitest, Jest and node:test examples start a proxy, and fail if their fault never happens", async (t) => {
+  // Below the root, so that the copy finds the runners.
+  fs.mkdirSync(path.join(ROOT, "test-results"), { recursive: true });
+  const cwd = fs.mkdtempSync(path.join(ROOT, "test-results/unit-"));
+  t.after(() => fs.rmSync(cwd, { recursive: true }));
+  const filter = (file) => path.basename(file) !== "node_modules";
+  fs.cpSync(path.join(ROOT, "examples/unit"), cwd, { recursive: true, filter });
+  const passing = await runCommand(["npm", "test"], { cwd });
+  assert.equal(passing.code, 0, passing.output);
+  assert.match(passing.output, /Tests +1 passed[^]*pass 1\b[^]*Tests: +1 passed/);
+
+  for (const name of ["vitest.test.js", "jest.test.cjs", "node.test.js"]) {
+    const file = path.join(cwd, name);
+    const typo = 'rules: [{ fault: "drop", eventType: "tokn" }, ';
+    fs.writeFileSync(file, fs.readFileSync(file, "utf8").replace("rules: [", typo));
+    const { code, output } = await runCommand(["npm", "run", `test:${name.split(".")[0]}`], { cwd });
+    assert.equal(code, 1, output);
+    assert.match(output, /audit found problems[^]*'tokn'/);
+  }
+});
+
+test("a webServer entry uses the proxy that SSE_CHAOS_URL names, and says so if that is not there", async () => {
+  const entries = async (env) => {
+    const script = `const { chaosWebServer } = require("sse-chaos");
+      console.log(JSON.stringify([9001, 9002].map((port) => chaosWebServer({ port }))))`;
+    return JSON.parse((await runCommand(["node", "-e", script], { env })).stdout);
+  };
+  assert.deepEqual(
+    (await entries({})).map(({ baseURL, reuseExistingServer }) => [baseURL, reuseExistingServer]),
+    [9001, 9002].map((port) => [`http://127.0.0.1:${port}`, false]),
+  );
+
+  const SSE_CHAOS_URL = `http://127.0.0.1:${await freePort()}`;
+  const [{ baseURL, reuseExistingServer, command, env }] = await entries({ SSE_CHAOS_URL });
+  assert.deepEqual([baseURL, reuseExistingServer], [SSE_CHAOS_URL, true]);
+  const { code, output } = await runCommand(["sh", "-c", command], {
+    env: { SSE_CHAOS_URL, ...env },
+  });
+  assert.equal(code, 2);
+  assert.match(output, /^No proxy answers at .*unset/);
+});
+
+test("uv builds an environment that serves, and clears away an interrupted build", async () => {
+  const tools = folder("uv");
+  const python = path.join(ROOT, ".venv/bin/python");
+  const pip = await runCommand([python, "-m", "pip", "install", "--target", tools, "uv"]);
+  assert.equal(pip.code, 0, pip.output);
+  const cache = folder("uv-cache");
+  const draft = folder("uv-cache/linux-x64-0123456789ab-draft-abcdef");
+  fs.utimesSync(draft, 0, 0);
+  const env = {
+    PATH: path.join(tools, "bin") + path.delimiter + process.env.PATH,
+    SSE_CHAOS_CACHE: cache,
+    UV_PYTHON_DOWNLOADS: "never",
+  };
+  const script = `require("sse-chaos").startProxy().then(async ({ client }) =>
+    console.log((await client.health()).status))`;
+  const { stdout, output } = await runCommand(["node", "-e", script], { env });
+  assert.match(output, /environment with uv/);
+  assert.equal(stdout, "ok\n", output);
+  assert.equal(fs.existsSync(draft), false);
+});
+
 test(
   "in an empty folder, the README's three commands lead to a test that fails on a demo bug",
   { skip: skipWithout({ CHROMIUM }) },

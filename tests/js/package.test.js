@@ -15,7 +15,7 @@ packInto(project);
 
 const installed = path.join(project, "node_modules/sse-chaos");
 const { exports } = JSON.parse(fs.readFileSync(path.join(installed, "package.json"), "utf8"));
-const entries = Object.entries(exports).filter(([, target]) => target.types);
+const entries = Object.entries(exports).filter(([, { types }]) => types?.endsWith(".d.ts"));
 const node = (script) =>
   runCommand(["node", "-e", script], { cwd: project, env: { NODE_PATH: "" } });
 

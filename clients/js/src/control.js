@@ -9,7 +9,7 @@ const ANSWER_MS = 15_000;
 const TOKEN_HINT = "\nSet SSE_CHAOS_TOKEN, or the `token` option, to the proxy's --token.";
 
 /**
- * @typedef {Record<string, string | number | boolean | undefined>} Query
+ * @typedef {Record<string, string | number | boolean | null | undefined>} Query
  * @typedef {{ method?: string, query?: Query, body?: string }} Call
  * @typedef {ReturnType<typeof connect>} Control
  * @typedef {{ control: Control, url: string, token?: string, defaultSeed?: number }} Proxy
@@ -22,7 +22,7 @@ function connect({ url, token, fetch }) {
   const bytes = async (path, { method = "GET", query = {}, body } = {}) => {
     const target = new URL(`${url}/__chaos${path}`);
     for (const [key, value] of Object.entries(query)) {
-      if (value !== undefined) target.searchParams.set(key, String(value));
+      if (value != null) target.searchParams.set(key, String(value));
     }
     /** @type {Record<string, string>} */
     const headers = token ? { authorization: `Bearer ${token}` } : {};

@@ -1,14 +1,21 @@
 import type {
   AuditReport,
+  FrozenQuery,
   Health,
   Log as LogPage,
   LogEntry,
+  LogQuery,
   ProfileReport as ProfileStatus,
   ReadyProfile,
+  Release,
   RequestDetail as RequestDetails,
+  RequestsQuery as RequestFilter,
   RequestSummary,
+  ResetQuery,
   ScopeSummary,
+  Step,
   Streams,
+  TriggerQuery,
 } from "./api";
 import type { Profile, Rule } from "./profile";
 
@@ -17,7 +24,7 @@ export { startProxy, chaosWebServer, startCypressProxy } from "./launch";
 export type { ProxyOptions, RunningProxy } from "./launch";
 export type { AuditProblem } from "./api";
 export type { AuditReport, Health, LogEntry, LogPage, ProfileStatus };
-export type { ReadyProfile, RequestDetails, RequestSummary, ScopeSummary };
+export type { ReadyProfile, RequestDetails, RequestFilter, RequestSummary, ScopeSummary };
 
 /** A profile as an object, as YAML or JSON text, or the name of a ready profile. */
 export type ProfileSource = Profile | string;
@@ -41,13 +48,7 @@ export type ControlFetch = (
   init: { method: string; headers: Record<string, string>; body?: string; signal: AbortSignal },
 ) => Promise<Response>;
 
-export interface LogFilter {
-  type?: string;
-  rule?: string;
-  applied?: boolean;
-  /** The `next` of an earlier `readLog`: only the entries since. */
-  after?: number;
-}
+export type LogFilter = Omit<LogQuery, "count" | "waitMs">;
 
 export interface Wait {
   /** How long the proxy waits for its condition. Default: 5,000. */
@@ -61,16 +62,8 @@ export interface WaitFilter extends Omit<LogFilter, "applied">, Wait {
   count?: number;
 }
 
-export interface LiveOptions extends Wait {
-  /** Acts on one request alone: its `id`, or a log entry's `detail.connectionId`. */
-  request?: string;
-}
-
-export interface RequestFilter {
-  method?: string;
-  urlPattern?: string;
-  open?: boolean;
-}
+/** `request` is a request's `id`, or a log entry's `detail.connectionId`. */
+export interface LiveOptions extends Pick<TriggerQuery, "request">, Wait {}
 
 export interface SeedOption {
   /** The seed, if the profile has none. Default: `SSE_CHAOS_SEED`, then a random one. */
@@ -80,6 +73,11 @@ export interface SeedOption {
 export interface StrictOption {
   /** Fails a test if its audit finds any problem, such as a rule that was never applied. */
   strict?: boolean;
+}
+
+export interface UnmatchedOption {
+  /** Lets a test pass although none of its rules matched anything. */
+  allowUnmatched?: boolean;
 }
 
 /** An HTTP proxy's settings, as Playwright's `proxy` option takes them. */
@@ -115,7 +113,7 @@ export interface ChaosScope {
   seed(): Promise<number>;
   log(filter?: LogFilter): Promise<LogEntry[]>;
   /** The log with its cursor. It waits only when given `waitMs`. */
-  readLog(filter?: LogFilter & { count?: number; waitMs?: number }): Promise<LogPage>;
+  readLog(filter?: LogQuery): Promise<LogPage>;
   /** Waits for applied entries and returns them, or throws. Text stands for `{ type }`. */
   waitFor(filter?: string | WaitFilter): Promise<LogEntry[]>;
   requests(filter?: RequestFilter): Promise<RequestSummary[]>;
@@ -131,17 +129,17 @@ export interface ChaosScope {
    * Ends stalls and hangs; with `events`, lets that many through and stalls again. Waits for one,
    * or throws.
    */
-  release(options?: LiveOptions & { rule?: string; events?: number }): Promise<Streams>;
+  release(options?: Release): Promise<Streams>;
   /**
    * Lets `events` (1) through a stalled stream, and resolves once they have been written. Throws if
    * they do not come.
    */
-  step(events?: number, options?: LiveOptions & { rule?: string }): Promise<Streams>;
+  step(events?: number, options?: Omit<Step, "events">): Promise<Streams>;
   /**
    * A deterministic YAML profile that repeats the applied faults, or those of one `request`.
    * `redact` masks the secrets in it, for a file that others will see.
    */
-  frozen(options?: { request?: string; redact?: boolean }): Promise<string>;
+  frozen(options?: FrozenQuery): Promise<string>;
   /** The scope's timeline as one self-contained HTML page. */
   report(): Promise<string>;
   /** Whether each rule of every profile so far took effect, with the likely cause where not. */
@@ -154,7 +152,7 @@ export interface ChaosScope {
    * Deletes the scope, aborting any open stream. `default` is made anew, as at start-up. With
    * `keepOpen`, the scope is only emptied, and its streams go on.
    */
-  reset(options?: { keepOpen?: boolean }): Promise<void>;
+  reset(options?: ResetQuery): Promise<void>;
 }
 
 export interface ChaosClient {
@@ -183,7 +181,7 @@ export declare class ChaosError extends Error {
   );
   /**
    * The control API's code, or `unreachable`, `not_sse_chaos`, `not_forwarding`, `bad_argument`,
-   * `timeout`, `unapplied`, `unmatched`.
+   * `timeout`, `unapplied`, `unmatched`, `no_python`, `cannot_start`.
    */
   readonly code: string;
   /** The control API's HTTP status, if it answered. */

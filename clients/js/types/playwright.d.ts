@@ -1,13 +1,7 @@
 import type { test as base, Page, TestType } from "@playwright/test";
 import type { Adapter } from "./adapter";
-import type {
-  ChaosScope,
-  ClientOptions,
-  ProfileSource,
-  ProfileStatus,
-  SeedOption,
-  StrictOption,
-} from "./index";
+import type { Fixture } from "./fixture";
+import type { ClientOptions, StrictOption, UnmatchedOption } from "./index";
 
 export type * from "./index";
 export { ChaosError } from "./index";
@@ -18,27 +12,13 @@ export interface RouteOption {
   route?: Parameters<Page["route"]>[0];
 }
 
-export interface UnmatchedOption {
-  /** Lets a test pass although none of its rules matched anything. */
-  allowUnmatched?: boolean;
-}
-
 export interface ForwardOption {
   /** Uses the proxy as the browser's HTTP proxy, so that the app keeps its own URLs. */
   forward?: boolean;
 }
 
 /** The scope of one test, which every page and worker of its contexts belongs to. */
-export interface ChaosFixture extends ChaosScope {
-  inject(
-    profile: ProfileSource,
-    options?: RouteOption & SeedOption & StrictOption & UnmatchedOption,
-  ): Promise<ProfileStatus>;
-  /** What `forwardEnv` resolves to. Reading it throws if the proxy is not in forward mode. */
-  readonly env: Record<string, string>;
-  /** `log` under chaos-maker's name. */
-  getLog: ChaosScope["log"];
-}
+export type ChaosFixture = Fixture<RouteOption>;
 
 export interface ChaosTestOptions {
   chaosOptions: ClientOptions & ForwardOption & StrictOption & UnmatchedOption;

@@ -1,6 +1,6 @@
 // Compiled, never run: what the declarations must accept and refuse, through `require`.
 
-import { createClient, type Profile } from "sse-chaos";
+import { createClient, startProxy, type Profile, type ProxyOptions } from "sse-chaos";
 
 export const good: Profile = {
   seed: 42,
@@ -29,3 +29,8 @@ const scope = createClient().newScope();
 void scope.trigger({ fault: "error", error: "overloaded" });
 // @ts-expect-error: a drop cannot be triggered
 void scope.trigger({ fault: "drop" });
+
+const options: ProxyOptions = { upstream: ["http://localhost:3000"], controlPort: 0 };
+void startProxy(options).then(({ client }) => client.scope().log({ type: "sse:drop" }));
+// @ts-expect-error: not a filter of the log
+void scope.log({ tpye: "sse:drop" });

@@ -4,11 +4,13 @@
 
 const { createClient } = require("../client");
 const { ChaosError } = require("../error");
+const { createFixture } = require("../fixture");
 const { withTag } = require("../tag");
+const { AuditJudge } = require("../judge");
 const { TestContexts } = require("./contexts");
+const { report } = require("./report");
 const { routeToProxy } = require("./route");
 const { seedOfTest } = require("./seed");
-const { Verdict } = require("./verdict");
 
 /** @import { PlaywrightTestArgs, PlaywrightTestOptions, PlaywrightWorkerArgs, PlaywrightWorkerOptions } from "@playwright/test" */
 /** @import { ChaosFixture, ChaosScope, ChaosTestOptions, ForwardProxy } from "../../types/playwright" */
@@ -125,45 +127,32 @@ const createFixtures = (runner) => ({
       );
     }
 
-    const verdict = new Verdict(scope);
-    verdict.configure(chaosOptions);
-    const defaultSeed = seedOfTest(testInfo);
-    const env = await scope.forwardEnv().catch((/** @type {Error} */ error) => error);
+    const judge = new AuditJudge(scope);
+    judge.configure(chaosOptions);
+    const chaos = await createFixture(scope, judge, seedOfTest(testInfo));
 
     /** @type {<Call extends (...args: never[]) => Promise<unknown>>(name: string, call: Call) => Call} */
     const asStep = (name, call) =>
       /** @type {typeof call} */ (
         (...args) => runner.step(`chaos.${name}`, () => call(...args), { box: true })
       );
-
-    /** @type {Omit<ChaosFixture, "env">} */
-    const chaos = {
-      ...scope,
-      getLog: scope.log,
-      inject: asStep("inject", async (profile, options = {}) => {
-        const status = await scope.inject(profile, { defaultSeed, ...options });
-        verdict.configure(options);
-        if (options.route)
-          await routeToProxy(context, options.route, createClient(chaosOptions).url);
-        return status;
+    const { inject } = chaos;
+    /** @type {ChaosFixture["inject"]} */
+    const injectAndRoute = async (profile, options = {}) => {
+      const status = await inject(profile, options);
+      if (options.route) await routeToProxy(context, options.route, createClient(chaosOptions).url);
+      return status;
+    };
+    await use(
+      Object.assign(chaos, {
+        inject: asStep("inject", injectAndRoute),
+        waitFor: asStep("waitFor", scope.waitFor),
+        step: asStep("step", scope.step),
+        release: asStep("release", scope.release),
+        trigger: asStep("trigger", scope.trigger),
       }),
-      waitFor: asStep("waitFor", scope.waitFor),
-      step: asStep("step", scope.step),
-      release: asStep("release", scope.release),
-      trigger: asStep("trigger", scope.trigger),
-      audit: () => verdict.audit(),
-      assertApplied: () => verdict.assertApplied(),
-      async reset(options) {
-        await verdict.keepProblems();
-        await scope.reset(options);
-      },
-    };
-    const getEnv = () => {
-      if (env instanceof Error) throw env;
-      return env;
-    };
-    await use(/** @type {ChaosFixture} */ (Object.defineProperty(chaos, "env", { get: getEnv })));
-    if (testInfo.status !== "skipped") await verdict.conclude(testInfo);
+    );
+    if (testInfo.status !== "skipped") await report(scope, judge, testInfo);
   },
 });
 

@@ -1,21 +1,16 @@
 "use strict";
 
-const { writeFile } = require("node:fs/promises");
-const { describeProblems } = require("../describe");
-const { ChaosError } = require("../error");
-const { readEvidence } = require("../evidence");
-const { ignoreUnknownScope } = require("../scope");
-const { attachRepeat } = require("./seed");
+const { describeProblems } = require("./describe");
+const { ChaosError } = require("./error");
+const { ignoreUnknownScope } = require("./scope");
 
-/** @import { TestInfo } from "@playwright/test" */
-/** @import { AuditProblem, ChaosScope, StrictOption, UnmatchedOption } from "../../types/playwright" */
+/** @import { AuditProblem, ChaosScope, StrictOption, UnmatchedOption } from "../types" */
 
 const OPT_OUT = "If that is expected, pass { allowUnmatched: true } to chaos.inject.";
 const OPTIONAL = "A rule that need not take effect can say `optional: true`.";
-const OPT_IN = "With chaosOptions: { strict: true }, this would fail the test.";
 
 /** Decides, from the audit of a test's scope, whether the test fails, is warned, or passes. */
-class Verdict {
+class AuditJudge {
   #scope;
   #strict = false;
   #allowUnmatched = false;
@@ -58,28 +53,16 @@ class Verdict {
   }
 
   /**
-   * Throws if a passing test must fail, and leaves evidence with any test that fails.
-   * @param {TestInfo} testInfo
+   * The error that must fail the test, or else a warning about lesser problems, or neither.
+   * @returns {Promise<{ failure?: ChaosError, warning?: string }>}
    */
-  async conclude(testInfo) {
-    const failure = await this.#assert().then(
-      () => undefined,
-      (/** @type {ChaosError} */ error) => error,
-    );
-    if (failure || testInfo.status !== testInfo.expectedStatus) {
-      attachRepeat(testInfo);
-      await attachEvidence(this.#scope, testInfo);
+  async conclude() {
+    try {
+      await this.#assert();
+    } catch (error) {
+      return { failure: /** @type {ChaosError} */ (error) };
     }
-    if (failure && testInfo.status === "passed") throw failure;
-    const finding = failure?.message ?? (await this.#warning());
-    if (!finding) return;
-    if (testInfo.status === "passed") {
-      testInfo.annotations.push({ type: "warning", description: finding });
-      console.warn(`${testInfo.titlePath.join(" › ")}\n${finding}\n${OPT_IN}`);
-    } else {
-      const name = failure?.code === "unmatched" ? "chaos-unmatched" : "chaos-audit";
-      await testInfo.attach(name, { body: finding, contentType: "text/plain" });
-    }
+    return { warning: await this.#warning() };
   }
 
   async #assert() {
@@ -100,21 +83,4 @@ class Verdict {
   }
 }
 
-/**
- * @param {ChaosScope} scope
- * @param {TestInfo} testInfo
- */
-async function attachEvidence(scope, testInfo) {
-  for (const { name, contentType, body } of await readEvidence(scope)) {
-    if (contentType === "text/plain") {
-      await testInfo.attach(name, { body, contentType });
-    } else {
-      // As a file, so that terminal reporters print where it is.
-      const path = testInfo.outputPath(name);
-      await writeFile(path, body);
-      testInfo.attachments.push({ name, path, contentType });
-    }
-  }
-}
-
-module.exports = { Verdict };
+module.exports = { AuditJudge };

@@ -1,0 +1,1 @@
+export default { test: { globalSetup: "./start-proxy.mjs", testTimeout: 15_000 } };

@@ -1,0 +1,1 @@
+export default { test: { include: ["*.spec.js"], testTimeout: 60_000 } };
