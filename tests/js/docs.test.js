@@ -11,7 +11,11 @@ const unindented = (text) => text.replaceAll(/^ +/gm, "");
 
 const PAGES = {
   "js-client": ["examples/node/early-end.mjs"],
+  vitest: ["start-proxy.mjs", "vitest.test.js", "jest.test.cjs", "node.test.js"].map(
+    (f) => `examples/unit/${f}`,
+  ),
   playwright: [
+    "sse_chaos/demo/starter/playwright.config.ts",
     "examples/playwright/playwright.config.ts",
     "examples/playwright/chat.spec.ts",
     "examples/playwright/fixture.spec.ts",
