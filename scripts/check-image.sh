@@ -37,6 +37,7 @@ config() { jq -r ".Docker.config | $1" "$work/image.json"; }
 inside() { store run --isolation chroot "$@"; }
 get() { curl --silent --show-error --noproxy '*' --max-time "$PATIENCE_SECONDS" "$@"; }
 status() { get --output /dev/null --write-out '%{http_code}' "$@"; }
+ids() { sed -n 's/^id: //p' | paste -sd ' '; }
 
 make_base() {
   [[ -d $BASE_FOLDER ]] && return
@@ -161,7 +162,7 @@ check_streams() {
   start app python -m sse_chaos.demo --host 0.0.0.0 --port 3000
   runner=$proxy
   expect "the mounted profile drops event 2" \
-    "$(get "$stream" | sed -n 's/^id: //p' | paste -sd ' ')" "1 3 4 *"
+    "$(get "$stream" | ids)" "1 3 4 *"
   stop_proxy
   expect "the log file is in /data" "$(jq -r .rule "$root/data/chaos.jsonl")" mounted
 
@@ -173,6 +174,38 @@ check_streams() {
   stop_proxy
 }
 
+# Needs the app that check_streams has started.
+check_origins() {
+  options=(
+    --env SSE_CHAOS_UPSTREAM=http://localhost:3000
+    --env SSE_CHAOS_INTERCEPT=app.test=http://localhost:3000
+    --env SSE_CHAOS_CA_DIR=/data/ca
+    --env SSE_CHAOS_SCOPE_PORTS=8100-8100
+    --env SSE_CHAOS_RECORD_HAR=saved.har
+  )
+  local api=http://127.0.0.1:8080/__chaos ca=$root/data/ca/ca.pem
+  local forward=(--noproxy '' --proxy http://mine:any@127.0.0.1:8080 --cacert "$ca")
+  start_proxy
+  expect "SSE_CHAOS_CA_DIR keeps the CA" "$(get $api/ca.pem)" "$(cat "$ca")"
+  expect "only its owner reads the key" "$(stat -c %u:%a "$root/data/ca/ca-key.pem")" 10001:600
+  expect "HTTP/2 over TLS" "$(get --cacert "$ca" --output /dev/null --write-out '%{http_version}' \
+    https://127.0.0.1:8080/chat)" 2
+  get --fail --output /dev/null --request PUT --header 'Content-Type: application/json' \
+    --data '{"rules": [{"fault": "drop", "onNth": 2}]}' "$api/profile?scope=mine"
+  expect "forward mode applies the user's scope" \
+    "$(get "${forward[@]}" https://app.test/chat/stream | ids)" "1 3 4 *"
+  expect "the audit agrees" "$(get "$api/audit?scope=mine" | jq .ok)" true
+  expect "a host that is not named is refused" \
+    "$(status "${forward[@]}" http://other.test/)" 403
+  expect "SSE_CHAOS_SCOPE_PORTS" \
+    "$(get --request POST "$api/origin?scope=mine" | jq -r .origin)" http://127.0.0.1:8100
+  expect "the scope's port is open to the network" "$(ss -Hltn 'sport = 8100')" "* 0.0.0.0:8100 *"
+  expect "and has its faults" "$(get http://127.0.0.1:8100/chat/stream | ids)" "1 3 4 *"
+  stop_proxy
+  expect "the HAR is in /data" \
+    "$(jq -r '.log.entries[].request.url' "$root/data/saved.har")" "*/chat/stream*"
+}
+
 if [[ ${1-} == --in-namespaces ]]; then
   work=$2
   ip link set lo up
@@ -180,6 +213,7 @@ if [[ ${1-} == --in-namespaces ]]; then
   check_defaults
   check_ports
   check_streams
+  check_origins
   echo "The image adds $(du -sm "$root/opt/sse-chaos" | cut -f 1) MiB to its base."
   exit
 fi
