@@ -1,13 +1,14 @@
 # Each target sets up what it needs, in .venv and node_modules. ARGS goes to its command.
 
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.13
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 NODE := $(shell command -v npm)
 NODE_MODULES := $(if $(NODE),node_modules/.package-lock.json)
 
-.PHONY: demo test test-all test-slow test-oldest test-js lint generated fuzz soak bench clients image
+.PHONY: demo test test-all test-slow test-oldest test-newest test-js lint generated fuzz soak bench clients image
 
 demo: .venv/.product
 	$(BIN)/sse-chaos demo $(ARGS)
@@ -15,7 +16,7 @@ demo: .venv/.product
 test: .venv/.group-test
 	$(BIN)/pytest $(PARALLEL) -m "not slow" $(ARGS)
 
-test-all: test test-slow test-oldest test-js
+test-all: test test-slow test-oldest test-newest test-js
 
 test-slow: .venv/.group-test $(NODE_MODULES)
 	$(BIN)/pytest $(PARALLEL) -m slow $(ARGS)
@@ -26,6 +27,10 @@ test-js: .venv/.product $(NODE_MODULES)
 # The core's and the server's tests, on the oldest release of each dependency that we allow.
 test-oldest: .venv-oldest/.ready
 	.venv-oldest/bin/pytest $(PARALLEL) tests/core tests/server tests/cli tests/demo -m "not slow" $(ARGS)
+
+# The quick tests again, on the newest Python that we test.
+test-newest: .venv-newest/.ready
+	.venv-newest/bin/pytest $(PARALLEL) -m "not slow" $(ARGS)
 
 lint: .venv/.group-dev $(NODE_MODULES)
 	$(BIN)/ruff check .
@@ -69,6 +74,11 @@ image:
 	$(PYTHON) -m venv --clear --without-pip .venv-oldest
 	$(BIN)/python -m scripts.oldest_requirements > .venv-oldest/oldest.txt
 	$(PIP) --python .venv-oldest install --requirement .venv-oldest/oldest.txt --group test-server --editable .
+	@touch $@
+
+.venv-newest/.ready: .venv/.product
+	@$(NEWEST_PYTHON) -m venv --clear --without-pip .venv-newest || { echo "Python 3.13 is needed: make NEWEST_PYTHON=path/to/python3.13"; exit 1; }
+	$(PIP) --python .venv-newest install --group test --editable .
 	@touch $@
 
 node_modules/.package-lock.json: package-lock.json
