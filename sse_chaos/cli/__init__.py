@@ -1,5 +1,6 @@
 """The `sse-chaos` command. Each subcommand is a module here, imported only when it runs."""
 
+import gc
 import importlib
 import sys
 
@@ -17,7 +18,11 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
+        # What imports make is never garbage, so no collection need search it, now or later.
+        gc.disable()
         module = importlib.import_module(f"{__name__}.{cmd_name}")
+        gc.freeze()
+        gc.enable()
         command: click.Command = getattr(module, cmd_name)
         return command
 
