@@ -8,7 +8,7 @@ the spool, the client waits for the upstream instead.
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from tempfile import TemporaryFile
-from typing import BinaryIO
+from typing import IO
 
 from sse_chaos.core.rules.selectors import SELECTED_BODY
 from sse_chaos.server.errors import HttpError
@@ -27,7 +27,7 @@ class Upload:
         self.on_head: Callable[[bytes], None] | None = None
         self._content = content
         self._memory = bytearray()  # comes before what is in the spool
-        self._spool: BinaryIO | None = None
+        self._spool: IO[bytes] | None = None
         self._written = self._taken = 0
         self._failure: Exception | None = None
         self._complete = False
