@@ -1,10 +1,11 @@
 """Decides, for one stream, which rules act on each event."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from math import ceil
 
 from sse_chaos.core.choosing.history import History
 from sse_chaos.core.choosing.ruleset import ActiveRule, Choice, Group, Ruleset, in_order
+from sse_chaos.core.dialects.kinds import NOTHING, Kind
 from sse_chaos.core.framing.record import EventRun, Record
 from sse_chaos.core.rules.draws import BLOCK, RANGE, Draws
 from sse_chaos.core.rules.rule import Level, StreamRule
@@ -141,8 +142,9 @@ class Chooser:
     def choose(self, record: Record, kinds_of: KindsOf) -> list[Choice] | None:
         """Counts an event or a comment, and returns the rules that act on it, in order."""
         chosen = None
+        kinds = kinds_of(record) if self.reads_kinds else NOTHING
         for watch in self._watching(record.name):
-            if watch.selects_data and not watch.selects_data(record, kinds_of):
+            if watch.selects_data and not watch.selects_data(record, kinds):
                 continue
             watch.group.matched += 1
             watch.count += 1
@@ -172,17 +174,16 @@ class Chooser:
         self,
         run: EventRun,
         most: int,
-        watches: Sequence[tuple[_Watch, Callable[[Record, KindsOf], bool]]],
+        watches: Sequence[tuple[_Watch, Callable[[Record, Set[Kind]], bool]]],
         kinds_of: KindsOf,
     ) -> int:
         """`pass_over` for the rules that select by an event's data."""
         reads_kinds = self.reads_kinds
         for place, event in enumerate(run.records(most)):
-            if reads_kinds:
-                kinds_of(event)
+            kinds = kinds_of(event) if reads_kinds else NOTHING
             matching = []
             for watch, selects in watches:
-                if selects(event, kinds_of):
+                if selects(event, kinds):
                     if watch.count + 1 >= watch.next and not watch.quiet(1):
                         run.keep(place, event)
                         return place

@@ -94,11 +94,14 @@ class OpenAiChat(LlmDialect):
             return k.DONE if event.data.strip() == "[DONE]" else k.NOTHING
         kinds = k.NOTHING
         for choice in as_list(chunk.get("choices")):
-            kinds |= self._choice_kinds(as_map(choice))
-        groq = as_map(chunk.get("x_groq"))
-        if chunk.get("usage") or groq.get("usage"):
+            found = self._choice_kinds(as_map(choice))
+            kinds = kinds | found if kinds else found  # a union makes a new set, even of one
+        if "x_groq" in chunk:
+            groq = as_map(chunk["x_groq"])
+            chunk = chunk | {key: groq[key] for key in ("usage", "error") if groq.get(key)}
+        if chunk.get("usage"):
             kinds |= k.USAGE
-        if chunk.get("error") or groq.get("error") or chunk.get("object") == "error":
+        if chunk.get("error") or chunk.get("object") == "error":
             kinds |= k.ERROR
         return kinds
 
@@ -112,7 +115,7 @@ class OpenAiChat(LlmDialect):
             if key == "content" and isinstance(value, list):
                 kinds = kinds.union(*map(_part_kinds, value))
             elif key in _DELTA_KINDS:
-                kinds |= _DELTA_KINDS[key]
+                kinds = kinds | _DELTA_KINDS[key] if kinds else _DELTA_KINDS[key]
             elif key == "tool_calls":
                 for call in as_list(value):
                     kinds |= self._call_kinds(choice, as_map(call))

@@ -29,10 +29,9 @@ def _usual_events(text: bytes, end: bytes) -> re.Pattern[bytes]:
 
 _USUAL_WITH_LF = _usual_events(rb".*+", rb"\n"), b"\n\n"  # for input that has no CR
 _USUAL_WITH_CRLF = _usual_events(rb"[^\r\n]*+", rb"\r\n"), b"\r\n\r\n"
-_USUAL_DATA = re.compile(rb"(?:[ie].*+\n)*+data: ?(.*)")
 _USUAL_ID = re.compile(rb"\nid: ?+([^\r\n\0]*+)(?=[\r\n])")
 _BLOCK = 64 << 10
-_CR = ord("\r")
+_CR, _SPACE, _D = b"\r d"
 
 
 @cache
@@ -122,8 +121,9 @@ class _UsualEvent(SseRecord):
 
     @property
     def data_bytes(self) -> bytes:
-        found = _USUAL_DATA.match(self.raw)
-        return found[1].removesuffix(b"\r") if found else b""
+        raw = self.raw
+        start = 5 if raw[0] == _D else raw.index(b"\ndata:") + 6  # just past the colon
+        return raw[start + (raw[start] == _SPACE) : raw.index(b"\n", start)].removesuffix(b"\r")
 
     @property
     def id(self) -> str | None:

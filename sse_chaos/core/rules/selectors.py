@@ -10,7 +10,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from pydantic import AfterValidator, Field
 
-from sse_chaos.core.dialects import Kind
+from sse_chaos.core.dialects.kinds import NOTHING, Kind
 from sse_chaos.core.framing.record import NOT_JSON, Record, parse_json
 from sse_chaos.core.values import Json, MapOf, Model, OneOrMore, Text, Word, any_case
 
@@ -203,15 +203,17 @@ class EventSelector(Model):
             return self.event_type is None and "comment" in (self.kind or ())
         return self.event_type is None or any(glob_matches(g, name) for g in self.event_type)
 
-    def selects_data(self, record: Record, kinds_of: KindsOf) -> bool:
+    def selects_data(self, record: Record, kinds: Set[Kind]) -> bool:
         return (
             (self.data_contains is None or self.data_contains in record.data)
             and (self.json_values is None or json_matches(self.json_values, record.json))
-            and (self.kind is None or not kinds_of(record).isdisjoint(self.kind))
+            and (self.kind is None or not kinds.isdisjoint(self.kind))
         )
 
     def selects_event(self, record: Record, kinds_of: KindsOf) -> bool:
-        return self.selects_name(record.name) and self.selects_data(record, kinds_of)
+        return self.selects_name(record.name) and self.selects_data(
+            record, NOTHING if self.kind is None else kinds_of(record)
+        )
 
 
 REQUEST_KEYS = frozenset(RequestSelector.model_fields)

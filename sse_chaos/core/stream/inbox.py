@@ -38,9 +38,7 @@ class Inbox:
             self._slices.append((rest, now))
             self.queued += len(rest) + _ENTRY_COST
 
-    def frame(
-        self,
-    ) -> int:
+    def frame(self) -> int:
         """Adds the next slice's records to `records`, and returns the slice's size."""
         if not self._slices:
             self.finished = True
