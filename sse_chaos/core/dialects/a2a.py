@@ -16,6 +16,7 @@ from sse_chaos.core.dialects.dialect import (
     as_map,
     as_text,
     at,
+    words,
 )
 from sse_chaos.core.dialects.gemini import ERRORS, error_body
 from sse_chaos.core.dialects.sse import kinds_by_name
@@ -39,6 +40,7 @@ class A2a(Dialect):
 
     name = "a2a"
     marks = ('contextId"', 'messageId"')
+    fixed_method = "SendStreamingMessage"
 
     def recognises(self, event: Record, data: Fields) -> bool:
         if "result" not in data and _KEYS.isdisjoint(data):
@@ -93,6 +95,17 @@ class A2a(Dialect):
             result = {"statusUpdate": {**ids, "status": status}}
         wrapped = json_rpc.response(place, result=result) if self._is_json_rpc(place) else result
         return [Message(data=wrapped)]
+
+    def fixed_answer(self, text: str, call_id: int = 1) -> list[Message]:
+        """Version 1 over JSON-RPC: a task, one artifact that grows by a word, and the end."""
+        ids = {"taskId": "task-1", "contextId": "context-1"}
+        task = {"id": "task-1", "contextId": "context-1", "status": {"state": "TASK_STATE_WORKING"}}
+        updates: list[Fields] = [{"task": task}]
+        for nth, word in enumerate(words(text)):
+            artifact = {"artifactId": "answer", "parts": [{"text": word}]}
+            updates.append({"artifactUpdate": {**ids, "artifact": artifact, "append": nth > 0}})
+        updates.append({"statusUpdate": {**ids, "status": {"state": "TASK_STATE_COMPLETED"}}})
+        return [Message(data=json_rpc.result(call_id, update)) for update in updates]
 
     def _is_json_rpc(self, place: Place) -> bool:
         shown = self.first or place.request

@@ -107,7 +107,7 @@ class AgUi(LlmDialect):
             run["usage"] = [{"inputTokens": tokens.input, "outputTokens": tokens.output}]
         yield _event("RUN_FINISHED", **run)
 
-    def fixed_answer(self, text: str) -> list[Message]:
+    def fixed_answer(self, text: str, call_id: int = 1) -> list[Message]:
         return [*self.answer(Answer(text=text))]
 
 

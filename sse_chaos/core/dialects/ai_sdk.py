@@ -41,6 +41,7 @@ class AiSdk(LlmDialect):
     """Unnamed, typed chunks that build one message of the page, in steps."""
 
     name = "ai-sdk"
+    ends_after_error = True
     marks = tuple(f'{_TELLING_FIELD.get(name, name)}"' for name in sorted(_TELLING_TYPES))
     headers: ClassVar[dict[str, str]] = {"x-vercel-ai-ui-message-stream": "v1"}
 

@@ -32,6 +32,14 @@ class Place(NamedTuple):
 NOWHERE = Place()
 
 
+class Reply(NamedTuple):
+    """A server's answer to a request that is not the one for the stream."""
+
+    to: Fields  # a rule's request selectors
+    status: int
+    body: Any = None  # sent as JSON
+
+
 class Dialect(ABC):
     """One protocol. An instance reads one stream, since some events need the ones before them.
 
@@ -47,6 +55,11 @@ class Dialect(ABC):
     # Response headers, in lower case, that a client cannot go on without. A recording keeps them
     # whatever their names suggest, so none may be a credential.
     session_headers: ClassVar[tuple[str, ...]] = ()
+    # True if servers follow an in-stream error with the usual terminal event.
+    ends_after_error: ClassVar[bool] = False
+    # For `fixed_answer`: its response headers, and the JSON-RPC method that it answers, if any.
+    fixed_headers: ClassVar[Mapping[str, str]] = {}
+    fixed_method: ClassVar[str] = ""
 
     def __init__(self, first: Fields = _NO_FIELDS) -> None:
         self.first = first  # the JSON of the event that showed the dialect
@@ -74,6 +87,17 @@ class Dialect(ABC):
 
     def failed_result(self, error: ErrorName, place: Place = NOWHERE) -> list[Message]:
         """The same error as an ordinary result that says it failed; empty if there is no such."""
+        return []
+
+    def fixed_answer(self, text: str, call_id: int = 1) -> list[Message] | None:
+        """A stream of this text for `check`, which needs the same events for every request.
+
+        None if an `llm` fixture gives that already. `call_id` is the JSON-RPC request's id.
+        """
+        return None
+
+    def fixed_replies(self, call_ids: Sequence[int]) -> list[Reply]:
+        """What else a whole client asks of a server, before and after `fixed_answer`."""
         return []
 
 

@@ -18,6 +18,10 @@ def response(place: Place, **outcome: Any) -> dict[str, Any]:
     return {"jsonrpc": "2.0", "id": call_id, **outcome}
 
 
+def result(call_id: int, value: Any) -> dict[str, Any]:
+    return {"jsonrpc": "2.0", "id": call_id, "result": value}
+
+
 def error_response(error: ErrorName, place: Place) -> dict[str, Any]:
     return response(place, error={"code": _INTERNAL_ERROR, "message": ERROR_TEXT[error]})
 

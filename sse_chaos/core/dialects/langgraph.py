@@ -1,6 +1,7 @@
 """LangGraph's server: a run's stream in each of its modes, and a thread's event stream."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
@@ -14,6 +15,7 @@ from sse_chaos.core.dialects.dialect import (
     as_map,
     as_text,
     at,
+    words,
 )
 from sse_chaos.core.dialects.sse import kinds_by_name
 from sse_chaos.core.framing import FramingName
@@ -38,6 +40,9 @@ class LangGraph(Dialect):
 
     name = "langgraph"
     marks = ('run_id"', 'namespace"', 'ai"', 'AIMessageChunk"')
+    fixed_headers: ClassVar[Mapping[str, str]] = {
+        "Location": "/threads/thread-1/runs/run-1/stream"  # where a client resumes
+    }
 
     _has_tokens = False  # once messages come piece by piece, a state only repeats them
     _in_call = False
@@ -95,6 +100,14 @@ class LangGraph(Dialect):
         if _is_thread_event(self.first):
             return [Message(event="error", data={"type": "error", "id": None, **body})]
         return [Message(event="error", data=body)]
+
+    def fixed_answer(self, text: str, call_id: int = 1) -> list[Message]:
+        """A run in the mode `messages-tuple`. It has no `end`, as not every server sends one."""
+        sent: list[tuple[str, Any]] = [("metadata", {"run_id": "run-1", "attempt": 1})]
+        for word in words(text):
+            chunk = {"type": "AIMessageChunk", "id": "message-1", "content": word}
+            sent.append(("messages", [chunk, {"langgraph_node": "agent"}]))
+        return [Message(event=name, id=str(n), data=data) for n, (name, data) in enumerate(sent, 1)]
 
 
 def _mode(event: Record) -> str:

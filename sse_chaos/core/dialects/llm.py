@@ -162,13 +162,6 @@ class LlmDialect(Dialect):
         """The JSON body of a response with that status."""
         return {"error": {"message": message}}
 
-    def fixed_answer(self, text: str) -> list[Message] | None:
-        """A stream of this text for `check`, which needs the same events for every request.
-
-        None if `answer` gives that already.
-        """
-        return None
-
 
 def answers_in(items: Iterable[Any], by_model: Callable[[Fields], bool]) -> int:
     """How many answers a conversation holds: each is a run of the model's items.

@@ -1,5 +1,7 @@
 """The Model Context Protocol, over streamable HTTP and over the older SSE transport."""
 
+from collections.abc import Sequence
+
 from sse_chaos.core.dialects import json_rpc
 from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
@@ -9,9 +11,11 @@ from sse_chaos.core.dialects.dialect import (
     ErrorName,
     Fields,
     Place,
+    Reply,
     as_map,
     as_text,
     at,
+    words,
 )
 from sse_chaos.core.dialects.sse import kinds_by_name
 from sse_chaos.core.framing import FramingName
@@ -19,6 +23,15 @@ from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
 _METHODS = {"notifications/progress": k.CALL_DELTA, "ping": k.PING}
+_RESULTS = {
+    "initialize": {
+        "protocolVersion": "2025-11-25",
+        "capabilities": {"tools": {}},
+        "serverInfo": {"name": "sse-chaos", "version": "1"},
+    },
+    "tools/list": {"tools": [{"name": "answer", "inputSchema": {"type": "object"}}]},
+}
+_NO_SUCH_METHOD = {"code": -32601, "message": "Method not found"}
 
 
 class Mcp(Dialect):
@@ -27,6 +40,7 @@ class Mcp(Dialect):
     name = "mcp"
     marks = ('jsonrpc"',)
     session_headers = ("mcp-session-id", "mcp-protocol-version")  # a session's id is no login
+    fixed_method = "tools/call"
 
     def recognises(self, event: Record, data: Fields) -> bool:
         return json_rpc.is_json_rpc(data)
@@ -50,6 +64,31 @@ class Mcp(Dialect):
         content = [{"type": "text", "text": ERROR_TEXT[error]}]
         result = {"resultType": "complete", "content": content, "isError": True}
         return [Message(event="message", data=json_rpc.response(place, result=result))]
+
+    def fixed_answer(self, text: str, call_id: int = 1) -> list[Message]:
+        """Progress for each word, then the tool's result. The ids let a client resume."""
+        notice = {"jsonrpc": "2.0", "method": "notifications/progress"}
+        sent = [
+            notice | {"params": {"progressToken": call_id, "progress": done}}
+            for done, _ in enumerate(words(text), start=1)
+        ]
+        sent.append(json_rpc.result(call_id, {"content": [{"type": "text", "text": text}]}))
+        return [Message(event="message", id=str(n), data=data) for n, data in enumerate(sent, 1)]
+
+    def fixed_replies(self, call_ids: Sequence[int]) -> list[Reply]:
+        """A server with one tool, which has no stream but a call's."""
+        replies = [
+            Reply({"method": "GET", "hasHeaders": {"Last-Event-ID": None}}, 405),
+            Reply({"method": "POST", "bodyContains": "notifications/"}, 202),
+        ]
+        for call_id in call_ids:
+            bodies = {method: json_rpc.result(call_id, each) for method, each in _RESULTS.items()}
+            bodies["server/discover"] = {"jsonrpc": "2.0", "id": call_id, "error": _NO_SUCH_METHOD}
+            replies += [
+                Reply({"requestJson": {"method": method, "id": call_id}}, 200, body)
+                for method, body in bodies.items()
+            ]
+        return replies
 
 
 def _result_kinds(result: Fields) -> k.Kinds:

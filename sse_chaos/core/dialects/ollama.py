@@ -84,7 +84,7 @@ class Ollama(LlmDialect):
         whole = _line(ask, answer.text, thinking=answer.reasoning, tool_calls=_calls(answer, ask))
         return whole | _outcome(answer)
 
-    def fixed_answer(self, text: str) -> list[Message]:
+    def fixed_answer(self, text: str, call_id: int = 1) -> list[Message]:
         return [*self.answer(Answer(text=text))]
 
 

@@ -73,6 +73,7 @@ class OpenAiChat(LlmDialect):
     """Unnamed chunks, each with a delta for every choice, and then `[DONE]`."""
 
     name = "openai-chat"
+    ends_after_error = True
     marks = ('choices"', 'chat.completion.chunk"', 'text_completion"')
 
     def __init__(self, *first: Fields) -> None:
@@ -182,7 +183,7 @@ class OpenAiChat(LlmDialect):
         choice = {"index": 0, "message": message, "finish_reason": _FINISHES[answer.finish]}
         return {**_head(ask, "chat.completion"), "choices": [choice], "usage": _usage(answer)}
 
-    def fixed_answer(self, text: str) -> list[Message]:
+    def fixed_answer(self, text: str, call_id: int = 1) -> list[Message]:
         """The role shares a chunk with the first word, so that a lost first event shows."""
         _, first, *rest = self.answer(Answer(text=text), Ask(usage=False))
         first.data["choices"][0]["delta"]["role"] = "assistant"
