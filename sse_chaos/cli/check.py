@@ -13,15 +13,16 @@ from rich.progress import BarColumn, MofNCompleteColumn, TimeElapsedColumn
 from rich.progress import Progress as Bar
 
 from sse_chaos.cli.serve import run
-from sse_chaos.core.dialects import LLM_DIALECTS
+from sse_chaos.core.dialects import DIALECTS
 from sse_chaos.core.rules.selectors import glob_matches
 from sse_chaos.core.values import nearest
 from sse_chaos.printable import printable
 from sse_chaos.search.check.base_stream import BaseStream, BaseStreamError
-from sse_chaos.search.check.cases import CASES, FAMILIES, Case
-from sse_chaos.search.check.checking import Progress, applicable, check_client
+from sse_chaos.search.check.cases import CASES, FAMILIES, OPT_IN_CASES, Case
+from sse_chaos.search.check.checking import Progress, applicable, check_client, left_out
 from sse_chaos.search.check.explanation import compare
-from sse_chaos.search.check.report import Report
+from sse_chaos.search.check.families import NEEDS
+from sse_chaos.search.check.report import Report, left_out_lines
 from sse_chaos.search.check.runner import CleanRunError, Client
 from sse_chaos.search.command import CommandError, cancel_at_signals
 from sse_chaos.search.outputs import OutputError, refuse_unwritable, write
@@ -33,10 +34,18 @@ _STDERR_LINES = 15
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option(
     "--dialect",
-    type=click.Choice(list(LLM_DIALECTS), case_sensitive=False),
+    type=click.Choice(list(DIALECTS), case_sensitive=False),
     help="The built-in stream to play.  [default: sse]",
 )
 @click.option("--stream", type=_FILE, help="Plays this saved stream in place of a built-in one.")
+@click.option("--terminal", metavar="EVENT", help="Names the last event of a whole --stream.")
+@click.option(
+    "--with",
+    "added",
+    type=click.Choice(list(NEEDS), case_sensitive=False),
+    multiple=True,
+    help="Adds a family of cases that ask more of the client. Repeatable.",
+)
 @click.option("--skip", multiple=True, metavar="CASE", help="A name, glob or family. Repeatable.")
 @click.option("--only", multiple=True, metavar="CASE", help="Runs only these. Repeatable.")
 @click.option("--list", "listing", is_flag=True, help="Names the cases, and runs nothing.")
@@ -60,6 +69,8 @@ _STDERR_LINES = 15
 def check(
     dialect: str | None,
     stream: Path | None,
+    terminal: str | None,
+    added: tuple[str, ...],
     skip: tuple[str, ...],
     only: tuple[str, ...],
     listing: bool,
@@ -74,22 +85,31 @@ def check(
 
     CMD is a few lines around the client. It opens {url} (or SSE_CHAOS_STREAM_URL) and writes to
     stdout the answer's text, or with the dialect sse the data of each event as a line. Any error
-    must give it a non-zero exit status.
+    must give it a non-zero exit status. For --with tools it also writes each tool call as a line:
+    its name, a space, and its arguments as JSON.
 
     Exits 0 with no finding, 1 with findings, and 2 if CMD fails on the clean stream.
     """
     if dialect and stream:
         raise click.UsageError("give --dialect or --stream, not both; a file shows its own dialect")
-    skipped = _named(skip, "--skip", mixes=True)
-    cases = [case for case in (_named(only, "--only") or CASES) if case not in skipped]
+    if terminal is not None and not stream:
+        raise click.UsageError("--terminal names an event of a file; give that with --stream")
+    cases = _chosen(added, only, skip)
     client = Client(command, jobs, timeout)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        base = BaseStream.from_file(stream) if stream else BaseStream.built_in(dialect or "sse")
+        if stream:
+            base = BaseStream.from_file(stream, terminal)
+            if base.warning:
+                click.echo(f"sse-chaos: {base.warning}", err=True)
+        else:
+            base = BaseStream.built_in(dialect or "sse")
         if listing:
             for case in applicable(base, cases):
                 click.echo(f"{case.name:<39}{case.family:<10}{case.about}")
+            for line in left_out_lines(left_out(base, cases)):
+                click.echo(line, err=True)
             return
         if not command:
             raise click.UsageError("name the client's command: sse-chaos check -- CMD {url}")
@@ -104,26 +124,36 @@ def check(
     except asyncio.CancelledError:
         raise click.Abort from None
     _deliver(Report(result, client, out), json_path, junit_path)
+    if result.interrupted:
+        raise click.Abort
     sys.exit(1 if result.findings else 0)
+
+
+def _chosen(added: Sequence[str], only: Sequence[str], skip: Sequence[str]) -> list[Case]:
+    """An opt-in case needs --with, or --only with its own name or its family's, not a glob."""
+    asked = {*added, *only}
+    cases = CASES + [case for case in OPT_IN_CASES if asked & {case.family, case.name}]
+    wanted, skipped = _named(only, "--only") or cases, _named(skip, "--skip", mixes=True)
+    return [case for case in cases if case in wanted and case not in skipped]
 
 
 def _named(patterns: Sequence[str], flag: str, *, mixes: bool = False) -> list[Case]:
     """With `mixes`, also the cases that have a named one as a part."""
-    chosen = set()
+    chosen, every = set(), CASES + OPT_IN_CASES
     for pattern in patterns:
         found = {
             case
-            for case in CASES
+            for case in every
             for name in (case.name, *(case.parts if mixes else ()))
             if case.family == pattern or glob_matches(pattern, name)
         }
         if not found:
-            names = [*FAMILIES, *(case.name for case in CASES)]
+            names = [*FAMILIES, *(case.name for case in every)]
             raise click.UsageError(
                 f"{flag}: no case is named {pattern!r}; {nearest(pattern, names)}"
             )
         chosen |= found
-    return [case for case in CASES if case in chosen]
+    return [case for case in every if case in chosen]
 
 
 @contextmanager

@@ -7,13 +7,15 @@ from typing import Literal
 from sse_chaos.search.check import cuts
 from sse_chaos.search.check.base_stream import BaseStream
 from sse_chaos.search.check.cuts import Cut, Finder, place_of
-from sse_chaos.search.check.variant import Edit, Stop, Variant
+from sse_chaos.search.check.families import NEEDS, OPT_INS
+from sse_chaos.search.check.variant import Edit, OptInFamily, Stop, Variant
 from sse_chaos.search.check.variations import BREAKS, VARIATIONS, Events
 
-Family = Literal["lossless", "broken"]
-FAMILIES: tuple[Family, ...] = ("lossless", "broken")
+Family = Literal["lossless", "broken", OptInFamily]
+FAMILIES: tuple[Family, ...] = ("lossless", "broken", *NEEDS)
 
 _MOST_CUTS = 1000
+_NO_TERMINAL = "the stream's last event is not known (name it with --terminal)"
 
 _LONE_SPLITS: dict[str, tuple[str, Finder]] = {
     "split-middle": ("a cut in the middle of each event", cuts.middle),
@@ -60,7 +62,9 @@ _MIXES = (
 
 @dataclass(frozen=True)
 class Case:
-    parts: tuple[str, ...]  # keys of VARIATIONS, SPLITS and BREAKS
+    """One named test of a client."""
+
+    parts: tuple[str, ...]  # keys of VARIATIONS, SPLITS and BREAKS, or one key of OPT_INS
 
     @property
     def name(self) -> str:
@@ -68,10 +72,14 @@ class Case:
 
     @property
     def family(self) -> Family:
+        if self.name in OPT_INS:
+            return OPT_INS[self.name].demand.family
         return "broken" if self.parts and self.parts[-1] in BREAKS else "lossless"
 
     @property
     def about(self) -> str:
+        if self.name in OPT_INS:
+            return OPT_INS[self.name].demand.about
         return "; ".join(
             SPLITS[part][0] if part in SPLITS else (VARIATIONS.get(part) or BREAKS[part]).about
             for part in self.parts
@@ -79,6 +87,8 @@ class Case:
 
     def variant(self, base: BaseStream) -> Variant | None:
         """None if some part of the case would do nothing to this stream."""
+        if self.name in OPT_INS:
+            return OPT_INS[self.name].variant(base)
         variant: Variant | None = Variant(base)
         # What adds an event goes first and cuts go last, as the others move their targets.
         for part in sorted(self.parts, key=lambda part: (part in SPLITS, part in BREAKS)):
@@ -87,18 +97,41 @@ class Case:
                 variant = step(variant, part)
         return variant
 
+    def why_left_out(self, base: BaseStream) -> str | None:
+        """None if it applies, or is only one of a built-in stream's usual gaps."""
+        if base.recorded is None and self.name not in OPT_INS:
+            return None
+        if self.variant(base) is not None:
+            return None
+        if self.name in OPT_INS:
+            if OPT_INS[self.name].lacks_only_terminal_event(base):
+                return _NO_TERMINAL if base.recorded else "the dialect has no terminal event"
+            return NEEDS[OPT_INS[self.name].demand.family]
+        if any(part in BREAKS and _lacks_terminal_event(base, part) for part in self.parts):
+            return _NO_TERMINAL
+        if any(part in VARIATIONS and not VARIATIONS[part].rules for part in self.parts):
+            return "they would add text to the file"
+        return "the file has nothing for them to act on"
+
 
 CASES = sorted(
     (Case(tuple(name.split("+"))) for name in (*_LONE_SPLITS, *VARIATIONS, *BREAKS, *_MIXES)),
     key=lambda case: FAMILIES.index(case.family),
 )
+"""Those that run unless they are skipped."""
+OPT_IN_CASES = [Case((name,)) for name in OPT_INS]
 
 
 def _numbers(base: BaseStream, events: Events) -> list[int]:
-    count, with_text = len(base.events), base.text_events
-    every = list(range(1, count + 1))
-    middle = [with_text[len(with_text) // 2]]
+    count = len(base.events)
+    every, middle = list(range(1, count + 1)), [base.middle_event]
     return {"all": every, "first": [1], "middle": middle, "last": [count], "request": []}[events]
+
+
+def _with_data_first(variant: Variant) -> Variant:
+    base = variant.base
+    built_in = base.dialect == "sse" and base.recorded is None
+    return replace(variant, base=replace(base, data_first=built_in))
 
 
 def _vary(variant: Variant, name: str) -> Variant | None:
@@ -110,6 +143,8 @@ def _vary(variant: Variant, name: str) -> Variant | None:
             return None
         longer = base.with_piece(variation.lines or base.piece_for(variation.word))
         return replace(variant, base=longer, edits=(*variant.edits, Edit(name, None)))
+    if name == "bom":  # or the mark would spoil only a line that no output shows
+        variant = _with_data_first(variant)
     edits = [Edit(name, nth) for nth in _numbers(base, variation.events)] or [Edit(name, None)]
     varied = replace(variant, edits=(*variant.edits, *edits))
     if variation.rules[0]["fault"] == "reframe" and varied.spelled == variant.spelled:
@@ -118,11 +153,18 @@ def _vary(variant: Variant, name: str) -> Variant | None:
     return varied
 
 
+def _lacks_terminal_event(base: BaseStream, name: str) -> bool:
+    how = BREAKS[name]
+    if how.error is not None and base.recorded is None and base.dialect != "sse":
+        return False  # the dialect's own error says enough
+    return how.needs_terminal_event and not base.has_terminal_event
+
+
 def _break(variant: Variant, name: str) -> Variant | None:
     how, base = BREAKS[name], variant.base
     if how.sse_only and base.framing != "sse":
         return None
-    if how.needs_terminal_event and not base.has_terminal_event:
+    if _lacks_terminal_event(base, name):
         return None
     nth = base.text_events[-1] if how.event == "last" else _numbers(base, how.event)[0]
     if how.inside is None:
@@ -134,6 +176,8 @@ def _break(variant: Variant, name: str) -> Variant | None:
 
 def _split(variant: Variant, name: str) -> Variant | None:
     _, finder = SPLITS[name]
+    if name == "split-lines":  # or what a client forgets at the cut would be only an id
+        variant = _with_data_first(variant)
     events, stop = dict(variant.spelled), variant.stop
     if stop is not None:
         events = {stop.nth: events[stop.nth][: stop.keep or 0]}

@@ -2,14 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from sse_chaos.search.check.base_stream import BaseStream, BaseStreamError
 from sse_chaos.search.check.cases import Case
-from sse_chaos.search.check.reduction import Failure, Finding, Reductions, simplest
+from sse_chaos.search.check.reduction import Failure, Finding, Reductions, as_it_stands, simplest
 from sse_chaos.search.check.runner import Client, Runner
 from sse_chaos.search.check.variant import Variant
 from sse_chaos.server import Proxy, Settings
@@ -20,12 +20,23 @@ Progress = Callable[[str, int, int], object]  # the stage, how much of it is don
 
 @dataclass
 class Result:
+    """What a check has found, whether it finished or was interrupted."""
+
     base: BaseStream
     cases: list[Case] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     unrepeated: list[Failure] = field(default_factory=list)  # wrong once, then right twice
+    left_out: dict[Case, str] = field(default_factory=dict)  # each with the reason
+    reconnected: bool = False  # in any case of the family `resume`
+    interrupted: bool = False
+    untried: list[Case] = field(default_factory=list)  # because of that
     runs: int = 0
     seconds: float = 0
+
+    @property
+    def never_resumed(self) -> bool:
+        """True if the client passed or failed `resume` with no fault met but the first break."""
+        return not self.reconnected and any(case.family == "resume" for case in self.cases)
 
     def finding_of(self, case: Case) -> Finding | None:
         return next((finding for finding in self.findings if case in finding.cases), None)
@@ -40,15 +51,25 @@ def applicable(base: BaseStream, cases: Iterable[Case]) -> dict[Case, Variant]:
     return {case: variant for variant, case in variants.items()}
 
 
+def left_out(base: BaseStream, cases: Iterable[Case]) -> dict[Case, str]:
+    return {case: why for case in cases if (why := case.why_left_out(base))}
+
+
 async def check_client(
-    client: Client, base: BaseStream, cases: Iterable[Case], progress: Progress = lambda *_: None
+    client: Client, base: BaseStream, cases: Sequence[Case], progress: Progress = lambda *_: None
 ) -> Result:
-    """Raises CleanRunError, CommandError or SourceError where no check is possible."""
+    """Raises CleanRunError, CommandError or BaseStreamError where no check is possible.
+
+    If it is cancelled after the clean run, it returns what it has found so far.
+    """
     started = time.monotonic()
     async with Proxy(Settings(port=0)) as proxy:
         runner = Runner(proxy, client)
         progress("Clean run", 0, 1)
         result = Result(await runner.calibrate(base))
+        result.left_out = left_out(result.base, cases)
+        if any(case.family == "tools" for case in cases):
+            await runner.calibrate_tools(result.base)
         async with aclosing(Reductions(runner, result.base)) as reductions:
             await _Check(runner, reductions, result, progress).run(applicable(result.base, cases))
     result.runs, result.seconds = runner.runs, time.monotonic() - started
@@ -62,6 +83,7 @@ class _Check:
         self._runner = runner
         self._reductions = reductions
         self._failures: list[Failure] = []  # in the cases' order
+        self._tried: set[Case] = set()
         self._result = result
         self._progress = progress
 
@@ -70,18 +92,29 @@ class _Check:
             raise BaseStreamError("none of the chosen cases applies to this stream; see --list")
         result = self._result
         result.cases = list(variants)
-        await self._together("Cases", [self._try(*item) for item in variants.items()])
-        await self._explain(self._failures)
-        passed = [
-            (c, variant)
-            for c, variant in variants.items()
-            if variant.cuts and not result.finding_of(c)
-        ]
-        await self._together("Second look", [self._look_again(*item) for item in passed])
+        try:
+            await self._together("Cases", [self._try(*item) for item in variants.items()])
+            await self._explain(self._failures)
+            cut = [(case, variant) for case, variant in variants.items() if variant.cuts]
+            again = [self._look_again(*item) for item in cut if not result.finding_of(item[0])]
+            await self._together("Second look", again)
+        except asyncio.CancelledError:
+            self._keep_what_is_known()
         for finding in result.findings:
             finding.cases.sort(key=result.cases.index)
         result.findings.sort(key=lambda finding: result.cases.index(finding.cases[0]))
         result.unrepeated = [f for f in result.unrepeated if not result.finding_of(f.case)]
+
+    def _keep_what_is_known(self) -> None:
+        """Failures that have not been shrunk yet become findings as they stand."""
+        result = self._result
+        result.interrupted = True
+        result.untried = [case for case in result.cases if case not in self._tried]
+        result.cases = [case for case in result.cases if case in self._tried]
+        for failure in sorted(self._failures, key=lambda failure: len(failure.causes)):
+            case = failure.case
+            if not result.finding_of(case) and not self._put_down(case, failure.causes):
+                result.findings.append(replace(as_it_stands(self._runner, failure), cases=[case]))
 
     async def _try(self, case: Case, variant: Variant) -> None:
         await self._runner.wait_for_room()
@@ -89,10 +122,13 @@ class _Check:
             self._failures.append(failure)
             self._failures.sort(key=lambda failure: self._result.cases.index(failure.case))
             self._reductions.work_on(simplest(self._failures))
+        self._tried.add(case)
 
     async def _failure(self, case: Case, variant: Variant) -> Failure | None:
         """A failure counts once it has happened twice, in three runs at most."""
-        if (first := await self._runner.verdict(variant)).symptom is None:
+        first = await self._runner.verdict(variant)
+        self._result.reconnected |= case.family == "resume" and first.requests > 1
+        if first.symptom is None:
             return None
         for _ in range(2):
             if (verdict := await self._runner.verdict(variant)).symptom is not None:

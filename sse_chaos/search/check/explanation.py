@@ -1,5 +1,6 @@
 """A finding in words: what breaks the client, the bytes that do it, and what it should do."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
@@ -9,7 +10,7 @@ from sse_chaos.search.check.cuts import PLACES
 from sse_chaos.search.check.reduction import Failure
 from sse_chaos.search.check.variant import Variant
 from sse_chaos.search.check.variations import CHUNKS, VARIATIONS
-from sse_chaos.search.check.verdict import Symptom, Verdict
+from sse_chaos.search.check.verdict import Symptom, Verdict, comparable
 
 _AROUND = 32  # bytes of the stream, on each side of the place that matters
 _SHOWN = 72  # characters of an output
@@ -18,7 +19,13 @@ _NOT_REQUIRED = {
     "connection": "But HTTP shows that the body is incomplete, and EventSource would reconnect.",
     "clean end": "But in this dialect a whole answer ends with a terminal event.",
     "error": "But this is how the dialect reports a failure.",
+    "tools": "But a tool must run with just the arguments that the model gave it.",
+    "resume": "But the stream had ids to resume by, and an error is better than a wrong answer.",
+    "patience": "But the caller can do nothing about a failure that it is not told of.",
 }
+_CAP = "A client may limit the size of its input, and this one says that it does."
+_SAYS_CAP = re.compile(r"too (long|large|big)|exceed|limit|max|more than \d", re.IGNORECASE)
+_OVERFLOW = re.compile(r"call stack|recursion", re.IGNORECASE)  # a limit that nobody chose
 
 
 @dataclass(frozen=True)
@@ -46,16 +53,39 @@ def explain(failure: Failure) -> Explanation:
     given = [VARIATIONS[name].about for name in variant.variations]
     given += [f"a cut {PLACES[place]}" for place in dict.fromkeys(c.place for c in variant.cuts)]
     clauses = [f"with {' and '.join(given)}"] if given else []
-    clauses += [f"when {variant.stop.how.about}"] if variant.stop else []
+    if variant.demand is not None:
+        clauses.append(f"when {variant.demand.about}")
+    elif variant.stop is not None:
+        clauses.append(f"when {variant.stop.how.about}")
     summary = f"{', '.join(clauses)}, the client {verdict.symptom.value}."
     expected, actual = compare(verdict, variant)
-    required, standard = _standard(variant, verdict.symptom)
+    required, standard = _standard(variant, verdict)
     return Explanation(
-        summary[0].upper() + summary[1:], _excerpt(variant), expected, actual, required, standard
+        summary[0].upper() + summary[1:], _wire(variant), expected, actual, required, standard
     )
 
 
-def _standard(variant: Variant, symptom: Symptom) -> tuple[bool, str]:
+def _is_a_cap(variant: Variant, verdict: Verdict) -> bool:
+    """True if a long line got an error that names a limit, and no wrong output."""
+    complaint = _complaint(verdict.outcome.stderr)
+    output = comparable(variant, verdict.output)
+    return (
+        "length" in variant.causes
+        and verdict.symptom is Symptom.ERROR
+        and verdict.expected.whole.startswith(output.rstrip("\n"))
+        and bool(_SAYS_CAP.search(complaint))
+        and not _OVERFLOW.search(complaint)
+    )
+
+
+def _standard(variant: Variant, verdict: Verdict) -> tuple[bool, str]:
+    symptom = verdict.symptom
+    if symptom is Symptom.ABSENT:
+        return False, "But the case did not run. If two clients cannot run at once, use --jobs 1."
+    if variant.demand is not None:
+        return False, _NOT_REQUIRED[variant.demand.family]
+    if _is_a_cap(variant, verdict):
+        return False, _CAP
     if variant.base.framing != "sse":
         return False, "The stream is not Server-Sent Events."
     if variant.stop is None:
@@ -71,7 +101,10 @@ def _standard(variant: Variant, symptom: Symptom) -> tuple[bool, str]:
 def compare(verdict: Verdict, variant: Variant | None = None) -> tuple[str, str]:
     """The expected and the actual result, each on a line, from near where they part."""
     outcome, wanted, output = verdict.outcome, verdict.expected.whole, verdict.output
-    stopped = variant is not None and variant.stop is not None
+    output = comparable(variant, output) if variant else output
+    stopped = variant is not None and bool(
+        variant.stop or (variant.demand and variant.demand.rules)
+    )
     partial = stopped and verdict.symptom in (Symptom.FRAGMENT, Symptom.OUTPUT)
     if partial:
         wanted = verdict.expected.before_break
@@ -81,7 +114,12 @@ def compare(verdict: Verdict, variant: Variant | None = None) -> tuple[str, str]
         expected = (
             f"no more than {_quoted(wanted, start)}" if partial else f"an error, or {expected}"
         )
-    ended = "still running, so ended," if outcome.hung else f"exit {outcome.exit_code}"
+    if variant and variant.base.calls and (stopped or not wanted):
+        whole, start = verdict.expected.whole, 0
+        expected = "no tool call" + f", or only whole ones: {_quoted(whole, 0)}" * bool(whole)
+    ended = f"exit {outcome.exit_code}"
+    if outcome.hung:
+        ended = f"still running after {outcome.seconds:.0f} s, so ended,"
     actual = f"{ended} and {_quoted(output, start)}"
     if not outcome.ok and (complaint := _complaint(outcome.stderr)):
         actual += f"; {complaint}"
@@ -107,6 +145,12 @@ def _complaint(stderr: bytes) -> str:
     return printable((unindented or lines or [""])[-1].strip()[:160])
 
 
+def _wire(variant: Variant) -> str:
+    if variant.demand is None or not variant.demand.wire:
+        return _excerpt(variant)
+    return f"{_excerpt(variant)}, then " * bool(variant.stop) + variant.demand.wire
+
+
 def _excerpt(variant: Variant) -> str:
     """The bytes around the place that matters; `✂` marks a cut."""
     data = b"".join(variant.wire)
@@ -125,6 +169,8 @@ def _excerpt(variant: Variant) -> str:
 
 
 def _first_change(variant: Variant, data: bytes) -> int:
+    if variant.base.calls:
+        return max(0, data.find(b"/srv"))
     for name in variant.variations:
         if piece := VARIATIONS[name].word or VARIATIONS[name].lines:
             return max(0, data.find(piece[-3:].encode()))

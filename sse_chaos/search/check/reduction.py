@@ -59,7 +59,7 @@ class _Reduction:
 
     async def shorter_stream(self, base: BaseStream) -> None:
         case, before = self.best.case, len(self.steps)
-        adds_a_piece = self.best.variant.base != base
+        adds_a_piece = self.best.variant.base.pieces != base.pieces
         stop = self.best.variant.stop
         # A break keeps a whole event on each side, so that what is lost shows.
         least = (2 if stop.keep is None else 3) if stop else 0 if adds_a_piece else 1
@@ -102,6 +102,8 @@ class _Reduction:
 
 
 async def _reduce(runner: Runner, base: BaseStream, failure: Failure) -> Finding:
+    if failure.variant.demand is not None:  # it is as small as it can be
+        return as_it_stands(runner, failure)
     reduction = _Reduction(runner, failure)
     await reduction.fewer_parts(base)
     if base.recorded is None and failure.verdict.symptom is not Symptom.HANG:
@@ -116,6 +118,10 @@ async def _reduce(runner: Runner, base: BaseStream, failure: Failure) -> Finding
         verdict = await runner.verdict(step.variant, profile)
         if verdict.symptom is not None:
             return Finding(replace(step, verdict=verdict), profile)
+    return as_it_stands(runner, failure)
+
+
+def as_it_stands(runner: Runner, failure: Failure) -> Finding:
     once = failure.verdict.requests > 1
     return Finding(failure, failure.variant.profile(runner.window_ms, once=once))
 
@@ -134,7 +140,7 @@ class Reductions:
 
     def __init__(self, runner: Runner, base: BaseStream) -> None:
         self._runner = runner
-        self._source = base
+        self._base = base
         self._wanted: dict[Case, asyncio.Task[Finding]] = {}
         self._all: list[asyncio.Task[Finding]] = []
 
@@ -144,7 +150,7 @@ class Reductions:
             self._wanted.pop(case).cancel()
         for failure in failures:
             if failure.case not in self._wanted:
-                self._all.append(asyncio.create_task(_reduce(self._runner, self._source, failure)))
+                self._all.append(asyncio.create_task(_reduce(self._runner, self._base, failure)))
                 self._wanted[failure.case] = self._all[-1]
 
     async def finding_for(self, failure: Failure) -> Finding:

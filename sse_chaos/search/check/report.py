@@ -13,9 +13,10 @@ from rich.text import Text
 
 from sse_chaos.core.profile.frozen import to_yaml
 from sse_chaos.printable import counted, printable
-from sse_chaos.search.check.cases import FAMILIES
+from sse_chaos.search.check.cases import FAMILIES, Case
 from sse_chaos.search.check.checking import Result
 from sse_chaos.search.check.explanation import explain
+from sse_chaos.search.check.families import NEEDS
 from sse_chaos.search.check.reduction import Finding
 from sse_chaos.search.check.runner import URL_VARIABLE, Client
 from sse_chaos.search.outputs import write
@@ -23,8 +24,17 @@ from sse_chaos.search.outputs import write
 _SERVED_AT = "http://127.0.0.1:8080"
 
 
+def left_out_lines(left_out: dict[Case, str]) -> list[str]:
+    names: dict[str, list[str]] = {}
+    for case, why in left_out.items():
+        names.setdefault(why, []).append(case.name)
+    return [f"Left out, as {why}: {', '.join(each)}" for why, each in names.items()]
+
+
 @dataclass(frozen=True)
 class Report:
+    """A result, and the folder that its findings are saved in."""
+
     result: Result
     client: Client
     folder: Path
@@ -48,6 +58,8 @@ class Report:
             table.add_column(heading, justify="right")
         for family in FAMILIES:
             cases = [case for case in result.cases if case.family == family]
+            if not cases and family in NEEDS:
+                continue
             failed = sum(result.finding_of(case) is not None for case in cases)
             table.add_row(family, *map(str, (len(cases), len(cases) - failed, failed)))
         console.print(table)
@@ -58,6 +70,15 @@ class Report:
         for failure in result.unrepeated:
             note = f"Wrong once, then right twice, so counted as passed: {failure.case.name}"
             console.print(Text(f"\n{note}\n   {explain(failure).actual}", style="yellow"))
+        for line in left_out_lines(result.left_out):
+            console.print(Text(f"\n{line}", style="yellow"))
+        if result.never_resumed:
+            note = "The client never reconnected, so the resume cases ended at their first break."
+            console.print(Text(f"\n{note}", style="yellow"))
+        if result.interrupted:
+            untried = counted(len(result.untried), "case")
+            note = f"Interrupted, with {untried} untried. The findings may not be the smallest."
+            console.print(Text(f"\n{note}", style="yellow"))
         found = counted(len(result.findings), "finding") if result.findings else "No findings"
         effort = f"{counted(len(result.cases), 'case')}, {result.runs} runs"
         summary = f"\n{found} ({result.base.dialect}: {effort}, {result.seconds:.1f} s)"
@@ -90,22 +111,29 @@ class Report:
             "cases": cases,
             "findings": findings,
             "unrepeated": [failure.case.name for failure in result.unrepeated],
+            "leftOut": [{"name": c.name, "reason": why} for c, why in result.left_out.items()],
+            "neverResumed": result.never_resumed,
+            "interrupted": result.interrupted,
+            "untried": [case.name for case in result.untried],
         }
         return json.dumps(document, indent=2) + "\n"
 
     def as_junit(self) -> str:
         result = self.result
         failures = sum(len(finding.cases) for finding in result.findings)
-        counts = {"tests": str(len(result.cases)), "failures": str(failures), "errors": "0"}
+        tests, errors = len(result.cases) + len(result.untried), len(result.untried)
+        counts = {"tests": str(tests), "failures": str(failures), "errors": str(errors)}
         root = ElementTree.Element("testsuites", counts)
         suite = ElementTree.SubElement(
             root, "testsuite", counts, name="sse-chaos check", time=f"{result.seconds:.3f}"
         )
-        for case in result.cases:
+        for case in result.cases + result.untried:
             element = ElementTree.SubElement(
                 suite, "testcase", name=case.name, classname=case.family
             )
-            if finding := result.finding_of(case):
+            if case in result.untried:
+                ElementTree.SubElement(element, "error", message="The check was interrupted.")
+            elif finding := result.finding_of(case):
                 summary = explain(finding.smallest).summary
                 failure = ElementTree.SubElement(element, "failure", message=summary)
                 failure.text = "\n".join(f"{k:<10}{v}" for k, v in self._rows(finding))

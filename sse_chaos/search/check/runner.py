@@ -1,19 +1,20 @@
-"""Runs the client on trials, each in a scope of its own, at a pace that suits the client."""
+"""Runs the client on variants, each in a scope of its own, at a pace that suits the client."""
 
 import asyncio
 import itertools
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from sse_chaos.core.framing import FramingName
 from sse_chaos.profiles import parse_profile
-from sse_chaos.search.check.base_stream import BaseStream
+from sse_chaos.search.check.base_stream import CALL_IDS, BaseStream
+from sse_chaos.search.check.families import CALLS, REFUSAL, with_calls
 from sse_chaos.search.check.variant import Stop, Variant
 from sse_chaos.search.check.variations import BREAKS
-from sse_chaos.search.check.verdict import Expected, Verdict, output_of, symptom_of
+from sse_chaos.search.check.verdict import Expected, Symptom, Verdict, output_of, symptom_of
 from sse_chaos.search.command import Outcome, run_command
 from sse_chaos.server import Proxy
 from sse_chaos.server.capture.exchange import Exchange
@@ -30,16 +31,25 @@ _EXIT_SECONDS = 8.0  # to exit after any other
 _SECONDS_A_MEGABYTE = 15.0
 _POLL_SECONDS = 0.25
 _WINDOW_MS, _MOST_WINDOW_MS = 600, 6000
+_SCOPE_NUMBERS = itertools.count(1)
 
 
 @dataclass(frozen=True)
 class Client:
+    """The user's command, and the limits on running it."""
+
     argv: Sequence[str]
     jobs: int | None = None
     timeout: float | None = None  # in place of the limits that are worked out from a clean run
 
     def argv_for(self, url: str) -> list[str]:
         return [word.replace("{url}", url) for word in self.argv]
+
+    async def run(self, url: str, give_up: Callable[[], Awaitable[object]]) -> Outcome:
+        env = {URL_VARIABLE: url, **_past_any_http_proxy()}
+        return await run_command(
+            self.argv_for(url), env=env, give_up=give_up, most_output=_MOST_OUTPUT
+        )
 
 
 class CleanRunError(Exception):
@@ -55,15 +65,17 @@ class _Run(NamedTuple):
     requests: int
     framing: FramingName | None
     lag: float  # seconds that the client took beyond the stream's own
+    fired: frozenset[str | None]  # the names of the rules that acted
 
 
 class Runner:
+    """Serves variants to one client, and judges what it does with them."""
+
     def __init__(self, proxy: Proxy, client: Client) -> None:
         self.runs = 0
         self.window_ms = _WINDOW_MS
         self._proxy = proxy
         self._client = client
-        self._ids = itertools.count(1)
         self._running = asyncio.Semaphore(client.jobs or min(6 * _CORES, 24))
         # Starting takes the CPU, and reading a paced stream hardly does.
         self._starting = asyncio.Semaphore(client.jobs or _CORES + 1)
@@ -73,11 +85,16 @@ class Runner:
         self._file_outputs: dict[int | None, str] = {}  # up to an event; None for the whole
 
     async def calibrate(self, base: BaseStream) -> BaseStream:
-        """Runs the clean stream, and returns it in the framing that the client asked for."""
-        variant = Variant(base)
-        run = await self._run(variant.profile(self.window_ms))
+        """Runs the clean stream, and returns it as this client asks for it and prints it."""
+        run = await self._run(self._first_profile(base))
+        call_id = next((n for n in CALL_IDS if f"call-{n}" in run.fired), base.call_id)
+        variant = Variant(base := replace(base, call_id=call_id))
         self._file_outputs[None] = output_of(run.outcome)
         verdict = await self._judge(variant, run)
+        if verdict.symptom is not None and base.dialect == "sse" and base.recorded is None:
+            quoted = replace(base, quoted=True)
+            if (other := await self._judge(Variant(quoted), run)).symptom is None:
+                base, verdict = quoted, other
         if not run.requests:
             how = f"pass it {{url}}, or have it read {URL_VARIABLE}"
             raise CleanRunError(f"the command never asked for the stream; {how}", verdict)
@@ -93,6 +110,29 @@ class Runner:
             if (again := await self.verdict(variant)).symptom is not None:
                 raise CleanRunError("two runs on the clean stream differ", again)
         return replace(base, framing=run.framing or base.framing)
+
+    def _first_profile(self, base: BaseStream) -> dict[str, Any]:
+        """A JSON-RPC client gets the answer with its own id, and the log shows which that was."""
+        profile = Variant(base).profile(self.window_ms)
+        for call_id in CALL_IDS if base.selector else ():
+            asks = {"requestJson": base.selector["requestJson"] | {"id": call_id}}
+            [fixture] = Variant(replace(base, call_id=call_id)).profile(self.window_ms)["fixtures"]
+            mark = {"name": f"call-{call_id}", "responseHeaders": {"Cache-Control": "no-cache"}}
+            profile["fixtures"].insert(0, fixture | asks)
+            profile["rules"].append({"fault": "headers", **asks, **mark})
+        return profile
+
+    async def calibrate_tools(self, base: BaseStream) -> None:
+        """A client that prints no tool call at all would pass every case that cuts one."""
+        if (calling := with_calls(base, CALLS[:1])) is None:
+            return
+        verdict = await self.verdict(Variant(calling))
+        if verdict.symptom is not None:
+            raise CleanRunError(
+                f"on a clean stream with a tool call, the client {verdict.symptom.value};"
+                " it must print each call as a line with its name, a space and its JSON arguments",
+                verdict,
+            )
 
     async def wait_for_room(self) -> None:
         """Until no run is waiting to start. A run that skips this goes ahead of the line."""
@@ -113,6 +153,8 @@ class Runner:
         else:
             expected = Expected(self._file_outputs[None], await self._before(variant.base, stop))
         symptom = symptom_of(variant, expected, run.outcome, run.requests)
+        if not run.requests and REFUSAL not in run.fired:
+            symptom = Symptom.ABSENT  # an error is the right answer only to a fault that it met
         return Verdict(symptom, expected, run.outcome, run.requests)
 
     async def _before(self, base: BaseStream, stop: Stop) -> str:
@@ -129,34 +171,40 @@ class Runner:
         parsed = parse_profile(profile)
         async with self._running:
             await self._starting.acquire()
-            scope = self._proxy.scopes.put(f"case-{next(self._ids)}", parsed)
+            scope = self._proxy.scopes.put(f"case-{next(_SCOPE_NUMBERS)}", parsed)
             url = f"{self._proxy.url}{ROOT}/s/{scope.id}"
             asked = asyncio.Event()
 
+            def reached() -> bool:
+                """True once it has had the stream, or an answer in its place."""
+                return bool(_streams(scope)) or REFUSAL in _fired(scope)
+
             async def watch() -> None:
-                if await scope.wait_until(lambda: bool(_streams(scope)), 1e3 * self._start_seconds):
+                if await scope.wait_until(reached, 1e3 * self._start_seconds):
                     asked.set()
                     self._starting.release()
-                    await _until_sent(_streams(scope)[0], patience + seconds)
+                    if not _streams(scope):
+                        await scope.wait_until(lambda: bool(_streams(scope)), 1e3 * patience)
+                    for stream in _streams(scope)[:1]:
+                        await _until_sent(stream, patience + seconds)
                     await asyncio.sleep(patience + seconds)  # it may ask for the stream again
 
             try:
-                outcome = await run_command(
-                    self._client.argv_for(url),
-                    env={URL_VARIABLE: url, **_past_any_http_proxy()},
-                    give_up=watch,
-                    most_output=_MOST_OUTPUT,
-                )
+                outcome = await self._client.run(url, watch)
             finally:
                 if not asked.is_set():
                     self._starting.release()
-                streams = _streams(scope)  # the reset wipes them
+                streams, fired = _streams(scope), _fired(scope)  # the reset wipes them
                 self._proxy.scopes.reset(scope)
         self.runs += 1
         if not streams:
-            return _Run(outcome, 0, None, 0)
+            return _Run(outcome, 0, None, 0, fired)
         lag = max(0, time.monotonic() - streams[0].started - seconds)
-        return _Run(outcome, len(streams), streams[0].framing, lag)
+        return _Run(outcome, len(streams), streams[0].framing, lag, fired)
+
+
+def _fired(scope: Scope) -> frozenset[str | None]:
+    return frozenset(logged.entry["rule"] for logged in scope.log.after(0))
 
 
 def _streams(scope: Scope) -> list[Exchange]:

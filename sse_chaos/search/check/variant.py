@@ -1,13 +1,15 @@
 """One exact stream to try a client on, and the ordinary profile that serves it."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sse_chaos.core.choosing.ruleset import Ruleset
+from sse_chaos.core.dialects import DIALECTS
 from sse_chaos.core.dialects.dialect import words
 from sse_chaos.core.framing import FRAMERS
+from sse_chaos.core.framing.message import compact_json, exact_keys
 from sse_chaos.core.stream.actions import Write
 from sse_chaos.core.stream.offline import play
 from sse_chaos.core.stream.stream import Stream
@@ -17,6 +19,7 @@ from sse_chaos.search.check.cuts import PLAIN, Cut
 from sse_chaos.search.check.variations import VARIATIONS, Break
 
 Rules = list[dict[str, Any]]
+OptInFamily = Literal["tools", "resume", "patience"]
 
 _LEAD_MS = 100  # before the first event
 _INTERVAL_MS = 20
@@ -33,22 +36,41 @@ class Stop(NamedTuple):
     nth: int
     keep: int | None = None  # bytes of that event
 
-    @property
-    def rule(self) -> dict[str, Any]:
+    def rules(self, base: BaseStream) -> Rules:
         where = {"onNth": self.nth, "when": "before"}
-        if self.how.error is not None:
-            return {"fault": "error", **where, "error": self.how.error}
-        if self.keep is None:
-            return {"fault": "close", **where, "end": self.how.end}
-        return {"fault": "truncate", "onNth": self.nth, "keep": self.keep, "end": self.how.end}
+        close = {"fault": "close", **where, "end": self.how.end}
+        if self.how.error is None:
+            cut = {"fault": "truncate", "onNth": self.nth, "keep": self.keep, "end": self.how.end}
+            return [close if self.keep is None else cut]
+        dialect = DIALECTS[base.dialect]
+        if not dialect.ends_after_error or base.terminal_event is None:
+            return [{"fault": "error", **where, "error": self.how.error, "dialect": base.dialect}]
+        # With no terminal event after it, a client that ignores the error would still fail.
+        send = [message.document() for message in dialect.error(self.how.error, base.framing)]
+        send += [exact_keys(record.raw) for record in base.records[base.terminal_event - 1 :]]
+        return [{"fault": "inject", **where, "send": send}, close]
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What a case of an opt-in family asks of the client, beyond reading one stream."""
+
+    family: OptInFamily
+    about: str
+    causes: tuple[str, ...]  # cases that share them trip the same mistake
+    rules: tuple[dict[str, Any], ...] = field(default=(), compare=False)
+    wire: str = ""  # what those rules send
 
 
 @dataclass(frozen=True)
 class Variant:
+    """A base stream, and all that one run does to it."""
+
     base: BaseStream
     edits: tuple[Edit, ...] = ()
     cuts: tuple[Cut, ...] = ()
     stop: Stop | None = None
+    demand: Demand | None = None
 
     @property
     def variations(self) -> list[str]:
@@ -57,6 +79,8 @@ class Variant:
     @property
     def causes(self) -> frozenset[str]:
         """What in it could trip a client."""
+        if self.demand is not None:
+            return frozenset(self.demand.causes)
         causes = {VARIATIONS[name].cause or name for name in self.variations}
         causes |= {"unknown-field" for name in self.variations if VARIATIONS[name].adds_line}
         causes |= {f"cut {place}" for cut in self.cuts for place in (cut.place, PLAIN)}
@@ -70,17 +94,16 @@ class Variant:
         gap_ms = max(1, window_ms // max(1, len(self.cuts)))
         rules = self._rules(gap_ms)
         if self.stop is not None:
-            if self.stop.how.error is not None:
-                rules[-1]["dialect"] = self.base.dialect
-            if self.stop.how.end != "clean":  # or a slow client loses what came before the break
-                rules[-1]["settleMs"] = window_ms
-            rules = [rule | ({"attempt": 1} if once else {}) for rule in rules]
+            rules = [rule | ({"attempt": 1} if once or self.demand else {}) for rule in rules]
+        rules += self.demand.rules if self.demand else ()
+        settled = {"settleMs": window_ms}  # or a slow client loses what came before the break
+        rules = [rule if rule.get("end", "clean") == "clean" else rule | settled for rule in rules]
         count = len(self.base.events)
         waits = [_LEAD_MS] + [max(1, min(_INTERVAL_MS, _MOST_INTERVALS_MS // count))] * count
         for cut in self.cuts:  # or the events behind a gap would pile up, and go out as one
             waits[cut.nth] += gap_ms
         fixture = self.base.fixture | {"waitsMs": waits[:count]}
-        return {"seed": 1, "fixtures": [fixture], "rules": rules}
+        return {"seed": 1, "fixtures": [fixture], "rules": rules + self.base.rules}
 
     @cached_property
     def spelled(self) -> dict[int, bytes]:
@@ -110,12 +133,15 @@ class Variant:
     def text(self, before: int | None = None) -> str:
         """What a built-in stream's client should print for the events before that one, or all."""
         count = len(self.base.events) if before is None else before - 1
+        if self.base.calls:
+            return "".join(f"{c.name} {c.arguments}\n" for c in self.base.calls if c.finished)
         if self.base.dialect != "sse":
-            sent = sum(nth <= count for nth in self.base.text_events)
+            sent = sum(nth <= count for nth in self.base.text_events) if before else None
             return "".join([*words("".join(self.base.pieces))][:sent])
         framer = FRAMERS["sse"]()
         records = framer.feed(b"".join(self.spelled.values())) + framer.finish()
-        return "".join([f"{r.data}\n" for r in records if r.name is not None][:count])
+        data = [record.data for record in records if record.name is not None][:count]
+        return "".join(f"{compact_json(each) if self.base.quoted else each}\n" for each in data)
 
     def only_events(self, kept: list[int]) -> "Variant":
         edits = tuple(edit for edit in self.edits if edit.nth is None or edit.nth in kept)
@@ -129,7 +155,7 @@ class Variant:
             {"fault": "split", "onNth": nth, "at": at, "gapMs": gap_ms}
             for nth, at in offsets.items()
         ]
-        return [*self._edit_rules(), *splits, *([self.stop.rule] if self.stop else [])]
+        return [*self._edit_rules(), *splits, *(self.stop.rules(self.base) if self.stop else [])]
 
     def _edit_rules(self) -> Rules:
         rules = []
@@ -138,7 +164,9 @@ class Variant:
             numbers = [e.nth for e in self.edits if e.variation == name and e.nth is not None]
             for turn, rule in enumerate(turns):
                 own = [nth for nth in numbers if (nth - 1) % len(turns) == turn]
-                if len(own) == len(self.base.events) or not numbers:
+                if VARIATIONS[name].events == "request":
+                    rules.append(rule | self.base.selector)
+                elif len(own) == len(self.base.events) or not numbers:
                     rules.append(rule)
                 elif own:
                     rules.append(rule | {"onNth": own if len(own) > 1 else own[0]})

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from sse_chaos.core.dialects import ErrorName
 from sse_chaos.search.check import cuts
 
 Events = Literal["all", "first", "middle", "last", "request"]
@@ -157,7 +158,7 @@ class Break:
     end: Literal["clean", "abort", "reset"]
     event: Literal["first", "middle", "last"] = "middle"
     inside: cuts.Finder | None = None
-    error: str | None = None
+    error: ErrorName | None = None
     sse_only: bool = False
 
     @property

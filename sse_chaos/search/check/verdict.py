@@ -1,22 +1,30 @@
 """Whether what a client did with a stream was right."""
 
+import re
 import sys
 from dataclasses import dataclass
 from enum import Enum
 
+from sse_chaos.core.framing.message import compact_json
+from sse_chaos.core.framing.record import parse_json
+from sse_chaos.search.check.families import CALLS
 from sse_chaos.search.check.variant import Variant
 from sse_chaos.search.check.variations import VARIATIONS
 from sse_chaos.search.command import Outcome
 
 _TELLING_CHARACTERS = 4  # of a fragment: enough to tell it from a message about the failure
+_CALL_LINE = re.compile(rf"^({'|'.join(call.name for call in CALLS)})\b[ \t]*(.*)", re.MULTILINE)
 
 
 class Symptom(Enum):
+    ABSENT = "never asks for the stream"
     HANG = "hangs"
     ERROR = "fails"
     OUTPUT = "prints the wrong output"
-    SILENCE = "exits 0 without the whole output"
+    INCOMPLETE = "exits 0 without the whole output"
     FRAGMENT = "prints the unfinished event"
+    CUT_CALL = "prints a tool call that was cut"
+    REPEAT = "exits 0 with a part of the output repeated"
 
 
 @dataclass(frozen=True)
@@ -42,13 +50,32 @@ def output_of(outcome: Outcome) -> str:
     return text.replace("\r\n", "\n") if sys.platform == "win32" else text
 
 
+def comparable(variant: Variant, output: str) -> str:
+    """The output with its JSON spelled as the expected output spells it."""
+    if variant.base.calls:
+        calls = _CALL_LINE.findall(output)
+        return "".join(f"{name} {_respelled(arguments)}\n" for name, arguments in calls)
+    return "\n".join(map(_respelled, output.split("\n"))) if variant.base.quoted else output
+
+
+def _respelled(text: str) -> str:
+    value = parse_json(text)
+    return compact_json(value) if isinstance(value, str | dict) else text
+
+
 def symptom_of(
     variant: Variant, expected: Expected, outcome: Outcome, requests: int
 ) -> Symptom | None:
-    output, stop = output_of(outcome), variant.stop
+    output, stop = comparable(variant, output_of(outcome)), variant.stop
     whole = _same(variant, output, expected.whole) and not outcome.cut
     if outcome.hung:
         return Symptom.HANG
+    if variant.base.calls:
+        return _symptom_of_calls(variant, output, expected.whole, outcome)
+    if variant.demand is not None:
+        if whole or not outcome.ok:
+            return None
+        return Symptom.REPEAT if _repeats(output, expected.whole) else Symptom.INCOMPLETE
     if stop is None:
         return Symptom.ERROR if not outcome.ok else None if whole else Symptom.OUTPUT
     if whole and requests > 1:
@@ -59,7 +86,22 @@ def symptom_of(
         if not variant.base.has_terminal_event:  # dropping the fragment in silence is right
             right = not outcome.ok or _same(variant, output, expected.before_break)
             return None if right else Symptom.OUTPUT
-    return Symptom.SILENCE if outcome.ok and not whole else None
+    return Symptom.INCOMPLETE if outcome.ok and not whole else None
+
+
+def _symptom_of_calls(
+    variant: Variant, output: str, wanted: str, outcome: Outcome
+) -> Symptom | None:
+    printed, finished = sorted(output.splitlines()), sorted(wanted.splitlines())
+    if variant.stop is None and finished:
+        return Symptom.ERROR if not outcome.ok else None if printed == finished else Symptom.OUTPUT
+    if not set(printed) <= set(finished):
+        return Symptom.CUT_CALL
+    return Symptom.OUTPUT if len(set(printed)) < len(printed) else None
+
+
+def _repeats(output: str, whole: str) -> bool:
+    return len(output) > len(whole) and set(output) <= set(whole)
 
 
 def _same(variant: Variant, output: str, wanted: str) -> bool:

@@ -82,8 +82,8 @@ def show(data):
     if not openai:
         sys.stdout.buffer.write(data.encode() + b"\n")
     elif data != "[DONE]":
-        for choice in json.loads(data)["choices"]:
-            sys.stdout.buffer.write(choice["delta"].get("content", "").encode())
+        delta = json.loads(data)["choices"][0]["delta"]
+        sys.stdout.buffer.write(delta.get("content", "").encode())
     return data == "[DONE]"
 
 
@@ -98,4 +98,8 @@ while True:
         if "swallow" not in bugs and "resume" not in bugs:
             raise
     if "resume" not in bugs:
-        sys.exit("no [DONE]" if openai and not done and "any-end" not in bugs else 0)
+        sys.exit(
+            "no [DONE]"
+            if (openai or "needs-done" in bugs) and not done and "any-end" not in bugs
+            else 0
+        )

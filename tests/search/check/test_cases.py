@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from sse_chaos.core.dialects import LLM_DIALECTS
+from sse_chaos.core.dialects import DIALECTS, LLM_DIALECTS
 from sse_chaos.core.profile.frozen import to_yaml
 from sse_chaos.profiles import parse_profile
-from sse_chaos.search.check.base_stream import BaseStream
-from sse_chaos.search.check.cases import CASES, Case
+from sse_chaos.search.check.base_stream import BaseStream, BaseStreamError
+from sse_chaos.search.check.cases import CASES, OPT_IN_CASES, Case
 from sse_chaos.search.check.checking import applicable
 from sse_chaos.search.check.variant import Variant
 from sse_chaos.search.check.verdict import Expected, Symptom, symptom_of
@@ -30,17 +30,20 @@ def data_of(stream):
 
 
 def meaning(stream):
-    return [json.loads(data) if data.startswith("{") else data for data in data_of(stream)]
+    return [
+        json.loads(data) if data.startswith(("{", "[{", "[\n")) else data
+        for data in data_of(stream)
+    ]
 
 
 SSE_DIALECTS = [name for name, each in LLM_DIALECTS.items() if each.framing("", {}) == "sse"]
 
 
-def trial_of(name, base=None):
+def variant_of(name, base=None):
     return Case(tuple(name.split("+"))).variant(base or BaseStream.built_in("sse"))
 
 
-@pytest.mark.parametrize("dialect", SSE_DIALECTS)
+@pytest.mark.parametrize("dialect", [*SSE_DIALECTS, *sorted(DIALECTS.keys() - LLM_DIALECTS)])
 def test_lossless_cases_keep_the_meaning_and_broken_ones_lose_text(dialect):
     variants = applicable(BaseStream.built_in(dialect), CASES)
     assert len(variants) >= 40
@@ -50,6 +53,8 @@ def test_lossless_cases_keep_the_meaning_and_broken_ones_lose_text(dialect):
         if case.family == "broken":
             assert len(variant.text(variant.stop.nth)) < len(variant.text()), case.name
             errors = bool(variant.stop.how.error)
+            if errors and DIALECTS[dialect].ends_after_error:
+                errors += len(variant.base.events) - variant.base.terminal_event + 1
             assert len(data_of(sent)) == variant.stop.nth - 1 + errors, case.name
         else:
             assert meaning(sent) == meaning(variant.base.data), case.name
@@ -58,8 +63,8 @@ def test_lossless_cases_keep_the_meaning_and_broken_ones_lose_text(dialect):
 
 
 def test_every_case_applies_to_some_dialect_and_survives_as_yaml():
-    sources = map(BaseStream.built_in, ("sse", "anthropic"))
-    variants = [item for base in sources for item in applicable(base, CASES).items()]
+    bases = map(BaseStream.built_in, ("sse", "anthropic"))
+    variants = [item for base in bases for item in applicable(base, CASES).items()]
     assert {case for case, _ in variants} == set(CASES)
     for case, variant in variants:
         profile = variant.profile(600)
@@ -75,7 +80,7 @@ def test_every_case_applies_to_some_dialect_and_survives_as_yaml():
         ("split-field", "field", b"re"),
         ("split-colon", "colon", b"retry:"),
         ("split-line-end", "line-end", b"retry: 100"),
-        ("split-lines", "line-start", b"retry: 100\n"),
+        ("split-lines", "line-start", b'"}\n'),
         ("split-blank-line", "blank-line", b"}\n"),
         ("crlf+split-blank-line", "blank-line", b"}\r\n"),
         ("cr+split-blank-line", "blank-line", b"}\r"),
@@ -84,7 +89,7 @@ def test_every_case_applies_to_some_dialect_and_survives_as_yaml():
     ],
 )
 def test_a_named_split_cuts_only_its_kind_of_place(name, place, first_piece_ends):
-    variant = trial_of(name)
+    variant = variant_of(name)
     assert {cut.place for cut in variant.cuts} == {place}
     assert variant.wire[0].endswith(first_piece_ends)
 
@@ -95,9 +100,9 @@ def test_where_an_event_may_open_with_data_the_first_holds_text_for_a_bom_to_hid
 
 
 def test_an_odd_line_is_put_down_to_a_client_that_takes_no_other_line():
-    any_line = trial_of("unknown-field").causes
-    assert any_line < trial_of("comment-line").causes
-    assert not any_line <= trial_of("comment").causes
+    any_line = variant_of("unknown-field").causes
+    assert any_line < variant_of("comment-line").causes
+    assert not any_line <= variant_of("comment").causes
 
 
 def test_a_stream_with_no_terminal_event_has_no_early_end_and_no_error():
@@ -128,6 +133,50 @@ def test_other_framings_get_the_cases_that_fit_them(name, data, tmp_path):
     assert variants["split-utf8"].wire == data.encode().replace(b"\xc3", b"\xc3|").split(b"|")
 
 
+@pytest.mark.parametrize(
+    ("last", "terminal"),
+    [("event: end\ndata: {}", "end"), ('data: {"type":"end"}', "end"), ("data: [END]", "[END]")],
+)
+def test_a_terminal_event_goes_by_its_name_its_type_or_its_data(last, terminal, tmp_path):
+    (path := tmp_path / "a.sse").write_text(f"data: 1\n\ndata: 2\n\n{last}\n\n")
+    base = BaseStream.from_file(path, terminal)
+    assert (base.terminal_event, base.text_events) == (3, [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("events", "message"),
+    [("a b", "is 'b', not 'end'"), ("end", "no event before"), ("a end end", "earlier events")],
+)
+def test_a_terminal_event_must_mark_the_end(events, message, tmp_path):
+    (path := tmp_path / "a.sse").write_text("".join(f"data: {e}\n\n" for e in events.split()))
+    with pytest.raises(BaseStreamError, match=message):
+        BaseStream.from_file(path, "end")
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "fix"),
+    [("a.sse", "data: 1\n\ndata: end\n\n", "a blank line"), ("a.jsonl", "1\nend\n", "a newline")],
+)
+def test_a_file_that_has_lost_its_last_line_ending_is_told_so(name, data, fix, tmp_path):
+    (path := tmp_path / name).write_text(data)
+    assert BaseStream.from_file(path, "end").warning == ""
+    path.write_text(data[:-1])
+    assert BaseStream.from_file(path).warning.endswith(f"add {fix}.")
+    with pytest.raises(BaseStreamError, match="ends inside an event"):
+        BaseStream.from_file(path, "end")
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_every_opt_in_case_is_served_or_says_why_not(dialect):
+    base = BaseStream.built_in(dialect)
+    for case in OPT_IN_CASES:
+        variant = case.variant(base)
+        assert (variant is None) == bool(case.why_left_out(base)), case.name
+        if variant is not None:
+            profile = variant.profile(600)
+            assert parse_profile(to_yaml(profile).encode()) == parse_profile(profile), case.name
+
+
 FIRST_TWO = '{"text":"Grüße"}\n{"text":" señor"}\n'
 
 
@@ -140,20 +189,20 @@ FIRST_TWO = '{"text":"Grüße"}\n{"text":" señor"}\n'
         ("sse", "crlf", 0, "WHOLE\n", 1, Symptom.OUTPUT),
         ("gemini", "crlf", 0, "WHOLE\n", 1, None),
         ("sse", "abort", 1, FIRST_TWO, 1, None),
-        ("sse", "abort", 0, FIRST_TWO, 1, Symptom.SILENCE),
+        ("sse", "abort", 0, FIRST_TWO, 1, Symptom.INCOMPLETE),
         ("sse", "abort", 0, "WHOLE", 2, None),
-        ("sse", "abort", 0, FIRST_TWO + "WHOLE", 2, Symptom.SILENCE),
+        ("sse", "abort", 0, FIRST_TWO + "WHOLE", 2, Symptom.INCOMPLETE),
         ("sse", "end-inside-data", 0, FIRST_TWO, 1, None),
         ("sse", "end-inside-data", 0, "", 1, Symptom.OUTPUT),
         ("sse", "end-inside-data", 1, FIRST_TWO + "error: cut short\n", 1, None),
         ("sse", "end-inside-data", 1, FIRST_TWO + '{"text":\n', 1, Symptom.FRAGMENT),
         ("gemini", "end-before-blank-line", 1, "Grüße señor\n", 1, None),
-        ("gemini", "end-before-blank-line", 0, "Grüße señor", 1, Symptom.SILENCE),
+        ("gemini", "end-before-blank-line", 0, "Grüße señor", 1, Symptom.INCOMPLETE),
         ("gemini", "end-before-blank-line", 1, "Grüße señor 東京", 1, Symptom.FRAGMENT),
     ],
 )
 def test_verdicts(dialect, name, exit_code, output, requests, symptom):
-    variant = trial_of(name, BaseStream.built_in(dialect))
+    variant = variant_of(name, BaseStream.built_in(dialect))
     expected = Expected(variant.text(), variant.text(variant.stop.nth) if variant.stop else "")
     outcome = Outcome(exit_code, output.replace("WHOLE", variant.text()).encode(), b"", 0)
     assert symptom_of(variant, expected, outcome, requests) is symptom
