@@ -15,6 +15,7 @@ class Checked:
     report: str
     cases: list[dict[str, Any]]
     findings: list[dict[str, Any]]
+    never_resumed: bool = False
 
     @property
     def failed(self) -> list[str]:
@@ -30,4 +31,6 @@ def checked(argv: Sequence[str], folder: Path, *flags: str) -> Checked:
     if not path.exists():
         raise RuntimeError(f"check exited {done.returncode}: {done.stderr}")
     result = json.loads(path.read_text())
-    return Checked(done.returncode, done.stdout, result["cases"], result["findings"])
+    return Checked(
+        done.returncode, done.stdout, result["cases"], result["findings"], result["neverResumed"]
+    )

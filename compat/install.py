@@ -6,8 +6,9 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,17 @@ from compat.clients import CHROMIUM, Published
 
 HERE = Path(__file__).parent
 CACHE = HERE.parent / ".cache" / "compat"
+# No telemetry, no look-ups, and no proxy: a client talks to loopback alone.
+_QUIET = (
+    "DO_NOT_TRACK=1",
+    "OTEL_SDK_DISABLED=true",
+    "HF_HUB_DISABLE_TELEMETRY=1",
+    "LANGSMITH_TRACING=false",
+    "LITELLM_LOCAL_MODEL_COST_MAP=True",
+    "OPENAI_AGENTS_DISABLE_TRACING=1",
+    "no_proxy=*",
+    "NO_PROXY=*",
+)
 
 
 class MissingProgramError(Exception):
@@ -32,8 +44,9 @@ def ready(client: Published) -> Iterator[Ready]:
         with _browser() as browser:
             yield browser
         return
-    start = _python(client) if client.language == "Python" else _node(client.adapter)
-    yield Ready([*start, *client.arguments, "{url}"], client.version)
+    python = client.language == "Python"
+    with _warm(client) if python else nullcontext(_node(client.adapter)) as start:
+        yield Ready([*start, *client.arguments, "{url}"], client.version)
 
 
 def _program(*names: str) -> str:
@@ -70,7 +83,7 @@ def _node(adapter: str) -> list[str]:
         # A module finds packages by where it is, so the adapter runs from beside them.
         shutil.copy(HERE / "node" / adapter, folder / "next")
         os.replace(folder / "next", folder / adapter)
-    return [node, str(folder / adapter)]
+    return ["env", *_QUIET, f"NODE_COMPILE_CACHE={CACHE / 'compiled'}", node, str(folder / adapter)]
 
 
 def _python(client: Published) -> list[str]:
@@ -79,10 +92,23 @@ def _python(client: Published) -> list[str]:
     with _stale(folder, repr((wanted, sys.version)).encode()) as stale:
         if stale:
             pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-warn-conflicts"]
-            subprocess.run([*pip, "--target", folder, *wanted], check=True)
+            subprocess.run([*pip, "--no-compile", "--target", folder, *wanted], check=True)
     # -S keeps this project's own packages out of the client's sight.
     variables = [f"PYTHONPATH={folder}", "PYTHONUTF8=1"]
-    return ["env", *variables, sys.executable, "-S", str(HERE / "python" / client.adapter)]
+    return ["env", *_QUIET, *variables, sys.executable, "-S"]
+
+
+@contextmanager
+def _warm(client: Published) -> Iterator[list[str]]:
+    scripts = HERE / "python"
+    with tempfile.TemporaryDirectory() as folder:
+        address = f"{folder}/socket"
+        argv = [*_python(client), scripts / "warm.py", address, scripts / client.adapter]
+        with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as host:
+            assert host.stdout is not None
+            if not host.stdout.readline():
+                raise RuntimeError(f"{client.adapter} cannot import what it needs")
+            yield [sys.executable, "-S", str(scripts / "run_warm.py"), address]
 
 
 @contextmanager

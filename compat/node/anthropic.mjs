@@ -1,7 +1,8 @@
 import Anthropic from "@anthropic-ai/sdk";
 
-const client = new Anthropic({ baseURL: process.argv[2], apiKey: "dummy", authToken: null });
-const messages = [{ role: "user", content: "Hi" }];
-for await (const event of await client.messages.create({ model: "any", max_tokens: 99, messages, stream: true })) {
-  if (event.delta?.type === "text_delta") process.stdout.write(event.delta.text);
+const client = new Anthropic({ baseURL: process.argv[2], apiKey: "dummy", authToken: null, timeout: 10_000 });
+const stream = client.messages.stream({ model: "any", max_tokens: 99, messages: [{ role: "user", content: "Hi" }] });
+stream.on("text", (text) => process.stdout.write(text));
+for (const block of (await stream.finalMessage()).content) {
+  if (block.type === "tool_use") console.log(block.name, JSON.stringify(block.input));
 }

@@ -10,7 +10,7 @@ import puppeteer from "puppeteer-core";
 function read(url) {
   const source = new globalThis.EventSource(url);
   let text = "";
-  source.onmessage = ({ data }) => (text += `${data}\n`);
+  source.onmessage = ({ data }) => (text += `${JSON.stringify(data)}\n`);
   return new Promise((resolve) => {
     source.onerror = () => source.readyState === source.CLOSED && resolve(text);
   });

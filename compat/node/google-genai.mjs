@@ -2,10 +2,13 @@
 const [module, dialect, baseUrl] = process.argv.slice(2);
 const { GoogleGenAI } = await import(module);
 
-const client = new GoogleGenAI({ vertexai: false, apiKey: "dummy", httpOptions: { baseUrl } });
+const client = new GoogleGenAI({ vertexai: false, apiKey: "dummy", httpOptions: { baseUrl, timeout: 10_000 } });
 if (dialect === "gemini") {
   const chunks = await client.models.generateContentStream({ model: "any", contents: "Hi" });
-  for await (const { text } of chunks) process.stdout.write(text ?? "");
+  for await (const { text, functionCalls } of chunks) {
+    process.stdout.write(text ?? "");
+    for (const { name, args } of functionCalls ?? []) console.log(name, JSON.stringify(args));
+  }
 } else {
   for await (const event of await client.interactions.create({ model: "any", input: "Hi", stream: true })) {
     if (event.event_type === "error") throw new Error(event.error.message);

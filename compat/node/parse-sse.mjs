@@ -1,4 +1,4 @@
 import { parseServerSentEvents } from "parse-sse";
 
 const events = parseServerSentEvents(await fetch(process.argv[2]));
-for await (const { data } of events) process.stdout.write(`${data}\n`);
+for await (const { data } of events) console.log(JSON.stringify(data));

@@ -5,7 +5,7 @@ import sys
 from openai import OpenAI
 
 dialect, url = sys.argv[1:]
-client = OpenAI(base_url=url, api_key="dummy")
+client = OpenAI(base_url=url, api_key="dummy", timeout=10)
 if dialect == "openai-chat":
     messages = [{"role": "user", "content": "Hi"}]
     for chunk in client.chat.completions.create(model="any", messages=messages, stream=True):
@@ -15,3 +15,6 @@ else:
     for event in client.responses.create(model="any", input="Hi", stream=True):
         if event.type == "response.output_text.delta":
             print(event.delta, end="")
+        item = event.item if event.type == "response.output_item.done" else None
+        if item and (item.type, item.status) == ("function_call", "completed"):
+            print(item.name, item.arguments)

@@ -1,5 +1,6 @@
 """`sse-chaos check` as a user runs it, on a client whose bugs are switched on one by one."""
 
+import json
 import shlex
 import signal
 import subprocess
@@ -136,6 +137,44 @@ def test_a_file_is_judged_by_its_clean_run_and_saved_inside_its_findings(tmp_pat
     assert_fails_again(serve, client("flush"), result)
 
 
+def test_an_unknown_dialect_names_the_cases_left_out_and_terminal_lets_them_run(tmp_path):
+    path = tmp_path / "saved.sse"
+    path.write_text("data: one\n\ndata: two\n\ndata: three\n\ndata: [DONE]\n\n")
+    flags = ["--stream", path, *only("abort", "early-end", "error-overloaded")]
+    result = checked(client(), tmp_path, *flags)
+    assert [case["name"] for case in result.cases] == ["abort"]
+    assert "(name it with --terminal): early-end, error-overloaded\n" in result.report
+    left_out = json.loads((tmp_path / "result.json").read_text())["leftOut"]
+    assert [case["name"] for case in left_out] == ["early-end", "error-overloaded"]
+
+    flags += ["--terminal", "[DONE]"]
+    result = checked(client(), tmp_path, *flags)
+    assert (result.failed, "Left out" in result.report) == (
+        ["early-end", "error-overloaded"],
+        False,
+    )
+    assert checked(client("needs-done"), tmp_path, *flags).failed == []
+
+
+@pytest.mark.parametrize("ways", [[], ["resume"]])
+def test_resume_says_so_if_the_client_never_reconnects(ways, tmp_path):
+    result = checked(client(*ways), tmp_path, *only("resume-second-break", "resume-inside-event"))
+    assert (len(result.cases), result.failed) == (2, [])
+    assert ("never reconnected" in result.report) is result.never_resumed is (not ways)
+
+
+def test_a_family_runs_only_when_it_is_asked_for(tmp_path):
+    def families(*flags):
+        listed = check("--list", "--dialect", "openai-chat", *flags, cwd=tmp_path)
+        return {line.split()[1] for line in listed.stdout.splitlines()}, listed.stderr
+
+    assert families("--only", "*abort*") == ({"broken"}, "")
+    assert families("--only", "patience") == ({"patience"}, "")
+    listed, note = families("--with", "tools", "--with", "resume", "--skip", "lossless")
+    assert listed == {"broken", "tools"}
+    assert note.startswith("Left out, as they need four events or more, each with its own id: res")
+
+
 def test_a_failure_that_does_not_repeat_is_named_and_is_no_finding(tmp_path):
     second_run_fails = 'echo >> "$0"; [ $(wc -l < "$0") -ne 2 ] && exec "$@"'
     argv = ["sh", "-c", second_run_fails, str(tmp_path / "runs"), *client()]
@@ -166,6 +205,7 @@ def test_the_url_is_also_a_variable(tmp_path):
         (["--stream", "none.sse", "--", "true"], "cannot read none.sse"),
         (["--stream", "text", "--", "true"], "holds no complete event"),
         (["--stream", "text", "--dialect", "sse", "--", "true"], "not both"),
+        (["--terminal", "end", "--", "true"], "give that with --stream"),
         (["--json", "text/result.json", "--", "true"], "text is not a folder"),
     ],
 )
@@ -189,6 +229,32 @@ async def test_an_interrupted_check_leaves_no_client(number, tmp_path):
     assert (process.returncode, child.is_running()) == (130, False)
 
 
+async def test_an_interrupted_check_reports_what_it_has_found(tmp_path, serve):
+    # The clean run and two that fail `comment` come first. The client of `abort` then never ends.
+    runs, argv = tmp_path / "runs", client("empty-events", "hang")
+    counted = ["sh", "-c", '"$@"; code=$?; echo >> "$0"; exit $code', runs, *argv]
+    flags = [*only("comment", "abort"), "--timeout", "300", "--json", "r.json", "--junit", "r.xml"]
+    command = [*CHECK, *flags, "--", *counted]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=tmp_path) as process:
+        # A fourth run is a step of shrinking, so the failure has been counted.
+        await until(lambda: runs.exists() and len(runs.read_text()) >= 4)
+        process.send_signal(signal.SIGINT)
+        report = process.communicate()[0]
+    assert process.returncode == 130
+    assert "1. With a comment and a blank line" in report
+    assert "Interrupted, with 1 case untried." in report
+    result = json.loads((tmp_path / "r.json").read_text())
+    assert (result["interrupted"], result["untried"]) == (True, ["abort"])
+    tests = ElementTree.parse(tmp_path / "r.xml").findall("testsuite/testcase")
+    assert [(t.get("name"), t[0].tag) for t in tests] == [
+        ("comment", "failure"),
+        ("abort", "error"),
+    ]
+    [finding] = result["findings"]
+    url = serve("--profile", tmp_path / finding["profile"]).url
+    assert run_client(argv, url) == (0, finding["actualOutput"])
+
+
 def test_lists_the_cases_less_the_skipped(tmp_path):
     listed = check("--list", "--skip", "lossless", "--skip", "*e*", cwd=tmp_path).stdout
     assert [line.split()[:2] for line in listed.splitlines()] == [
@@ -205,7 +271,8 @@ def test_skipping_a_case_skips_its_mixes(tmp_path):
     ]
 
 
-def test_the_command_in_the_docs_is_an_adapter_that_runs():
+@pytest.mark.parametrize("name", ["read_sseclient.py", "read_mcp.py"])
+def test_a_command_in_the_docs_is_an_adapter_that_runs(name):
     root = Path(__file__).parents[3]
-    adapter = (root / "compat" / "python" / "read_sseclient.py").read_text()
+    adapter = (root / "compat" / "python" / name).read_text()
     assert f"```python\n{adapter}```" in (root / "docs" / "check.md").read_text(encoding="utf-8")

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from compat.checked import checked
-from compat.clients import CHROMIUM, CLIENTS
+from compat.clients import CHROMIUM, CLIENTS, OLDER
 from compat.install import MissingProgramError, ready
 from sse_chaos.core.profile.frozen import to_yaml
 from tests.search.check.repeating import assert_fails_again, run_client
@@ -89,7 +89,7 @@ ON_THE_WIRE = {
 
 
 def named(name):
-    return next(client for client in CLIENTS if client.name == name)
+    return next(client for client in CLIENTS + OLDER if client.name == name)
 
 
 def fixed_version_of(name):
@@ -138,6 +138,29 @@ def test_check_finds_the_bugs_with_no_hint(name, cases, argv_of, serve, tmp_path
         finding = next(finding for finding in result.findings if cases & set(finding["cases"]))
         same_cause = [word for case in finding["cases"] for word in ("--only", case)]
         assert checked(argv_of(fixed), tmp_path, *dialect, *same_cause).failed == []
+
+
+def test_a_whole_mcp_client_is_answered_and_its_call_is_checked(argv_of, tmp_path):
+    names = [
+        "no-charset",
+        "crlf+split-crlf",
+        "error-overloaded",
+        "resume-inside-event",
+        "patience-500",
+    ]
+    flags = ["--dialect", "mcp", *(f"--only={name}" for name in names)]
+    result = checked(argv_of(named("mcp 2.4.1")), tmp_path, *flags)
+    assert ([case["name"] for case in result.cases], result.failed) == (names, [])
+    assert not result.never_resumed
+
+
+def test_an_agent_that_runs_a_cut_tool_call_is_found(argv_of, serve, tmp_path):
+    argv = argv_of(named("openai-agents 0.28.0"))
+    flags = ["--dialect", "openai-chat", "--only=tools-parallel", "--only=tools-end-after-name"]
+    result = checked(argv, tmp_path, *flags)
+    assert result.failed == ["tools-end-after-name"]
+    assert result.findings[0]["actualOutput"].startswith('rm {"path": "."}')
+    assert_fails_again(serve, argv, result)
 
 
 @pytest.mark.parametrize("name", [CHROMIUM.name, "eventsource-parser 4.1.3"])
