@@ -67,10 +67,11 @@ class _Item(NamedTuple):
     empty: dict[str, Any]
     filling: Iterable[_Event]
     gained: dict[str, Any]
+    status: str = "completed"
 
     @property
     def whole(self) -> dict[str, Any]:
-        return {**self.empty, **self.gained, "status": "completed"}
+        return {**self.empty, **self.gained, "status": self.status}
 
 
 class OpenAiResponses(LlmDialect):
@@ -185,7 +186,9 @@ def _items(answer: Answer, ask: Ask) -> Iterator[_Item]:
     if answer.text:
         yield _text(ask.id("msg_"), answer.text)
     for nth, (call_id, call) in enumerate(answer.calls_by_id(ask), start=1):
-        yield _call(ask.id("fc_", nth), call_id, call)
+        item = _call(ask.id("fc_", nth), call_id, call)
+        cut = call.is_malformed and answer.finish in _INCOMPLETE
+        yield item._replace(status="incomplete") if cut else item
 
 
 def _reasoning(item_id: str, text: str) -> _Item:

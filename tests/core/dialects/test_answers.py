@@ -178,3 +178,13 @@ def test_check_can_play_every_dialect_that_answers(name):
     assert (len(base.text_events), base.has_terminal_event) == (5, True)
     assert base.data.startswith(b"{") == (name == "ollama")
     assert b'"choices":[]' not in base.data  # the usual loop over a chat's chunks would crash
+
+
+@pytest.mark.parametrize(("finish", "status"), [("length", "incomplete"), (None, "completed")])
+def test_a_responses_call_that_ran_out_of_tokens_is_incomplete(finish, status):
+    calls = [{"name": "ls", "arguments": "{}"}, {"name": "rm", "arguments": '{"pa'}]
+    answer = Answer.model_validate({"toolCalls": calls, "finishReason": finish})
+    sent = [*LLM_DIALECTS["openai-responses"].answer(answer)]
+    done = [m.data["item"] for m in sent if m.event == "response.output_item.done"]
+    assert [item["status"] for item in done] == ["completed", status]
+    assert sent[-1].data["response"]["output"] == done
