@@ -17,7 +17,7 @@ from sse_chaos.core.profile.fixture import Fixture, framing_of_file
 from sse_chaos.core.profile.frozen import freeze
 
 MOST_FILE = 1 << 20  # a finding holds the whole file, and must stay a profile that loads
-CALL_IDS = range(4)  # of a JSON-RPC client's requests, as far as the call for the stream
+CALL_IDS = range(10)  # those that a JSON-RPC client's request for the stream may have
 
 # Characters of two, three and four bytes, and some in every event.
 _WORDS = ("Grüße", " señor", " 東京", " café", " 🌍")
@@ -151,7 +151,8 @@ class BaseStream:
 
     def _replies(self) -> list[dict[str, Any]]:
         """The answers to a client's other requests."""
-        replies = DIALECTS[self.dialect].fixed_replies(CALL_IDS) if self.recorded is None else []
+        ids = range(self.call_id + 2)  # those before its call, and one after
+        replies = DIALECTS[self.dialect].fixed_replies(ids) if self.recorded is None else []
         return [
             {"fault": "respond", **reply.to, "status": reply.status, "optional": True}
             | ({} if reply.body is None else {"bodyJson": reply.body})

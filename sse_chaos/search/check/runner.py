@@ -114,7 +114,10 @@ class Runner:
     def _first_profile(self, base: BaseStream) -> dict[str, Any]:
         """A JSON-RPC client gets the answer with its own id, and the log shows which that was."""
         profile = Variant(base).profile(self.window_ms)
-        for call_id in CALL_IDS if base.selector else ():
+        if not base.selector:
+            return profile
+        profile["rules"] = replace(base, call_id=CALL_IDS[-1]).rules
+        for call_id in CALL_IDS:
             asks = {"requestJson": base.selector["requestJson"] | {"id": call_id}}
             [fixture] = Variant(replace(base, call_id=call_id)).profile(self.window_ms)["fixtures"]
             mark = {"name": f"call-{call_id}", "responseHeaders": {"Cache-Control": "no-cache"}}
