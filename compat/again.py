@@ -17,18 +17,20 @@ _HANG_SECONDS, _MOST_SECONDS = 20, 90
 
 
 async def fail_again(argv: Sequence[str], findings: list[dict[str, Any]]) -> list[bool]:
-    """For each finding, whether its file gives the same exit status and output."""
+    """For each finding, whether its file gives the same exit status and output, or a hang."""
     async with Proxy(Settings(port=0)) as proxy:
 
         async def fails(number: int, finding: dict[str, Any]) -> bool:
-            seconds = _HANG_SECONDS if finding["exitCode"] is None else _MOST_SECONDS
+            hangs = finding["exitCode"] is None  # then its output depends on how long it is left
+            seconds = _HANG_SECONDS if hangs else _MOST_SECONDS
             reported = finding["exitCode"], finding["actualOutput"]
             profile = parse_profile(Path(finding["profile"]).read_bytes())
             for attempt in range(_TRIES):
                 scope = proxy.scopes.put(f"finding-{number}-{attempt}", profile)
                 url = f"{proxy.url}{ROOT}/s/{scope.id}"
                 outcome = await Client(argv).run(url, partial(asyncio.sleep, seconds))
-                if scope.exchanges and (outcome.exit_code, output_of(outcome)) == reported:
+                got = outcome.exit_code, output_of(outcome)
+                if scope.exchanges and (outcome.hung if hangs else got == reported):
                     return True
             return False
 
