@@ -130,9 +130,12 @@ def check(
 
 
 def _chosen(added: Sequence[str], only: Sequence[str], skip: Sequence[str]) -> list[Case]:
-    """An opt-in case needs --with, or --only with its own name or its family's, not a glob."""
-    asked = {*added, *only}
-    cases = CASES + [case for case in OPT_IN_CASES if asked & {case.family, case.name}]
+    """An opt-in case needs --with, or an --only that can mean nothing but opt-in cases."""
+    asked = {case for case in OPT_IN_CASES if case.family in added}
+    for pattern in only:
+        if (named := set(_named([pattern], "--only"))).isdisjoint(CASES):
+            asked |= named
+    cases = CASES + [case for case in OPT_IN_CASES if case in asked]
     wanted, skipped = _named(only, "--only") or cases, _named(skip, "--skip", mixes=True)
     return [case for case in cases if case in wanted and case not in skipped]
 

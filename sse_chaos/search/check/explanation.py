@@ -25,6 +25,7 @@ _NOT_REQUIRED = {
 }
 _CAP = "A client may limit the size of its input, and this one says that it does."
 _SAYS_CAP = re.compile(r"too (long|large|big)|exceed|limit|max|more than \d", re.IGNORECASE)
+_GROUP_MARGIN = re.compile(r"^ +\| ", re.MULTILINE)  # of a Python ExceptionGroup's traceback
 _OVERFLOW = re.compile(r"call stack|recursion", re.IGNORECASE)  # a limit that nobody chose
 
 
@@ -139,7 +140,8 @@ def _quoted(text: str, start: int) -> str:
 
 def _complaint(stderr: bytes) -> str:
     """The line of a traceback that names the error: Python's is last, Node's near the top."""
-    lines = [line for line in stderr.decode(errors="replace").splitlines() if line.strip()]
+    text = _GROUP_MARGIN.sub("", stderr.decode(errors="replace"))
+    lines = [line for line in text.splitlines() if line.strip()]
     named = [x for x in lines if x.partition(":")[0].endswith(("Error", "Exception"))]
     unindented = [line for line in named if not line[0].isspace()]
     return printable((unindented or lines or [""])[-1].strip()[:160])

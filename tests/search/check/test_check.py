@@ -169,7 +169,7 @@ def test_a_family_runs_only_when_it_is_asked_for(tmp_path):
         return {line.split()[1] for line in listed.stdout.splitlines()}, listed.stderr
 
     assert families("--only", "*abort*") == ({"broken"}, "")
-    assert families("--only", "patience") == ({"patience"}, "")
+    assert families("--only", "patience-5*") == ({"patience"}, "")
     listed, note = families("--with", "tools", "--with", "resume", "--skip", "lossless")
     assert listed == {"broken", "tools"}
     assert note.startswith("Left out, as they need four events or more, each with its own id: res")

@@ -141,6 +141,7 @@ async def test_a_silence_fails_a_client_that_waits_for_good(name, bug, proxy):
     [
         (b"ValueError: the line is too long", False),
         (b"Error: buffer exceeded the maximum of 65536 bytes", False),
+        (b"  | ExceptionGroup: 1 error\n    | MCPError: over the limit\n    +------", False),
         (b"RangeError: Maximum call stack size exceeded", True),
         (b"JSONDecodeError: Unterminated string", True),
         (b"", True),
