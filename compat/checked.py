@@ -28,7 +28,7 @@ def checked(argv: Sequence[str], folder: Path, *flags: str) -> Checked:
     command = [sys.executable, "-m", "sse_chaos", "check", "--json", path, "--out", folder, *flags]
     path.unlink(missing_ok=True)
     done = subprocess.run([*command, "--", *argv], capture_output=True, encoding="utf-8")
-    if not path.exists():
+    if done.returncode not in (0, 1) or not path.exists():  # an interrupted check leaves one too
         raise RuntimeError(f"check exited {done.returncode}: {done.stderr}")
     result = json.loads(path.read_text())
     return Checked(

@@ -7,7 +7,7 @@ from pathlib import Path
 _PINNED = json.loads((Path(__file__).parent / "node" / "package.json").read_text())["dependencies"]
 
 # The opt-in families. A parser makes no request, so it gets none. `resume` is for clients that
-# reconnect by default, and `tools` for calls that hand over whole tool calls.
+# reconnect after a break, and `tools` for calls that hand over whole tool calls.
 _PARSES, _ASKS = (), ("patience",)
 _RESUMES, _CALLS = ("resume", "patience"), ("tools", "patience")
 
@@ -68,7 +68,7 @@ GROUPS = {
         _HTTPX_SSE,
         _py("sseclient-py==2.1.2", "sseclient", "sse", _PARSES, "requests==2.34.2"),
         _py("launchdarkly-eventsource==1.7.4", "launchdarkly", "sse", _ASKS),
-        _py("aiohttp-sse-client2==0.3.0", "aiohttp_sse_client", "sse", _RESUMES),
+        _py("aiohttp-sse-client2==0.3.0", "aiohttp_sse_client", "sse", _ASKS),
     ),
     "Providers' SDKs": (
         _js("openai", "openai", "openai-chat", _CALLS),

@@ -15,3 +15,5 @@ if (dialect === "gemini") {
     if (event.delta?.type === "text") process.stdout.write(event.delta.text);
   }
 }
+// The timer of its timeout would keep Node running, and make it look like a slow reader.
+process.stdout.write("", () => process.exit());
