@@ -54,6 +54,8 @@ MOST_SECOND_BREAKS = 8
 SECOND_BREAKS_RANK = 3  # they follow the cases of this rank
 
 _PAUSE_MS = 1000
+_LONG_GAP_MS = 50
+_CUTS = ["field", "middle", "blank-line"]
 _SPLIT_CHARACTERS = 20
 _SPELLINGS: list[dict[str, Any]] = [
     {"noSpace": True},
@@ -248,8 +250,10 @@ def _lossless(stream: SeenStream) -> Iterator[Case]:
     spots = [e.selector for e in events if e is middle or e is firsts[e.label]]
     # The last event must share its read with the one before it.
     together = next(count for count in range(16, 1, -1) if len(events) % count != 1 or count == 2)
+    # A busy browser joins pieces that come close together, but many long gaps time a test out.
+    gap = {"gapMs": _LONG_GAP_MS} if len(spots) * len(_CUTS) * _LONG_GAP_MS <= _PAUSE_MS else {}
     faults: dict[str, Rules] = {
-        "split": [{"fault": "split", **s, "at": ["field", "middle", "blank-line"]} for s in spots],
+        "split": [{"fault": "split", **spot, "at": _CUTS, **gap} for spot in spots],
         "coalesce": [{"fault": "coalesce", "count": together, "maxWaitMs": _PAUSE_MS}],
         "pause": [{"fault": "stall", **middle.selector, "ms": _PAUSE_MS}],
     }
@@ -259,7 +263,7 @@ def _lossless(stream: SeenStream) -> Iterator[Case]:
         comment = {"when": "before", "send": [{"comment": "keep-alive"}]}
         faults["split-crlf"] = [
             {"fault": "reframe", "newline": "crlf"},
-            *({"fault": "split", **spot, "at": "crlf"} for spot in spots),
+            *({"fault": "split", **spot, "at": "crlf", **gap} for spot in spots),
         ]
         faults["respell"] = [{"fault": "reframe", **spelling} for spelling in _SPELLINGS]
         faults["comments"] = [{"fault": "inject", **spot, **comment} for spot in spots]

@@ -90,7 +90,7 @@ class Summary:
         rates = finding.evidence.rates
         if rates is None:
             yield "Seen once: the hunt was interrupted before it could be run again."
-        elif self.sweep.options.repeat > 1:
+        elif self.sweep.options.repeat > 1 or rates.faulty.failed < rates.faulty.runs:
             yield f"It {rates}."
         if finding.case.family == "lossless":
             yield "Nothing was lost or changed on the way, so any client should cope."

@@ -26,6 +26,7 @@ from sse_chaos.search.hunt.hunt import Conclusion, Progress
 from sse_chaos.search.hunt.jobs import JobPool
 from sse_chaos.search.hunt.rates import (
     FailsWithoutFaultsError,
+    Rate,
     Rates,
     measure,
     until_failure,
@@ -276,24 +277,31 @@ class Sweep:
 
     async def _confirm(self, case: Case) -> None:
         result, repeat = self.results[case], self.options.repeat
+        whole, failures = self.evidence_of(case), 1
 
         async def fails(rules: Rules) -> bool:
+            nonlocal failures
             trial = await until_failure(partial(self._run, f"shrinking {case.name}", rules), repeat)
             if trial.failed_under_faults:
+                failures += 1
                 result.evidence = await _gather_evidence(rules, trial)
             return trial.failed_under_faults
 
         if case.family == "lossless":
-            await shrink(self.evidence_of(case).rules, fails)
+            await shrink(whole.rules, fails)
         evidence = self.evidence_of(case)
         again = partial(self._run, f"confirming {case.name}", evidence.rules)
         rates = await measure(again, self._run_clean, repeat)
         self.flaky = rates if rates.clean.failed else self.flaky
         if rates.blame_faults:
             result.evidence = replace(evidence, rates=rates)
+        elif failures > 1 and not rates.clean.failed:
+            # It came again while shrinking, so it is a race. All the rules give it most chances.
+            seen = Rate(failures, failures + rates.faulty.runs)
+            result.evidence = replace(whole, rates=Rates(seen, rates.clean))
         else:
             result.status = Status.UNREPEATABLE
-            result.reason = f"it failed once, then {rates if repeat > 1 else 'passed'}"
+            result.reason = f"it failed, then {rates if repeat > 1 else 'passed'}"
 
     def _groups(self) -> list[list[Case]]:
         return group(

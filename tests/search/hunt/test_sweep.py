@@ -102,6 +102,14 @@ def test_a_lossless_failure_is_shrunk_to_the_rule_that_matters():
     assert rule["noSpace"] is True
 
 
+def test_a_failure_that_came_again_while_shrinking_outlives_one_pass():
+    result = sweep("--only comments", "hates-comments lucky-fifth")
+    assert "confirming comments throughout: passed" in result.stderr
+    [finding] = result.report["findings"]
+    assert len(finding["rules"]) == 3
+    assert "It fails 3 of 4 runs, and 0 of 1 with no faults." in result.stdout
+
+
 def test_a_test_that_never_ends_has_failed():
     result = sweep("--only silence --skip second --timeout 3 --fail-fast", "waits")
     assert "The test times out when the server goes silent" in result.stdout
