@@ -10,12 +10,14 @@ from sse_chaos.server.scopes.log import Entry
 _SHOWN_LINES = 15  # at each end of each of the test's outputs
 _SHOWN_WIDTH = 300
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+# Playwright's list of attachments would crowd out the error, and the next run deletes the files.
+_ATTACHMENT = re.compile(r"^ +attachment #\d+: .*─\r?\n(?:.*\n){1,10}? +─+\r?$", re.MULTILINE)
 
 
 def lines_of(output: bytes) -> list[str]:
-    """Without colours and blank lines, and each cut to a width that can be read."""
+    """Without colours, attachments and blank lines, and each cut to a width that can be read."""
     text = _COLOUR.sub("", output.decode(errors="replace")).expandtabs()
-    return [line[:_SHOWN_WIDTH] for line in text.splitlines() if line.strip()]
+    return [line[:_SHOWN_WIDTH] for line in _ATTACHMENT.sub("", text).splitlines() if line.strip()]
 
 
 def describe_output(outcome: Outcome) -> Iterator[str]:
