@@ -246,6 +246,47 @@ test("a delay is a slant, and a drop a hole where its event was due", async ({ b
   expect(hole[0] + hole[1] / 2).toBeCloseTo(x(faults.find(({ fault }: { fault: string }) => fault === "drop").ms), -1);
 });
 
+test("a cut is listed where it fell, and the record that it fell in is part-filled", async ({ bench, page }) => {
+  await bench.put({ fault: "cut", afterBytes: token(0).length + 5 });
+  await bench.play([0, 1, 2].map(token).join(""));
+  await bench.show();
+  await expect(bench.rows.locator(".data")).toHaveText(["0", "1", "afterBytes: 27, end: abort", "2"]);
+  await expect(page.locator("#lanes .hole")).toHaveCount(1);
+  await bench.rows.nth(1).click();
+  await expect(page.getByText("cut off: 17 bytes never sent")).toBeVisible();
+});
+
+test("what a compressor holds is waiting, and then goes out in one write", async ({ bench, page }) => {
+  await bench.put({ fault: "compress", flush: false }, { fault: "inject", onNth: 1, send: { data: "added" } });
+  const stream = await bench.open();
+  await bench.show();
+  for (const n of [0, 1]) {
+    stream.send(token(n));
+    await expect(bench.rows.locator(".fate")).toHaveText(Array(n + 2).fill("waiting"));
+  }
+  await expect(page.locator("#facts")).toContainText("gzipped, and held to the end");
+  expect(stream.received).toBe("");
+  stream.end();
+  await expect(bench.rows.locator(".fate")).toHaveCount(0);
+  await bench.rows.last().click();
+  await expect(page.getByText("shared with 2 other records")).toBeVisible();
+});
+
+test("the heading tells of a lost head, an idle close and an upstream that is kept", async ({ bench, page }) => {
+  await bench.put(
+    { fault: "cut", urlPattern: "/lost", afterBytes: 0 },
+    { fault: "close", urlPattern: "/idle", idleMs: 50, end: "disconnect" },
+    { fault: "close", urlPattern: "/kept", onNth: 1, end: "reset", keepUpstreamMs: 2000 },
+  );
+  await bench.show();
+  await expect(fetch(`${bench.url}/lost`, { headers: { "X-Chaos-Scope": bench.scope } })).rejects.toThrow();
+  await expect(page.locator("#facts")).toContainText(/^aborted, by a fault.*the client got no head/);
+  await bench.open("/idle");
+  await expect(page.locator("#facts")).toContainText(/^disconnected, by a fault.*after 50 ms of silence/);
+  await bench.play(token(0), "/kept");
+  await expect(page.locator("#facts")).toContainText(/^reset, by a fault.*upstream kept for up to 2.00 s more/);
+});
+
 test("10,000 events make a small document, and the keyboard reaches each", async ({ bench, page }) => {
   await bench.put({ fault: "drop", everyNth: 7 });
   await bench.play(Array.from({ length: 10_000 }, (_, n) => token(`n${n}.`)).join(""));

@@ -58,8 +58,42 @@ async def request_detail(
         detail["timeline"] = await timeline.read()
         detail["cut"]["timeline"] = timeline.cut
     detail["faults"] = await _faults(entries, detail["timeline"], detail["startedAt"])
+    await _show_answer_faults(detail)
     await _add_fates(detail)
     return detail
+
+
+async def _show_answer_faults(detail: RequestDetail) -> None:
+    """These act on the bytes after the capture has taken them, so it shows neither a cut inside a
+    record nor a wait in the compressor."""
+    for fault in [f for f in detail["faults"] if f["applied"] and f["actsOn"] == "request"]:
+        settled: Any = fault["detail"]
+        if settled.get("afterBytes") and not detail["cut"]["delivered"]:
+            _mark_last_record_cut(detail)
+        if settled.get("flush") is False:
+            await _hold_to_the_end(detail)
+
+
+def _mark_last_record_cut(detail: RequestDetail) -> None:
+    items = detail["timeline"]
+    ends = [(item["pieces"][-1]["offset"], n) for n, item in enumerate(items) if item["pieces"]]
+    if not ends or detail["cut"]["timeline"]:
+        return
+    place = max(ends)[1]
+    # How long a record would have been is known only if no other fault has worked on it.
+    if not any(fault["applied"] and fault["item"] == place for fault in detail["faults"]):
+        item = items[place]
+        if (rest := item.get("length", 0) - sum(p["length"] for p in item["pieces"])) > 0:
+            item["cutOff"] = rest
+
+
+async def _hold_to_the_end(detail: RequestDetail) -> None:
+    """All goes out in one write with the ending, and nothing if the client has left by then."""
+    async for item in paced(detail["timeline"]):
+        if detail["ending"] is None:
+            item["pieces"] = []
+        for piece in item["pieces"]:
+            piece["ms"], piece["chunk"] = detail["elapsedMs"], 0
 
 
 async def _add_fates(detail: RequestDetail) -> None:

@@ -66,7 +66,7 @@ export class Bench {
     const request = http.get(this.url, {
       path,
       agent: false,
-      headers: { "X-Chaos-Scope": this.scope, "X-Visit": visit },
+      headers: { "X-Chaos-Scope": this.scope, "X-Visit": visit, "Accept-Encoding": "gzip" },
     });
     const [[upstream], [response]] = await Promise.all([visited, once(request, "response")]);
     const stream: OpenStream = {

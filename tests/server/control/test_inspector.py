@@ -197,6 +197,15 @@ async def test_each_record_has_its_fate(proxy, upstream):
     ]
 
 
+@pytest.mark.parametrize(("more", "cut_off"), [(0, None), (3, len(tokens(1)) - 3)])
+async def test_a_record_that_a_cut_fell_in_is_marked(proxy, upstream, more, cut_off):
+    upstream.streams(tokens(0, 1, 2))
+    await proxy.put({"fault": "cut", "afterBytes": len(tokens(0)) + more})
+    await proxy.fetch()
+    timeline = (await proxy.ok("GET", "/requests/1"))["timeline"]
+    assert [item.get("cutOff") for item in timeline] == [None, cut_off, None]
+
+
 async def test_a_requests_detail_is_as_the_openapi_document_says(proxy, upstream):
     upstream.streams(b": hello\n\n", tokens(0, 1), b"data: tail")
     await proxy.put({"fault": "inject", "send": {"data": "x"}}, {"fault": "hang", "ms": 1}, CUT_OFF)

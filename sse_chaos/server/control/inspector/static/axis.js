@@ -83,7 +83,7 @@ export function timeAxis(story) {
   return {
     name: "time",
     end: Math.max(detail.elapsedMs, 1),
-    came: ({ item, faults }) => item?.arrivedMs ?? item?.pieces[0]?.ms ?? faults[0].ms,
+    came: ({ item, faults }) => item?.arrivedMs ?? item?.pieces[0]?.ms ?? faults[0]?.ms ?? detail.elapsedMs,
     sent: (row, piece) => row.item?.pieces[piece].ms ?? 0,
     lost,
     struck(row, fault) {

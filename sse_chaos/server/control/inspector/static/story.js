@@ -15,6 +15,12 @@ export function addTo(lists, key, value) {
 }
 
 /**
+ * Whether it is a request's fault that ended the answer. The log ties it to no event.
+ * @param {Fault} fault
+ */
+const endsTheAnswer = ({ actsOn, detail }) => actsOn === "request" && "end" in detail;
+
+/**
  * @param {Detail} detail
  * @returns {Story}
  */
@@ -34,19 +40,21 @@ export function tell(detail) {
     }
   };
 
+  const lastSent = detail.timeline.findLastIndex(({ pieces }) => pieces.length > 0);
   let events = 0;
   detail.timeline.forEach((item, place) => {
     // A trigger names the event before it, and comes ahead of what it sends.
     addLoose(
       (fault) =>
         (fault.detail.chunkIndex ?? -1) < events &&
+        (place > lastSent || !endsTheAnswer(fault)) &&
         (item.role === "event" || fault.rule === item.rule || fault.ms <= (item.pieces[0]?.ms ?? Infinity)),
     );
     if (item.role === "event") events += 1;
     for (const { chunk } of item.pieces) chunks.set(chunk, (chunks.get(chunk) ?? 0) + 1);
     const faults = byItem.get(place) ?? [];
     rows.push({
-      key: item.offset === undefined ? `d${item.pieces[0].offset}` : `u${item.offset}`,
+      key: item.offset === undefined ? `d${item.pieces[0]?.offset ?? `-${place}`}` : `u${item.offset}`,
       place: rows.length,
       item,
       faults,

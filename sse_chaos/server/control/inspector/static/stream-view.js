@@ -9,11 +9,22 @@ import { counted, duration, number, state } from "./words.js";
 
 /** @import { Detail, ReadBytes, Row, Story } from "./types" */
 
+/** @type {(detail: Detail, option: string) => any} as the last applied fault that has it gives it */
+const optionOf = ({ faults }, option) =>
+  Object(faults.findLast(({ applied, detail }) => applied && option in detail)?.detail)[option];
+
 /** @param {Detail} detail */
 function factsOf(detail) {
+  // The options that change what a fault means, and that the lanes cannot show.
+  const [afterBytes, idleMs, flush, keepUpstreamMs] = ["afterBytes", "idleMs", "flush", "keepUpstreamMs"].map(
+    (option) => optionOf(detail, option),
+  );
   return [
     detail.status === null ? detail.protocol : `${detail.protocol} ${detail.status}`,
-    detail.framing ?? (detail.status !== null && "not a stream"),
+    afterBytes === 0 ? "the client got no head" : (detail.framing ?? (detail.status !== null && "not a stream")),
+    flush !== undefined && (flush ? "gzipped" : "gzipped, and held to the end"),
+    idleMs > 0 && `after ${duration(idleMs)} of silence`,
+    keepUpstreamMs > 0 && `upstream kept for up to ${duration(keepUpstreamMs)} more`,
     detail.stream && `${counted(detail.eventsIn, "event")} in, ${number(detail.eventsOut)} out`,
     duration(detail.elapsedMs),
     detail.lastEventId !== null && `Last-Event-ID: ${detail.lastEventId}`,
