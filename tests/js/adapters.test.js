@@ -55,7 +55,9 @@ const withSession = (classic) => async () => {
       "wdio:chromedriverOptions": { binary: CHROMEDRIVER },
     },
   });
-  const tab = { page, goto: (url) => page.url(url), run: (...call) => page.execute(...call) };
+  // Over BiDi, WebdriverIO 9.0's `execute` does not wait for a promise.
+  const run = (script, ...args) => page.executeScript(`return (${script})(...arguments)`, args);
+  const tab = { page, goto: (url) => page.url(url), run };
   const leave = () => forWebdriverio.removeChaos(page).then(() => page.url("about:blank"));
   return { close: () => page.deleteSession(), open: async () => ({ ...tab, leave }) };
 };

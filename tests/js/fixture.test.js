@@ -29,7 +29,10 @@ describe("the chaos fixture", { skip: skipWithout({ CHROMIUM }) }, () => {
       },
     );
     results = Object.fromEntries(
-      specsOf(JSON.parse(stdout)).map(({ title, tests }) => [title, tests[0].results[0]]),
+      specsOf(JSON.parse(stdout)).map(({ title, tests: [{ annotations, results }] }) => [
+        title,
+        { annotations, ...results[0] },
+      ]),
     );
     scopesLeft = await createClient({ url: proxy.url }).scopes();
   });

@@ -51,7 +51,7 @@ test("each of Puppeteer's forward pages has a scope of its own", { skip }, async
   const neighbour = await newForwardPage(browser);
 
   for (const each of [page, neighbour]) {
-    await each.browserContext().setCookie({ name: "login", value: "ada", domain: ".staging.test" });
+    await each.setCookie({ name: "login", value: "ada", domain: ".staging.test" });
     await each.goto(APP);
     await each.evaluate(startServiceWorker);
   }

@@ -1,13 +1,17 @@
 "use strict";
 
+const { setTimeout } = require("node:timers/promises");
 const { createAdapter } = require("./adapter");
 const { createClient } = require("./client");
 const { ChaosError } = require("./error");
 const { userAgentIn } = require("./navigation");
 const { withTag } = require("./tag");
 
-/** @import { CDPSession } from "puppeteer-core" */
+/** @import { CDPSession, Page } from "puppeteer-core" */
 /** @import { PuppeteerPage } from "../types/puppeteer" */
+
+/** A worker confirms at once, unless it is busy. Then it takes the change when it next runs. */
+const CONFIRM_MS = 1000;
 
 /** @type {WeakMap<PuppeteerPage, import("./adapter").Injection>} */
 const forwarded = new WeakMap();
@@ -16,14 +20,31 @@ const forwarded = new WeakMap();
 const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = createAdapter({
   async tag(page, scopeId) {
     const userAgent = await userAgentIn(page);
-    await page.setUserAgent(withTag(userAgent, scopeId));
+    await setUserAgent(page, withTag(userAgent, scopeId));
     return async () => {
-      if (!page.isClosed()) await page.setUserAgent(userAgent);
+      if (!page.isClosed()) await setUserAgent(page, userAgent);
     };
   },
   whenGone: (page, reset) => page.once("close", reset),
   bound: (page) => forwarded.get(page),
 });
+
+/**
+ * Puppeteer 22 leaves a running Web Worker with the User-Agent that it started with.
+ * @param {PuppeteerPage} page
+ * @param {string} userAgent
+ */
+async function setUserAgent(page, userAgent) {
+  await page.setUserAgent(userAgent);
+  const told = /** @type {Page} */ (page).workers().map(async ({ client }) =>
+    Promise.all([
+      client.send("Network.enable"),
+      client.send("Network.setUserAgentOverride", { userAgent }),
+    ]),
+  );
+  // It fails for a worker that has ended, and in Firefox.
+  await Promise.race([Promise.allSettled(told), setTimeout(CONFIRM_MS, undefined, { ref: false })]);
+}
 
 /**
  * Chromium keeps a proxy's credentials for a whole context, so each scope needs its own.

@@ -2,14 +2,14 @@
 
 const { tagOf, withTag } = require("../tag");
 const { tagByHeader } = require("./header");
-const { tagWorkers } = require("./workers");
+const { tagWebWorkers, tagWorkers } = require("./workers");
 
 /** @import { Browser, BrowserContext, BrowserContextOptions } from "@playwright/test" */
 /** @typedef {Pick<BrowserContextOptions, "userAgent" | "extraHTTPHeaders">} Settings */
 
 /**
  * The contexts that one test makes. The `userAgent` fixture tags most of their requests; this tags
- * the rest, which are those of shared workers and of contexts with a User-Agent of their own.
+ * the rest, which are those of workers with no page and of contexts with a User-Agent of their own.
  */
 class TestContexts {
   #browser;
@@ -56,8 +56,9 @@ class TestContexts {
         if (tagOf(userAgent) && context !== main) return;
         const headers = settings.extraHTTPHeaders ?? defaults.extraHTTPHeaders ?? {};
         await tagByHeader(context, scopeId, userAgent, headers);
+        await tagWebWorkersOf(context, withTag(userAgent, scopeId));
       }
-      this.#undos.push(await tagWorkers(context, withTag(userAgent, scopeId), ["shared_worker"]));
+      this.#undos.push(await tagWorkers(context, withTag(userAgent, scopeId)));
     });
     for (const [context, settings] of new Map([[main, {}], ...this.#made])) {
       await tag(context, settings);
@@ -68,6 +69,22 @@ class TestContexts {
     this.#browser.newContext = this.#newContext;
     await Promise.all(this.#undos.map((undo) => undo()));
   }
+}
+
+/**
+ * @param {BrowserContext} context
+ * @param {string} userAgent
+ */
+async function tagWebWorkersOf(context, userAgent) {
+  /** @param {import("@playwright/test").Page} page */
+  const tag = (page) =>
+    context
+      .newCDPSession(page)
+      .then((session) => tagWebWorkers(session, userAgent))
+      // The page has closed, or the browser is not Chromium.
+      .catch(() => {});
+  context.on("page", tag);
+  await Promise.all(context.pages().map(tag));
 }
 
 module.exports = { TestContexts };

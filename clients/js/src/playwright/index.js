@@ -9,7 +9,7 @@ const { createFixtures } = require("./fixture");
 const { tagByHeader } = require("./header");
 const { routeToProxy } = require("./route");
 const { attachRepeat, seedOfTest } = require("./seed");
-const { tagWorkers } = require("./workers");
+const { tagWebWorkers, tagWorkers } = require("./workers");
 
 /** @import { Page } from "@playwright/test" */
 
@@ -30,10 +30,8 @@ const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = c
     ];
     if (session) {
       await tagNavigations(session, scopeId);
-      const untagWorkers = await tagWorkers(page.context(), withTag(userAgent, scopeId), [
-        "shared_worker",
-        "service_worker",
-      ]);
+      await tagWebWorkers(session, withTag(userAgent, scopeId));
+      const untagWorkers = await tagWorkers(page.context(), withTag(userAgent, scopeId));
       // The workers may outlive the page, and its scope does not.
       page.once("close", untagWorkers);
       undos.push(() => session.detach(), untagWorkers);

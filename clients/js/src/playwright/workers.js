@@ -1,6 +1,6 @@
 "use strict";
-// Tags shared workers and service workers. They belong to no page, so a page's extra headers miss
-// them, and a shared worker also ignores its context's User-Agent. Only Chromium can be told.
+// Tags workers. Shared workers and service workers belong to no page, so a page's extra headers miss
+// them, and they may ignore their context's User-Agent too. Only Chromium can be told.
 
 const { setTimeout } = require("node:timers/promises");
 
@@ -13,10 +13,9 @@ const CONFIRM_MS = 1000;
  * Gives the context's workers this User-Agent, both those that run and those that start later.
  * @param {BrowserContext} context
  * @param {string} userAgent
- * @param {("shared_worker" | "service_worker")[]} types
  * @returns {Promise<() => Promise<void>>} How to undo it.
  */
-async function tagWorkers(context, userAgent, types) {
+async function tagWorkers(context, userAgent) {
   const browser = context.browser();
   if (browser?.browserType().name() !== "chromium") return async () => {};
   const session = await browser.newBrowserCDPSession();
@@ -32,7 +31,10 @@ async function tagWorkers(context, userAgent, types) {
     const isNew = watching;
     const tag = async () => {
       if (browserContextId !== (await idOf(context))) return;
-      if (!isNew) return overrideUserAgent(session, targetId, userAgent);
+      if (!isNew) {
+        const { sessionId } = await session.send("Target.attachToTarget", { targetId });
+        return overrideUserAgent(session, sessionId, userAgent);
+      }
       workerIds.add(targetId);
       await session.send("Fetch.enable", { patterns: [{ urlPattern: "*" }] });
     };
@@ -48,12 +50,33 @@ async function tagWorkers(context, userAgent, types) {
   await session.send("Fetch.enable", { patterns: [{ resourceType: "Other" }] });
   await session.send("Target.setDiscoverTargets", {
     discover: true,
-    filter: types.map((type) => ({ type })),
+    filter: [{ type: "shared_worker" }, { type: "service_worker" }],
   });
   watching = true;
   await Promise.all(tagging);
   // It fails if it was undone before, or the browser has closed.
   return () => session.detach().catch(() => {});
+}
+
+/**
+ * Gives a page's Web Workers this User-Agent, since Playwright 1.40 sends them no extra headers.
+ * Lasts until the session is detached.
+ * @param {CDPSession} session The page's.
+ * @param {string} userAgent
+ */
+async function tagWebWorkers(session, userAgent) {
+  /** @type {Promise<unknown>[]} */
+  const tagging = [];
+  session.on("Target.attachedToTarget", ({ sessionId }) => {
+    // It fails for a worker that has ended meanwhile.
+    tagging.push(overrideUserAgent(session, sessionId, userAgent).catch(() => {}));
+  });
+  await session.send("Target.setAutoAttach", {
+    autoAttach: true,
+    waitForDebuggerOnStart: true,
+    filter: [{ type: "worker" }],
+  });
+  await Promise.all(tagging);
 }
 
 /**
@@ -66,21 +89,23 @@ function withUserAgent(headers, userAgent) {
 }
 
 /**
- * Playwright cannot address a worker's own session, so the messages go by way of the browser's.
+ * Playwright cannot address a worker's own session, so the messages go by way of its parent's.
  * @param {CDPSession} session
- * @param {string} targetId
+ * @param {string} sessionId The worker's.
  * @param {string} userAgent
  */
-async function overrideUserAgent(session, targetId, userAgent) {
-  const { sessionId } = await session.send("Target.attachToTarget", { targetId });
+async function overrideUserAgent(session, sessionId, userAgent) {
   const confirmed = replyTo(session, sessionId, 2);
-  for (const command of [
+  const commands = [
     { id: 1, method: "Network.enable" },
     { id: 2, method: "Network.setUserAgentOverride", params: { userAgent } },
-  ]) {
-    const message = JSON.stringify(command);
-    await session.send("Target.sendMessageToTarget", { sessionId, message });
-  }
+    { id: 3, method: "Runtime.runIfWaitingForDebugger" },
+  ];
+  await Promise.all(
+    commands.map((command) =>
+      session.send("Target.sendMessageToTarget", { sessionId, message: JSON.stringify(command) }),
+    ),
+  );
   await Promise.race([confirmed, setTimeout(CONFIRM_MS, undefined, { ref: false })]);
 }
 
@@ -115,4 +140,4 @@ function replyTo(session, workerSessionId, id) {
   });
 }
 
-module.exports = { tagWorkers };
+module.exports = { tagWebWorkers, tagWorkers };
