@@ -1,10 +1,9 @@
-// `npm test`: every JavaScript suite, against the packed package. One failing suite does not stop
-// the others.
+// `npm test`: every JavaScript suite, against the packed package.
 
-import { spawnSync } from "node:child_process";
 import fs from "node:fs";
-import { CHROMIUM, skipWithout } from "../browser/harness/chromium.js";
+import { CHROMIUM, FIREFOX, skipWithout } from "../browser/harness/chromium.js";
 import { installPackage, ROOT } from "../browser/harness/package.js";
+import { runSuites } from "./suites.js";
 
 const nodeTests = fs.readdirSync(`${ROOT}/tests/js`).filter((name) => name.endsWith(".test.js"));
 const suites = [
@@ -18,15 +17,8 @@ else
     ["playwright", "test", "-c", "tests/browser"],
     ["node", "tests/browser/parallel/repeat.js", "2"],
   );
+if (!FIREFOX) console.log(`Skipping the Firefox tests. ${skipWithout({ FIREFOX })}.`);
+suites.push(["node", "tests/js/oldest/run.js"]);
 
 installPackage();
-// Each suite starts its own proxy, whatever the shell points at.
-const env = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !name.startsWith("SSE_CHAOS_")),
-);
-const failed = suites.filter(
-  ([program, ...args]) =>
-    spawnSync(program, args, { cwd: ROOT, env, stdio: "inherit" }).status !== 0,
-);
-for (const suite of failed) console.error(`FAILED: ${suite.join(" ")}`);
-process.exitCode = failed.length === 0 ? 0 : 1;
+runSuites(suites, ROOT);
