@@ -1,7 +1,7 @@
 "use strict";
 
-// Copies the proxy's source into proxy/, so that the tarball carries it. It is the `prepare` script,
-// since npm skips `prepack` when it installs a copy of this folder, as the examples do.
+// Copies the proxy's source into proxy/, so that the tarball carries it. It is the `prepack` script,
+// since npm warns whoever installs a tarball that has a `prepare` script.
 
 const fs = require("node:fs");
 const path = require("node:path");

@@ -47,6 +47,9 @@ test("runs no script as it is installed", () => {
   const lock = JSON.parse(fs.readFileSync(path.join(project, "package-lock.json"), "utf8"));
   const { bin, hasInstallScript } = lock.packages["node_modules/sse-chaos"];
   assert.deepEqual([Object.keys(bin), hasInstallScript], [["sse-chaos"], undefined]);
+  // npm also counts `prepare` as an install script, and warns of it.
+  const { scripts } = JSON.parse(fs.readFileSync(path.join(installed, "package.json"), "utf8"));
+  assert.deepEqual(Object.keys(scripts), ["prepack"]);
 });
 
 for (const [subpath, { types }] of entries) {

@@ -41,7 +41,7 @@ function sourceFolder() {
   if (!fs.existsSync(path.join(folder, "sse_chaos"))) {
     throw new ChaosError(
       "cannot_start",
-      "This copy of the package lacks the proxy's source. Pack it again with `npm pack --ignore-scripts=false`.",
+      "This copy of the package lacks the proxy's source. Install the tarball that `npm pack --ignore-scripts=false` makes.",
     );
   }
   return folder;
