@@ -105,8 +105,12 @@ def chaos(
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
     """Runs after the test's body, and only if that passed."""
-    if _CHAOS not in item.stash:
-        return
+    if _CHAOS in item.stash and (complaint := _judge(item)):
+        pytest.fail(complaint, pytrace=False)
+
+
+def _judge(item: pytest.Item) -> str | None:
+    """Returns why the test must fail. Lesser problems are kept for the run's summary."""
     from sse_chaos.client import ChaosError
     from sse_chaos.testing.chaos import NOTHING_MATCHED
 
@@ -115,24 +119,32 @@ def pytest_runtest_call(item: pytest.Item) -> None:
         problems = chaos.audit()["problems"]
     except ChaosError as error:
         if policy == "strict" or (policy == "default" and chaos.has_rules):
-            message = f"It is not known whether this test's faults happened: {error}"
-            raise pytest.fail.Exception(message, pytrace=False) from None
-        return
+            return f"It is not known whether this test's faults happened: {error}"
+        return None
     unmatched = any(problem["code"] == NOTHING_MATCHED for problem in problems)
     if problems and policy == "strict":
-        pytest.fail(f"{chaos.explain(problems)}\n{_STRICT_OPT_OUT}", pytrace=False)
+        return f"{chaos.explain(problems)}\n{_STRICT_OPT_OUT}"
     if unmatched and policy == "default":
-        pytest.fail(f"{chaos.explain(problems)}\n{_OPT_OUT}", pytrace=False)
+        return f"{chaos.explain(problems)}\n{_OPT_OUT}"
     if problems and not unmatched:
         item.stash[_ADVICE] = chaos.explain(problems)
+    return None
 
 
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, Any, None]:
     outcome = yield
     if _CHAOS not in item.stash:
         return
     report = outcome.get_result()
+    gave_up = call.excinfo is not None and call.excinfo.errisinstance(pytest.xfail.Exception)
+    excused = call.when == "call" and hasattr(report, "wasxfail") and not gave_up
+    if excused and _policy_of(item) == "strict" and (complaint := _judge(item)):
+        # An xfail mark expects a failure under the test's faults, not one for want of them.
+        del report.wasxfail
+        report.outcome, report.longrepr = "failed", complaint
     if report.failed:
         report.sections.extend(item.stash[_CHAOS].sections(_command_for(item)))
     elif _ADVICE in item.stash:

@@ -413,3 +413,24 @@ def test_a_report_holds_no_secret_and_no_terminal_escape(run, proxy_url):
     assert "Authorization" in output
     assert "hunter" not in output
     assert "\x1b[2J" not in output
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"), [(["--chaos-strict"], "2 failed, 2 xfailed"), ([], "4 xfailed")]
+)
+def test_strict_does_not_let_xfail_excuse_a_fault_that_never_happened(run, flags, expected):
+    tests = """
+        @pytest.mark.xfail(strict=True)
+        @pytest.mark.parametrize("name, holds", [("progress", 0), ("typo", 0), ("typo", 1)])
+        def test_known_bug(chaos, name, holds):
+            chaos.inject({"fixtures": FIXTURES, "rules": [{"fault": "drop", "eventType": name}]})
+            get(chaos.url)
+            assert holds
+
+        def test_gives_up(chaos):
+            chaos.inject({"rules": [{"fault": "drop"}]})
+            pytest.xfail("not on this machine")
+    """
+    output = run(tests, *flags)
+    assert outcome(output) == expected, output
+    assert ("optional: true" in output) is bool(flags)

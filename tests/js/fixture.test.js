@@ -29,9 +29,9 @@ describe("the chaos fixture", { skip: skipWithout({ CHROMIUM }) }, () => {
       },
     );
     results = Object.fromEntries(
-      specsOf(JSON.parse(stdout)).map(({ title, tests: [{ annotations, results }] }) => [
+      specsOf(JSON.parse(stdout)).map(({ title, tests: [{ annotations, results, status }] }) => [
         title,
-        { annotations, ...results[0] },
+        { annotations, outcome: status, ...results[0] },
       ]),
     );
     scopesLeft = await createClient({ url: proxy.url }).scopes();
@@ -112,6 +112,13 @@ describe("the chaos fixture", { skip: skipWithout({ CHROMIUM }) }, () => {
     assert.match(results["is strict"].error.message, /drop-1.*20[^]*optional: true/);
     assert.match(results["is strict and resets"].error.message, /drop-1/);
     assert.equal(results["opts out of strict"].status, "passed");
+  });
+
+  test("with strict, test.fail() does not excuse a fault that never happened", () => {
+    assert.deepEqual(
+      ["2, true", "20, true", "20, false"].map((way) => results[`expects to fail: ${way}`].outcome),
+      ["expected", "unexpected", "unexpected"],
+    );
   });
 
   test("no attachment holds a secret", () => {

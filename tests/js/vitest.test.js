@@ -73,6 +73,14 @@ test("the audit explains a failure without adding one, and leaves a skipped test
   assert.match(results["skips"].status, /skipped|pending/);
 });
 
+test("test.fails does not excuse a fault that never happened", () => {
+  assertPassed("is expected to fail");
+  assertFailed("is expected to fail, and only its audit does", /drop-1.*20/);
+  const { status, errors } = results["is expected to fail, and does with no fault"];
+  assert.equal(status, "failed");
+  assert.match(errors.join(), /drop-1.*20/);
+});
+
 test("a failure leaves files that repeat it, and hold no secret", async () => {
   const folder = path.join(cwd, output.match(/ are in (\S+fails-by-itself\S+)/)[1]);
   const read = (name) => fs.readFileSync(path.join(folder, name), "utf8");

@@ -31,6 +31,10 @@ class AuditJudge {
     this.#allowUnmatched = allowUnmatched ?? this.#allowUnmatched;
   }
 
+  get strict() {
+    return this.#strict;
+  }
+
   /** Keeps the problems so far, which a reset is about to wipe from the proxy. */
   async keepProblems() {
     this.#beforeReset = (await this.audit()).problems;

@@ -69,7 +69,8 @@ async function report(scope, judge, task) {
   const { failure, warning } = await judge.conclude();
   const finding = failure?.message ?? warning;
   if (failure || (failed && !task.fails)) console.warn(await saveEvidence(scope, task));
-  if (failure && !failed) {
+  if (failure && (!failed || task.fails)) {
+    task.fails = false; // or test.fails would take this for the failure that it expects
     // If a teardown throws, Vitest skips the other fixtures' teardowns, and fails each retry too.
     task.context.expect.soft(failure.code, `${failure.message}\nThe audit's result`).toBe("ok");
   } else if (finding) {

@@ -87,6 +87,19 @@ test.describe(() => {
     await chaos.reset();
   });
 
+  for (const [onNth, fails] of [
+    [2, true],
+    [20, true],
+    [20, false],
+  ] as const) {
+    test(`expects to fail: ${onNth}, ${fails}`, async ({ chaos }) => {
+      test.fail();
+      await chaos.inject(lettersWithout(onNth));
+      await (await fetch(`${chaos.url}/letters`)).text();
+      expect(fails).toBe(false);
+    });
+  }
+
   test("opts out of strict", async ({ chaos }) => {
     await chaos.inject(TYPO, { allowUnmatched: true });
   });

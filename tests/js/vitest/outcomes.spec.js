@@ -51,6 +51,15 @@ test("fails before its fault", async ({ chaos }) => {
   throw new Error("its own error");
 });
 
+const knownBug = (onNth) =>
+  async function ({ chaos }) {
+    await losing(onNth)({ chaos });
+    throw new Error("a known bug");
+  };
+test.fails("is expected to fail", knownBug(2));
+test.fails("is expected to fail, and does with no fault", knownBug(20));
+test.fails("is expected to fail, and only its audit does", losing(20));
+
 test("skips", async ({ chaos, skip }) => {
   await chaos.inject(lettersWithout(20));
   skip();

@@ -21,6 +21,10 @@ async function report(scope, judge, testInfo) {
     attachRepeat(testInfo);
     await attachEvidence(scope, testInfo);
   }
+  if (failure && judge.strict && testInfo.expectedStatus === "failed") {
+    testInfo.expectedStatus = "passed"; // or test.fail() would take this for the failure it expects
+    throw failure;
+  }
   if (failure && testInfo.status === "passed") throw failure;
   const finding = failure?.message ?? warning;
   if (!finding) return;
