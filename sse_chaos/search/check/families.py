@@ -20,6 +20,7 @@ NEEDS: dict[OptInFamily, str] = {
 REFUSAL = "refusal"  # the name of a rule that answers in place of the stream
 
 _RESUMING = {"hasHeaders": {"Last-Event-ID": "*"}}
+_STARTING = {"hasHeaders": {"Last-Event-ID": None}}
 _PAGE = "<!doctype html>\n<title>Sign in</title>\n<p>Sign in to use this network.</p>\n"
 
 
@@ -41,6 +42,8 @@ class OptIn:
         if self.demand.family == "patience":
             place = {"stall": {"onNth": base.middle_event}, "respond": base.selector}
             rules = tuple(rule | place[rule["fault"]] | {"attempt": 1} for rule in rules)
+        elif rules and rules[0]["fault"] == "respond":  # a client may also start again, with no id
+            rules += (rules[0] | base.selector | _STARTING | {"attempt": 2},)
         return replace(shaped, demand=replace(self.demand, rules=rules))
 
 

@@ -139,6 +139,8 @@ class Reader:
                     raise
 
     async def read(self, session, url):
+        if self.client.starts_again:
+            self.last_id, self.printed[:] = None, []
         headers = {"Last-Event-ID": self.last_id} if self.last_id else {}
         call = {"jsonrpc": "2.0", "id": 2, "method": "tools/call"}
         async with session.post(url, headers=headers, json=call) as response:
@@ -207,6 +209,7 @@ class SmallClient(Client):
     bug: str | None = None
     dialect: str = "sse"
     resumes: bool = False
+    starts_again: bool = False
     quotes: bool = False
     idle_seconds: float | None = None
 

@@ -128,6 +128,14 @@ async def test_a_case_fails_a_client_with_its_bug_and_passes_a_sound_one(sound, 
             assert all(text for _, text in explain(result).rows())
 
 
+@pytest.mark.parametrize("dialect", ["sse", "mcp"])
+@pytest.mark.parametrize("bug", [None, "stops-at-status"])
+async def test_a_client_that_starts_again_with_no_id_meets_the_502_too(dialect, bug, proxy):
+    client = replace(RESUMING, dialect=dialect, starts_again=True, bug=bug)
+    result = await tried(proxy, client, "resume-502")
+    assert result.verdict.symptom is (bug and Symptom.INCOMPLETE)
+
+
 @pytest.mark.parametrize(("name", "bug"), SILENCES.items())
 async def test_a_silence_fails_a_client_that_waits_for_good(name, bug, proxy):
     sound = replace(SSE, idle_seconds=1)
