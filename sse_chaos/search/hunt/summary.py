@@ -92,7 +92,9 @@ class Summary:
             yield "Seen once: the hunt was interrupted before it could be run again."
         elif self.sweep.options.repeat > 1 or rates.faulty.failed < rates.faulty.runs:
             yield f"It {rates}."
-        if finding.case.family == "lossless":
+        if any(rule.get("multiline") for rule in finding.evidence.rules):
+            yield "JSON data came on several lines, so any client that parses it should cope."
+        elif finding.case.family == "lossless":
             yield "Nothing was lost or changed on the way, so any client should cope."
         if others := [case.name for case in finding.cases if case is not finding.case]:
             yield f"It fails alike in {counted(len(others), 'more case')}: {_listed(others)}."

@@ -131,7 +131,9 @@ class Sweep:
             return Conclusion.FOUND
         if self.failed_clean or self.flaky:
             return Conclusion.FAILS_WITHOUT_FAULTS
-        tested = self.having(Status.PASSED) or self.having(Status.UNREPEATABLE)
+        met = self.having(Status.PASSED) + self.having(Status.UNREPEATABLE)
+        # A first break that `--only second` brought in is no test of what was asked for.
+        tested = any(self.options.selection.takes(case.family, case.fault) for case in met)
         return Conclusion.NOTHING if tested else Conclusion.NEVER_FIRED
 
     def having(self, status: Status) -> list[Case]:

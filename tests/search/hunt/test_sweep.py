@@ -123,6 +123,17 @@ def test_a_test_that_no_client_could_pass_is_told_so():
     assert "No second break was tried" in result.stdout
 
 
+def test_asking_for_second_breaks_alone_and_getting_none_is_no_pass():
+    result = sweep("--only second", "never-retries")
+    assert (result.returncode, set(result.verdicts.values())) == (2, {"passed"})
+    assert "No second break was tried, since the client did not come back" in result.stderr
+
+
+def test_a_finding_says_if_the_data_itself_was_respelled():
+    assert "JSON data came on several lines" in sweep("--only respell", "one-line").stdout
+    assert "Nothing was lost or changed" in sweep("--only respell", "needs-space demands").stdout
+
+
 def test_a_fault_that_never_happened_is_no_pass():
     result = sweep("--only 429,split", "first-run-only")
     assert result.returncode == 2

@@ -38,6 +38,7 @@ def events(path, last_id):
             COMMENTS.extend(re.findall("(?m)^:.*", record))
             fields = re.findall(FIELD, record)
             if data := [value for name, value in fields if name == "data"]:
+                data = data[:1] if "one-line" in QUIRKS else data
                 yield dict(fields) | {"data": json.loads("\n".join(data))}
         seen = len(records)
 
