@@ -4,7 +4,7 @@ import difflib
 import math
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -235,6 +235,12 @@ class Model(BaseModel):
                 raise ValueError(f"{name!r} is repeated, in two spellings")
             respelled[name] = item
         return respelled
+
+    @model_validator(mode="after")
+    def _build_serializer(self) -> Self:
+        """pydantic 2.11 cannot dump a deferred model that only another model has built."""
+        self.model_rebuild()
+        return self
 
     def document(self) -> dict[str, Any]:
         """The keys that were set, as a profile would write them."""
