@@ -2,7 +2,6 @@ import asyncio
 import socket
 from urllib.parse import urlsplit
 
-import langgraph_sdk
 import pytest
 
 from tests.support import raw
@@ -39,6 +38,7 @@ async def test_a_repeated_prefix_counts_once(proxy, upstream, target, forwarded)
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("base_path", ["", "/api"])
 async def test_langgraph_resumes_under_a_prefix(proxy, upstream, base_path, monkeypatch):
     async def reply(visit):
@@ -46,6 +46,8 @@ async def test_langgraph_resumes_under_a_prefix(proxy, upstream, base_path, monk
         name = b"values" if visit.method == "POST" else b"end"
         visit.write(head("text/event-stream", "Location: /threads/t/join"))
         visit.write(chunk(b"id: 1\nevent: %b\ndata: {}\n\n" % name) + LAST_CHUNK)
+
+    import langgraph_sdk  # it cannot be installed beside our oldest dependencies
 
     monkeypatch.setenv("no_proxy", "*")
     upstream.reply = reply
