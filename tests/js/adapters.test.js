@@ -145,6 +145,7 @@ for (const { name, adapter, launch, pages } of RUNNERS) {
       const { page, run } = await open(t);
       const userAgent = async () => JSON.parse(await run(readInPage, "/headers"))["user-agent"];
       const original = await userAgent();
+      assert.match(original, /^(Mozilla|Phone)\//);
       await injectChaos(page, { ...lettersWithout(1), rules: [{ fault: "stall", onNth: 2 }] });
       assert.equal(await userAgent(), `${original} sse-chaos/${getChaosScope(page).id}`);
       await run(

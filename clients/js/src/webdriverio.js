@@ -27,6 +27,13 @@ function sessionOf(browser) {
 }
 
 /**
+ * Over BiDi, WebdriverIO 9.0's `execute` answers a string script with a syntax error.
+ * @param {WebdriverIO.Browser} browser
+ * @param {string} expression
+ */
+const read = (browser, expression) => browser.executeScript(`return ${expression}`, []);
+
+/**
  * `browser.emulate("userAgent")` will not do: it changes `navigator` and leaves the header alone.
  * @param {WebdriverIO.Browser} browser
  * @param {string} userAgent
@@ -51,7 +58,7 @@ async function setUserAgent(browser, userAgent) {
 /** @type {import("../types/adapter").Adapter<WebdriverIO.Browser>} */
 const adapter = createAdapter({
   async tag(browser, scopeId) {
-    const userAgent = String(await browser.execute("return navigator.userAgent"));
+    const userAgent = String(await read(browser, "navigator.userAgent"));
     await setUserAgent(browser, withTag(userAgent, scopeId));
     const { sessionId } = browser;
     return async () => {
@@ -68,7 +75,7 @@ const { getChaosLog, getChaosSeed, getChaosScope, removeChaos } = adapter;
 /** @type {typeof adapter.injectChaos} */
 const injectChaos = async (browser, profile, options) => {
   const session = sessionOf(browser);
-  const document = Number(await browser.execute("return performance.timeOrigin"));
+  const document = Number(await read(browser, "performance.timeOrigin"));
   if (document !== session.document) {
     session.document = document;
     await removeChaos(browser);
