@@ -11,11 +11,11 @@ Event = tuple[str | None, bytes]
 
 def check_sse(fuzzed: bytes) -> None:
     data, records = _check_framing("sse", fuzzed)
-    assert _events(records) == _as_the_standard_reads(data)
+    assert _events(records) == standard_events(data)
     for record in records:
         if record.role is Role.EVENT:
             changed = record.with_data(b" new\ndata").raw
-            assert _as_the_standard_reads(b"\n" + changed) == [(record.name, b" new\ndata")]
+            assert standard_events(b"\n" + changed) == [(record.name, b" new\ndata")]
 
 
 def check_ndjson(fuzzed: bytes) -> None:
@@ -79,7 +79,8 @@ def _events(records: list[Record]) -> list[Event]:
     return [(record.name, record.data_bytes) for record in records if record.role is Role.EVENT]
 
 
-def _as_the_standard_reads(stream: bytes) -> list[Event]:
+def standard_events(stream: bytes) -> list[Event]:
+    """The WHATWG algorithm, kept apart from the framer, as (type, data) pairs."""
     events: list[Event] = []
     name, data = b"", list[bytes]()
     for line in re.split(rb"\r\n|\r|\n", stream.removeprefix(BOM))[:-1]:

@@ -6,6 +6,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fuzz.framers import standard_events
 from sse_chaos.core.choosing.ruleset import Ruleset
 from sse_chaos.core.framing import FRAMERS
 from sse_chaos.core.stream.stream import Stream
@@ -15,22 +16,6 @@ from tests.support.offline import bytewise, cut, ruleset_of, run, run_with
 NEVER = {"fault": "drop", "probability": 0}
 limits = st.sampled_from([16, 1 << 20])
 often = settings(max_examples=300)
-
-
-def standard_events(data):
-    """The WHATWG algorithm, kept apart from the framer, as (type, data) pairs."""
-    events, name, lines = [], b"", []
-    for line in re.split(rb"\r\n|\r|\n", data.removeprefix(b"\xef\xbb\xbf"))[:-1]:
-        field, _, value = line.partition(b":")
-        if not line:
-            if lines:
-                events.append((name.decode(errors="replace") or "message", b"\n".join(lines)))
-            name, lines = b"", []
-        elif field == b"event":
-            name = value.removeprefix(b" ")
-        elif field == b"data":
-            lines.append(value.removeprefix(b" "))
-    return events
 
 
 @often
