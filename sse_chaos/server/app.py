@@ -7,7 +7,8 @@ from typing import Self
 from sse_chaos.server.control import Control
 from sse_chaos.server.control.call import Services
 from sse_chaos.server.proxy.forward_mode import ForwardProxy
-from sse_chaos.server.proxy.handler import RequestHandler, Shared
+from sse_chaos.server.proxy.handler import RequestHandler
+from sse_chaos.server.proxy.shared import Shared
 from sse_chaos.server.scopes.log import Entry
 from sse_chaos.server.scopes.log_file import LogFile
 from sse_chaos.server.scopes.origins import Origins

@@ -2,16 +2,14 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Iterable
-from contextlib import ExitStack, asynccontextmanager, closing
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
-from typing import Self
 
 from multidict import CIMultiDict
 
 from sse_chaos.core.choosing.firing import Log
-from sse_chaos.core.choosing.history import HistoryBudget
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.rules.answer_rule import AnswerRule
 from sse_chaos.core.rules.request_plan import RequestPlan, Response
@@ -19,17 +17,17 @@ from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
 from sse_chaos.core.stream.actions import End
 from sse_chaos.server.capture.capture import KEPT_BODY
 from sse_chaos.server.capture.exchange import EndedBy, Exchange
-from sse_chaos.server.capture.recording import Recorder, open_recorders
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.proxy import headers
 from sse_chaos.server.proxy.answer_writer import AnswerFault, AnswerWriter
-from sse_chaos.server.proxy.delivery import Delivery, PlainDelivery, StreamMemory
+from sse_chaos.server.proxy.delivery import Delivery, PlainDelivery
 from sse_chaos.server.proxy.playback import Played, fixture_answer
 from sse_chaos.server.proxy.relay import Relay, open_as_stream
-from sse_chaos.server.scopes.registry import DEFAULT, Scopes
+from sse_chaos.server.proxy.shared import Shared
+from sse_chaos.server.scopes.registry import DEFAULT
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.scopes.tags import HEADER, Tagged
-from sse_chaos.server.settings import Settings, Upstream
+from sse_chaos.server.settings import Upstream
 from sse_chaos.server.transport.messages import (
     Headers,
     Incoming,
@@ -37,46 +35,11 @@ from sse_chaos.server.transport.messages import (
     expects_continue,
     has_body,
 )
-from sse_chaos.server.transport.source import Answer, Chunks, Generated, Source
+from sse_chaos.server.transport.source import Answer, Chunks, Generated
 from sse_chaos.server.transport.upload import Upload
-from sse_chaos.server.transport.upstream import StaleConnectionError, Upstreams
+from sse_chaos.server.transport.upstream import StaleConnectionError
 
 _PREFLIGHT_ANSWER = Response(204, {}, b"")
-
-
-@dataclass
-class Shared:
-    """What all requests of one proxy use."""
-
-    settings: Settings
-    scopes: Scopes
-    upstreams: Upstreams
-    recorders: list[Recorder]
-    memory: StreamMemory
-    _kept_open: set[asyncio.Task[bool]] = field(default_factory=set)
-
-    @classmethod
-    @asynccontextmanager
-    async def opened(cls, settings: Settings, scopes: Scopes) -> AsyncIterator[Self]:
-        with ExitStack() as stack:
-            upstreams = stack.enter_context(closing(Upstreams(settings)))
-            recorders = [stack.enter_context(closing(each)) for each in open_recorders(settings)]
-            memory = StreamMemory(HistoryBudget(settings.limits.history_total))
-            shared = cls(settings, scopes, upstreams, recorders, memory)
-            try:
-                yield shared
-            finally:
-                for waiting in shared._kept_open:
-                    waiting.cancel()
-                await asyncio.gather(*shared._kept_open, return_exceptions=True)
-
-    def keep_open(self, source: Source, ms: float, scope: Scope) -> None:
-        """Goes on reading a source whose answer has ended, for so long or until its scope ends."""
-        waiting = asyncio.create_task(scope.wait_until(lambda: False, ms))
-        self._kept_open.add(waiting)
-        waiting.add_done_callback(self._kept_open.discard)
-        waiting.add_done_callback(lambda _: source.close())
-        source.resume()
 
 
 class RequestHandler:
