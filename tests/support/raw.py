@@ -12,13 +12,14 @@ from urllib.parse import urlsplit
 
 from multidict import CIMultiDict
 
+from tests.support.raw_body import RawBody
 from tests.support.raw_http2 import Http2Client
 
 SCHEMES = ("http", "https", "h2", "h2c")
 
 
 @dataclass
-class RawResponse:
+class RawResponse(RawBody):
     """On a bare socket, since asyncio's streams drop buffered bytes at a reset."""
 
     sock: socket.socket
@@ -29,10 +30,6 @@ class RawResponse:
     buffer: bytearray = field(default_factory=bytearray)
     tls: ssl.SSLObject | None = None
     close_notify: bool = False
-
-    @property
-    def body(self):
-        return b"".join(self.chunks)
 
     async def start_tls(self, name="localhost", alpn=("http/1.1",), context=None, ahead=b""):
         """`ahead` goes out with the ClientHello, and the head of its answer is read first."""
@@ -115,11 +112,6 @@ class RawResponse:
             self.chunks.append(chunk[:-2])
             return self.chunks[-1]
         return None
-
-    async def read_until(self, text):
-        while text not in self.body:
-            assert await self.read_chunk(), f"{self.ending} end before {text!r}: {self.body!r}"
-        return self
 
     async def read_all(self):
         if "Transfer-Encoding" in self.headers:

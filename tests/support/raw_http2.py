@@ -7,6 +7,8 @@ from h2.config import H2Configuration
 from h2.connection import H2Connection
 from multidict import CIMultiDict
 
+from tests.support.raw_body import RawBody
+
 
 class Http2Client:
     """On a connection from `raw.connect`. It checks nothing that it sends."""
@@ -64,7 +66,7 @@ class Http2Client:
         return True
 
 
-class Http2Response:
+class Http2Response(RawBody):
     """Like `RawResponse`. After a RST_STREAM, `ending` is "reset" and `code` is its name."""
 
     def __init__(self, client, stream_id, owns_connection):
@@ -73,10 +75,6 @@ class Http2Response:
         self.status, self.headers, self.trailers = 0, CIMultiDict(), CIMultiDict()
         self.chunks = []
         self.ending = self.code = None
-
-    @property
-    def body(self):
-        return b"".join(self.chunks)
 
     async def send(self, data, last=False):
         h2 = self.client.h2
@@ -121,11 +119,6 @@ class Http2Response:
                 self.chunks.append(frame.data)
                 return frame.data
         return None
-
-    async def read_until(self, text):
-        while text not in self.body:
-            assert await self.read_chunk(), f"{self.ending} end before {text!r}: {self.body!r}"
-        return self
 
     async def read_all(self):
         while await self.read_chunk():
