@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from sse_chaos.profiles import parse_profile
-from sse_chaos.search.check.runner import Client
 from sse_chaos.search.check.verdict import output_of
+from sse_chaos.search.subjects.client import Client
 from sse_chaos.server import Proxy, Settings
 from sse_chaos.server.scopes.tags import ROOT
 

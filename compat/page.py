@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from compat.checked import Checked
 from compat.clients import CHROMIUM, GROUPS, Published
-from sse_chaos.search.check.cases import FAMILIES
+from sse_chaos.search.cases.catalogue import FAMILIES
 
 
 class Row(NamedTuple):

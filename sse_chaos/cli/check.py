@@ -17,15 +17,15 @@ from sse_chaos.core.dialects import DIALECTS
 from sse_chaos.core.rules.selectors import glob_matches
 from sse_chaos.core.values import nearest
 from sse_chaos.printable import printable
-from sse_chaos.search.check.base_stream import BaseStream, BaseStreamError
-from sse_chaos.search.check.cases import CASES, FAMILIES, OPT_IN_CASES, Case
+from sse_chaos.search.cases.base_stream import BaseStream, BaseStreamError
+from sse_chaos.search.cases.catalogue import CASES, FAMILIES, OPT_IN_CASES, Case
+from sse_chaos.search.cases.families import NEEDS
 from sse_chaos.search.check.checking import Progress, applicable, check_client, left_out
-from sse_chaos.search.check.explanation import compare
-from sse_chaos.search.check.families import NEEDS
 from sse_chaos.search.check.report import Report, left_out_lines
-from sse_chaos.search.check.runner import CleanRunError, Client
-from sse_chaos.search.command import CommandError, cancel_at_signals
-from sse_chaos.search.outputs import OutputError, refuse_unwritable, write
+from sse_chaos.search.reports.explanation import compare
+from sse_chaos.search.reports.outputs import OutputError, refuse_unwritable, write
+from sse_chaos.search.subjects.client import CleanRunError, Client
+from sse_chaos.search.subjects.command import CommandError, cancel_at_signals
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _STDERR_LINES = 15

@@ -21,17 +21,17 @@ from sse_chaos.cli.options import serve_options
 from sse_chaos.cli.serve import run
 from sse_chaos.core.profile.frozen import to_yaml
 from sse_chaos.printable import printable
-from sse_chaos.search.command import CommandError, cancel_at_signals
-from sse_chaos.search.hunt.cases import Selection
-from sse_chaos.search.hunt.formats import as_json, as_junit, show
+from sse_chaos.search.cases.plan import Selection
 from sse_chaos.search.hunt.hunt import Conclusion, Counterexample, Hunt
-from sse_chaos.search.hunt.jobs import JobPool
-from sse_chaos.search.hunt.page import as_html
 from sse_chaos.search.hunt.report import describe_hunt
-from sse_chaos.search.hunt.summary import Summary
 from sse_chaos.search.hunt.sweep import Options, Sweep
-from sse_chaos.search.hunt.trial import Trials
-from sse_chaos.search.outputs import OutputError, refuse_unwritable, write
+from sse_chaos.search.reports.formats import as_json, as_junit, show
+from sse_chaos.search.reports.outputs import OutputError, refuse_unwritable, write
+from sse_chaos.search.reports.page import as_html
+from sse_chaos.search.reports.summary import Summary
+from sse_chaos.search.subjects.command import CommandError, cancel_at_signals
+from sse_chaos.search.subjects.jobs import JobPool
+from sse_chaos.search.subjects.trial import Trials
 from sse_chaos.server import Settings
 
 _EXIT_CODES = {

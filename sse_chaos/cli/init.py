@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from sse_chaos.search.outputs import OutputError, refuse_unwritable, write
+from sse_chaos.search.reports.outputs import OutputError, refuse_unwritable, write
 
 
 @click.command()

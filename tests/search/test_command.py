@@ -5,7 +5,7 @@ import time
 import psutil
 import pytest
 
-from sse_chaos.search.command import CommandError, run_command, windows_argv
+from sse_chaos.search.subjects.command import CommandError, run_command, windows_argv
 from tests.support.driver import until
 
 # Ignores SIGTERM, and starts one child in its process group and one outside it.

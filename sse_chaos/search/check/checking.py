@@ -7,11 +7,11 @@ from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from sse_chaos.search.check.base_stream import BaseStream, BaseStreamError
-from sse_chaos.search.check.cases import Case
+from sse_chaos.search.cases.base_stream import BaseStream, BaseStreamError
+from sse_chaos.search.cases.catalogue import Case
+from sse_chaos.search.cases.variant import Variant
 from sse_chaos.search.check.reduction import Failure, Finding, Reductions, as_it_stands, simplest
-from sse_chaos.search.check.runner import Client, Runner
-from sse_chaos.search.check.variant import Variant
+from sse_chaos.search.subjects.client import Client, Runner
 from sse_chaos.server import Proxy, Settings
 
 T = TypeVar("T")

@@ -4,13 +4,13 @@ import asyncio
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sse_chaos.search.check.base_stream import BaseStream
-from sse_chaos.search.check.cases import Case
-from sse_chaos.search.check.runner import Runner
-from sse_chaos.search.check.variant import Variant
-from sse_chaos.search.check.variations import BREAKS
+from sse_chaos.search.cases.base_stream import BaseStream
+from sse_chaos.search.cases.catalogue import Case
+from sse_chaos.search.cases.variant import Variant
+from sse_chaos.search.cases.variations import BREAKS
 from sse_chaos.search.check.verdict import Symptom, Verdict
 from sse_chaos.search.shrink import shrink
+from sse_chaos.search.subjects.client import Runner
 
 
 @dataclass

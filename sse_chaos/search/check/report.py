@@ -13,13 +13,13 @@ from rich.text import Text
 
 from sse_chaos.core.profile.frozen import to_yaml
 from sse_chaos.printable import counted, printable
-from sse_chaos.search.check.cases import FAMILIES, Case
+from sse_chaos.search.cases.catalogue import FAMILIES, Case
+from sse_chaos.search.cases.families import NEEDS
 from sse_chaos.search.check.checking import Result
-from sse_chaos.search.check.explanation import explain
-from sse_chaos.search.check.families import NEEDS
 from sse_chaos.search.check.reduction import Finding
-from sse_chaos.search.check.runner import URL_VARIABLE, Client
-from sse_chaos.search.outputs import write
+from sse_chaos.search.reports.explanation import explain
+from sse_chaos.search.reports.outputs import write
+from sse_chaos.search.subjects.client import URL_VARIABLE, Client
 
 _SERVED_AT = "http://127.0.0.1:8080"
 

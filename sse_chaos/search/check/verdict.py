@@ -7,10 +7,10 @@ from enum import Enum
 
 from sse_chaos.core.framing.message import compact_json
 from sse_chaos.core.framing.record import parse_json
-from sse_chaos.search.check.families import CALLS
-from sse_chaos.search.check.variant import Variant
-from sse_chaos.search.check.variations import VARIATIONS
-from sse_chaos.search.command import Outcome
+from sse_chaos.search.cases.families import CALLS
+from sse_chaos.search.cases.variant import Variant
+from sse_chaos.search.cases.variations import VARIATIONS
+from sse_chaos.search.subjects.command import Outcome
 
 _TELLING_CHARACTERS = 4  # of a fragment: enough to tell it from a message about the failure
 _CALL_LINE = re.compile(rf"^({'|'.join(call.name for call in CALLS)})\b[ \t]*(.*)", re.MULTILINE)

@@ -4,10 +4,10 @@ same lines."""
 import re
 from collections.abc import Iterable
 
-from sse_chaos.search.command import Outcome
-from sse_chaos.search.hunt.cases import FAULTS, Case
-from sse_chaos.search.hunt.places import Sort
-from sse_chaos.search.hunt.words import lines_of
+from sse_chaos.search.cases.places import Sort
+from sse_chaos.search.cases.plan import FAULTS, Case
+from sse_chaos.search.reports.words import lines_of
+from sse_chaos.search.subjects.command import Outcome
 
 _SOURCE_LINE = re.compile(
     r"([\w-]{1,100}\.(?:[cm]?[jt]sx?|py|rb|go|java|kt|cs|rs|php|feature))(?::|\", line )(\d+)"

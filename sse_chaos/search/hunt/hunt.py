@@ -22,9 +22,9 @@ from sse_chaos.search.hunt.rates import (
     until_failure,
     until_pass,
 )
-from sse_chaos.search.hunt.trial import Rules, Trial, Trials, rules_of
-from sse_chaos.search.hunt.words import describe_outcome
+from sse_chaos.search.reports.words import describe_outcome
 from sse_chaos.search.shrink import shrink
+from sse_chaos.search.subjects.trial import Rules, Trial, Trials, rules_of
 
 _CONFIRMATIONS = 2
 _IDLE_SEEDS = 3  # with no match in so many, the selectors are wrong, and no seed will help

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from math import comb
 from typing import NamedTuple
 
-from sse_chaos.search.hunt.trial import Trial
+from sse_chaos.search.subjects.trial import Trial
 
 _SIGNIFICANCE = 0.05
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sse_chaos.printable import counted
 from sse_chaos.search.hunt.hunt import Conclusion, Counterexample, Hunt
-from sse_chaos.search.hunt.words import describe_faults, describe_outcome, describe_output
+from sse_chaos.search.reports.words import describe_faults, describe_outcome, describe_output
 
 
 def describe_hunt(

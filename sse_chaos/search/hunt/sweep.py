@@ -12,7 +12,7 @@ from enum import StrEnum
 from functools import partial
 
 from sse_chaos.printable import counted
-from sse_chaos.search.hunt.cases import (
+from sse_chaos.search.cases.plan import (
     MOST_SECOND_BREAKS,
     SECOND_BREAKS_RANK,
     Case,
@@ -21,9 +21,9 @@ from sse_chaos.search.hunt.cases import (
     plan,
     second_breaks,
 )
+from sse_chaos.search.cases.streams import SeenStream, comeback, learn
 from sse_chaos.search.hunt.causes import Symptom, group, symptom_of
 from sse_chaos.search.hunt.hunt import Conclusion, Progress
-from sse_chaos.search.hunt.jobs import JobPool
 from sse_chaos.search.hunt.rates import (
     FailsWithoutFaultsError,
     Rate,
@@ -32,11 +32,11 @@ from sse_chaos.search.hunt.rates import (
     until_failure,
     until_pass,
 )
-from sse_chaos.search.hunt.streams import SeenStream, comeback, learn
-from sse_chaos.search.hunt.timeline import RequestTimeline, timelines_of
-from sse_chaos.search.hunt.trial import Rules, Trial, is_added, rules_of
-from sse_chaos.search.hunt.words import describe_outcome
+from sse_chaos.search.reports.timeline import RequestTimeline, timelines_of
+from sse_chaos.search.reports.words import describe_outcome
 from sse_chaos.search.shrink import shrink
+from sse_chaos.search.subjects.jobs import JobPool
+from sse_chaos.search.subjects.trial import Rules, Trial, is_added, rules_of
 
 _FEWEST_TO_DOUBT = 3  # breaking cases, before "it fails under all of them" means anything
 

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from sse_chaos.core.dialects import LLM_DIALECTS, Answer, Ask
 from sse_chaos.core.dialects.llm import ToolCall
-from sse_chaos.search.check.base_stream import BaseStream
+from sse_chaos.search.cases.base_stream import BaseStream
 from tests.core.dialects.samples import events, spoilt
 
 USER, MODEL, TOOL = ({"role": role} for role in ("user", "assistant", "tool"))

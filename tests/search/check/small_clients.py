@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import aiohttp
 
-from sse_chaos.search.check.runner import Client
-from sse_chaos.search.command import Outcome
+from sse_chaos.search.subjects.client import Client
+from sse_chaos.search.subjects.command import Outcome
 
 # A bug of the kind "what is held is lost if a chunk ends here", by the text before and after.
 LOSES_AT = {

@@ -8,12 +8,12 @@ import pytest
 from sse_chaos.core.dialects import DIALECTS, LLM_DIALECTS
 from sse_chaos.core.profile.frozen import to_yaml
 from sse_chaos.profiles import parse_profile
-from sse_chaos.search.check.base_stream import BaseStream, BaseStreamError
-from sse_chaos.search.check.cases import CASES, OPT_IN_CASES, Case
+from sse_chaos.search.cases.base_stream import BaseStream, BaseStreamError
+from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, Case
+from sse_chaos.search.cases.variant import Variant
 from sse_chaos.search.check.checking import applicable
-from sse_chaos.search.check.variant import Variant
 from sse_chaos.search.check.verdict import Expected, Symptom, symptom_of
-from sse_chaos.search.command import Outcome
+from sse_chaos.search.subjects.command import Outcome
 
 
 def data_of(stream):

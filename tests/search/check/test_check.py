@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from compat.checked import checked
-from sse_chaos.search.check.base_stream import BaseStream
+from sse_chaos.search.cases.base_stream import BaseStream
 from tests.search.check.repeating import assert_fails_again, run_client
 from tests.support.driver import until
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from sse_chaos.search.check.base_stream import BaseStream
-from sse_chaos.search.check.cases import CASES, OPT_IN_CASES, Case
-from sse_chaos.search.check.explanation import explain
+from sse_chaos.search.cases.base_stream import BaseStream
+from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, Case
 from sse_chaos.search.check.reduction import Failure
-from sse_chaos.search.check.runner import CleanRunError, Client, Runner
 from sse_chaos.search.check.verdict import Symptom
+from sse_chaos.search.reports.explanation import explain
+from sse_chaos.search.subjects.client import CleanRunError, Client, Runner
 from sse_chaos.server import Proxy, Settings
 from tests.search.check.small_clients import SmallClient
 

@@ -2,13 +2,13 @@
 
 import pytest
 
-from sse_chaos.search.command import Outcome
-from sse_chaos.search.hunt.cases import Selection, plan
+from sse_chaos.search.cases.places import places_of
+from sse_chaos.search.cases.plan import Selection, plan
+from sse_chaos.search.cases.streams import learn
 from sse_chaos.search.hunt.causes import group, symptom_of
-from sse_chaos.search.hunt.places import places_of
 from sse_chaos.search.hunt.rates import Rate, Rates
-from sse_chaos.search.hunt.streams import learn
-from sse_chaos.search.hunt.trial import Trial, rules_of
+from sse_chaos.search.subjects.command import Outcome
+from sse_chaos.search.subjects.trial import Trial, rules_of
 from sse_chaos.server.scopes.overlay import Overlay
 
 

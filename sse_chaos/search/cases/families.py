@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sse_chaos.core.dialects import LLM_DIALECTS
-from sse_chaos.search.check import cuts
-from sse_chaos.search.check.base_stream import BaseStream, Call
-from sse_chaos.search.check.variant import Demand, OptInFamily, Stop, Variant
-from sse_chaos.search.check.variations import BREAKS
+from sse_chaos.search.cases import cuts
+from sse_chaos.search.cases.base_stream import BaseStream, Call
+from sse_chaos.search.cases.variant import Demand, OptInFamily, Stop, Variant
+from sse_chaos.search.cases.variations import BREAKS
 
 # Each start of these arguments can be mended into valid JSON that means something else.
 CALLS = (Call("rm", '{"path":"/srv/app/build/cache"}'), Call("ls", '{"path":"/srv/app/東京/logs"}'))

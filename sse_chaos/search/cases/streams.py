@@ -13,7 +13,7 @@ from sse_chaos.core.framing import FRAMERS
 from sse_chaos.core.framing.record import Record, Role
 from sse_chaos.core.rules.selectors import Request, RequestSelector
 from sse_chaos.printable import printable
-from sse_chaos.search.hunt.trial import Trial, is_added
+from sse_chaos.search.subjects.trial import Trial, is_added
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.scopes.overlay import Watched
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from sse_chaos.core.dialects import ErrorName
-from sse_chaos.search.check import cuts
+from sse_chaos.search.cases import cuts
 
 Events = Literal["all", "first", "middle", "last", "request"]
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
 
-from sse_chaos.search.check import cuts
-from sse_chaos.search.check.base_stream import BaseStream
-from sse_chaos.search.check.cuts import Cut, Finder, place_of
-from sse_chaos.search.check.families import NEEDS, OPT_INS
-from sse_chaos.search.check.variant import Edit, OptInFamily, Stop, Variant
-from sse_chaos.search.check.variations import BREAKS, VARIATIONS, Events
+from sse_chaos.search.cases import cuts
+from sse_chaos.search.cases.base_stream import BaseStream
+from sse_chaos.search.cases.cuts import Cut, Finder, place_of
+from sse_chaos.search.cases.families import NEEDS, OPT_INS
+from sse_chaos.search.cases.variant import Edit, OptInFamily, Stop, Variant
+from sse_chaos.search.cases.variations import BREAKS, VARIATIONS, Events
 
 Family = Literal["lossless", "broken", OptInFamily]
 FAMILIES: tuple[Family, ...] = ("lossless", "broken", *NEEDS)

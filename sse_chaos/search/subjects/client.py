@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 from sse_chaos.core.framing import FramingName
 from sse_chaos.profiles import parse_profile
-from sse_chaos.search.check.base_stream import CALL_IDS, BaseStream
-from sse_chaos.search.check.families import CALLS, REFUSAL, with_calls
-from sse_chaos.search.check.variant import Stop, Variant
-from sse_chaos.search.check.variations import BREAKS
+from sse_chaos.search.cases.base_stream import CALL_IDS, BaseStream
+from sse_chaos.search.cases.families import CALLS, REFUSAL, with_calls
+from sse_chaos.search.cases.variant import Stop, Variant
+from sse_chaos.search.cases.variations import BREAKS
 from sse_chaos.search.check.verdict import Expected, Symptom, Verdict, output_of, symptom_of
-from sse_chaos.search.command import Outcome, run_command
+from sse_chaos.search.subjects.command import Outcome, run_command
 from sse_chaos.server import Proxy
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.scopes.scope import Scope

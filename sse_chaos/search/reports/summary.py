@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from sse_chaos.core.profile import Profile
 from sse_chaos.core.profile.frozen import freeze, to_yaml
 from sse_chaos.printable import counted, printable
-from sse_chaos.search.hunt.cases import FAMILIES, FAULTS, Case
+from sse_chaos.search.cases.plan import FAMILIES, FAULTS, Case
 from sse_chaos.search.hunt.sweep import FailureGroup, Status, Sweep
-from sse_chaos.search.hunt.words import describe_outcome, describe_output
+from sse_chaos.search.reports.words import describe_outcome, describe_output
 
 _LISTED_CASES = 8
 _MARKS = {

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 
 from sse_chaos.core.profile import Profile
-from sse_chaos.search.hunt.trial import Trial, Trials
+from sse_chaos.search.subjects.trial import Trial, Trials
 from sse_chaos.server import Settings
 
 

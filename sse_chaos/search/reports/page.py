@@ -8,11 +8,11 @@ from importlib import resources
 from xml.etree.ElementTree import Element, tostring
 
 from sse_chaos.printable import printable
-from sse_chaos.search.hunt.cases import FAULTS, Case
-from sse_chaos.search.hunt.summary import Cell, Grid, Remark, Summary
+from sse_chaos.search.cases.plan import FAULTS, Case
 from sse_chaos.search.hunt.sweep import Evidence, FailureGroup
-from sse_chaos.search.hunt.timeline import Line, RequestTimeline
-from sse_chaos.search.hunt.words import describe_output
+from sse_chaos.search.reports.summary import Cell, Grid, Remark, Summary
+from sse_chaos.search.reports.timeline import Line, RequestTimeline
+from sse_chaos.search.reports.words import describe_output
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 

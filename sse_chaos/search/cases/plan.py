@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any, Literal
 
-from sse_chaos.search.hunt.places import THROUGHOUT, Place, Sort, places_of
-from sse_chaos.search.hunt.streams import SeenStream, runs_of
-from sse_chaos.search.hunt.trial import Rules, Trial
+from sse_chaos.search.cases.places import THROUGHOUT, Place, Sort, places_of
+from sse_chaos.search.cases.streams import SeenStream, runs_of
+from sse_chaos.search.subjects.trial import Rules, Trial
 
 Family = Literal["lossless", "breaking", "second"]
 FAMILIES: dict[Family, str] = {

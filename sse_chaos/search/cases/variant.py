@@ -14,9 +14,9 @@ from sse_chaos.core.stream.actions import Write
 from sse_chaos.core.stream.offline import play
 from sse_chaos.core.stream.stream import Stream
 from sse_chaos.profiles import parse_profile
-from sse_chaos.search.check.base_stream import BaseStream
-from sse_chaos.search.check.cuts import PLAIN, Cut
-from sse_chaos.search.check.variations import VARIATIONS, Break
+from sse_chaos.search.cases.base_stream import BaseStream
+from sse_chaos.search.cases.cuts import PLAIN, Cut
+from sse_chaos.search.cases.variations import VARIATIONS, Break
 
 Rules = list[dict[str, Any]]
 OptInFamily = Literal["tools", "resume", "patience"]

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
 from sse_chaos.printable import printable
-from sse_chaos.search.check.cuts import PLACES
+from sse_chaos.search.cases.cuts import PLACES
+from sse_chaos.search.cases.variant import Variant
+from sse_chaos.search.cases.variations import CHUNKS, VARIATIONS
 from sse_chaos.search.check.reduction import Failure
-from sse_chaos.search.check.variant import Variant
-from sse_chaos.search.check.variations import CHUNKS, VARIATIONS
 from sse_chaos.search.check.verdict import Symptom, Verdict, comparable
 
 _AROUND = 32  # bytes of the stream, on each side of the place that matters

@@ -11,10 +11,10 @@ from rich.table import Table
 from rich.text import Text
 
 from sse_chaos.printable import printable
-from sse_chaos.search.hunt.cases import Case
-from sse_chaos.search.hunt.summary import Cell, Summary
+from sse_chaos.search.cases.plan import Case
 from sse_chaos.search.hunt.sweep import FailureGroup, Status
-from sse_chaos.search.hunt.words import describe_faults, describe_output
+from sse_chaos.search.reports.summary import Cell, Summary
+from sse_chaos.search.reports.words import describe_faults, describe_output
 
 _STYLES = {Status.PASSED: "green", Status.FAILED: "bold red", Status.UNTRIED: "dim"}
 

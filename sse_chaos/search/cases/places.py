@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Literal
 
-from sse_chaos.search.hunt.streams import Event, SeenStream, runs_of
+from sse_chaos.search.cases.streams import Event, SeenStream, runs_of
 
 
 class Sort(Enum):

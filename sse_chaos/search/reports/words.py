@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from sse_chaos.printable import printable
-from sse_chaos.search.command import Outcome
+from sse_chaos.search.subjects.command import Outcome
 from sse_chaos.server.scopes.log import Entry
 
 _SHOWN_LINES = 15  # at each end of each of the test's outputs

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sse_chaos.core.framing import MAX_RECORD
 from sse_chaos.printable import counted, printable
-from sse_chaos.search.hunt.trial import Trial, is_added
+from sse_chaos.search.subjects.trial import Trial, is_added
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.capture.timeline import Timeline
 from sse_chaos.server.scopes.log import Entry

@@ -8,7 +8,7 @@ from typing import Any
 from sse_chaos.core.choosing.firing import Firing
 from sse_chaos.core.profile import Profile, ProfileLimits
 from sse_chaos.profiles import parse_profile
-from sse_chaos.search.command import Outcome, run_command
+from sse_chaos.search.subjects.command import Outcome, run_command
 from sse_chaos.server import Proxy, Settings
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.scopes.log import Entry

@@ -1,0 +1,1 @@
+"""What a search tries: places in learnt streams, and the catalogue."""

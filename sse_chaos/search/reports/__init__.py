@@ -1,0 +1,1 @@
+"""What a search says, to people and to programs."""
