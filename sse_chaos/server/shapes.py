@@ -15,7 +15,7 @@ from sse_chaos.core.values import Ending
 
 EndedBy = Literal["upstream", "client", "fault", "error"]
 ProblemCode = Literal[
-    "never_matched", "never_applied", "no_fault", "nothing_matched", "host_refused"
+    "never_matched", "never_applied", "no_effect", "no_fault", "host_refused", "disconnected"
 ]
 ActsOn = Literal["record", "stream", "request"]
 Fate = Literal["sent", "dropped", "replaced", "waiting", "not sent", "not kept"]
@@ -128,6 +128,8 @@ class AuditProblem(TypedDict):
 class AuditReport(TypedDict):
     ok: bool
     problems: list[AuditProblem]
+    message: str
+    """The whole text for a failed test to show. It is empty if `ok`."""
 
 
 class RequestSummary(TypedDict):

@@ -39,7 +39,8 @@ export interface Shapes {
   TriggerQuery: TriggerQuery;
 }
 export interface AuditProblem {
-  code: "never_matched" | "never_applied" | "no_fault" | "nothing_matched" | "host_refused";
+  code:
+    "never_matched" | "never_applied" | "no_effect" | "no_fault" | "host_refused" | "disconnected";
   rule: string | null;
   /** Names the rule and the likely cause. It is safe to print. */
   message: string;
@@ -47,6 +48,8 @@ export interface AuditProblem {
 export interface AuditReport {
   ok: boolean;
   problems: AuditProblem[];
+  /** The whole text for a failed test to show. It is empty if `ok`. */
+  message: string;
 }
 /** Which parts were too long to keep whole. */
 export interface CutParts {
@@ -182,6 +185,8 @@ export interface PutProfileQuery {
   redact?: boolean;
   /** The seed, if the profile has none. */
   defaultSeed?: number | null;
+  /** From now on, the audit outlives resets. */
+  holdAudit?: boolean;
 }
 export interface ReadyProfile {
   name: string;
@@ -309,6 +314,8 @@ export interface Reset {
 export interface ResetQuery {
   /** The scope starts over but stays, and its open streams go on. */
   keepOpen?: boolean;
+  /** Forgets the audit even if it was held. */
+  dropAudit?: boolean;
 }
 export interface ScopeOrigin {
   /** Every request to it belongs to the scope. */

@@ -24,6 +24,7 @@ class ProfileQuery(Query):
 
 class PutProfileQuery(ProfileQuery):
     default_seed: Integer | None = Field(None, description="The seed, if the profile has none.")
+    hold_audit: bool = Field(False, description="From now on, the audit outlives resets.")
 
 
 class LogQuery(Query):
@@ -75,3 +76,4 @@ class ResetQuery(Query):
     keep_open: bool = Field(
         False, description="The scope starts over but stays, and its open streams go on."
     )
+    drop_audit: bool = Field(False, description="Forgets the audit even if it was held.")

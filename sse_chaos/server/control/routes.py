@@ -94,7 +94,7 @@ async def put_profile(call: Call[queries.PutProfileQuery]) -> shapes.ProfileRepo
     profile = await call.parsed(lambda body: parse_profile(body, fixtures, limits))
     if profile.seed is None:
         profile = replace(profile, seed=call.query.default_seed)
-    call.scopes.put(call.scope_id, profile)
+    call.scopes.put(call.scope_id, profile).audit.held |= call.query.hold_audit
     return await get_profile(call)
 
 
@@ -190,7 +190,12 @@ async def open_origin(call: Call[Query]) -> shapes.ScopeOrigin:
 
 async def reset(call: Call[queries.ResetQuery]) -> shapes.Reset:
     """Removes the scope and aborts its streams. `default` is made anew, as at start-up."""
-    (call.scopes.clear if call.query.keep_open else call.scopes.reset)(call.scope)
+    scopes, query = call.scopes, call.query
+    audit = scopes.audit_of(call.scope_id)
+    if query.drop_audit:
+        scopes.drop_audit(call.scope_id, audit)
+    if (scope := scopes.by_id.get(call.scope_id)) is not None:
+        (scopes.clear if query.keep_open else scopes.reset)(scope)
     return {"scope": call.scope_id}
 
 

@@ -54,6 +54,7 @@ class Audit:
 
     def __init__(self, overlay: Overlay | None) -> None:
         self.names = RuleNames()
+        self.held = False  # a test has asked that it outlive the scope's resets
         self._overlay = overlay
         self._ruleset = Ruleset({}, 0)
         self._own: Mapping[str, Rule] = {}  # the ruleset's rules, less an overlay's
@@ -83,6 +84,10 @@ class Audit:
         self._ruleset, self._own, self._since, self._unused = ruleset, own, now, start_up
         self._reasons = {}
         self.names.add_profile([active.name for active, _ in ruleset.rules], own)
+
+    def close(self, evidence: Evidence) -> None:
+        """The scope is being reset."""
+        self.switch(Ruleset({}, 0), {}, start_up=False)
 
     def note_request(self) -> None:
         self._unused = False
@@ -181,10 +186,7 @@ class Audit:
     def _overall(self, unlucky: Account | None, evidence: Evidence) -> Iterator[AuditProblem]:
         if not self._has_rules():
             return
-        if not self._has_match():
-            message = "none of the rules matched anything, so no fault was tested"
-            yield _problem("nothing_matched", None, message)
-        elif self._applied <= self._in_vain():
+        if self._has_match() and self._applied <= self._in_vain():
             message = "there were rules, but no fault was applied"
             if unlucky is not None:
                 message += f"; as for rule {unlucky.name[:200]!r}: "

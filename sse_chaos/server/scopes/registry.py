@@ -7,10 +7,11 @@ from dataclasses import replace
 from sse_chaos.core.profile import Profile
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.server.capture.capture import CaptureStore
-from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.errors import HttpError
+from sse_chaos.server.scopes.audit import Audit
 from sse_chaos.server.scopes.budget import Budget
+from sse_chaos.server.scopes.causes import Evidence
 from sse_chaos.server.scopes.claims import Claims
 from sse_chaos.server.scopes.overlay import Overlay
 from sse_chaos.server.scopes.scope import Listener, Resources, Scope
@@ -25,6 +26,7 @@ class Scopes:
 
     def __init__(self, settings: Settings, listener: Listener) -> None:
         self.by_id: dict[str, Scope] = {}
+        self._held: dict[str, tuple[Audit, float]] = {}  # of removed scopes, with when they went
         self.claims = Claims()
         self.redaction = Redaction(settings.redact)
         self._limits = limits = settings.limits
@@ -62,7 +64,8 @@ class Scopes:
         self.claims.check(scope_id, profile.claim)
         profile = self._with_start_up_fixtures(profile)
         if scope_id not in self.by_id:
-            self._check_room()
+            if scope_id not in self._held:
+                self._check_room()
             return self._make(scope_id, profile)
         scope = self.get(scope_id)
         scope.set_profile(profile)
@@ -77,10 +80,12 @@ class Scopes:
     def clear(self, scope: Scope) -> None:
         """Like a reset, but the scope stays, and its open streams go on."""
         profile = self._start_up if scope.id == DEFAULT else self._with_start_up_fixtures(Profile())
-        scope.clear(profile, start_up=scope.id == DEFAULT)
+        self._hold_audit(scope)
+        scope.clear(profile, self._next_audit(scope.id), start_up=scope.id == DEFAULT)
         self.claims.set(scope.id, profile.claim)
 
     def reset(self, scope: Scope) -> None:
+        self._hold_audit(scope)
         del self.by_id[scope.id]
         self.claims.set(scope.id, None)
         scope.close()
@@ -90,12 +95,24 @@ class Scopes:
     def start_over(self, overlay: Overlay | None) -> None:
         """Resets every scope. From now on each one, old or new, has the overlay's rules too."""
         self._overlay = overlay
+        self._held.clear()
         for scope in list(self.by_id.values()):
+            scope.audit.held = False
             self.reset(scope)
 
-    def untagged(self, scope: Scope) -> list[Exchange]:
-        """The requests that might have been meant for the scope, but went to `default`."""
-        return [] if scope.id == DEFAULT else [*self.by_id[DEFAULT].exchanges.values()]
+    def audit_of(self, scope_id: str) -> Audit:
+        """A held audit is there even while its scope is not."""
+        return self._held[scope_id][0] if scope_id in self._held else self.get(scope_id).audit
+
+    def drop_audit(self, scope_id: str, audit: Audit) -> None:
+        audit.held = False
+        self._held.pop(scope_id, None)
+
+    def evidence(self, scope_id: str) -> Evidence:
+        """The scope's requests, and those that may have been meant for it but went to `default`."""
+        own = self.by_id[scope_id].exchanges if scope_id in self.by_id else {}
+        untagged = {} if scope_id == DEFAULT else self.by_id[DEFAULT].exchanges
+        return Evidence([*own.values()], [*untagged.values()], self.redaction)
 
     def refuse_host(
         self, scope_id: str | None, method: str, authority: str, protocol: str, message: str
@@ -113,12 +130,21 @@ class Scopes:
         since = time.monotonic() - self._limits.scope_idle
         for scope in list(self.by_id.values()):
             if scope.id != DEFAULT and not scope.open_requests and scope.used < since:
+                scope.audit.held = False
                 self.reset(scope)
+        self._held = {key: held for key, held in self._held.items() if held[1] >= since}
+
+    def _hold_audit(self, scope: Scope) -> None:
+        if scope.audit.held:
+            scope.audit.close(self.evidence(scope.id))
+            self._held[scope.id] = (scope.audit, time.monotonic())
+
+    def _next_audit(self, scope_id: str) -> Audit:
+        return self._held.pop(scope_id)[0] if scope_id in self._held else Audit(self._overlay)
 
     def _make(self, scope_id: str, profile: Profile) -> Scope:
-        scope = Scope(
-            scope_id, profile, self._resources, self._overlay, start_up=scope_id == DEFAULT
-        )
+        audit, start_up = self._next_audit(scope_id), scope_id == DEFAULT
+        scope = Scope(scope_id, profile, self._resources, audit, self._overlay, start_up=start_up)
         self.by_id[scope_id] = scope
         self.claims.set(scope_id, profile.claim)
         return scope
@@ -131,9 +157,9 @@ class Scopes:
         )
 
     def _check_room(self) -> None:
-        if len(self.by_id) > self._limits.scopes:
+        if len(self.by_id) + len(self._held) > self._limits.scopes:
             self.forget_idle()
-        if len(self.by_id) > self._limits.scopes:
+        if len(self.by_id) + len(self._held) > self._limits.scopes:
             raise HttpError(
                 429,
                 "too_many_scopes",

@@ -46,6 +46,7 @@ class Scope:
         scope_id: str,
         profile: Profile,
         resources: Resources,
+        audit: Audit,
         overlay: Overlay | None = None,
         *,
         start_up: bool = False,
@@ -59,7 +60,7 @@ class Scope:
             self.limits.requests, resources.request_budget, self.steering.forget
         )
         self.exchanges = self.requests.by_id
-        self.audit = Audit(overlay)
+        self.audit = audit
         self.open_requests = 0
         self.used = time.monotonic()
         self.closed = False
@@ -77,12 +78,12 @@ class Scope:
         self._take_profile(empty)
         self.steering.switch(keep_firings=True)
 
-    def clear(self, profile: Profile, *, start_up: bool) -> None:
-        """Forgets the log, the audit and the ended requests, and sets the profile."""
+    def clear(self, profile: Profile, audit: Audit, *, start_up: bool) -> None:
+        """Forgets the log and the ended requests, and sets the profile."""
         self.log.close()
         self.log = ChaosLog(self.limits.log, self._resources.log_budget)
         self.requests.forget_ended()
-        self.audit = Audit(self._overlay)
+        self.audit = audit
         self.set_profile(profile, start_up=start_up)
 
     def _take_profile(self, profile: Profile, *, start_up: bool = False) -> None:

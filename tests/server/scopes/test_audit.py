@@ -183,11 +183,11 @@ async def test_a_rule_with_a_probability_only_has_to_match_but_some_fault_must_h
     assert await problems(proxy) == {}
 
 
-async def test_nothing_matched_is_said_only_if_no_rule_of_any_profile_matched(proxy, upstream):
+async def test_no_fault_is_said_once_a_rule_of_any_profile_has_matched(proxy, upstream):
     upstream.streams(TEN)
     await proxy.put(DROP | {"urlPattern": "/typo"})
     found = await problems(proxy)
-    assert found.keys() == {("never_matched", "drop-1"), ("nothing_matched", None)}
+    assert found.keys() == {("never_matched", "drop-1")}
     assert "no request came" in found["never_matched", "drop-1"]
     await proxy.put(DROP | {"onNth": 99, "optional": True})
     await proxy.fetch()
@@ -295,7 +295,7 @@ async def test_the_verdict_outlives_the_log_and_the_requests(start_proxy, upstre
 async def test_only_the_first_problems_get_a_cause(proxy):
     await proxy.put(*[DROP] * (EXPLAINED + 5))
     messages = (await problems(proxy)).values()
-    assert len(messages) == EXPLAINED + 5 + 1
+    assert len(messages) == EXPLAINED + 5
     assert sum("no request came" in message for message in messages) == EXPLAINED
 
 

@@ -11,7 +11,7 @@ const SHOWN = 200;
  * Whether it says only that nothing has matched, which is no news before a stream has come.
  * @param {AuditProblem} problem
  */
-export const awaitsTraffic = ({ code }) => code === "never_matched" || code === "nothing_matched";
+export const awaitsTraffic = ({ code }) => code === "never_matched";
 
 /**
  * @param {AuditProblem[]} problems
