@@ -11,6 +11,7 @@ from sse_chaos.core.profile import Profile, ProfileLimits
 from sse_chaos.core.stream.stream import MAX_HELD
 
 MIB = 1 << 20
+INTERPRETER = 76 * MIB  # Python with all of the proxy's libraries loaded
 
 
 class SetupError(Exception):
@@ -69,23 +70,24 @@ def _limit(default: int, unit: str, of: str) -> Any:
 class Limits:
     """Each is also a flag: `record` is `--max-record`."""
 
+    memory: int = _limit(256 * MIB, "bytes", "All the memory that the proxy may use.")
     record: int = _limit(MAX_RECORD, "bytes", "One record; a larger one passes unparsed.")
     read_ahead: int = _limit(4 * MIB, "bytes", "Read-ahead for one stream.")
-    read_ahead_total: int = _limit(256 * MIB, "bytes", "Read-ahead for all streams.")
     held: int = _limit(MAX_HELD, "bytes", "Records that one stream holds back.")
     history: int = _limit(MAX_HELD, "bytes", "Events that one stream keeps for replay.")
-    history_total: int = _limit(128 * MIB, "bytes", "Events that all streams keep for replay.")
     profile_size: int = _limit(ProfileLimits().size, "bytes", "A profile, aliases expanded.")
     profile_rules: int = _limit(ProfileLimits().rules, "count", "Rules in a profile.")
     profile_depth: int = _limit(ProfileLimits().depth, "count", "Nesting in a profile.")
     log: int = _limit(10_000, "count", "Log entries kept for a scope.")
     requests: int = _limit(10_000, "count", "Requests kept for a scope.")
-    log_total: int = _limit(256 * MIB, "bytes", "Log entries kept for all scopes.")
-    requests_total: int = _limit(128 * MIB, "bytes", "Requests' heads kept for all scopes.")
     kept: int = _limit(MIB, "bytes", "Bytes kept of each side of a stream.")
-    kept_total: int = _limit(128 * MIB, "bytes", "Bytes kept of all streams and requests.")
     scopes: int = _limit(10_000, "count", "Scopes, besides the default one.")
     scope_idle: int = _limit(3600, "seconds", "How long an unused scope stays.")
+
+    @property
+    def budget(self) -> int:
+        """The bytes that input may take up. The rest is Python's own, and its allocator's waste."""
+        return (self.memory - INTERPRETER) * 2 // 3
 
     @property
     def profile(self) -> ProfileLimits:

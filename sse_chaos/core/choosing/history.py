@@ -2,56 +2,40 @@
 
 from collections import deque
 from collections.abc import Iterable
-from math import inf
-from weakref import WeakSet
+from weakref import proxy
 
+from sse_chaos.core.budget import Budget, Share, Use
 from sse_chaos.core.framing.record import LEAST_WEIGHT, Record
 
 
-class HistoryBudget:
-    """The bytes that all histories share. When they run out, the largest history is lost."""
-
-    def __init__(self, room: float = inf) -> None:
-        self.room = room
-        self.holders: WeakSet[History] = WeakSet()
-
-    def make_room(self) -> None:
-        while self.room < 0:
-            kept = [history for history in self.holders if not history.lost]
-            max(kept, key=lambda history: (history.spare, history.size)).lose()
-
-
 class History:
-    """Events in order. Past `limit` bytes, the oldest go.
+    """Events in order. Past `limit` bytes the oldest go, and if memory is short all are lost.
 
-    A `spare` history is only evidence, and is lost before any that a rule still needs.
+    A `spare` history is only evidence, so it is lost as readily as captured bytes are.
     """
 
-    def __init__(self, limit: float, budget: HistoryBudget, *, spare: bool = False) -> None:
+    def __init__(self, limit: float, budget: Budget, *, spare: bool = False) -> None:
         self.events: deque[Record] = deque()
         self.size = 0
         self.lost = False
-        self.spare = spare
         self._limit = limit
-        self._budget = budget
-        budget.holders.add(self)
+        weak = proxy(self)  # with no cycle, a history's bytes go back as soon as it is dropped
+        self._share = Share(budget, Use.CAPTURES if spare else Use.HISTORY, lambda: weak.lose())
 
     def __del__(self) -> None:
-        self.lose()
+        self._share.close()
 
     def add(self, events: Iterable[Record]) -> None:
         if self.lost:
             return
-        before = self.size
         for event in events:
             self.events.append(event)
             self.size += max(len(event.raw), LEAST_WEIGHT)
         while self.size > self._limit:
             self.size -= max(len(self.events.popleft().raw), LEAST_WEIGHT)
-        self._budget.room -= self.size - before
-        self._budget.make_room()
+        self._share.resize(self.size)
 
     def lose(self) -> None:
-        self._budget.room += self.size
+        self._share.close()
         self.events.clear()
         self.size, self.lost = 0, True

@@ -12,8 +12,9 @@ from functools import partial
 from math import inf
 from typing import Any
 
+from sse_chaos.core.budget import Budget
 from sse_chaos.core.choosing.firing import Firing, FrozenPlace, Log
-from sse_chaos.core.choosing.history import History, HistoryBudget
+from sse_chaos.core.choosing.history import History
 from sse_chaos.core.faults import FAULTS
 from sse_chaos.core.rules.draws import Draws
 from sse_chaos.core.rules.plan import SETTLE_MS, InapplicableError, Plan
@@ -144,7 +145,7 @@ class Ruleset:
                     target.groups.setdefault(slot, []).append(groups[target][key])
             self._activate(name, rule, place, groups[target][key])
             if isinstance(rule, StreamRule) and rule.needs_history:
-                target.history = History(0, HistoryBudget())
+                target.history = History(0, Budget())
         self.targets = list(targets.values())
         self.reads_body = any(target.selector.reads_body for target in self.targets)
 

@@ -25,7 +25,7 @@ class Replay(StreamRule):
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
         if plan.history is None:
-            raise InapplicableError("the previous stream's events were lost to --max-history-total")
+            raise InapplicableError("the previous stream's events were lost to --max-memory")
         kinds_of = Recogniser().kinds
         events = []
         for event in plan.history:

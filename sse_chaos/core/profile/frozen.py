@@ -168,7 +168,7 @@ def _place_keys(place: FrozenPlace) -> Keys:
 def _as_injection(firing: Firing, place: FrozenPlace, replayed: History) -> Firing:
     """A first attempt has no previous stream to replay, so the profile must hold the events."""
     if replayed.lost:
-        raise FreezeError("entries_lost", "the replayed events are gone; raise --max-history-total")
+        raise FreezeError("entries_lost", "the replayed events are gone; raise --max-memory")
     if replayed.events[0].separator:
         send = [{"data": event.data} for event in replayed.events]
     else:

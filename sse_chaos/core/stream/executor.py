@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any
 
+from sse_chaos.core.budget import Budget
 from sse_chaos.core.choosing.firing import FrozenPlace
-from sse_chaos.core.choosing.history import History, HistoryBudget
+from sse_chaos.core.choosing.history import History
 from sse_chaos.core.choosing.ruleset import ActiveRule, Choice
 from sse_chaos.core.dialects import Dialect
 from sse_chaos.core.dialects.detection import Recogniser
@@ -52,7 +53,7 @@ class Executor:
         progress: Progress,
         recogniser: Recogniser,
         request_body: bytes,
-        budget: HistoryBudget,
+        budget: Budget,
     ) -> None:
         self.stack: list[_Execution] = []  # the last is at work; it interrupted those before it
         self.end: End | None = None

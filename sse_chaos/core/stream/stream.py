@@ -10,9 +10,10 @@ the log.
 from functools import partial
 from math import inf
 
+from sse_chaos.core.budget import Budget
 from sse_chaos.core.choosing.chooser import Chooser
 from sse_chaos.core.choosing.firing import Log
-from sse_chaos.core.choosing.history import History, HistoryBudget
+from sse_chaos.core.choosing.history import History
 from sse_chaos.core.choosing.ruleset import Choice, Ruleset
 from sse_chaos.core.dialects.detection import Recogniser
 from sse_chaos.core.framing import Framer
@@ -51,7 +52,7 @@ class Stream:
         now: float,
         max_held: int = MAX_HELD,
         max_history: int = MAX_HELD,
-        histories: HistoryBudget | None = None,
+        budget: Budget | None = None,
     ) -> None:
         self.framer = framer
         self.inbox = Inbox(framer)
@@ -61,13 +62,13 @@ class Stream:
         self.stop_at = inf  # once so many bytes are written, nothing more is decided
         self._request = request
         self._now = now
-        body, histories = request.body if request else b"", histories or HistoryBudget()
-        self._new_history = partial(History, max_history, histories)
+        body, budget = request.body if request else b"", budget or Budget()
+        self._new_history = partial(History, max_history, budget)
         self._holding = Holding(self.outbox.send, max_held)
         self._schedule = Schedule()
         recogniser = Recogniser()
         parts = (self.outbox, self._holding, self.progress, recogniser)
-        self._executor = Executor(framer, *parts, body, histories)
+        self._executor = Executor(framer, *parts, body, budget)
         self._intake = Intake(framer, self.inbox, *parts, self._executor, self._schedule)
         self.event_types = self._intake.event_types
         self._ended = False

@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from sse_chaos.core.budget import Budget, Share, Use
 from sse_chaos.core.stream.actions import Write
 
 KEPT_BODY = 64 << 10
@@ -29,22 +30,22 @@ class Segment(NamedTuple):
 
 
 class CaptureStore:
-    """All captures, within one budget. Past it, the oldest are wiped."""
+    """One scope's captures. When memory is short, the oldest are wiped."""
 
-    def __init__(self, per_side: int, total: int) -> None:
+    def __init__(self, per_side: int, budget: Budget) -> None:
         self.per_side = per_side
-        self.room = total
-        self._captures: OrderedDict[Capture, None] = OrderedDict()
+        self._sizes: OrderedDict[Capture, int] = OrderedDict()
+        self._share = Share(budget, Use.CAPTURES, self._wipe_oldest)
 
-    def add(self, capture: "Capture") -> None:
-        self._captures[capture] = None
+    def grow(self, capture: "Capture", size: int) -> None:
+        self._sizes[capture] = self._sizes.get(capture, 0) + size
+        self._share.resize(self._share.size + size)
 
     def remove(self, capture: "Capture") -> None:
-        self._captures.pop(capture, None)
+        self._share.resize(self._share.size - self._sizes.pop(capture, 0))
 
-    def make_room(self) -> None:
-        while self.room < 0 and self._captures:
-            next(iter(self._captures)).wipe()
+    def _wipe_oldest(self) -> None:
+        next(iter(self._sizes)).wipe()
 
 
 class Capture:
@@ -55,7 +56,6 @@ class Capture:
         "_chunks",
         "_rules",
         "_segments",
-        "_size",
         "_store",
         "body",
         "body_cut",
@@ -77,7 +77,7 @@ class Capture:
         if not self.body_cut and len(body) > len(self.body):
             before, self.body = len(self.body), body[:KEPT_BODY]
             self.body_cut = len(body) > KEPT_BODY
-            self._spend(len(self.body) - before)
+            self._store.grow(self, len(self.body) - before)
 
     def keep_upstream(self, data: bytes, ms: float) -> None:
         if self.upstream_cut:
@@ -87,7 +87,7 @@ class Capture:
             data, self.upstream_cut = data[: limit - len(kept)], True
         kept += data
         self._arrivals += _ARRIVAL.pack(ms, len(kept))
-        self._spend(len(data) + _ARRIVAL.size)
+        self._store.grow(self, len(data) + _ARRIVAL.size)
 
     def keep_delivered(self, write: Write, ms: float) -> None:
         if self.delivered_cut:
@@ -103,7 +103,7 @@ class Capture:
             self._segments += _SEGMENT.pack(ms, self._chunks, length, origin, verbatim)
             size += _SEGMENT.size
         self._chunks += 1
-        self._spend(size)
+        self._store.grow(self, size)
 
     def arrivals(self) -> Iterator[Arrival]:
         return map(Arrival._make, _ARRIVAL.iter_unpack(bytes(self._arrivals)))
@@ -117,7 +117,6 @@ class Capture:
     def wipe(self) -> None:
         """Frees all of it, and keeps no more."""
         self._store.remove(self)
-        self._store.room += self._size
         self._clear()
         self.body_cut = self.upstream_cut = self.delivered_cut = True
 
@@ -126,13 +125,4 @@ class Capture:
         self.upstream, self.delivered = bytearray(), bytearray()
         self._arrivals, self._segments = bytearray(), bytearray()
         self._rules: dict[str, int] = {}
-        self._size = self._chunks = 0
-
-    def _spend(self, size: int) -> None:
-        store = self._store
-        if not self._size:
-            store.add(self)
-        self._size += size
-        store.room -= size
-        if store.room < 0:
-            store.make_room()
+        self._chunks = 0

@@ -7,11 +7,10 @@ answer has ended, whatever the source still pushes is dropped.
 
 import asyncio
 import time
-from dataclasses import dataclass
 from math import inf
 
+from sse_chaos.core.budget import Share, Use
 from sse_chaos.core.choosing.firing import Log
-from sse_chaos.core.choosing.history import HistoryBudget
 from sse_chaos.core.choosing.ruleset import Choice, Ruleset
 from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.rules.selectors import Request
@@ -26,15 +25,6 @@ from sse_chaos.server.transport.source import Source
 from sse_chaos.server.transport.tunnel import tunnel
 
 _TIMER_GRAIN = 0.001
-_OWN_SHARE = 64 << 10
-
-
-@dataclass
-class StreamMemory:
-    """The memory that all of a proxy's streams share."""
-
-    histories: HistoryBudget
-    read_ahead: int = 0  # bytes that they have read but not yet taken up
 
 
 class PlainDelivery:
@@ -76,7 +66,6 @@ class Delivery:
         exchange: Exchange,
         request: Request,
         framing: FramingName,
-        memory: StreamMemory,
     ) -> None:
         self.request = request
         self._source = source
@@ -85,13 +74,12 @@ class Delivery:
         self._scope = scope
         self._exchange = exchange
         self._limits = limits = scope.limits
-        self._memory = memory
-        self._queued = 0  # this stream's share of the read-ahead
+        self._read_ahead = Share(scope.budget, Use.READ_AHEAD)
         self._paused = False
         framer = FRAMERS[framing](limits.record)
         now = time.monotonic()
         self._stream = Stream(
-            framer, scope.ruleset, request, now, limits.held, limits.history, memory.histories
+            framer, scope.ruleset, request, now, limits.held, limits.history, scope.budget
         )
         exchange.framing, exchange.stream = framing, self._stream
         self._loop = asyncio.get_running_loop()
@@ -111,7 +99,7 @@ class Delivery:
             self._ended.cancel()
             self._scope.steering.remove_stream(self)
             self._set_timer(inf, 0)
-            self._memory.read_ahead -= self._queued
+            self._read_ahead.close()
             for log in self._stream.close():
                 self._scope.note(log, self._exchange)
 
@@ -138,7 +126,7 @@ class Delivery:
         now = time.monotonic()
         self._exchange.capture.keep_upstream(data, self._exchange.elapsed_ms(now))
         self._stream.receive(data, now)
-        if self._queued:
+        if self._read_ahead.size:
             self._weigh_queue()  # earlier bytes still wait, so these can start nothing
         else:
             self._pump()
@@ -182,17 +170,12 @@ class Delivery:
         if congested and not self._awaits_client:
             self._awaits_client = True
             writer.responder.drained().add_done_callback(self._on_drained)
-        if stream.inbox.queued != self._queued:
+        if stream.inbox.queued != self._read_ahead.size:
             self._weigh_queue()
 
     def _weigh_queue(self) -> None:
-        """A stream may always read a little ahead, so that others' floods do not make it late."""
-        queued, limits = self._stream.inbox.queued, self._limits
-        self._memory.read_ahead += queued - self._queued
-        self._queued = queued
-        full = queued >= limits.read_ahead or (
-            queued >= _OWN_SHARE and self._memory.read_ahead >= limits.read_ahead_total
-        )
+        queued = self._stream.inbox.queued
+        full = not self._read_ahead.resize(queued) or queued >= self._limits.read_ahead
         if full:
             self._source.pause()
         elif self._paused:

@@ -262,10 +262,7 @@ class RequestHandler:
             if framing is None or writer.ended.done():
                 end = await PlainDelivery(source, writer).run()
             else:
-                request, memory = self._request, self._shared.memory
-                end = await Delivery(
-                    source, writer, scope, exchange, request, framing, memory
-                ).run()
+                end = await Delivery(source, writer, scope, exchange, self._request, framing).run()
             if end.keep_upstream_ms:
                 stack.pop_all()
                 self._shared.keep_open(source, end.settle_ms + end.keep_upstream_ms, scope)

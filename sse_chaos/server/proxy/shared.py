@@ -1,4 +1,4 @@
-"""What outlives a request: the proxy's upstreams, recorders and memory, from start to stop."""
+"""What outlives a request: the proxy's upstreams and recorders, from start to stop."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -6,9 +6,7 @@ from contextlib import ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, field
 from typing import Self
 
-from sse_chaos.core.choosing.history import HistoryBudget
 from sse_chaos.server.capture.recording import Recorder, open_recorders
-from sse_chaos.server.proxy.delivery import StreamMemory
 from sse_chaos.server.scopes.registry import Scopes
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.settings import Settings
@@ -24,7 +22,6 @@ class Shared:
     scopes: Scopes
     upstreams: Upstreams
     recorders: list[Recorder]
-    memory: StreamMemory
     _kept_open: set[asyncio.Task[bool]] = field(default_factory=set)
 
     @classmethod
@@ -33,8 +30,7 @@ class Shared:
         with ExitStack() as stack:
             upstreams = stack.enter_context(closing(Upstreams(settings)))
             recorders = [stack.enter_context(closing(each)) for each in open_recorders(settings)]
-            memory = StreamMemory(HistoryBudget(settings.limits.history_total))
-            shared = cls(settings, scopes, upstreams, recorders, memory)
+            shared = cls(settings, scopes, upstreams, recorders)
             try:
                 yield shared
             finally:

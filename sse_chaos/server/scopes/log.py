@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from itertools import islice, starmap
 from typing import Any, NamedTuple
 
+from sse_chaos.core.budget import Budget, Share, Use
 from sse_chaos.core.choosing.firing import Firing, Log
 from sse_chaos.server.capture.exchange import Exchange
-from sse_chaos.server.scopes.budget import Budget
 from sse_chaos.server.shapes import LogEntry
 
 Entry = Mapping[str, Any]  # a LogEntry, as listeners read it
@@ -34,15 +34,13 @@ def entry_of(log: Log, seq: int, url: str, connection_id: str) -> LogEntry:
 
 
 class ChaosLog:
-    """The entries in order. Past `limit` of them, or past all scopes' budget, the oldest go."""
+    """The entries in order. Past `limit` of them, or when memory is short, the oldest go."""
 
     def __init__(self, limit: int, budget: Budget) -> None:
         self.last = 0  # the latest entry's `seq`
-        self.size = 0
         self._limit = limit
-        self._budget = budget
         self._kept: deque[tuple[LogEntry, Firing | None]] = deque()
-        budget.holders.add(self)
+        self._share = Share(budget, Use.LOG, self.forget_oldest)
 
     @property
     def lost(self) -> int:
@@ -50,17 +48,13 @@ class ChaosLog:
 
     def add(self, log: Log, exchange: Exchange) -> LogEntry:
         self.last += 1
-        url, budget = exchange.request.target, self._budget
+        url = exchange.request.target
         entry = entry_of(log, self.last, url, exchange.id)
         entry["detail"]["protocol"] = exchange.protocol
         self._kept.append((entry, log.firing))
-        size = _ENTRY_SIZE + len(url)
-        self.size += size
-        budget.room -= size
+        self._share.resize(self._share.size + _ENTRY_SIZE + len(url))
         if len(self._kept) > self._limit:
             self.forget_oldest()
-        if budget.room < 0:
-            budget.make_room()
         return entry
 
     def after(self, seq: int) -> list[Logged]:
@@ -68,10 +62,10 @@ class ChaosLog:
 
     def forget_oldest(self) -> None:
         size = _ENTRY_SIZE + len(self._kept.popleft()[0]["detail"]["url"])
-        self.size -= size
-        self._budget.room += size
+        self._share.resize(self._share.size - size)
 
     def close(self) -> None:
         """Gives its share of the budget back, and keeps no further entry."""
         self._limit = 0
-        self._budget.leave(self)
+        self._kept.clear()
+        self._share.close()

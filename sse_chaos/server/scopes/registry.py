@@ -4,13 +4,12 @@ import re
 import time
 from dataclasses import replace
 
+from sse_chaos.core.budget import Budget
 from sse_chaos.core.profile import Profile
 from sse_chaos.core.rules.selectors import Request
-from sse_chaos.server.capture.capture import CaptureStore
 from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.scopes.audit import Audit
-from sse_chaos.server.scopes.budget import Budget
 from sse_chaos.server.scopes.causes import Evidence
 from sse_chaos.server.scopes.claims import Claims
 from sse_chaos.server.scopes.overlay import Overlay
@@ -31,14 +30,8 @@ class Scopes:
         self.redaction = Redaction(settings.redact)
         self._limits = limits = settings.limits
         self._overlay: Overlay | None = None
-        self._resources = Resources(
-            settings,
-            self.redaction,
-            listener,
-            CaptureStore(limits.kept, limits.kept_total),
-            log_budget=Budget(limits.log_total),
-            request_budget=Budget(limits.requests_total),
-        )
+        self.budget = Budget(limits.budget)
+        self._resources = Resources(settings, self.redaction, listener, self.budget)
         self._start_up = settings.profile
         if settings.seed is not None:
             self._start_up = replace(self._start_up, seed=settings.seed)

@@ -3,8 +3,8 @@
 from collections import OrderedDict
 from collections.abc import Callable
 
+from sse_chaos.core.budget import Budget, Share, Use
 from sse_chaos.server.capture.exchange import Exchange
-from sse_chaos.server.scopes.budget import Budget
 
 _REQUEST_SIZE = 2048  # what a request counts for, besides its URL and headers
 _HEADER_SIZE = 128
@@ -16,26 +16,22 @@ def _size(exchange: Exchange) -> int:
 
 
 class KeptRequests:
-    """The requests in order. Past `limit` of them, or past all scopes' budget, the oldest go."""
+    """The requests in order. Past `limit` of them, or when memory is short, the oldest go."""
 
     def __init__(self, limit: int, budget: Budget, on_forget: Callable[[Exchange], None]) -> None:
         self.by_id: OrderedDict[str, Exchange] = OrderedDict()
         self.seen = 0
         self.lost = 0
-        self.size = 0
         self._limit = limit
-        self._budget = budget
         self._on_forget = on_forget
-        budget.holders.add(self)
+        self._share = Share(budget, Use.REQUESTS, self.forget_oldest)
 
     def add(self, exchange: Exchange) -> None:
         self.seen += 1
         self.by_id[exchange.id] = exchange
-        self._spend(_size(exchange))
+        self._share.resize(self._share.size + _size(exchange))
         if len(self.by_id) > self._limit:
             self.forget_oldest()
-        if self._budget.room < 0:
-            self._budget.make_room()
 
     def forget_oldest(self) -> None:
         self.lost += 1
@@ -53,15 +49,10 @@ class KeptRequests:
             exchange.capture.wipe()
         self.by_id.clear()
         self._limit = 0
-        self._spend(-self.size)
-        self._budget.leave(self)
+        self._share.close()
 
     def _forget(self, exchange: Exchange) -> None:
         del self.by_id[exchange.id]
-        self._spend(-_size(exchange))
+        self._share.resize(self._share.size - _size(exchange))
         exchange.capture.wipe()
         self._on_forget(exchange)
-
-    def _spend(self, size: int) -> None:
-        self.size += size
-        self._budget.room -= size

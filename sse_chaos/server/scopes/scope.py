@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from sse_chaos.core.budget import Budget
 from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.choosing.ruleset import Ruleset
 from sse_chaos.core.profile import Profile
@@ -15,7 +16,6 @@ from sse_chaos.server.capture.capture import Capture, CaptureStore
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.scopes.audit import Audit
-from sse_chaos.server.scopes.budget import Budget
 from sse_chaos.server.scopes.fixtures import Fixtures
 from sse_chaos.server.scopes.log import ChaosLog, Entry
 from sse_chaos.server.scopes.overlay import OverlaidRuleset, Overlay
@@ -33,9 +33,7 @@ class Resources:
     settings: Settings
     redaction: Redaction
     listener: Listener
-    captures: CaptureStore
-    log_budget: Budget
-    request_budget: Budget
+    budget: Budget
 
 
 class Scope:
@@ -54,11 +52,11 @@ class Scope:
         """`start_up` is true if the profile is the command line's, and not a test's."""
         self.id = scope_id
         self.limits = resources.settings.limits
-        self.log = ChaosLog(self.limits.log, resources.log_budget)
+        self.budget = resources.budget
+        self._captures = CaptureStore(self.limits.kept, self.budget)
+        self.log = ChaosLog(self.limits.log, self.budget)
         self.steering = Steering(self)
-        self.requests = KeptRequests(
-            self.limits.requests, resources.request_budget, self.steering.forget
-        )
+        self.requests = KeptRequests(self.limits.requests, self.budget, self.steering.forget)
         self.exchanges = self.requests.by_id
         self.audit = audit
         self.open_requests = 0
@@ -81,7 +79,7 @@ class Scope:
     def clear(self, profile: Profile, audit: Audit, *, start_up: bool) -> None:
         """Forgets the log and the ended requests, and sets the profile."""
         self.log.close()
-        self.log = ChaosLog(self.limits.log, self._resources.log_budget)
+        self.log = ChaosLog(self.limits.log, self.budget)
         self.requests.forget_ended()
         self.audit = audit
         self.set_profile(profile, start_up=start_up)
@@ -106,7 +104,7 @@ class Scope:
 
     def begin(self, request: Request, headers: Iterable[tuple[str, str]]) -> Exchange:
         self.open_requests += 1
-        capture, redaction = Capture(self._resources.captures), self._resources.redaction
+        capture, redaction = Capture(self._captures), self._resources.redaction
         exchange = Exchange(self.requests.seen + 1, request, headers, capture, redaction)
         self.requests.add(exchange)
         self.audit.note_request()

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from sse_chaos.core.choosing.history import HistoryBudget
+from sse_chaos.core.budget import Budget
 from sse_chaos.core.choosing.ruleset import Ruleset
 from sse_chaos.core.framing import BOM
 from sse_chaos.core.framing.record import LEAST_WEIGHT
@@ -335,16 +335,16 @@ def test_reframe_declines_a_record_of_very_many_lines():
 
 
 def test_histories_share_a_total_and_the_largest_is_lost_first():
-    budget = HistoryBudget(30 * LEAST_WEIGHT)
+    budget = Budget(30 * LEAST_WEIGHT)
     small, large = ruleset_of({"fault": "replay"}), ruleset_of({"fault": "replay"})
-    run_with(small, tokens(1), histories=budget)
-    run_with(large, tokens(*range(30)), histories=budget)
-    assert run_with(small, b"", histories=budget).data == tokens(1)
-    [log] = run_with(large, b"", histories=budget).logs
-    assert (log.applied, "--max-history-total" in log.detail["reason"]) == (False, True)
+    run_with(small, tokens(1), budget=budget)
+    run_with(large, tokens(*range(30)), budget=budget)
+    assert run_with(small, b"", budget=budget).data == tokens(1)
+    [log] = run_with(large, b"", budget=budget).logs
+    assert (log.applied, "--max-memory" in log.detail["reason"]) == (False, True)
     del small, large, log
     gc.collect()
-    assert budget.room == 30 * LEAST_WEIGHT
+    assert budget.kept == 0
 
 
 @pytest.mark.parametrize(("keys", "in_vain"), [({"onNth": 2}, 0), ({"onNth": 3}, 1), ({}, 3)])

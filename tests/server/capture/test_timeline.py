@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sse_chaos.core.budget import Budget
 from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.faults import FAULTS
 from sse_chaos.core.framing import MAX_RECORD
@@ -68,7 +69,7 @@ class Told:
 def taped(chunks, *rules, framing="sse", kept=1 << 20, limit=MAX_RECORD):
     """The Nth chunk arrives at N ms, as far as the capture knows."""
     chunks = [chunks] if isinstance(chunks, bytes) else chunks
-    exchange = Exchange(1, Request("GET", "/", ""), (), Capture(CaptureStore(kept, 1 << 30)))
+    exchange = Exchange(1, Request("GET", "/", ""), (), Capture(CaptureStore(kept, Budget())))
     exchange.framing, entries = framing, []
     for ms, data in enumerate(chunks):
         exchange.capture.keep_upstream(data, ms)

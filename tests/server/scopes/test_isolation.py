@@ -8,7 +8,6 @@ import signal
 import pytest
 
 from sse_chaos.core.rules.selectors import Request
-from sse_chaos.server import Limits
 from sse_chaos.server.scopes import log_file
 from sse_chaos.server.scopes.claims import Claims
 from tests.support.driver import until
@@ -35,32 +34,35 @@ async def test_a_search_for_many_claims_gives_the_loop_turns(monkeypatch):
 
 
 async def test_past_the_total_the_largest_log_loses_its_oldest(start_proxy, upstream):
-    upstream.streams(tokens(*range(100)))
-    proxy = await start_proxy(upstream.url, limits=Limits(log_total=50 << 10))
+    upstream.streams(tokens(*range(3000)))
+    proxy = await start_proxy(upstream.url)
+    proxy.inside.scopes.budget.total = 2 << 20
     await proxy.put(DROP | {"firstN": 3}, scope="quiet")
     await proxy.put(DROP, scope="flood")
     for scope in ("quiet", "flood"):
         await proxy.fetch(f"/__chaos/s/{scope}/")
     quiet, flood = [await proxy.ok("GET", "/log", scope=scope) for scope in ("quiet", "flood")]
     assert (len(quiet["entries"]), quiet["lost"]) == (3, 0)
-    assert 40 < len(flood["entries"]) == 100 - flood["lost"] < 47
-    assert flood["entries"][-1]["seq"] == 100
+    assert 1000 < len(flood["entries"]) == 3000 - flood["lost"] < 2048
+    assert flood["entries"][-1]["seq"] == 3000
 
     await proxy.ok("POST", "/reset", scope="flood")
-    await proxy.put(DROP | {"firstN": 40}, scope="quiet")
+    await proxy.put(DROP | {"firstN": 1000}, scope="quiet")
     await proxy.fetch("/__chaos/s/quiet/")
-    assert len(await proxy.log(scope="quiet")) == 43
+    assert len(await proxy.log(scope="quiet")) == 1003
 
 
 async def test_past_the_total_the_scope_with_most_headers_loses_its_oldest(start_proxy, upstream):
     upstream.reply = whole()
-    proxy = await start_proxy(upstream.url, limits=Limits(requests_total=50_000))
+    proxy = await start_proxy(upstream.url)
+    proxy.inside.scopes.budget.total = 2 << 20
     await proxy.put(scope="flood")
     await proxy.fetch("/quiet")
-    for _ in range(10):
-        await proxy.fetch("/__chaos/s/flood/", headers={"X-Large": "x" * 8000})
+    for _ in range(100):
+        await proxy.fetch("/__chaos/s/flood/", headers={f"X-{n}": "x" * 8000 for n in range(4)})
     flood = await proxy.ok("GET", "/requests", scope="flood")
-    assert ([r["id"] for r in flood["requests"]], flood["lost"]) == (["7", "8", "9", "10"], 6)
+    assert 30 < flood["lost"] < 70
+    assert [int(r["id"]) for r in flood["requests"]] == [*range(flood["lost"] + 1, 101)]
     assert len(await proxy.requests()) == 1
 
 

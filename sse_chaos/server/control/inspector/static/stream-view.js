@@ -39,7 +39,7 @@ function factsOf(detail) {
 function gapsOf({ cut, stream, timeline }, logLost) {
   const kept = timeline.length
     ? "Only the start of this stream was kept; --max-kept raises the limit."
-    : "This stream's bytes are gone; --max-kept-total raises the limit.";
+    : "This stream's bytes are gone; --max-memory raises the limit.";
   return [
     stream && (cut.upstream || cut.delivered) && kept,
     cut.timeline && "Only the first records and pieces are listed.",

@@ -1,0 +1,142 @@
+"""The one account of the memory that input can make the proxy use.
+
+Whatever grows with input holds a `Share` of the `Budget`, and keeps its size up to date. There are
+two kinds of share:
+
+- What is *kept* for later can be forgotten. It may fill all the room that is free, and the budget
+  has it forget its oldest when the room is needed.
+- What is *in use* cannot be taken back. Its holder is told when to stop growing, at a level that
+  depends on the harm of stopping: read-ahead first, then large things, then small ones. So floods
+  leave room for quiet streams and scopes. Past the last level, the largest holder is cut off.
+"""
+
+import heapq
+from collections.abc import Callable
+from enum import Enum, auto
+from math import inf
+from weakref import WeakSet
+
+SMALL = 64 << 10  # a share up to this size is no flood
+
+
+class Use(Enum):
+    """What a share holds. The first four are kept, and the last two are in use."""
+
+    CAPTURES = auto()
+    REQUESTS = auto()
+    LOG = auto()
+    HISTORY = auto()
+    READ_AHEAD = auto()  # bytes whose sender can simply be made to wait
+    NEEDED = auto()  # what has to be refused, or left undone, if there is no room
+
+
+# How readily a kept byte is forgotten. The share whose size times this is greatest goes first.
+_READINESS = {Use.CAPTURES: 16, Use.REQUESTS: 2, Use.LOG: 1, Use.HISTORY: 1}
+
+# The parts of the total that may be in use when a share grows.
+_READ_AHEAD_LEVEL = 1 / 4
+_LARGE_LEVEL = 5 / 8
+_SMALL_LEVEL = 3 / 4
+_LAST_LEVEL = 7 / 8
+
+
+class Budget:
+    """So many bytes, for all the shares of one proxy."""
+
+    def __init__(self, total: float = inf) -> None:
+        self.total = total
+        self.kept = 0
+        self.in_use = 0
+        self.yielding: WeakSet[Share] = WeakSet()  # the shares that can be made to give up
+        self._making_room = False
+
+    @property
+    def largest(self) -> float:
+        """The most that one share can be granted, when nothing else is in use."""
+        return self.total * _LARGE_LEVEL
+
+    def make_room(self) -> None:
+        if self._making_room:
+            return
+        self._making_room = True
+        try:
+            if self.in_use > self.total * _LAST_LEVEL:
+                self._cut_off_largest()
+            if self.kept + self.in_use > self.total:
+                self._forget()
+        finally:
+            self._making_room = False
+
+    def _cut_off_largest(self) -> None:
+        in_use = [share for share in self.yielding if not share.readiness and share.size]
+        for share in sorted(in_use, key=lambda share: -share.size):
+            if self.in_use <= self.total * _SMALL_LEVEL:
+                return
+            give_up = share.give_up
+            share.close()
+            if give_up is not None:
+                give_up()
+
+    def _forget(self) -> None:
+        """Frees a little more than is needed, so that the shares seldom have to be compared."""
+        goal = self.total - min(self.total / 64, 2 << 20)
+        heap = [(-s.size * s.readiness, id(s), s) for s in self.yielding if s.size * s.readiness]
+        heapq.heapify(heap)
+        while self.kept + self.in_use > goal and heap:
+            _, key, share = heapq.heappop(heap)
+            if share.size and share.give_up is not None:
+                share.give_up()
+                heapq.heappush(heap, (-share.size * share.readiness, key, share))
+
+
+class Share:
+    """The bytes that one holder has. They go back when it is closed or collected.
+
+    `give_up` may be called during any share's `resize`, this one's too. For what is kept, it must
+    forget something and resize the share. For what is in use, it must end the holder, and the
+    share has been closed by then.
+    """
+
+    __slots__ = ("__weakref__", "_budget", "_closed", "_level", "give_up", "readiness", "size")
+
+    def __init__(self, budget: Budget, use: Use, give_up: Callable[[], None] | None = None) -> None:
+        self.size = 0
+        self.give_up = give_up
+        self.readiness = _READINESS.get(use, 0)
+        self._budget = budget
+        self._closed = False
+        self._level = _READ_AHEAD_LEVEL if use is Use.READ_AHEAD else _LARGE_LEVEL
+        if give_up is not None:
+            budget.yielding.add(self)
+
+    def __del__(self) -> None:
+        self.close()
+
+    def resize(self, size: int) -> bool:
+        """Counts what the holder has now. False means that it should stop growing, or let go."""
+        if self._closed:
+            return False
+        budget, growth = self._budget, size - self.size
+        self.size = size
+        if self.readiness:
+            budget.kept += growth
+        else:
+            budget.in_use += growth
+        total, in_use = budget.total, budget.in_use
+        if growth > 0 and (budget.kept + in_use > total or in_use > total * _LAST_LEVEL):
+            budget.make_room()
+        return size <= SMALL or in_use <= total * self._level
+
+    def ask(self, size: int) -> bool:
+        """Resizes the share before its holder grows, or returns False if there is no room."""
+        budget = self._budget
+        level = _SMALL_LEVEL if size <= SMALL else self._level
+        if size > self.size and budget.in_use + size - self.size > budget.total * level:
+            return False
+        self.resize(size)
+        return not self._closed
+
+    def close(self) -> None:
+        """Gives all of it back, and counts nothing more."""
+        self.resize(0)
+        self._closed, self.give_up = True, None
