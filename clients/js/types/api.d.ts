@@ -187,6 +187,8 @@ export interface PutProfileQuery {
   defaultSeed?: number | null;
   /** From now on, the audit outlives resets. */
   holdAudit?: boolean;
+  /** From now on, the scope's streams get `Cache-Control: no-transform`. */
+  noTransform?: boolean;
 }
 export interface ReadyProfile {
   name: string;

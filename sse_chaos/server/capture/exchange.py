@@ -65,6 +65,7 @@ class Exchange:
         self.error: str | None = None  # why the proxy answered with an error of its own
         self.framing: FramingName | None = None  # None unless the response is a stream
         self.stream: Stream | None = None  # while it is open
+        self.faults_applied = 0
         self.ended_by: EndedBy | None = None
         self.ending: Ending | None = None  # how the proxy ended a stream
         self.duration_ms: float | None = None

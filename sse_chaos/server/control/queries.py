@@ -25,6 +25,9 @@ class ProfileQuery(Query):
 class PutProfileQuery(ProfileQuery):
     default_seed: Integer | None = Field(None, description="The seed, if the profile has none.")
     hold_audit: bool = Field(False, description="From now on, the audit outlives resets.")
+    no_transform: bool = Field(
+        False, description="From now on, the scope's streams get `Cache-Control: no-transform`."
+    )
 
 
 class LogQuery(Query):

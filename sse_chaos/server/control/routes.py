@@ -95,6 +95,7 @@ async def put_profile(call: Call[queries.PutProfileQuery]) -> shapes.ProfileRepo
     if profile.seed is None:
         profile = replace(profile, seed=call.query.default_seed)
     call.scopes.put(call.scope_id, profile).audit.held |= call.query.hold_audit
+    call.scope.no_transform |= call.query.no_transform
     return await get_profile(call)
 
 

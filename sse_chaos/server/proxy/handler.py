@@ -257,7 +257,8 @@ class RequestHandler:
         with ExitStack() as stack:
             stack.callback(source.close)
             exchange.status = answer.status
-            head = head if framing is None else headers.for_stream(head)
+            if framing is not None:
+                head = headers.for_stream(head, no_transform=scope.no_transform)
             writer.start(answer.status, head, answer.reason, self._plan.response_headers)
             if framing is None or writer.ended.done():
                 end = await PlainDelivery(source, writer).run()

@@ -115,14 +115,12 @@ def for_client(answer: Answer) -> Headers:
     return headers
 
 
-def for_stream(headers: Headers) -> Headers:
-    """Asks whatever lies between here and the client not to buffer or compress."""
+def for_stream(headers: Headers, *, no_transform: bool) -> Headers:
+    """Drops the length, which a rule or a trigger may change at any time."""
     directives = _tokens(",".join(headers.getall("Cache-Control", [])))
-    if "no-transform" not in map(str.lower, directives):
+    if no_transform and "no-transform" not in map(str.lower, directives):
         headers["Cache-Control"] = ", ".join([*directives, "no-transform"])
-    return edit(
-        headers, {"X-Accel-Buffering": "no", "Content-Length": None, "Content-Encoding": None}
-    )
+    return edit(headers, {"Content-Length": None, "Content-Encoding": None})
 
 
 def is_preflight(request: Incoming) -> bool:

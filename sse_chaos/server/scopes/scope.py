@@ -62,6 +62,7 @@ class Scope:
         self.open_requests = 0
         self.used = time.monotonic()
         self.closed = False
+        self.no_transform = False  # true if its client has asked for that directive on streams
         self.on_close: list[Callable[[Scope], None]] = []
         self._resources = resources
         self._overlay = overlay
@@ -118,6 +119,7 @@ class Scope:
         self.used = time.monotonic()
 
     def note(self, log: Log, exchange: Exchange) -> None:
+        exchange.faults_applied += log.applied
         self._resources.listener(self.id, self.log.add(log, exchange))
         self.audit.note(log)
         if isinstance(self.ruleset, OverlaidRuleset):

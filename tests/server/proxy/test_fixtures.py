@@ -160,7 +160,7 @@ async def test_a_fixtures_own_headers_beat_the_defaults(start_proxy):
     proxy = await start_proxy(profile=profile | {"framings": [{"framing": "none"}]})
     response = await proxy.fetch()
     assert (response.body, response.headers["Mcp-Session-Id"]) == (numbered(1, 2, 3), "s-1")
-    assert response.headers["Cache-Control"] == "max-age=1, no-transform"
+    assert response.headers["Cache-Control"] == "max-age=1"
     assert "Content-Type" not in response.headers
 
 

@@ -32,7 +32,7 @@ OK = b"HTTP/1.1 200 OK\r\n"
 SSE = b"Content-Type: text/event-stream\r\n"
 # What docs/deployment.md says that the proxy changes.
 ITS_OWN = {b"connection", b"keep-alive", b"transfer-encoding", b"host"}
-ON_STREAMS = {b"cache-control", b"x-accel-buffering", b"content-length"}
+ON_STREAMS = {b"content-length"}
 
 
 @dataclass

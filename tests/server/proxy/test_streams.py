@@ -77,14 +77,33 @@ async def test_a_reset_waits_for_a_slow_reader(proxy, upstream):
     assert (len(client.body), client.ending) == (len(events), "reset")
 
 
-async def test_headers_go_out_before_any_event_and_forbid_buffering(proxy, upstream):
+async def test_headers_go_out_before_any_event_and_none_is_added(proxy, upstream):
     client, _ = await live(proxy, upstream, "/", "Cache-Control: no-cache", "Connection: close")
     assert dict(client.headers) == {
         "Content-Type": "text/event-stream",
-        "Cache-Control": "no-cache, no-transform",
-        "X-Accel-Buffering": "no",
+        "Cache-Control": "no-cache",
         "Transfer-Encoding": "chunked",
     }
+
+
+async def test_a_fixtures_stream_gets_no_buffering_header(proxy):
+    await proxy.put(fixtures=[{"events": [{"data": "a"}]}])
+    headers = (await proxy.fetch()).headers
+    assert (headers["Cache-Control"], headers.get("X-Accel-Buffering")) == ("no-cache", None)
+
+
+async def test_a_scope_that_asks_for_no_transform_keeps_it_on_its_streams(proxy, upstream):
+    async def cache_control(content_type="text/event-stream", **keys):
+        upstream.reply = head(content_type, "Cache-Control: no-cache") + LAST_CHUNK
+        return (await proxy.fetch(**keys)).headers["Cache-Control"]
+
+    await proxy.ok("PUT", "/profile", {}, scope="a", noTransform="true")
+    await proxy.put(scope="a")
+    tag = {"X-Chaos-Scope": "a"}
+    assert await cache_control(headers=tag) == "no-cache, no-transform"
+    assert [await cache_control("text/html", headers=tag), await cache_control()] == [
+        "no-cache"
+    ] * 2
 
 
 async def test_connection_close_is_sent_when_the_client_asks(proxy, upstream):

@@ -241,7 +241,7 @@ async def test_an_answer_declared_no_stream_keeps_its_headers_and_its_encoding(p
     offer = {"Accept-Encoding": "br, gzip"}
     as_is, stream = [await proxy.fetch(target, headers=offer) for target in ("/as-is", "/other")]
     assert [visit.headers["Accept-Encoding"] for visit in upstream.seen] == ["br, gzip", "gzip"]
-    assert (stream.body, stream.headers["X-Accel-Buffering"]) == (tokens(1, 2), "no")
+    assert stream.body == tokens(1, 2)
     assert (as_is.body, list(as_is.headers)) == (
         packed,
         ["Content-Type", "Content-Encoding", "Content-Length"],
