@@ -18,15 +18,40 @@ class FrozenPlace:
     replayed: History | None = None
 
 
-class Firing(NamedTuple):
-    """All that is needed to repeat one applied fault deterministically."""
+@dataclass(slots=True, eq=False, kw_only=True)
+class Tally:
+    """How often a rule has fired, and how often the client could not notice that.
 
+    `in_vain` may rise or fall until the answer has ended, so read it only when it is needed.
+    """
+
+    fired: int = 0
+    in_vain: int = 0  # firings that left the bytes, the timing and the ending as they were
+    why_in_vain: str = ""  # for the latest of them, as a clause in plain words
+
+
+@dataclass(slots=True)
+class Firing:
+    """One applied fault, with all that is needed to repeat it deterministically."""
+
+    tally: Tally
     rule: Rule
     resolved: Resolved
     attempt: int | None  # None for a trigger
     nth: int | None = None
     place: FrozenPlace | None = None
     order: tuple[int, ...] = ()  # among the rules that act on one event or request
+    in_vain: bool = False
+    # The further silences of a stall that a test stepped through. The log does not have them.
+    later_silences: "list[Firing] | None" = None
+
+    def count_as_in_vain(self, why: str) -> None:
+        self.tally.in_vain += not self.in_vain
+        self.tally.why_in_vain, self.in_vain = why, True
+
+    def count_as_noticed(self) -> None:
+        self.tally.in_vain -= self.in_vain
+        self.in_vain = False
 
 
 class Log(NamedTuple):

@@ -13,7 +13,7 @@ from math import inf
 from typing import Any
 
 from sse_chaos.core.budget import Budget
-from sse_chaos.core.choosing.firing import Firing, FrozenPlace, Log
+from sse_chaos.core.choosing.firing import Firing, FrozenPlace, Log, Tally
 from sse_chaos.core.choosing.history import History
 from sse_chaos.core.faults import FAULTS
 from sse_chaos.core.rules.draws import Draws
@@ -26,14 +26,12 @@ _FAULT_ORDER = {fault: place for place, fault in enumerate(FAULTS)}
 
 
 @dataclass(slots=True, eq=False)
-class ActiveRule:
-    """One rule, and how often it has taken effect."""
+class ActiveRule(Tally):
+    """One rule at work in a scope."""
 
     rule: Rule
     name: str
     order: tuple[int, ...] = ()
-    fired: int = 0
-    in_vain: int = 0  # of those: firings that held an event which nothing then overtook
     log_type: str = field(init=False)
     _limit: float = field(init=False)
 
@@ -93,22 +91,24 @@ class Choice:
         except InapplicableError as reason:
             return self.declined(detail, str(reason))
         active.fired += 1
-        log = self._log(detail, Firing(rule, resolved, self.attempt, self.nth, place, active.order))
+        firing = Firing(active, rule, resolved, self.attempt, self.nth, place, active.order)
+        if plan.in_vain is not None:
+            firing.count_as_in_vain(plan.in_vain)
+            plan.in_vain = None
+        detail = self._with_counts(detail)
         for key, value in resolved.items():
             if value is not None:
-                log.detail[key] = value
-        return log
+                detail[key] = value
+        return Log(active.log_type, True, active.name, detail, firing)
 
     def declined(self, detail: dict[str, Any], reason: str) -> Log:
-        return self._log(detail | {"reason": reason}, None)
+        detail = self._with_counts(detail | {"reason": reason})
+        return Log(self.active.log_type, False, self.active.name, detail)
 
-    def _log(self, detail: dict[str, Any], firing: Firing | None) -> Log:
-        active = self.active
+    def _with_counts(self, detail: dict[str, Any]) -> dict[str, Any]:
         if self.attempt is None:
-            detail = {"triggered": True, **detail}
-        else:
-            detail = {"attempt": self.attempt, "nth": self.nth or self.attempt, **detail}
-        return Log(active.log_type, firing is not None, active.name, detail, firing)
+            return {"triggered": True, **detail}
+        return {"attempt": self.attempt, "nth": self.nth or self.attempt, **detail}
 
 
 def in_order(choices: list[Choice]) -> list[Choice]:

@@ -26,5 +26,7 @@ class Delay(StreamRule):
         if self.jitter_ms:
             delay_ms = round(delay_ms + self.jitter_ms * (2 * draw("jitter") - 1))
             delay_ms = min(max(delay_ms, 0), MAX_MS)
+        if not delay_ms:
+            plan.in_vain = "the delay was 0 ms"
         plan.delay_ms += delay_ms
         return {"delayMs": delay_ms, "jitterMs": None}

@@ -20,5 +20,7 @@ class Hang(RequestRule):
     effect = "silences"
 
     def apply(self, plan: RequestPlan, draw: Draw) -> Resolved:
+        if self.ms == 0:
+            plan.in_vain = "the request was held for 0 ms"
         plan.hang = Silence(self.ms)
         return {"ms": self.ms}

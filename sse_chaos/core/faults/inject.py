@@ -34,6 +34,11 @@ class Inject(TriggerRule):
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
         for message in self.send:
             plan.extras += plan.framer.records(message)
-        if self.when == "instead":
-            plan.outgoing = None
+        replaced = b""
+        if self.when == "instead" and plan.outgoing is not None:
+            replaced, plan.outgoing = plan.outgoing.record.raw, None
+        if b"".join(record.raw for record in plan.extras) == replaced:
+            plan.in_vain = (
+                "it sent the same bytes that it replaced" if replaced else "it sent no bytes"
+            )
         return {"when": self.when, "records": len(self.send)}

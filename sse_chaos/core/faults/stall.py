@@ -31,5 +31,7 @@ class Stall(TriggerRule):
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
         if plan.stepping and self.ms is None:
             raise InapplicableError("a release let the event through")
+        if self.ms == 0:
+            plan.in_vain = "the stall lasted 0 ms"
         plan.silence = Silence(self.ms, self.heartbeat_ms)
         return {"ms": self.ms, "when": self.when, "heartbeatMs": self.heartbeat_ms}

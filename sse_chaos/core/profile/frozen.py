@@ -174,7 +174,7 @@ def _as_injection(firing: Firing, place: FrozenPlace, replayed: History) -> Firi
     else:
         send = [exact_keys(b"".join(event.raw for event in replayed.events))]
     rule = Inject.model_validate({"send": send})
-    return firing._replace(rule=rule, resolved={}, place=replace(place, keys=None))
+    return replace(firing, rule=rule, resolved={}, place=replace(place, keys=None))
 
 
 def _merged(frozen: list[_Frozen]) -> Iterator[tuple[_Frozen, Any, Any]]:

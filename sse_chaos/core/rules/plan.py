@@ -111,6 +111,7 @@ class Plan:
     finish: Finish | None = None
     # Ends the stream once the record has gone.
     finish_after: Finish | None = None
+    in_vain: str | None = None  # why the client cannot notice the fault that was just applied
 
     def require_outgoing(self) -> OutgoingRecord:
         if self.outgoing is None:

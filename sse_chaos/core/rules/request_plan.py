@@ -21,3 +21,4 @@ class RequestPlan:
     response_headers: dict[str, str | None] = field(default_factory=dict)
     response: Response | None = None
     refusal: Finish | None = None
+    in_vain: str | None = None  # as in a `Plan`

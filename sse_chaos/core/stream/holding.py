@@ -130,4 +130,5 @@ class Holding:
             self._overtaken_bytes -= overtaken.outgoing.weight
             if overtaken.rule is not None and overtaken.gone_ahead == self._gone_ahead:
                 overtaken.rule.in_vain += 1
+                overtaken.rule.why_in_vain = "no event overtook the one that it held"
             self._gather(overtaken.outgoing)
