@@ -4,6 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import AsyncIterator, Iterable, Mapping
+from itertools import chain
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -19,6 +20,12 @@ async def paced(things: Iterable[T]) -> AsyncIterator[T]:
         if time.monotonic() > due:
             await asyncio.sleep(0)
             due = time.monotonic() + _SLICE_SECONDS
+
+
+async def run_paced(*jobs: Iterable[None]) -> None:
+    """Runs generators that yield after each short step of their work."""
+    async for _ in paced(chain(*jobs)):
+        pass
 
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode

@@ -1,7 +1,8 @@
 """Decides, for one stream, which rules act on each event."""
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from math import ceil
+from typing import NamedTuple
 
 from sse_chaos.core.choosing.history import History
 from sse_chaos.core.choosing.ruleset import ActiveRule, Choice, Group, Ruleset, in_order
@@ -13,6 +14,16 @@ from sse_chaos.core.rules.selectors import KindsOf, Request
 
 _WHOLE_BLOCK = (1 << BLOCK) - 1
 _CACHED_NAMES = 64
+# Work is counted in the stream's unit, which is about what it costs to frame and send one byte.
+_SLICE_OF_WORK = 32 << 10
+_RULE_WORK = 16  # to settle one rule's count and chance for one event
+
+
+class _Work(NamedTuple):
+    """What it costs to decide on one event."""
+
+    per_event: float
+    per_byte: float
 
 
 class _Watch:
@@ -32,12 +43,15 @@ class _Watch:
         "group",
         "next",
         "selects_data",
+        "work",
     )
 
     def __init__(self, ruleset: Ruleset, group: Group, attempt: int) -> None:
         self.group = group
         self.attempt = attempt
         self.selects_data = group.selector.selects_data if group.selector.reads_data else None
+        per_event, per_byte = group.selector.work
+        self.work = _Work(per_event + _RULE_WORK * len(group.scanned), per_byte)
         self.count = 0
         self.next = 1  # the lowest count at which a rule may be chosen
         self._ruleset = ruleset
@@ -106,6 +120,9 @@ class Chooser:
     """Counts one stream's events for its rules, and says which rules act on each.
 
     Making one takes the next attempt number of every target that the request matches.
+
+    `work` grows with the work that is done. `ready` and `pass_over` do at most a slice of it, so
+    that a stream with costly selectors can let others take their turn.
     """
 
     def __init__(
@@ -115,10 +132,12 @@ class Chooser:
         self.once: list[tuple[Choice, list[Record] | None]] = []  # each with its `Plan.history`
         self.histories: list[History] = []  # where this stream's events are to be kept
         self._watches: list[_Watch] = []
-        self._by_name: dict[str | None, list[_Watch]] = {}
-        for target in ruleset.targets:
-            if request is not None and not target.selector.selects_request(request):
-                continue
+        self.work = 0.0
+        self._by_name: dict[str | None, tuple[list[_Watch], _Work]] = {}
+        self._unasked: Iterator[_Watch] | None = None  # about the event that is being decided
+        self._chosen: list[Choice] = []
+        self._ready = False
+        for target in ruleset.targets if request is None else request.matching(ruleset.targets):
             target.streams += 1
             for group in target.groups_for(target.streams, requests=False):
                 if group.selector.level is Level.EVENT:
@@ -139,23 +158,41 @@ class Chooser:
         self.reads_dialect = any(watch.group.reads_dialect for watch in self._watches)
         self.idle = not (self._watches or self.once or self.histories)
 
+    def ready(self, record: Record, kinds_of: KindsOf) -> bool:
+        """Does a slice of the work of deciding on the next event. True once it is all done."""
+        if self._unasked is None:
+            self._unasked = iter(self._watching(record.name)[0])
+        kinds = kinds_of(record) if self.reads_kinds else NOTHING
+        size, stop = len(record.raw), self.work + _SLICE_OF_WORK
+        for watch in self._unasked:
+            if not watch.selects_data or watch.selects_data(record, kinds):
+                watch.group.matched += 1
+                watch.count += 1
+                if watch.count >= watch.next:
+                    self._chosen += watch.choices()
+            per_event, per_byte = watch.work
+            self.work += per_event + per_byte * size
+            if self.work > stop:
+                return False
+        self._ready = True
+        return True
+
     def choose(self, record: Record, kinds_of: KindsOf) -> list[Choice] | None:
         """Counts an event or a comment, and returns the rules that act on it, in order."""
-        chosen = None
-        kinds = kinds_of(record) if self.reads_kinds else NOTHING
-        for watch in self._watching(record.name):
-            if watch.selects_data and not watch.selects_data(record, kinds):
-                continue
-            watch.group.matched += 1
-            watch.count += 1
-            if watch.count >= watch.next:
-                chosen = (chosen or []) + watch.choices()
+        while not self._ready:
+            self.ready(record, kinds_of)
+        chosen, self._chosen = self._chosen, []
+        self._unasked, self._ready = None, False
         return in_order(chosen) if chosen else None
 
     def pass_over(self, run: EventRun, most: int, kinds_of: KindsOf) -> int:
-        """Counts up to `most` of a run's next events, and stops before one that a rule may act
-        on. Returns how many it counted."""
-        watches = self._watching(run.name)
+        """Counts up to `most` of a run's next events, and returns how many it counted. It stops
+        before one that a rule may act on, or that would take it past a slice of work."""
+        if self._unasked is not None:
+            return 0
+        watches, (per_event, per_byte) = self._watching(run.name)
+        if per_event * most > _SLICE_OF_WORK:
+            most = int(_SLICE_OF_WORK / per_event)
         reading = []
         for watch in watches:
             if watch.selects_data:
@@ -163,7 +200,8 @@ class Chooser:
             elif watch.count + most >= watch.next:
                 most = watch.quiet(most)
         if reading or self.reads_kinds:
-            most = self._read(run, most, reading, kinds_of)
+            most = self._read(run, most, reading, kinds_of, per_byte)
+        self.work += per_event * most
         for watch in watches:
             if not watch.selects_data:
                 watch.group.matched += most
@@ -176,10 +214,16 @@ class Chooser:
         most: int,
         watches: Sequence[tuple[_Watch, Callable[[Record, Set[Kind]], bool]]],
         kinds_of: KindsOf,
+        work_per_byte: float,
     ) -> int:
         """`pass_over` for the rules that select by an event's data."""
-        reads_kinds = self.reads_kinds
+        reads_kinds, stop = self.reads_kinds, self.work + _SLICE_OF_WORK
         for place, event in enumerate(run.records(most)):
+            if work_per_byte:
+                work = self.work + work_per_byte * len(event.raw)
+                if work > stop:
+                    return place
+                self.work = work
             kinds = kinds_of(event) if reads_kinds else NOTHING
             matching = []
             for watch, selects in watches:
@@ -193,10 +237,14 @@ class Chooser:
                 watch.count += 1
         return most
 
-    def _watching(self, name: str | None) -> list[_Watch]:
-        watches = self._by_name.get(name)
-        if watches is None:
+    def _watching(self, name: str | None) -> tuple[list[_Watch], _Work]:
+        """The watches of events with this name, and their work together."""
+        found = self._by_name.get(name)
+        if found is None:
             watches = [watch for watch in self._watches if watch.group.selector.selects_name(name)]
+            per_event = sum(watch.work.per_event for watch in watches)
+            found = watches, _Work(per_event, sum(watch.work.per_byte for watch in watches))
+            self.work += sum(watch.group.selector.name_work for watch in self._watches)
             if len(self._by_name) < _CACHED_NAMES and len(name or "") < 200:
-                self._by_name[name] = watches
-        return watches
+                self._by_name[name] = found
+        return found

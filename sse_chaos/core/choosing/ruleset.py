@@ -23,6 +23,7 @@ from sse_chaos.core.rules.rule import Level, RequestRule, Rule, StreamRule
 from sse_chaos.core.rules.selectors import EVENT_KEYS, REQUEST_KEYS, Request
 
 _FAULT_ORDER = {fault: place for place, fault in enumerate(FAULTS)}
+_MOST_SCANNED = 64  # rules in one group, since a stream cannot pause within a group's work
 
 
 @dataclass(slots=True, eq=False)
@@ -66,6 +67,9 @@ class Target:
     # By whether they act on requests, then by attempt; None is every attempt.
     groups: dict[tuple[bool, int | None], list[Group]] = field(default_factory=dict)
     history: History | None = None  # of its latest stream, if a rule replays it
+
+    def selects_request(self, request: Request) -> bool:
+        return self.selector.selects_request(request)
 
     def groups_for(self, attempt: int, *, requests: bool) -> list[Group]:
         return self.groups.get((requests, None), []) + self.groups.get((requests, attempt), [])
@@ -138,7 +142,7 @@ class Ruleset:
         for place, (name, rule) in enumerate(rules.items()):
             target = targets.setdefault(_key(rule, REQUEST_KEYS), Target(rule))
             key = (rule.level, repr(rule.attempt), _key(rule, EVENT_KEYS))
-            if key not in groups[target]:
+            if key not in groups[target] or len(groups[target][key].scanned) == _MOST_SCANNED:
                 groups[target][key] = Group(rule)
                 for attempt in {*rule.attempt} if rule.attempt else {None}:
                     slot = (rule.level is Level.REQUEST, attempt)
@@ -176,11 +180,10 @@ class Ruleset:
 
     def choose_for_request(self, request: Request) -> list[Choice]:
         choices: list[Choice] = []
-        for target in self.targets:
-            if target.selector.selects_request(request):
-                target.requests += 1
-                for group in target.groups_for(target.requests, requests=True):
-                    choices += self.choose_once(group, target.requests)
+        for target in request.matching(self.targets):
+            target.requests += 1
+            for group in target.groups_for(target.requests, requests=True):
+                choices += self.choose_once(group, target.requests)
         return in_order(choices)
 
     def may_respond(self, request: Request) -> bool:

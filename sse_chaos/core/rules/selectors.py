@@ -1,11 +1,11 @@
 """Which requests and which events a rule or a fixture is about."""
 
 import re
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import chain, islice
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol, TypeVar
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from pydantic import AfterValidator, Field
@@ -18,6 +18,24 @@ SELECTED_BODY = 1 << 20  # how much of a request's body the selectors see
 SELECTED_ITEMS = 1000  # how many items of lists one `*` in a path stands for
 
 KindsOf = Callable[[Record], Set[Kind]]
+
+# The work of trying one selector, in the unit of `choosing/chooser.py`.
+_TRY_WORK = 64
+_TEXT_WORK = 1 / 8  # for each byte that is searched for a text
+_ITEMS_WORK = 2  # for each byte of JSON that a `*` may reach
+
+
+class _Selects(Protocol):
+    def selects_request(self, request: "Request") -> bool: ...
+
+
+S = TypeVar("S", bound=_Selects)
+
+
+@lru_cache(maxsize=1)
+def _body_as_json(body: bytes) -> Any:
+    """Parsed JSON takes many times the memory of its text, so only the latest body is kept."""
+    return parse_json(body)
 
 
 @dataclass
@@ -32,14 +50,29 @@ class Request:
     headers: Mapping[str, str] = field(default_factory=dict)  # by name in lower case
 
     def __post_init__(self) -> None:
-        self._parsed: tuple[bytes, Any] = (b"", NOT_JSON)
+        # By the id of a list of selectors: that list, the size of the body then, and its matches.
+        self._matches: dict[int, tuple[object, int, list[Any]]] = {}
+
+    def match(self, selectors: Sequence[_Selects]) -> Iterator[None]:
+        """Does the work of `matching` ahead, and yields after each selector."""
+        size, found = len(self.body), []
+        for selector in selectors:
+            if selector.selects_request(self):
+                found.append(selector)
+            yield
+        self._matches[id(selectors)] = (selectors, size, found)
+
+    def matching(self, selectors: Sequence[S]) -> list[S]:
+        """Those that select this request. They are tried again only if the body has grown."""
+        known = self._matches.get(id(selectors))
+        if known is None or known[1] != len(self.body):
+            return [selector for selector in selectors if selector.selects_request(self)]
+        return known[2]
 
     @property
     def json(self) -> Any:
         """The body as JSON, or NOT_JSON. It is parsed once, however many selectors ask."""
-        if self._parsed[0] != self.body:  # the body grows as it arrives
-            self._parsed = (self.body, parse_json(self.body))
-        return self._parsed[1]
+        return _body_as_json(self.body) if self.body else NOT_JSON
 
     @property
     def path(self) -> str:
@@ -196,6 +229,19 @@ class EventSelector(Model):
     @cached_property
     def reads_data(self) -> bool:
         return not (self.kind is None and self.data_contains is None and self.json_values is None)
+
+    @cached_property
+    def work(self) -> tuple[float, float]:
+        """The work of `selects_data`: so much for an event, and so much for each of its bytes."""
+        paths = self.json_values or {}
+        tries = self.reads_data + sum(path.count(".") + 1 for path in paths)
+        searches = _TEXT_WORK * (self.data_contains is not None)
+        return _TRY_WORK * tries, searches + _ITEMS_WORK * sum("*" in path for path in paths)
+
+    @property
+    def name_work(self) -> int:
+        """The work of `selects_name`."""
+        return _TRY_WORK * len(self.event_type or [None])
 
     def selects_name(self, name: str | None) -> bool:
         """`name` is None for a comment."""

@@ -18,6 +18,7 @@ from sse_chaos.core.stream.actions import End
 from sse_chaos.server.capture.capture import KEPT_BODY
 from sse_chaos.server.capture.exchange import EndedBy, Exchange
 from sse_chaos.server.errors import HttpError
+from sse_chaos.server.pacing import run_paced
 from sse_chaos.server.proxy import headers
 from sse_chaos.server.proxy.answer_writer import AnswerFault, AnswerWriter
 from sse_chaos.server.proxy.delivery import Delivery, PlainDelivery
@@ -91,9 +92,12 @@ class RequestHandler:
         if scope_id is None and scopes.claims and self._upload is not None:
             await self._read_body(SELECTED_BODY)
             scope_id = await scopes.claims.claimant(self._request)
-        if scopes.get(scope_id or DEFAULT, status=502).reads_body:
+        scope = scopes.get(scope_id or DEFAULT, status=502)
+        if scope.reads_body:
             await self._read_body(SELECTED_BODY)
-        return scopes.get(scope_id or DEFAULT, status=502)
+        match = self._request.match
+        await run_paced(match(scope.ruleset.targets), match(scope.fixtures.framings))
+        return scopes.get(scope.id, status=502)  # it may have been reset meanwhile
 
     async def _read_body(self, size: int) -> bytes:
         if self._upload is not None:

@@ -15,7 +15,7 @@ from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
 from sse_chaos.core.stream.inbox import SLICE
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.errors import HttpError
-from sse_chaos.server.pacing import paced
+from sse_chaos.server.pacing import paced, run_paced
 from sse_chaos.server.scopes.fixtures import ActiveFixture, Fixtures
 from sse_chaos.server.transport.source import BrokenSourceError, Chunks
 
@@ -40,6 +40,7 @@ async def fixture_answer(
     read_body: Callable[[], Awaitable[bytes]],
 ) -> Played | None:
     """None if no fixture matches. `read_body` is called only if the answer depends on the body."""
+    await run_paced(request.match(fixtures.active), request.match(fixtures.framings))
     active = fixtures.choose(request)
     if active is None:
         return None

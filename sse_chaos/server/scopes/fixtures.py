@@ -29,6 +29,9 @@ class ActiveFixture:
         """False if it plays a HAR in which the method and URL are not found."""
         return self.fixture.har is None or bool(self.saved_answers(request))
 
+    def selects_request(self, request: Request) -> bool:
+        return self.fixture.selects_request(request) and self.has_answer(request)
+
     def next_saved(self, request: Request) -> SavedAnswer | None:
         """Answers to an equal body come first, and their last repeats. Otherwise the next one."""
         answers, digest = self.saved_answers(request), digest_of(request.body)
@@ -55,25 +58,21 @@ class Fixtures:
     """The fixtures and the named framings of one scope."""
 
     def __init__(self, profile: Profile, max_queues: int) -> None:
-        self._active = [ActiveFixture(*pair, max_queues) for pair in profile.fixtures]
-        self._framings = profile.framings
+        self.active = [ActiveFixture(*pair, max_queues) for pair in profile.fixtures]
+        self.framings = profile.framings
         selectors = [*(fixture for fixture, _ in profile.fixtures), *profile.framings]
         self.reads_body = any(selector.reads_body for selector in selectors)
 
     def framing_named_for(self, request: Request) -> NamedFraming | None:
-        return next((f.framing for f in self._framings if f.selects_request(request)), None)
+        return next((f.framing for f in request.matching(self.framings)), None)
 
     def may_answer(self, request: Request) -> bool:
         """True if a fixture could answer the request that a preflight announces."""
-        return any(a.fixture.selects_url(request) and a.has_answer(request) for a in self._active)
+        return any(a.fixture.selects_url(request) and a.has_answer(request) for a in self.active)
 
     def choose(self, request: Request) -> ActiveFixture | None:
         """The first fixture that matches. Each one counts the request, whichever answers."""
-        matching = [
-            active
-            for active in self._active
-            if active.fixture.selects_request(request) and active.has_answer(request)
-        ]
+        matching = request.matching(self.active)
         for active in matching:
             active.requests += 1
         for active in matching:

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from sse_chaos.core.rules.selectors import Request
+from sse_chaos.core.rules.selectors import Request, RequestSelector
 from sse_chaos.server.scopes import log_file
 from sse_chaos.server.scopes.claims import Claims
 from tests.support.driver import until
@@ -31,6 +31,32 @@ async def test_a_search_for_many_claims_gives_the_loop_turns(monkeypatch):
         turns += 1
         await asyncio.sleep(0)
     assert turns > 2000
+
+
+@pytest.mark.parametrize("section", ["rules", "fixtures", "framings"])
+async def test_many_searches_of_a_body_give_the_loop_turns(proxy, upstream, monkeypatch, section):
+    keys = {"rules": DROP, "fixtures": {"events": []}, "framings": {"framing": "sse"}}[section]
+    many = [keys | {"bodyContains": f"absent {number}"} for number in range(300)]
+    await proxy.ok("PUT", "/profile", {section: many})
+    upstream.streams(tokens(1))
+    loop, selects, in_this_turn, most = (
+        asyncio.get_running_loop(),
+        RequestSelector.selects_url,
+        [],
+        0,
+    )
+
+    def counting(selector, request):
+        nonlocal most
+        in_this_turn.append(selector)
+        most = max(most, len(in_this_turn))
+        loop.call_soon(in_this_turn.clear)
+        return selects(selector, request)
+
+    monkeypatch.setattr(RequestSelector, "selects_url", counting)
+    monkeypatch.setattr("sse_chaos.server.pacing._SLICE_SECONDS", -1)
+    assert (await proxy.fetch(method="POST", body=b"x" * 1000)).body == tokens(1)
+    assert 0 < most < 5
 
 
 async def test_past_the_total_the_largest_log_loses_its_oldest(start_proxy, upstream):
