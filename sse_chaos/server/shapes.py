@@ -10,13 +10,11 @@ from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
 from sse_chaos.core.framing import FramingName
+from sse_chaos.core.judges.audit import AuditProblem
 from sse_chaos.core.rules.rule import Effect
 from sse_chaos.core.values import Ending
 
 EndedBy = Literal["upstream", "client", "fault", "error"]
-ProblemCode = Literal[
-    "never_matched", "never_applied", "no_effect", "no_fault", "host_refused", "disconnected"
-]
 ActsOn = Literal["record", "stream", "request"]
 Fate = Literal["sent", "dropped", "replaced", "waiting", "not sent", "not kept"]
 
@@ -116,13 +114,6 @@ class Log(TypedDict):
     """Pass it as `after` to get no entry twice."""
     lost: int
     """How many entries the limits have pushed out."""
-
-
-class AuditProblem(TypedDict):
-    code: ProblemCode
-    rule: str | None
-    message: str
-    """Names the rule and the likely cause. It is safe to print."""
 
 
 class AuditReport(TypedDict):

@@ -40,7 +40,13 @@ export interface Shapes {
 }
 export interface AuditProblem {
   code:
-    "never_matched" | "never_applied" | "no_effect" | "no_fault" | "host_refused" | "disconnected";
+    | "never_matched"
+    | "never_applied"
+    | "no_effect"
+    | "no_fault"
+    | "host_refused"
+    | "disconnected"
+    | "out_of_memory";
   rule: string | null;
   /** Names the rule and the likely cause. It is safe to print. */
   message: string;

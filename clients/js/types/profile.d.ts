@@ -128,6 +128,8 @@ export interface RuleBase {
   limit?: number | null;
   /** The audit does not mind if it never takes effect. */
   optional?: boolean;
+  /** In a frozen profile: the rule that it repeats, whose name finds it too. */
+  frozenFrom?: string | string[] | null;
 }
 /** The event is sent late, and order is kept. Delaying every event only shifts the stream. */
 export interface DelayRule extends RuleBase {

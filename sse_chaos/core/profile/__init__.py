@@ -15,6 +15,7 @@ from sse_chaos.core.profile.fixture import Fixture, FixtureFile, Framing
 from sse_chaos.core.profile.hints import with_hints
 from sse_chaos.core.profile.problems import Path, Problem, ProfileError, problems_of
 from sse_chaos.core.profile.schema import Grouped, ProfileDocument
+from sse_chaos.core.profile.stored import with_origins
 from sse_chaos.core.rules.rule import Rule
 
 __all__ = ["FixtureFile", "Problem", "Profile", "ProfileError", "ProfileLimits", "build"]
@@ -42,7 +43,7 @@ def build(
     """The readers raise LookupError, with a message, for what they do not have."""
 
     def assembled(data: Any) -> Profile:
-        written = _validate({} if data is None else data, limits)
+        written = with_origins(_validate({} if data is None else data, limits))
         return _assemble(written, limits, read_ready, read_file)
 
     if not isinstance(source, bytes):

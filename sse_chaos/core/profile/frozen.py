@@ -67,6 +67,8 @@ class Freezer:
         rule = firing.rule
         if id(rule) not in self._shared:
             keys = {key: value for key, value in rule.document().items() if key not in _WHEN_KEYS}
+            origins = [*(keys.pop("frozenFrom", None) or ()), name]
+            keys["frozenFrom"] = origins if origins[1:] else name
             self._shared[id(rule)] = (rule, {"fault": rule.fault, **keys}, len(json.dumps(keys)))
         _, shared, size = self._shared[id(rule)]
         options = _options(type(rule))

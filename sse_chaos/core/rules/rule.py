@@ -71,6 +71,9 @@ class Rule(EventSelector, RequestSelector):
     )
 
     optional: bool = Field(False, description="The audit does not mind if it never takes effect.")
+    frozen_from: OneOrMore[Line] | None = Field(
+        None, description="In a frozen profile: the rule that it repeats, whose name finds it too."
+    )
 
     example: ClassVar[str]  # for the manual: a typical rule, in YAML
     finds: ClassVar[str]  # for the manual: the bug that the example exposes

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from sse_chaos.core.choosing.ruleset import ActiveRule
 from sse_chaos.core.profile import ProfileError
 from sse_chaos.core.profile.trigger import build_trigger
 from sse_chaos.core.values import nearest
@@ -52,12 +53,12 @@ async def trigger(call: Call[TriggerQuery]) -> Streams:
         rule = build_trigger(await call.options())
     except ProfileError as error:
         raise ProfileError(error.problems, "trigger") from None
-    name = rule.name or f"trigger-{rule.fault}"
-    scope.audit.names.add(name)
-    act = partial(scope.steering.trigger, rule, only_request(call))
+    active = ActiveRule(rule, rule.name or f"trigger-{rule.fault}")
+    scope.audit.names.add(active.name)
+    act = partial(scope.steering.trigger, active, only_request(call))
     if not (streams := await _act(scope, act, call.query.wait_ms)):
         raise _nothing(scope, "no open stream that matches")
-    scope.audit.note_trigger(name, rule)
+    scope.audit.note_trigger(active, streams)
     return {"streams": streams}
 
 

@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 
 from sse_chaos import __version__
 from sse_chaos.core.profile.frozen import to_yaml
-from sse_chaos.core.rules.rule import is_named
 from sse_chaos.core.rules.selectors import Request, url_matches
 from sse_chaos.profiles import parse_profile, ready_profiles
 from sse_chaos.server import shapes
@@ -114,12 +113,13 @@ async def get_log(call: Call[queries.LogQuery]) -> shapes.Log:
 
     def enough() -> bool:
         nonlocal seen
+        rules = scope.audit.names.found_by(query.rule)
         entries.extend(
             entry
             for entry, _ in scope.log.after(seen)
             if query.type in (None, entry["type"])
             and query.applied in (None, entry["applied"])
-            and is_named(entry["rule"], query.rule)
+            and (rules is None or entry["rule"] in rules)
         )
         seen = max(seen, scope.log.last)
         return len(entries) >= query.count
@@ -192,9 +192,9 @@ async def open_origin(call: Call[Query]) -> shapes.ScopeOrigin:
 async def reset(call: Call[queries.ResetQuery]) -> shapes.Reset:
     """Removes the scope and aborts its streams. `default` is made anew, as at start-up."""
     scopes, query = call.scopes, call.query
-    audit = scopes.audit_of(call.scope_id)
+    scopes.audit_of(call.scope_id)  # an unknown scope is a 404, unless its audit is held
     if query.drop_audit:
-        scopes.drop_audit(call.scope_id, audit)
+        scopes.let_audit_go(call.scope_id)
     if (scope := scopes.by_id.get(call.scope_id)) is not None:
         (scopes.clear if query.keep_open else scopes.reset)(scope)
     return {"scope": call.scope_id}

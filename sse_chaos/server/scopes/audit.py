@@ -1,194 +1,161 @@
-"""The audit: whether the faults that a test asked for happened, over all its scope's profiles.
-
-The counts are the rulesets' own. When a profile is replaced, the accounts of its idle rules are
-kept. They are put into words only when someone asks, by `causes`.
-"""
+"""Keeps the accounts that the audit judges, over all of a scope's profiles and triggers."""
 
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from math import inf
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.choosing.ruleset import ActiveRule, Ruleset
-from sse_chaos.core.rules.rule import Rule, StreamRule
-from sse_chaos.printable import counted, printable
-from sse_chaos.server.scopes.causes import Account, Evidence, likely_cause
+from sse_chaos.core.judges.audit import Account, AuditProblem, ProblemCode, judge_faults
+from sse_chaos.core.rules.rule import Rule
+from sse_chaos.printable import printable
+from sse_chaos.server.scopes.causes import Evidence, likely_cause, without_options
 from sse_chaos.server.scopes.overlay import Overlay
-from sse_chaos.server.scopes.rule_names import FROZEN_NAME, RuleNames
-from sse_chaos.server.shapes import AuditProblem, ProblemCode
+from sse_chaos.server.scopes.rule_names import RuleNames
 
-EXPLAINED = 20  # problems with a likely cause; finding one means going through the requests
-_KEPT = 1000  # problems of earlier profiles, names of triggers, and refused hosts
-_IN_VAIN = "no event overtook the ones that it held, so the order stayed the same"
-
-
-@dataclass(slots=True)
-class _Triggers:
-    """The triggers of one name."""
-
-    accepted: int = 0  # calls
-    applied: int = 0  # log entries
-    reason: str | None = None
-
-
-def _problem(code: ProblemCode, rule: str | None, message: str) -> AuditProblem:
-    return {"code": code, "rule": rule, "message": printable(message)}
-
-
-def _clock(rule: Rule) -> str | None:
-    if isinstance(rule, StreamRule) and rule.starts_when_idle_ms is not None:
-        return f"none was silent for `idleMs` {rule.starts_when_idle_ms:g}"
-    if isinstance(rule, StreamRule) and rule.starts_after_ms:
-        return f"`afterMs` is {rule.starts_after_ms:g}"
-    return None
-
-
-def _took_effect(active: ActiveRule) -> bool:
-    """A frozen profile also repeats the firings that were in vain, each as a rule of its own."""
-    return active.fired > (0 if FROZEN_NAME.fullmatch(active.name) else active.in_vain)
+_KEPT = 1000  # earlier problems, refused hosts and mishaps, each
+_WATCHED = 32  # triggers and earlier rules whose firings may still turn out to be in vain
+_PLACES = {"onNth": "nth", "attempt": "attempt"}  # a rule's list, and its key in a log entry
 
 
 class Audit:
-    """One scope's accounts of its rules, its triggers and the hosts that it was refused."""
+    """One scope's accounts. The counts are the rules' own, and are read when they are needed."""
 
     def __init__(self, overlay: Overlay | None) -> None:
         self.names = RuleNames()
         self.held = False  # a test has asked that it outlive the scope's resets
         self._overlay = overlay
         self._ruleset = Ruleset({}, 0)
-        self._own: Mapping[str, Rule] = {}  # the ruleset's rules, less an overlay's
-        self._since = 0.0
         self._unused = False  # the profile is the command line's, and has met no request
-        self._reasons: dict[str | None, str] = {}  # by rule: why it last had no effect
-        self._earlier: list[Account] = []  # the problems of earlier profiles
-        self._unlucky: Account | None = None  # an earlier rule that chance kept idle
-        self._had_rules = self._had_match = False
-        self._applied = 0  # log entries, less the earlier profiles' that were in vain
-        self._triggers: dict[str, _Triggers] = {}
-        self._refusals: dict[str, None] = {}
+        self._current: dict[str, Account] = {}  # the profile's own rules, without an overlay's
+        self._watched: dict[Account, ActiveRule] = {}
+        self._declined: tuple[str | None, str] = (None, "")
+        self._problems: list[Account] = []
+        self._others: dict[object, Account] = {}  # the verdict needs only one of each sort
+        self._refusals: dict[str, str] = {}
+        self._mishaps: dict[str, ProblemCode] = {}
 
     def switch(self, ruleset: Ruleset, own: Mapping[str, Rule], *, start_up: bool) -> None:
         """Closes the accounts of the profile in force, and opens those of the next."""
         now = time.monotonic()
-        self._applied -= self._in_vain()
-        if not self._unused:
-            self._had_rules, self._had_match = self._has_rules(), self._has_match()
-            for account in self._idle_rules(until=now):
-                if own.get(account.name) == account.rule:
-                    continue  # the very same rule is set again, and gets another chance
-                if not account.is_problem:
-                    self._unlucky = self._unlucky or account.without_options()
-                elif len(self._earlier) < _KEPT:
-                    self._earlier.append(account.without_options())
-        self._ruleset, self._own, self._since, self._unused = ruleset, own, now, start_up
-        self._reasons = {}
+        for account, active in () if self._unused else self._counted():
+            account.until = now
+            account.excused |= own.get(account.name) == account.rule
+            self._watch(account, active)
+        self._ruleset, self._unused = ruleset, start_up
+        self._current = {name: _opened(name, rule, ruleset.seed, now) for name, rule in own.items()}
         self.names.add_profile([active.name for active, _ in ruleset.rules], own)
 
     def close(self, evidence: Evidence) -> None:
-        """The scope is being reset."""
+        """The scope is being reset, so the causes are found while its requests are still there."""
         self.switch(Ruleset({}, 0), {}, start_up=False)
+        for _ in judge_faults(self._accounts(), {}, partial(_keep_cause, evidence=evidence)):
+            pass
 
     def note_request(self) -> None:
         self._unused = False
 
     def note(self, log: Log) -> None:
-        self._applied += log.applied
-        if "triggered" in log.detail:
-            if (triggers := self._triggers_named(log.rule or "")) is not None:
-                triggers.applied += log.applied
-                triggers.reason = log.detail.get("reason", triggers.reason)
+        if log.type == "proxy:memory":
+            self.note_mishap("out_of_memory", log.detail["reason"])
+        elif "triggered" in log.detail:
+            if not log.applied:
+                self._decline_trigger(log.rule, log.detail["reason"])
+        elif (account := self._current.get(log.rule or "")) is None:
+            pass
         elif not log.applied:
-            self._reasons[log.rule] = log.detail.get("reason", "")
+            account.reason = log.detail["reason"]
+        elif account.missed:
+            for key, places in [*account.missed.items()]:
+                places.discard(log.detail[_PLACES[key]])
+                if not places:
+                    del account.missed[key]
 
-    def note_trigger(self, name: str, rule: StreamRule) -> None:
-        """A call has handed the trigger to one stream or more."""
-        if not rule.optional and (triggers := self._triggers_named(name)) is not None:
-            triggers.accepted += 1
+    def note_trigger(self, active: ActiveRule, streams: int) -> None:
+        """A call has handed the trigger to so many streams."""
+        rule = active.rule
+        account = Account(active.name, rule, triggered=True, excused=rule.optional, matched=streams)
+        if not active.fired and self._declined[0] == active.name:
+            account.reason = self._declined[1]
+        self._watch(account, active)
 
-    def note_refusal(self, message: str) -> None:
+    def note_refusal(self, host: str, advice: str) -> None:
         if len(self._refusals) < _KEPT:
-            self._refusals[message] = None
+            self._refusals[host] = advice
+
+    def note_mishap(self, code: ProblemCode, message: str) -> None:
+        """Something that the test did not ask for has broken one of its requests."""
+        if len(self._mishaps) < _KEPT:
+            self._mishaps[message] = code
 
     def problems(self, evidence: Evidence) -> Iterator[AuditProblem]:
         """The state is read at the first step, so a caller may pause between the problems."""
-        refusals = [_problem("host_refused", None, message) for message in self._refusals]
+        mishaps = [AuditProblem(code=c, rule=None, message=m) for m, c in self._mishaps.items()]
         # A fault that `hunt` added may have kept the test's own rules from their turn.
-        if self._overlay is None or not self._overlay.fired:
-            idle = [*self._idle_rules()]
-            accounts = [*self._earlier, *(account for account in idle if account.is_problem)]
-            unlucky = next((account for account in idle if not account.is_problem), self._unlucky)
-            others = [*self._lost_triggers(), *self._overall(unlucky, evidence)]
-            for place, account in enumerate(accounts):
-                yield self._of_rule(account, evidence if place < EXPLAINED else None)
-            yield from others
-        yield from refusals
+        hunted = self._overlay is not None and self._overlay.fired
+        accounts = [] if hunted else [*map(replace, self._accounts())]
+        found = judge_faults(accounts, {**self._refusals}, partial(likely_cause, evidence=evidence))
+        for problem in chain(found, mishaps):
+            yield problem | {"message": printable(problem["message"])}
 
-    def _has_rules(self) -> bool:
-        return self._had_rules or not all(rule.optional for rule in self._own.values())
+    def _decline_trigger(self, name: str | None, reason: str) -> None:
+        self._declined = (name, reason)  # a stream may decline it before `note_trigger`
+        for account, active in self._watched.items():
+            if account.triggered and account.name == name and not active.fired:
+                account.reason = reason
 
-    def _has_match(self) -> bool:
-        return self._had_match or any(
-            group.matched or active.fired
-            for active, group in self._ruleset.rules
-            if active.name in self._own
-        )
+    def _accounts(self) -> list[Account]:
+        current = () if self._unused and self.held else self._counted()
+        live = [_read(*pair) for pair in chain(self._watched.items(), current)]
+        return [*self._problems, *self._others.values(), *live]
 
-    def _in_vain(self) -> int:
-        return sum(active.in_vain for active, _ in self._ruleset.rules)
-
-    def _idle_rules(self, until: float = inf) -> Iterator[Account]:
+    def _counted(self) -> Iterator[tuple[Account, ActiveRule]]:
+        """The current accounts, with what their selectors have matched."""
         targets = {
             group: target
             for target in self._ruleset.targets
-            for groups in target.groups.values()
-            for group in groups
+            for group in chain.from_iterable(target.groups.values())
         }
         for active, group in self._ruleset.rules:
-            rule = active.rule
-            if active.name in self._own and not rule.optional and not _took_effect(active):
-                yield Account(
-                    name=active.name,
-                    rule=rule,
-                    level=rule.level,
-                    clock=_clock(rule),
-                    seed=self._ruleset.seed,
-                    requests=targets[group].requests,
-                    streams=targets[group].streams,
-                    matched=group.matched,
-                    reason=_IN_VAIN if active.in_vain else self._reasons.get(active.name),
-                    since=self._since,
-                    until=until,
-                )
+            if (account := self._current.get(active.name)) is not None:
+                account.requests, account.streams = targets[group].requests, targets[group].streams
+                account.matched = group.matched
+                yield account, active
 
-    def _of_rule(self, account: Account, evidence: Evidence | None) -> AuditProblem:
-        code: ProblemCode = "never_applied" if account.matched else "never_matched"
-        what = "was never applied" if account.matched else "never matched"
-        whose = "" if account.until == inf else ", of an earlier profile,"
-        cause = f": {likely_cause(account, evidence)}" if evidence else ""
-        return _problem(code, account.name, f"rule {account.name[:200]!r}{whose} {what}{cause}")
+    def _watch(self, account: Account, active: ActiveRule) -> None:
+        self._watched[account] = active
+        if not account.triggered and not active.fired:
+            self._file(account)
+        elif len(self._watched) > _WATCHED:
+            done = (one for one, its in self._watched.items() if its.fired or one.reason)
+            if (oldest := next(done, None)) is not None:
+                self._file(oldest)
 
-    def _triggers_named(self, name: str) -> _Triggers | None:
-        if name not in self._triggers and len(self._triggers) < _KEPT:
-            self._triggers[name] = _Triggers()
-        return self._triggers.get(name)
+    def _file(self, account: Account) -> None:
+        """Takes an account's counts as final, and keeps only what the verdict needs."""
+        _read(account, self._watched.pop(account))
+        account.rule = without_options(account.rule)
+        if not account.is_problem or len(self._problems) >= _KEPT:
+            sort = (account.shortfall, account.excused, account.triggered, account.noticed)
+            self._others.setdefault((*sort, bool(account.matched)), account)
+        else:
+            self._problems.append(account)
 
-    def _lost_triggers(self) -> Iterator[AuditProblem]:
-        for name, triggers in self._triggers.items():
-            if triggers.applied < triggers.accepted:
-                cause = triggers.reason or "it still waits for a place between two records"
-                message = (
-                    f"trigger {name[:200]!r} was accepted {counted(triggers.accepted, 'time')} and"
-                    f" applied {counted(triggers.applied, 'time')}: {cause}"
-                )
-                yield _problem("never_applied", name, message)
 
-    def _overall(self, unlucky: Account | None, evidence: Evidence) -> Iterator[AuditProblem]:
-        if not self._has_rules():
-            return
-        if self._has_match() and self._applied <= self._in_vain():
-            message = "there were rules, but no fault was applied"
-            if unlucky is not None:
-                message += f"; as for rule {unlucky.name[:200]!r}: "
-                message += likely_cause(unlucky, evidence)
-            yield _problem("no_fault", None, message)
+def _opened(name: str, rule: Rule, seed: int, now: float) -> Account:
+    lists = {"onNth": rule.on_nth or (), "attempt": rule.attempt or ()}
+    missed = {key: {*places} for key, places in lists.items() if len(places) > 1}
+    return Account(name, rule, excused=rule.optional, missed=missed, seed=seed, since=now)
+
+
+def _read(account: Account, active: ActiveRule) -> Account:
+    account.fired, account.in_vain = active.fired, active.in_vain
+    account.why_in_vain = active.why_in_vain
+    return account
+
+
+def _keep_cause(account: Account, evidence: Evidence) -> str:
+    account.cause = likely_cause(account, evidence)
+    return account.cause

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import islice
 from math import inf
-from typing import Any, Self
+from typing import Any
 
 from sse_chaos.core.dialects.detection import Recogniser
 from sse_chaos.core.framing import FRAMERS
 from sse_chaos.core.framing.record import Record
+from sse_chaos.core.judges.audit import Account
 from sse_chaos.core.rules.rule import COUNTING_KEYS, Level, Rule, StreamRule
 from sse_chaos.core.rules.selectors import REQUEST_KEYS, RequestSelector
 from sse_chaos.core.values import camel, nearest
@@ -33,33 +34,6 @@ _ENDINGS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Account:
-    """What one rule that took no effect has met."""
-
-    name: str
-    rule: Rule
-    level: Level
-    clock: str | None  # the time that the rule waits for, in words
-    seed: int
-    requests: int  # that its request selectors matched, as are the streams
-    streams: int
-    matched: int
-    reason: str | None  # from its latest entry that was not applied
-    since: float  # when it was in force, by the monotonic clock
-    until: float
-
-    @property
-    def is_problem(self) -> bool:
-        """A rule with a probability only has to match."""
-        return self.rule.probability == 1 or not self.matched
-
-    def without_options(self) -> Self:
-        """For keeping: a fault's options may hold megabytes."""
-        options = type(self.rule).model_fields.keys() - Rule.model_fields.keys()
-        return replace(self, rule=self.rule.model_copy(update=dict.fromkeys(options)))
-
-
 @dataclass(frozen=True)
 class Evidence:
     """The requests that the proxy has kept, oldest first."""
@@ -70,7 +44,18 @@ class Evidence:
 
 
 def likely_cause(account: Account, evidence: Evidence) -> str:
-    return _Inquiry(account, evidence).cause()
+    if account.fired and not account.noticed:
+        return account.why_in_vain
+    if account.triggered:
+        return account.reason or "it still waits for a place between two records"
+    return account.cause or _Inquiry(account, evidence).cause()
+
+
+def without_options(rule: Rule) -> Rule:
+    """As much of a rule as a cause needs. The texts and lists of a fault may hold megabytes."""
+    options = type(rule).model_fields.keys() - Rule.model_fields.keys()
+    large = (key for key in options if isinstance(getattr(rule, key), str | list | dict))
+    return rule.model_copy(update=dict.fromkeys(large, ""))
 
 
 def _line(exchange: Exchange) -> str:
@@ -112,7 +97,7 @@ class _Inquiry:
             return f"`{off}` is 0, which turns it off; give it `optional: true` if that is meant"
         own = self._of_requests() or self._of_attempts() or self._of_events() or self._of_matches()
         untagged = self._selected(self._while_in_force(self._evidence.untagged))
-        if account.level is not Level.REQUEST:
+        if self._rule.level is not Level.REQUEST:
             untagged = [exchange for exchange in untagged if exchange.framing]
         if not untagged:
             return own
@@ -153,7 +138,7 @@ class _Inquiry:
         account = self._account
         if not account.requests and not account.streams:
             return self._no_request()
-        if account.level is Level.REQUEST:
+        if self._rule.level is Level.REQUEST:
             return None if account.requests else _TOO_EARLY
         if account.streams:
             return None
@@ -163,7 +148,7 @@ class _Inquiry:
         since = self._account.since
         earlier = (exchange for exchange in self._evidence.own[::-1] if exchange.started < since)
         missed = self._selected(islice(earlier, _REQUESTS_READ))
-        if any(exchange.framing or self._account.level is Level.REQUEST for exchange in missed):
+        if any(exchange.framing or self._rule.level is Level.REQUEST for exchange in missed):
             return _TOO_EARLY
         if not self._own:
             return "no request came in this scope while the rule was set"
@@ -202,20 +187,20 @@ class _Inquiry:
 
     def _of_attempts(self) -> str | None:
         account, rule = self._account, self._rule
-        on_requests = account.level is Level.REQUEST
+        on_requests = rule.level is Level.REQUEST
         seen = account.requests if on_requests else account.streams
         came = f"{counted(seen, 'matching request' if on_requests else 'matching stream')} came"
-        if rule.attempt is not None and min(rule.attempt) > seen:
+        if rule.attempt is not None and min(account.missed.get("attempt", rule.attempt)) > seen:
             return f"{came}, and `attempt` is {_shown(rule.attempt)}"
         if isinstance(rule, StreamRule) and rule.needs_history and seen < 2:
             return f"{came}, and it acts only on a reconnect"
-        if account.level is not Level.EVENT and not any(map(rule.counts, range(1, seen + 1))):
+        if rule.level is not Level.EVENT and self._first_count() > seen:
             return f"{came}, and {self._counting()}"
         return None
 
     def _of_events(self) -> str | None:
         rule = self._rule
-        if self._account.level is not Level.EVENT or self._account.matched:
+        if rule.level is not Level.EVENT or self._account.matched:
             return None
         if not self._streams:
             return "no event matched"
@@ -263,28 +248,31 @@ class _Inquiry:
         """The rule matched, so what kept it from acting was its count, chance or the time."""
         account, rule = self._account, self._rule
         unit = {Level.EVENT: "event", Level.STREAM: "stream", Level.REQUEST: "request"}
-        matched = f"matched {counted(account.matched, unit[account.level])}"
-        several = account.level is Level.EVENT and account.streams > 1
+        matched = f"matched {counted(account.matched, unit[rule.level])}"
+        several = rule.level is Level.EVENT and account.streams > 1
         if several:
             matched += f" in {counted(account.streams, 'stream')}"
         most = account.matched
         if several and self._streams:
             most = min(most, max(stream.counts.events_in for stream in self._streams))
-        if account.level is Level.EVENT and self._first_count() > most:
+        if rule.level is Level.EVENT and self._first_count() > most:
             return f"{matched}, and {self._counting()}{' in each' * several}; {self._ending()}"
         if rule.probability < 1:
             chance = f"`probability` {rule.probability:g}"
             return f"{matched}, and {chance} chose none with the seed {account.seed}"
-        if account.level is Level.REQUEST:
+        if rule.level is Level.REQUEST:
             return f"{matched}, but another fault acted first, or the request ended before its turn"
-        if account.clock:
-            return f"{matched}, and {account.clock}; {self._ending()}"
+        if isinstance(rule, StreamRule) and (idle_ms := rule.starts_when_idle_ms) is not None:
+            return f"{matched}, and none was silent for `idleMs` {idle_ms:g}; {self._ending()}"
+        if isinstance(rule, StreamRule) and rule.starts_after_ms:
+            return f"{matched}, and `afterMs` is {rule.starts_after_ms:g}; {self._ending()}"
         counting = "" if rule.counts_all else f" ({self._counting()})"
         return f"{matched}, but its turn{counting} never came; {self._ending()}"
 
     def _first_count(self) -> int:
         rule = self._rule
-        return min(rule.on_nth) if rule.on_nth else rule.every_nth or (rule.after_n or 0) + 1
+        places = self._account.missed.get("onNth", rule.on_nth)
+        return min(places) if places else rule.every_nth or (rule.after_n or 0) + 1
 
     def _counting(self) -> str:
         keys = (key for key in sorted(COUNTING_KEYS) if getattr(self._rule, key) is not None)

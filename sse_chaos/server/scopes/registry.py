@@ -97,8 +97,8 @@ class Scopes:
         """A held audit is there even while its scope is not."""
         return self._held[scope_id][0] if scope_id in self._held else self.get(scope_id).audit
 
-    def drop_audit(self, scope_id: str, audit: Audit) -> None:
-        audit.held = False
+    def let_audit_go(self, scope_id: str) -> None:
+        self.audit_of(scope_id).held = False
         self._held.pop(scope_id, None)
 
     def evidence(self, scope_id: str) -> Evidence:
@@ -117,7 +117,7 @@ class Scopes:
         exchange.protocol, exchange.status, exchange.error = protocol, 403, message
         exchange.close("error")
         scope.end(exchange)
-        scope.audit.note_refusal(message)
+        scope.audit.note_refusal(host, message)
 
     def forget_idle(self) -> None:
         since = time.monotonic() - self._limits.scope_idle

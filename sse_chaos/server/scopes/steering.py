@@ -2,16 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from sse_chaos.core.choosing.firing import Firing
 from sse_chaos.core.choosing.ruleset import ActiveRule, Choice, Ruleset
 from sse_chaos.core.profile import Profile
 from sse_chaos.core.profile.frozen import FreezeError, Freezer, Streams
 from sse_chaos.core.rules.plan import Silence
-from sse_chaos.core.rules.rule import StreamRule, is_named
+from sse_chaos.core.rules.rule import is_named
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.stream.pause import Pause
 from sse_chaos.core.stream.stream import Stream
@@ -20,6 +21,21 @@ from sse_chaos.server.errors import HttpError
 from sse_chaos.server.pacing import paced
 from sse_chaos.server.scopes.log import ChaosLog
 from sse_chaos.server.settings import Limits
+from sse_chaos.server.shapes import LogEntry
+
+_MISHAPS = ("http:disconnect", "proxy:memory")
+_BEGAN_EARLIER = (
+    "began under an earlier profile, and only the latest one can be frozen; freeze before you set"
+    " the next profile, or put the rules in one"
+)
+
+
+def _not_repeatable(request_id: str, cause: str) -> FreezeError:
+    return FreezeError("not_repeatable", f"no profile repeats this: request {request_id} {cause}")
+
+
+def _disconnects(applied: tuple[LogEntry, Firing]) -> bool:
+    return applied[0]["detail"].get("end") == "disconnect"
 
 
 class OpenStream(Protocol):
@@ -40,7 +56,7 @@ class SteeredScope(Protocol):
     log: ChaosLog
 
     @property
-    def exchanges(self) -> Container[str]: ...
+    def exchanges(self) -> Mapping[str, Exchange]: ...
     def notify(self) -> None: ...
     async def wait_until(self, condition: Callable[[], bool], ms: float) -> bool: ...
 
@@ -53,6 +69,8 @@ class _Period:
     seed: int
     settle_ms: float
     log_start: int
+    carried: dict[str, int]  # the requests that were open at its start, with their events by then
+    started: float = field(default_factory=time.monotonic)
     log_end: int | None = None  # set once the profile has been removed
     streams: dict[str, Request] = field(default_factory=dict)  # by id, in order of their start
     forgot_a_stream: bool = False
@@ -77,7 +95,10 @@ class Steering:
         still the old one's run that `freeze` gives."""
         scope, ruleset = self._scope, self._scope.ruleset
         if not keep_firings:
-            self._period = _Period(scope.profile, ruleset.seed, ruleset.settle_ms, scope.log.last)
+            still_open = (one for one in scope.exchanges.values() if one.ended_by is None)
+            carried = {exchange.id: exchange.counts.events_in for exchange in still_open}
+            seed, settle_ms = ruleset.seed, ruleset.settle_ms
+            self._period = _Period(scope.profile, seed, settle_ms, scope.log.last, carried)
         elif self._period.log_end is None:
             self._period.log_end = scope.log.last
         self._release_hangs(None)
@@ -124,13 +145,12 @@ class Steering:
         finally:
             del self._hangs[released]
 
-    def trigger(self, rule: StreamRule, only: Exchange | None = None) -> int:
-        active = ActiveRule(rule, rule.name or f"trigger-{rule.fault}")
+    def trigger(self, active: ActiveRule, only: Exchange | None = None) -> int:
         choice = Choice(active, self._scope.ruleset.draws(active, 0), None)
         return sum(
             stream.trigger(choice)
             for stream in self._open_streams(only)
-            if not active.spent and rule.selects_request(stream.request)
+            if not active.spent and active.rule.selects_request(stream.request)
         )
 
     def release(self, rule: str | None, events: int | None, only: Exchange | None = None) -> int:
@@ -180,13 +200,10 @@ class Steering:
         requests = dict(period.streams)
         freezer, streams = Freezer(scope.limits.profile), Streams(requests.values())
         try:
-            async for entry, firing in paced(scope.log.after(period.log_start)):
-                if firing is None or (period.log_end is not None and entry["seq"] > period.log_end):
-                    continue
+            async for entry, firing in paced(await self._repeatable_firings(period, only)):
                 name, request_id = entry["rule"] or "", entry["detail"]["connectionId"]
                 if only is not None:
-                    if request_id == only.id:
-                        freezer.add_as_first(name, firing, only.request)
+                    freezer.add_as_first(name, firing, only.request)
                 elif firing.attempt is not None:
                     freezer.add(name, firing)
                 elif period.forgot_a_stream:
@@ -199,6 +216,33 @@ class Steering:
             )
         except FreezeError as error:
             raise HttpError(409, error.code, str(error)) from None
+
+    async def _repeatable_firings(
+        self, period: _Period, only: Exchange | None
+    ) -> list[tuple[LogEntry, Firing]]:
+        """The period's applied faults. Refuses a run that they would not repeat from its start."""
+        if only is not None and only.started < period.started and period.carried.get(only.id, 1):
+            raise _not_repeatable(only.id, _BEGAN_EARLIER)
+        firings, earlier = [], None
+        async for entry, firing in paced(self._scope.log.after(0)):
+            request_id, in_period = entry["detail"]["connectionId"], entry["seq"] > period.log_start
+            if only is not None and request_id != only.id:
+                continue
+            if in_period and entry["type"] in _MISHAPS:
+                if only is not None or not any(map(_disconnects, firings)):
+                    raise _not_repeatable(request_id, f"broke, as {entry['detail']['reason']}")
+            elif firing is None:
+                continue
+            elif request_id in period.carried and (period.carried[request_id] or not in_period):
+                raise _not_repeatable(request_id, _BEGAN_EARLIER)
+            elif not in_period:
+                earlier = request_id
+            # Once the profile is removed, a fault with an attempt is an overlay's.
+            elif period.log_end is None or entry["seq"] <= period.log_end or not firing.attempt:
+                firings.append((entry, firing))
+        if earlier is not None and not firings:
+            raise _not_repeatable(earlier, _BEGAN_EARLIER)
+        return firings
 
     def _start_step(
         self, events: int, rule: str | None, only: Exchange | None
@@ -214,8 +258,6 @@ class Steering:
         return goals
 
     def _number(self, exchange: Exchange) -> None:
-        if self._period.log_end is not None:
-            return
         if exchange.id in self._scope.exchanges:
             self._period.streams[exchange.id] = exchange.request
         else:

@@ -12,6 +12,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from sse_chaos.server import Limits
+from tests.support.driver import until
 from tests.support.offline import tokens
 from tests.support.upstream import whole
 
@@ -173,7 +174,7 @@ async def test_a_stream_that_was_closed_while_waiting_ends_when_frozen_too(proxy
 
 async def test_a_frozen_rule_answers_to_its_old_name(start_proxy):
     proxy = await start_proxy(profile=OPEN)
-    await proxy.put({"fault": "stall", "name": "gate.1", "onNth": 1})
+    await proxy.put({"fault": "stall", "name": "gate.1", "frozenFrom": "gate", "onNth": 1})
     client = await proxy.open()
     assert len(await proxy.wait_for("sse:stall", rule="gate")) == 1
     assert await proxy.log(rule="gat") == []
@@ -193,11 +194,15 @@ async def test_stepping_with_release(start_proxy):
 
 async def test_frozen_refuses_when_entries_were_lost(start_proxy):
     proxy = await start_proxy(profile=OPEN | {"rules": [DROP]}, limits=Limits(log=2))
-    await proxy.open()
+    client = await proxy.open()
     await proxy.wait_for("sse:drop", 2)
     assert (await proxy.ok("GET", "/log"))["lost"] == 1
     assert (await proxy.call("GET", "/frozen")).status == 409
-    await proxy.put()
+    client.close()
+    await until(lambda: proxy.requests(open="false"))
+    await proxy.put(DROP | {"onNth": 1})
+    await proxy.open()
+    await proxy.wait_for("sse:drop", after=3)
     assert (await proxy.call("GET", "/frozen")).status == 200
 
 
@@ -305,7 +310,7 @@ async def test_the_authority_and_its_hash_need_no_token(start_proxy):
     assert (base64.b64decode(health["caSpkiHash"]), health["forward"]) == (digest.digest(), False)
 
 
-async def test_a_refused_host_is_in_the_requests_and_the_audit(start_proxy):
+async def test_a_refused_host_is_in_the_requests_and_fails_no_test_by_itself(start_proxy):
     proxy = await start_proxy(tunnel=("allowed.test",))
     await proxy.put(scope="a")
     for _ in range(2):
@@ -318,7 +323,5 @@ async def test_a_refused_host_is_in_the_requests_and_the_audit(start_proxy):
         "open": False,
     }
     assert [r.items() >= row.items() for r in await proxy.requests(scope="a")] == [True, True]
-    assert (await proxy.ok("GET", "/audit", scope="a"))["problems"] == [
-        {"code": "host_refused", "rule": None, "message": "add it"}
-    ]
+    assert (await proxy.ok("GET", "/audit", scope="a"))["ok"]
     assert (await proxy.ok("GET", "/health"))["forward"]

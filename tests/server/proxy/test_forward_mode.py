@@ -266,13 +266,13 @@ async def test_each_request_on_a_kept_connection_is_checked(start_proxy, upstrea
 
 async def test_a_refusal_names_the_flag_in_the_scopes_requests_and_audit(start_proxy, unnamed):
     proxy = await start_proxy(intercept=("named.localhost",))
-    await proxy.put(scope="mine")
+    await proxy.put({"fault": "drop"}, scope="mine")
     host = f"other.localhost:{unnamed}"
     response = await (await connect(proxy, host, login("mine"))).read_all()
     message = json.loads(response.body)["error"]["message"]
     assert (response.status, f"--intercept {host}" in message) == (403, True)
     [row] = await proxy.requests(scope="mine")
-    [problem] = (await proxy.ok("GET", "/audit", scope="mine"))["problems"]
+    [_, problem] = (await proxy.ok("GET", "/audit", scope="mine"))["problems"]
     assert (row["status"], row["error"], problem["code"]) == (403, message, "host_refused")
     assert await proxy.requests() == []
 

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
+from sse_chaos.core.judges.audit import EXPLAINED
 from sse_chaos.profiles import parse_profile
 from sse_chaos.server import Limits
-from sse_chaos.server.scopes.audit import EXPLAINED
 from sse_chaos.server.scopes.overlay import Overlay
 from tests.support.driver import until
 from tests.support.offline import tokens
@@ -139,9 +139,9 @@ async def test_a_fault_that_came_first_is_the_cause(proxy, upstream):
 @pytest.mark.parametrize(
     ("keys", "codes"),
     [
-        ({"onNth": 10}, {"never_applied", "no_fault"}),
-        ({}, {"never_applied", "no_fault"}),
-        ({"onNth": 10, "probability": 0.999}, {"no_fault"}),
+        ({"onNth": 10}, {"no_effect", "no_fault"}),
+        ({}, {"no_effect", "no_fault"}),
+        ({"onNth": 10, "probability": 0.999}, {"no_effect", "no_fault"}),
         ({"everyNth": 2}, set()),
     ],
 )
@@ -152,7 +152,7 @@ async def test_a_reorder_counts_only_if_the_order_changed(proxy, upstream, keys,
     await proxy.ok("DELETE", "/profile")
     found = await problems(proxy)
     assert {code for code, _ in found} == codes
-    assert ("the order stayed the same" in str(found)) == bool(codes)
+    assert ("no event overtook" in str(found)) == bool(codes)
 
     await proxy.ok("PUT", "/profile", await proxy.ok("GET", "/frozen"), scope="again")
     await proxy.fetch("/__chaos/s/again/")
@@ -310,7 +310,7 @@ async def test_messages_hold_no_secret_and_no_terminal_escape(proxy, upstream):
     )
     await proxy.fetch("/s?key=hush")
     found = await problems(proxy)
-    assert len(found) == 6
+    assert len(found) == 5
     assert "hush" not in json.dumps([*found.values()])
 
 

@@ -108,7 +108,7 @@ async def test_removing_the_profile_keeps_what_is_frozen(proxy):
         await proxy.ok("DELETE", "/profile")
         assert await proxy.ok("GET", "/frozen") == before
     await proxy.put()
-    assert yaml.safe_load(await proxy.ok("GET", "/frozen"))["rules"] == []
+    assert (await proxy.call("GET", "/frozen")).json["error"]["code"] == "not_repeatable"
 
 
 async def test_triggers_on_many_streams_freeze_each_to_its_own(proxy):

@@ -1,0 +1,1 @@
+"""Plain functions from what was seen to what is wrong with it."""
