@@ -19,6 +19,7 @@ from sse_chaos.core.stream.inbox import SLICE
 from sse_chaos.core.stream.offline import play
 from sse_chaos.core.stream.stream import Stream
 from sse_chaos.profiles import ProfileError, load_profile
+from sse_chaos.server.capture.redaction import USUAL_REDACTION
 from sse_chaos.server.scopes.log import entry_of
 
 
@@ -59,6 +60,6 @@ def apply(
             sys.stdout.buffer.write(action.data)
         elif isinstance(action, Log):
             entries += 1
-            entry = entry_of(action, entries, stream.name, "1")
+            entry = entry_of(action, entries, stream.name, "1", USUAL_REDACTION)
             click.echo(json.dumps(entry | {"seed": seed}), err=True)
     sys.stdout.buffer.flush()

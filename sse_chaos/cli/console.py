@@ -9,10 +9,11 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, Self
 
+from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.scopes.log import Entry
 
 _BACKLOG = 10_000  # past it, the oldest lines are skipped
@@ -23,8 +24,10 @@ _TYPE_WIDTH = 14
 
 
 class Console(logging.Handler):
-    def __init__(self) -> None:
+    def __init__(self, redact: Iterable[str] = ()) -> None:
+        """Log entries come masked. `redact` has further secrets' names, for masking warnings."""
         super().__init__(logging.WARNING)
+        self._redaction = Redaction(redact)
         self._pending: deque[dict[str, Any]] = deque(maxlen=_BACKLOG)
         self._render = _renderer()  # now, while there are descriptors to import with
         self._skipped = 0
@@ -47,7 +50,8 @@ class Console(logging.Handler):
         self._queue({"scope": scope_id, **entry})
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._queue({"level": record.levelname.lower(), "event": self.format(record)})
+        text = self._redaction.text(self.format(record))
+        self._queue({"level": record.levelname.lower(), "event": text})
 
     def _queue(self, line: dict[str, Any]) -> None:
         self._skipped += len(self._pending) == _BACKLOG

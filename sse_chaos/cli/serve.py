@@ -53,7 +53,7 @@ async def serve_until_stopped(settings: Settings, page: str | None = None) -> No
     for number in (signal.SIGTERM, signal.SIGINT):
         with suppress(NotImplementedError):  # on Windows, Ctrl-C cancels this task
             asyncio.get_running_loop().add_signal_handler(number, stopped.set)
-    with Console() as console:
+    with Console(settings.redact) as console:
         async with Proxy(settings, None if settings.quiet else console.add) as proxy:
             seed = proxy.scopes.get(DEFAULT).ruleset.seed
             where = f"open {proxy.url}{page}, " if page else ""

@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 
+from sse_chaos.core.redaction import TextRedaction
 from sse_chaos.server.shapes import Failure, Mistake
+
+_masked = TextRedaction().text
 
 
 class HttpError(Exception):
-    """A refusal or a failure, with the status and the body to answer with."""
+    """A refusal or a failure, with the status and the body to answer with. Secrets are masked."""
 
     def __init__(
         self, status: int, code: str, message: str, details: Sequence[Mistake] = ()
     ) -> None:
+        message = _masked(message)
+        details = [{**mistake, "message": _masked(mistake["message"])} for mistake in details]
         super().__init__(message)
         self.status = status
         self.body: Failure = {"error": {"code": code, "message": message, "details": [*details]}}

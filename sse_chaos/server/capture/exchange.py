@@ -9,14 +9,13 @@ from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.stream.stream import Stream
 from sse_chaos.core.values import Ending
 from sse_chaos.server.capture.capture import Capture
-from sse_chaos.server.capture.redaction import REDACTED, Redaction
+from sse_chaos.server.capture.redaction import REDACTED, USUAL_REDACTION, Redaction
 from sse_chaos.server.shapes import EndedBy, RequestSummary
 
 __all__ = ["Counts", "EndedBy", "Exchange"]
 
 _KEPT_TEXT = 8 << 10  # characters of the URL, and of one header
 _KEPT_HEADERS = 32 << 10
-_USUAL_REDACTION = Redaction()
 
 
 def _that_fit(
@@ -25,7 +24,7 @@ def _that_fit(
     """Cuts the headers before they are searched for secrets, so that a huge head is cheap too."""
     room = _KEPT_HEADERS
     for name, value in headers:
-        kept = REDACTED if redaction.is_secret(name) else value[:_KEPT_TEXT]
+        kept = REDACTED if redaction.is_secret_field(name) else value[:_KEPT_TEXT]
         if (size := len(name) + len(kept)) <= room:
             room -= size
             yield name, kept
@@ -40,7 +39,7 @@ class Counts:
 
 
 class Exchange:
-    """One request and what became of it. Its URL and headers are kept with the secrets masked."""
+    """One request and what became of it. All but its capture has the secrets masked."""
 
     def __init__(
         self,
@@ -48,9 +47,10 @@ class Exchange:
         request: Request,
         headers: Iterable[tuple[str, str]],
         capture: Capture,
-        redaction: Redaction = _USUAL_REDACTION,
+        redaction: Redaction = USUAL_REDACTION,
     ) -> None:
         self.id = str(number)
+        self.redaction = redaction
         url = redaction.url(request.target[:_KEPT_HEADERS])[:_KEPT_TEXT]
         self.request = Request(request.method, url, request.host[:_KEPT_TEXT])
         shown = redaction.headers(_that_fit(headers, redaction))
@@ -62,7 +62,7 @@ class Exchange:
         self.status: int | None = None
         self.content_type: str | None = None  # of the answer before any fault, as is the next
         self.content_encoding: str | None = None
-        self.error: str | None = None  # why the proxy answered with an error of its own
+        self._error: str | None = None
         self.framing: FramingName | None = None  # None unless the response is a stream
         self.stream: Stream | None = None  # while it is open
         self.faults_applied = 0
@@ -70,6 +70,15 @@ class Exchange:
         self.ending: Ending | None = None  # how the proxy ended a stream
         self.duration_ms: float | None = None
         self._final = Counts()
+
+    @property
+    def error(self) -> str | None:
+        """Why the proxy answered with an error of its own."""
+        return self._error
+
+    @error.setter
+    def error(self, message: str) -> None:
+        self._error = self.redaction.text(message)
 
     def elapsed_ms(self, now: float) -> float:
         return (now - self.started) * 1000
@@ -104,7 +113,7 @@ class Exchange:
             "endedBy": self.ended_by,
             "eventsIn": counts.events_in,
             "eventsOut": counts.events_out,
-            "eventTypes": counts.event_types,
+            "eventTypes": [*map(self.redaction.excerpt, counts.event_types)],
             "stalled": self.stream is not None and self.stream.stalled,
             "startedAt": round(self.started_at * 1000),
         }

@@ -1,67 +1,43 @@
-"""Keeps credentials out of everything that is logged, recorded or reported.
+"""Keeps secrets out of everything that is logged, recorded or reported.
 
-A value is masked if its header or query key has a secret's name, or if it has a credential's form.
-Bodies and event data are not searched.
+`core/redaction.py` finds them in text. This adds the parts whose structure says more: URLs,
+headers, profiles and log entries.
 """
 
+import base64
 import re
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
-from sse_chaos.core.profile.har import REDACTED
+from sse_chaos.core.redaction import REDACTED, Secret, TextRedaction
 
-__all__ = ["REDACTED", "Redaction"]
+__all__ = ["EXCERPT", "REDACTED", "USUAL_REDACTION", "Redaction", "Secret"]
 
-# These count anywhere in a name. The short ones count only as a word of it, or as its last word.
-_SECRET_NAME = re.compile(
-    r"api-?key|access-?key|token(?!s)|secret|passw|passphrase|passcode|authorization|authentication"
-    r"|cookie|credential|signature|sess(ion)?-?id|websocket-protocol|assertion|bypass|[cx]srf"
-    r"|(^|-)(auth|jwt|bearer|hmac|otp|oidc|saml\w*|principal)($|-)"
-    r"|(^|-)(sig|code|pass|pwd|pin|session|sid|sas|ticket|verifier|nonce)$|key$"
+EXCERPT = 200  # characters that a log entry or a timeline has of an event's name, id and data
+
+_SCHEME_AND_CREDENTIAL = re.compile(
+    r'Bearer[ +](?!\w+=")\S+'  # but not a challenge, such as `Bearer realm="api"`
+    r"|Basic[ +](?![A-Z]?[a-z+]+$)[A-Za-z0-9+/]{4,}=*"  # but not a prompt, such as `Basic math`
 )
-_LONGEST_NAME = 1000  # a longer one is not searched, and counts as secret
-_NOT_SECRET = {"idempotency-key", "access-control-allow-credentials"}
-_SECRET_VALUE = re.compile(
-    r"(?<![\w-])eyJ[\w-]{8,}\.[\w-]{2}|^sk-[\w-]{16}"
-    r'|^Bearer[ +](?!\w+=")\S+$'  # but not a challenge, such as `Bearer realm="api"`
-    r"|^Basic[ +](?![A-Z]?[a-z+]+$)[A-Za-z0-9+/]{4,}=*$"  # but not a prompt, such as `Basic math`
-)
-_WORD_BREAK = re.compile(r"[_.\[\]]+|(?<=[a-z])(?=[A-Z])")
 _QUERY_PAIR = re.compile(r"(?<=[?&;#])([^=&;?#]*)=([^&#]*)")
 _NAME_BEFORE_EQUALS = re.compile(r"(?<![^=&;?#])([^=&;?#]*)=")
-_USER_INFO = re.compile(r"(?<=://)[^/?#@\s]+(?=@)")
 _WILDCARDS = (None, "", "*")  # in a rule, these say nothing of a value
+_SHORTEST_KEY = 16  # a name or an id that is shorter is not searched
 
 
-@lru_cache(maxsize=1024)
-def _sounds_secret(name: str) -> bool:
-    words = _WORD_BREAK.sub("-", name).strip("-").lower()
-    spellings = {words, name.lower().partition("[")[0]}
-    return words not in _NOT_SECRET and any(map(_SECRET_NAME.search, spellings))
-
-
-class Redaction:
-    """Masks the secrets in URLs, headers and rules. `names` are secret besides the usual ones."""
-
-    def __init__(self, names: Iterable[str] = ()) -> None:
-        self._names = {name.strip().lower() for name in names}
-
-    def is_secret(self, name: str) -> bool:
-        if len(name) > _LONGEST_NAME or _sounds_secret(name):
-            return True
-        return name.lower() in self._names or name.lower().partition("[")[0] in self._names
+class Redaction(TextRedaction):
+    """Masks the secrets in every kind of evidence."""
 
     def url(self, url: str) -> str:
-        return _QUERY_PAIR.sub(self._pair, _USER_INFO.sub(REDACTED, url))
+        return self.text(_QUERY_PAIR.sub(self._pair, url))
 
     def header(self, name: str, value: str) -> str:
         """The value to show for a header or a query key."""
-        if self.is_secret(name):
+        if self.is_secret_field(name) or _SCHEME_AND_CREDENTIAL.fullmatch(value):
             return REDACTED
-        shown = self.url(value) if "=" in value or "@" in value else value
-        return REDACTED if _SECRET_VALUE.search(shown) else shown
+        return self.url(value)
 
     def headers(self, headers: Iterable[tuple[str, str]]) -> dict[str, str]:
         """By name in lower case, with repeated ones joined."""
@@ -73,41 +49,79 @@ class Redaction:
 
     def url_pattern(self, pattern: str) -> str:
         """A pattern may start in the middle of a query, as `key=abc` does."""
-        return _QUERY_PAIR.sub(self._pattern_pair, "&" + _USER_INFO.sub(REDACTED, pattern))[1:]
+        parts = _QUERY_PAIR.sub(self._pattern_pair, "&" + pattern)[1:].split("*")
+        return "*".join(map(self.text, parts))
 
-    def rule(self, keys: Mapping[str, Any]) -> dict[str, Any]:
-        """The keys of a rule, a fixture or a framing, as a profile writes them."""
-        shown = dict(keys)
-        for key, value in keys.items():
-            if key == "urlPattern" and value:
-                shown[key] = self.url_pattern(value)
-            elif key == "har" and isinstance(value, dict):
-                shown[key] = self._har(value)
-            elif value and (key == "queryParams" or key.lower().endswith("headers")):
-                shown[key] = {
-                    name: text if text in _WILDCARDS else self.header(name, text)
-                    for name, text in value.items()
-                }
+    def excerpt(self, text: str) -> str:
+        """For text that has been cut to `EXCERPT` characters if it was longer."""
+        return self.text(text, cut=len(text) >= EXCERPT)
+
+    def detail(self, detail: Mapping[str, Any]) -> dict[str, Any]:
+        """What a log entry or a timeline says of an event and its fault."""
+        shown = dict(detail)
+        for key, value in detail.items():
+            if isinstance(value, str):
+                if key == "data" or len(value) >= _SHORTEST_KEY:
+                    shown[key] = self.excerpt(value)
+            elif isinstance(value, dict):
+                shown[key] = self.value(value)
         return shown
 
+    def rule(self, keys: Mapping[str, Any]) -> dict[str, Any]:
+        """The keys of a rule or a fixture, or any other map."""
+        return {key: self._member(str(key), value) for key, value in keys.items()}
+
     def profile(self, keys: Mapping[str, Any]) -> dict[str, Any]:
-        return {
-            key: [self.rule(item) for item in value] if isinstance(value, list) else value
-            for key, value in keys.items()
-        }
+        """The masked profile still loads, and its masked selectors match any value."""
+        return self.rule(keys)
+
+    def value(self, value: Any) -> Any:
+        """Any data of JSON's types."""
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, list | tuple):
+            return [*map(self.value, value)]
+        return self.rule(value) if isinstance(value, Mapping) else value
+
+    def _member(self, key: str, value: Any) -> Any:
+        if value in _WILDCARDS or isinstance(value, bool):
+            return value
+        if isinstance(value, Mapping) and key == "har":
+            return self._har(value)
+        if isinstance(value, Mapping) and (key == "queryParams" or key.lower().endswith("headers")):
+            return {
+                name: text if text in _WILDCARDS else self.header(name, str(text))
+                for name, text in value.items()
+            }
+        if isinstance(value, list):
+            return [self._member(key, item) for item in value]
+        if isinstance(value, str | int) and self.is_secret_member(key, str(value)):
+            return REDACTED
+        if isinstance(value, str) and key == "urlPattern":
+            return self.url_pattern(value)
+        if isinstance(value, str) and key == "base64":
+            return self._base64(value)
+        return self.value(value)
+
+    def _base64(self, text: str) -> str:
+        with suppress(ValueError):
+            return base64.b64encode(self.data(base64.b64decode(text))).decode()
+        return self.text(text)
 
     def _har(self, part: Any) -> Any:
-        """Masks every URL and every pair of a name and a value, such as a header."""
+        """Masks every URL, every body and every pair of a name and a value, such as a header."""
         if isinstance(part, list):
             return [*map(self._har, part)]
-        if not isinstance(part, dict):
-            return part
+        if not isinstance(part, Mapping):
+            return self.value(part)
         shown = {key: self._har(value) for key, value in part.items()}
         if isinstance(part.get("name"), str) and isinstance(part.get("value"), str):
             shown["value"] = self.header(part["name"], part["value"])
         for key in ("url", "redirectURL"):
             if isinstance(part.get(key), str):
                 shown[key] = self.url(part[key])
+        if part.get("encoding") == "base64" and isinstance(part.get("text"), str):
+            shown["text"] = self._base64(part["text"])
         if "cookies" in part:
             shown["cookies"] = []
         return shown
@@ -115,12 +129,12 @@ class Redaction:
     def _pair(self, pair: re.Match[str]) -> str:
         # A value may be a URL itself, with secrets of its own.
         plain = unquote(unquote(pair[0]))
-        secret = (
-            any(map(self.is_secret, _NAME_BEFORE_EQUALS.findall(plain)))
-            or _SECRET_VALUE.search(plain.partition("=")[2])
-            or _USER_INFO.search(plain)
-        )
+        names, value = _NAME_BEFORE_EQUALS.findall(plain), plain.partition("=")[2]
+        secret = any(map(self.is_secret_field, names)) or _SCHEME_AND_CREDENTIAL.fullmatch(value)
         return f"{pair[1]}={REDACTED}" if secret else pair[0]
 
     def _pattern_pair(self, pair: re.Match[str]) -> str:
         return pair[0] if pair[2] in _WILDCARDS else self._pair(pair)
+
+
+USUAL_REDACTION = Redaction()  # with no `--redact`

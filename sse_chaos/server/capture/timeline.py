@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.framing.record import Record, Role
 from sse_chaos.server.capture.capture import Capture, Segment
+from sse_chaos.server.capture.redaction import EXCERPT, USUAL_REDACTION, Redaction
 from sse_chaos.server.pacing import paced
 from sse_chaos.server.shapes import TimelineItem
 
@@ -21,11 +22,10 @@ Item = dict[str, Any]  # a TimelineItem, less the keys that need the log
 
 MAX_RECORDS = 25_000
 MAX_PIECES = 50_000
-SHOWN_TEXT = 200
 _FED_BYTES = 2048
 
 
-def _as_of_now(things: Iterable[T]) -> Iterator[T]:
+def as_of_now(things: Iterable[T]) -> Iterator[T]:
     """Starts a capture's generator, which makes it take its copy."""
     rest = iter(things)
     return chain([*islice(rest, 1)], rest)
@@ -35,9 +35,9 @@ def _describe(record: Record) -> Item:
     """With the keys and the lengths that the log has."""
     event_id = record.id
     return {
-        "eventType": record.name and record.name[:SHOWN_TEXT],
-        "eventId": event_id and event_id[:SHOWN_TEXT],
-        "data": record.data_bytes[: 4 * SHOWN_TEXT].decode(errors="replace")[:SHOWN_TEXT],
+        "eventType": record.name and record.name[:EXCERPT],
+        "eventId": event_id and event_id[:EXCERPT],
+        "data": record.data_bytes[: 4 * EXCERPT].decode(errors="replace")[:EXCERPT],
     }
 
 
@@ -52,11 +52,18 @@ def _continues(item: Item, record: Record) -> bool:
 class Timeline:
     """Of the capture as it is when this is made, however it grows during `read`."""
 
-    def __init__(self, capture: Capture, framing: FramingName, record_limit: int) -> None:
+    def __init__(
+        self,
+        capture: Capture,
+        framing: FramingName,
+        record_limit: int,
+        redaction: Redaction = USUAL_REDACTION,
+    ) -> None:
+        self._redaction = redaction
         self.cut = False  # there were too many records or pieces to list
         self._framer = FRAMERS[framing](record_limit)
         self._upstream, self._delivered = bytes(capture.upstream), bytes(capture.delivered)
-        self._arrivals, self._segments = capture.arrivals(), _as_of_now(capture.segments())
+        self._arrivals, self._segments = capture.arrivals(), as_of_now(capture.segments())
         self._records: list[Item] = []
         self._starts = [0]  # of each record, and the end of the last
         self._injected: dict[int, list[Item]] = defaultdict(list)  # by the record that they precede
@@ -100,7 +107,8 @@ class Timeline:
                     "length": length,
                     "pieces": [],
                 }
-                items.append({"role": record.role.name.lower(), **_describe(record), **place})
+                shown = self._redaction.detail(_describe(record))
+                items.append({"role": record.role.name.lower(), **shown, **place})
                 starts.append(starts[-1] + length)
             if self.cut:
                 break
@@ -147,7 +155,8 @@ class Timeline:
         records = framer.feed(framer.resumed(data) + framer.closing) + framer.finish()
         said = (record for record in records if record.role in (Role.EVENT, Role.COMMENT))
         raw = Record(data, Role.UNPARSED)
-        item = {"role": "injected", **_describe(next(said, raw)), "rule": rule, "pieces": []}
+        shown = self._redaction.detail(_describe(next(said, raw)))
+        item = {"role": "injected", **shown, "rule": rule, "pieces": []}
         self._injected[self._reached].append(item)
         return item
 

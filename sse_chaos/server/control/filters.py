@@ -77,6 +77,8 @@ def check_url_pattern(wanted: str | None, redaction: Redaction) -> None:
         _refuse("urlPattern", masked, "URLs are listed without the scope's prefix")
     if wanted.endswith("$") and "?" in wanted:
         _refuse("urlPattern", masked, "a final `$` ends the path, so no query can come before it")
+    if wanted.startswith("/") and masked.partition("?")[0] != wanted.partition("?")[0]:
+        _refuse("urlPattern", masked, "a secret in a path is not kept; write `*` in its place")
     # Without its `?` or `&`, `key=1` may be the end of a longer name, or part of a path.
     for pair in re.findall(r"[?&][^=&?*]+=[^&*]+", wanted):
         if redaction.url(pair) != pair and not REDACTED.startswith(pair.partition("=")[2]):

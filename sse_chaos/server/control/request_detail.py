@@ -39,7 +39,9 @@ async def request_detail(
     detail: RequestDetail = {
         **exchange.summary(),
         "headers": exchange.headers,
-        "body": capture.body.decode(errors="replace"),
+        "body": exchange.redaction.text(
+            capture.body.decode(errors="replace"), cut=capture.body_cut
+        ),
         "framing": exchange.framing,
         "ending": exchange.ending,
         "durationMs": exchange.duration_ms,
@@ -54,7 +56,7 @@ async def request_detail(
         "faults": [],
     }
     if exchange.framing is not None:
-        timeline = Timeline(capture, exchange.framing, record_limit)
+        timeline = Timeline(capture, exchange.framing, record_limit, exchange.redaction)
         detail["timeline"] = await timeline.read()
         detail["cut"]["timeline"] = timeline.cut
     detail["faults"] = await _faults(entries, detail["timeline"], detail["startedAt"])

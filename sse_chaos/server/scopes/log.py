@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from sse_chaos.core.budget import Budget, Share, Use
 from sse_chaos.core.choosing.firing import Firing, Log
 from sse_chaos.server.capture.exchange import Exchange
+from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.shapes import LogEntry
 
 Entry = Mapping[str, Any]  # a LogEntry, as listeners read it
@@ -21,8 +22,8 @@ class Logged(NamedTuple):
     firing: Firing | None
 
 
-def entry_of(log: Log, seq: int, url: str, connection_id: str) -> LogEntry:
-    detail: Any = {"url": url, "connectionId": connection_id, **log.detail}
+def entry_of(log: Log, seq: int, url: str, connection_id: str, redaction: Redaction) -> LogEntry:
+    detail: Any = {"url": url, "connectionId": connection_id, **redaction.detail(log.detail)}
     return {
         "seq": seq,
         "type": log.type,
@@ -49,7 +50,7 @@ class ChaosLog:
     def add(self, log: Log, exchange: Exchange) -> LogEntry:
         self.last += 1
         url = exchange.request.target
-        entry = entry_of(log, self.last, url, exchange.id)
+        entry = entry_of(log, self.last, url, exchange.id, exchange.redaction)
         entry["detail"]["protocol"] = exchange.protocol
         self._kept.append((entry, log.firing))
         self._share.resize(self._share.size + _ENTRY_SIZE + len(url))

@@ -77,7 +77,7 @@ def taped(chunks, *rules, framing="sse", kept=1 << 20, limit=MAX_RECORD):
         if isinstance(action, Write):
             exchange.capture.keep_delivered(action, now * 1000)
         elif isinstance(action, Log):
-            entries.append(entry_of(action, len(entries) + 1, "/", "1"))
+            entries.append(entry_of(action, len(entries) + 1, "/", "1", exchange.redaction))
     return exchange, entries, limit
 
 

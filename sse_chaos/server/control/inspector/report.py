@@ -8,6 +8,7 @@ import time
 from functools import cache
 from typing import Any
 
+from sse_chaos.server.capture.masked_sides import MaskedSides
 from sse_chaos.server.control.audit import get_audit
 from sse_chaos.server.control.call import Call
 from sse_chaos.server.control.inspector.page import LOCKED, static_files
@@ -74,9 +75,11 @@ async def _requests(scope: Scope, record_limit: int) -> list[tuple[str, str]]:
     blocks, room, misses = [], MAX_BYTES, 0
     async for exchange in paced(wanted[:MAX_REQUESTS]):
         # Nothing is awaited between this and the timeline's own copy, so the two agree.
-        sides = {"upstream": exchange.capture.upstream, "delivered": exchange.capture.delivered}
-        kept = {side: base64.b64encode(data).decode() for side, data in sides.items()}
+        sides = MaskedSides(exchange.capture, exchange.redaction)
         detail = await request_detail(exchange, entries.get(exchange.id, []), record_limit)
+        kept = {
+            side: base64.b64encode(data).decode() for side, data in (await sides.read()).items()
+        }
         text = _escaped(await paced_json({**detail, "bytes": kept}))
         if len(text) <= room:
             blocks.append(("request", text))
