@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field
 
 from sse_chaos.core.dialects.kinds import NOTHING, Kind
 from sse_chaos.core.framing.record import NOT_JSON, Record, parse_json
+from sse_chaos.core.redaction import REDACTED
 from sse_chaos.core.values import Json, MapOf, Model, OneOrMore, Text, Word, any_case
 
 SELECTED_BODY = 1 << 20  # how much of a request's body the selectors see
@@ -106,7 +107,19 @@ def glob_matches(pattern: str, text: str) -> bool:
     return text.endswith(rest[-1], start)
 
 
+def fits(want: Any, value: Any) -> bool:
+    """Whether two values of JSON are equal, where a masked secret in `want` stands for any."""
+    if isinstance(want, str) and REDACTED in want:
+        return value is not None and glob_matches(want.replace(REDACTED, "*"), str(value))
+    if isinstance(want, dict) and isinstance(value, dict):
+        return want.keys() == value.keys() and all(fits(want[key], value[key]) for key in want)
+    if isinstance(want, list) and isinstance(value, list):
+        return len(want) == len(value) and all(map(fits, want, value))
+    return bool(want == value) and isinstance(want, bool) == isinstance(value, bool)
+
+
 def url_matches(pattern: str, request: Request) -> bool:
+    pattern = pattern.replace(REDACTED, "*")
     anchored = pattern.endswith("$")
     url = request.path if anchored else request.target
     # A pattern for a path must not find its `/chat` in `http://chat:8080`.
@@ -148,13 +161,13 @@ def _at_path(value: Any, path: str) -> list[Any]:
 
 
 def _equal(want: Any, value: Any) -> bool:
-    if want == "*":
-        return value is not None
-    return bool(want == value) and isinstance(want, bool) == isinstance(value, bool)
+    return value is not None if want == "*" else fits(want, value)
 
 
-def _has_header(want: str | None, value: str | None) -> bool:
-    return value is not None if want == "*" else value == want
+def _contains(text: str, body: bytes) -> bool:
+    if REDACTED in text:
+        return fits(REDACTED + text + REDACTED, body.decode(errors="replace"))
+    return text.encode() in body
 
 
 class RequestSelector(Model):
@@ -190,7 +203,7 @@ class RequestSelector(Model):
             and (self.method is None or request.method in self.method)
             and (self.hostname is None or glob_matches(self.hostname.lower(), request.hostname))
             and all(
-                any(want in ("*", value) for value in request.query.get(key, ()))
+                any(_equal(want, value) for value in request.query.get(key, ()))
                 for key, want in (self.query_params or {}).items()
             )
         )
@@ -201,10 +214,10 @@ class RequestSelector(Model):
         return (
             self.selects_url(request)
             and all(
-                _has_header(want, request.headers.get(name.lower()))
+                _equal(want, request.headers.get(name.lower()))
                 for name, want in (self.has_headers or {}).items()
             )
-            and (self.body_contains is None or self.body_contains.encode() in request.body)
+            and (self.body_contains is None or _contains(self.body_contains, request.body))
             and (not self.request_json or json_matches(self.request_json, request.json))
         )
 

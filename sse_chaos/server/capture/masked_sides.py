@@ -5,7 +5,8 @@ Each byte of a secret becomes `*`, so a timeline's offsets still hold.
 
 import re
 from collections.abc import Iterator
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 
 from sse_chaos.server.capture.capture import Capture
 from sse_chaos.server.capture.redaction import Redaction, Secret
@@ -52,6 +53,7 @@ class MaskedSides:
             if isinstance(origin := segment.origin, int):
                 came = self._upstream[origin : origin + segment.length]
                 if not upstream.startswith(came, origin):
-                    same = len(commonprefix([came, self._delivered[offset : offset + len(came)]]))
+                    went = self._delivered[offset : offset + len(came)]
+                    same = sum(takewhile(bool, map(eq, came, went)))
                     delivered[offset : offset + same] = upstream[origin : origin + same]
             offset += segment.length
