@@ -9,7 +9,7 @@ import os
 import re
 import shlex
 from collections.abc import Generator, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -19,9 +19,10 @@ if TYPE_CHECKING:
 
 _CHAOS: pytest.StashKey[Chaos] = pytest.StashKey()
 _SEED: pytest.StashKey[int] = pytest.StashKey()
-_ADVICE: pytest.StashKey[str] = pytest.StashKey()
-_STRICT_OPT_OUT = "If a rule need not take effect, give it `optional: true`."
-_OPT_OUT = "If that is intended, mark the test with @pytest.mark.chaos(allow_unmatched=True)."
+_COMPLAINT: pytest.StashKey[str | None] = pytest.StashKey()  # read after a body that passed
+_IS_STRICT: pytest.StashKey[bool] = pytest.StashKey()
+_STRICT = "fail a test if a fault that it asked sse-chaos for did not happen"
+_OPT_OUT = "To let the test pass all the same, mark it @pytest.mark.chaos(strict=False)."
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -32,23 +33,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     ):
         group.addoption(f"--chaos-{name}", action="append", metavar=metavar, help=about)
         parser.addini(f"chaos_{name}", f"{metavar}: {about}", type="linelist")
-    strict = "fail a test if a fault that it asked sse-chaos for did not happen"
-    group.addoption("--chaos-strict", action="store_true", help=strict)
-    parser.addini("chaos_strict", strict, type="bool", default=False)
-    parser.addini(
-        "chaos_allow_unmatched",
-        "let a test pass though none of its sse-chaos rules matched",
-        type="bool",
-        default=False,
-    )
+    group.addoption("--chaos-strict", action="store_true", help="override chaos_strict = false")
+    parser.addini("chaos_strict", _STRICT, type="bool", default=True)
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line(
-        "markers",
-        "chaos(strict=True, allow_unmatched=True): fail the test if a fault that it asked for did"
-        " not happen; or let it pass though none of its rules matched",
-    )
+    config.addinivalue_line("markers", f"chaos(strict=True): {_STRICT}")
 
 
 @pytest.fixture(scope="session")
@@ -86,13 +76,13 @@ def chaos(
     name = re.sub(r"[^A-Za-z0-9_]+", "-", request.node.name)[:80].strip("-")
     flags = (*_flags("upstream", chaos_upstream), *_flags("intercept", chaos_intercept))
     seed = _seed_of(request.node)
+    request.node.stash[_IS_STRICT] = _is_strict(request.node)
     try:
         url = None
         if not os.environ.get("SSE_CHAOS_URL"):
             url = _chaos_process.url_for(flags)
         chaos = Chaos(url, scope=f"{name}-{os.urandom(6).hex()}")
-        chaos.default_seed = seed
-        chaos.open()
+        chaos.open(seed)
     except ChaosError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
 
@@ -105,30 +95,10 @@ def chaos(
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
     """Runs after the test's body, and only if that passed."""
-    if _CHAOS in item.stash and (complaint := _judge(item)):
-        pytest.fail(complaint, pytrace=False)
-
-
-def _judge(item: pytest.Item) -> str | None:
-    """Returns why the test must fail. Lesser problems are kept for the run's summary."""
-    from sse_chaos.client import ChaosError
-    from sse_chaos.testing.chaos import NOTHING_MATCHED
-
-    chaos, policy = item.stash[_CHAOS], _policy_of(item)
-    try:
-        problems = chaos.audit()["problems"]
-    except ChaosError as error:
-        if policy == "strict" or (policy == "default" and chaos.has_rules):
-            return f"It is not known whether this test's faults happened: {error}"
-        return None
-    unmatched = any(problem["code"] == NOTHING_MATCHED for problem in problems)
-    if problems and policy == "strict":
-        return f"{chaos.explain(problems)}\n{_STRICT_OPT_OUT}"
-    if unmatched and policy == "default":
-        return f"{chaos.explain(problems)}\n{_OPT_OUT}"
-    if problems and not unmatched:
-        item.stash[_ADVICE] = chaos.explain(problems)
-    return None
+    if _CHAOS in item.stash:
+        item.stash[_COMPLAINT] = complaint = item.stash[_CHAOS].complaint()
+        if complaint and item.stash[_IS_STRICT]:
+            pytest.fail(f"{complaint}\n{_OPT_OUT}", pytrace=False)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -136,21 +106,31 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, Any, None]:
     outcome = yield
+    told = item.stash.get(_COMPLAINT, None)
+    item.stash[_COMPLAINT] = None
+    report = outcome.get_result()
     if _CHAOS not in item.stash:
         return
-    report = outcome.get_result()
+    chaos, strict = item.stash[_CHAOS], item.stash[_IS_STRICT]
     gave_up = call.excinfo is not None and call.excinfo.errisinstance(pytest.xfail.Exception)
-    excused = call.when == "call" and hasattr(report, "wasxfail") and not gave_up
-    if excused and _policy_of(item) == "strict" and (complaint := _judge(item)):
+    expected = hasattr(report, "wasxfail") and not gave_up
+    if not (report.failed or expected or told):
+        return
+    complaint = chaos.complaint() if told is None else told
+    shown = strict and told
+    if complaint and strict and expected:
         # An xfail mark expects a failure under the test's faults, not one for want of them.
         del report.wasxfail
-        report.outcome, report.longrepr = "failed", complaint
+        if told is None and call.excinfo is not None:
+            report.sections.append(("the expected failure", report.longreprtext))
+        report.outcome, report.longrepr, shown = "failed", f"{complaint}\n{_OPT_OUT}", True
     if report.failed:
-        report.sections.extend(item.stash[_CHAOS].sections(_command_for(item)))
-    elif _ADVICE in item.stash:
+        if complaint and not shown:
+            report.sections.append(("sse-chaos audit", complaint))
+        report.sections.extend(chaos.sections(_command_for(item)))
+    elif complaint:
         # On the report, which xdist carries over. A warning would fail a suite that has -Werror.
-        report.chaos_advice = item.stash[_ADVICE]
-        del item.stash[_ADVICE]
+        report.chaos_advice = complaint
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:
@@ -159,7 +139,6 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
         terminalreporter.section("sse-chaos: passed, but without all their faults", yellow=True)
         for report in reports:
             terminalreporter.line(f"{report.nodeid}\n{report.chaos_advice}")
-        terminalreporter.line("To fail such tests, set chaos_strict = true in pytest's settings.")
 
 
 def _flags(name: str, given: str | Sequence[str]) -> list[str]:
@@ -184,18 +163,17 @@ def _seed_of(item: pytest.Item) -> int:
     return item.stash.setdefault(_SEED, int(given) if given else int.from_bytes(os.urandom(4)) >> 1)
 
 
-def _policy_of(item: pytest.Item) -> Literal["strict", "default", "allow_unmatched"]:
-    """The setting that is nearest to the test wins, and at one level `strict` does."""
-    config = item.config
-    project = {
-        "strict": config.getoption("chaos_strict") or config.getini("chaos_strict"),
-        "allow_unmatched": config.getini("chaos_allow_unmatched"),
-    }
-    decided: set[str] = set()
-    for level in [*(marker.kwargs for marker in item.iter_markers("chaos")), project]:
-        if level.get("strict") and "strict" not in decided:
-            return "strict"
-        if level.get("allow_unmatched") and "allow_unmatched" not in decided:
-            return "allow_unmatched"
-        decided |= level.keys()
-    return "default"
+def _is_strict(item: pytest.Item) -> bool:
+    """The setting that is nearest to the test wins."""
+    markers = [*item.iter_markers("chaos")]
+    for marker in markers:
+        wrong = [*map(repr, marker.args)] + [
+            f"{key}={value!r}"
+            for key, value in marker.kwargs.items()
+            if key != "strict" or not isinstance(value, bool)
+        ]
+        if wrong:
+            message = f"the chaos marker takes only strict=True or strict=False, not {wrong[0]}"
+            pytest.fail(message, pytrace=False)
+    project = item.config.getoption("chaos_strict") or item.config.getini("chaos_strict")
+    return bool(next((marker.kwargs["strict"] for marker in markers if marker.kwargs), project))

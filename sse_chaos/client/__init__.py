@@ -16,7 +16,7 @@ from typing import Any, ParamSpec, TypeVar
 from urllib.parse import quote
 
 from sse_chaos.client.connection import DEFAULT_URL, ChaosError, Connection, Json, parse_url
-from sse_chaos.client.describe import describe_problems, describe_rules, describe_unapplied
+from sse_chaos.client.describe import describe_rules, describe_unapplied
 from sse_chaos.client.encoding import Profile, json_bytes, profile_bytes
 from sse_chaos.client.environment import proxy_variables
 
@@ -133,16 +133,13 @@ class ChaosClient:
         self._api.call("DELETE", "profile")
 
     def audit(self) -> Json:
-        """`{ok, problems}`: whether the faults of every profile that the scope has had happened."""
+        """`{ok, problems, message}`: whether the faults of all the scope's profiles happened."""
         return self._api.json("GET", "audit")
 
     def assert_applied(self) -> None:
         """Raise an AuditError, with the likely causes, if the audit has any problem."""
-        if problems := self.audit()["problems"]:
-            message = (
-                f"A fault that the test asked for did not happen:\n{describe_problems(problems)}"
-            )
-            raise AuditError(message, code="audit_failed", details=problems)
+        if not (audit := self.audit())["ok"]:
+            raise AuditError(audit["message"], code="audit_failed", details=audit["problems"])
 
     def profile(self) -> Json:
         """The scope's seed, and its rules with how often each has `matched` and `fired`."""

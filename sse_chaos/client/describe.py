@@ -24,8 +24,3 @@ def describe_unapplied(entries: list[Json]) -> str:
     )
     listed = "; ".join(f"{count} of {what}" for what, count in counts.most_common(_SHOWN_REASONS))
     return f" Not applied (to wait for these, pass applied=False): {printable(listed)}."
-
-
-def describe_problems(problems: list[Json]) -> str:
-    """An audit's problems, one a line."""
-    return "\n".join(f"  {printable(problem['message'])}" for problem in problems)

@@ -102,7 +102,8 @@ def test_remove_keeps_the_seed_and_the_frozen_profile(client, http):
 
     client.inject({})
     assert "fault: drop" in frozen
-    assert "fault: drop" not in client.frozen()
+    with pytest.raises(ChaosError, match="began under an earlier profile"):
+        client.frozen()
 
 
 def test_remove_works_when_the_profile_cannot_be_frozen(start, http):
@@ -175,7 +176,7 @@ def test_the_audit_covers_every_profile_and_can_be_asserted(client, http):
     client.inject(DROP_SECOND)
     http.get(f"{client.url}/events")
     client.assert_applied()
-    assert client.audit() == {"ok": True, "problems": []}
+    assert client.audit() == {"ok": True, "problems": [], "message": ""}
 
     client.inject({"fixtures": FIXTURES, "rules": [{"fault": "close", "onNth": 20}]})
     http.get(f"{client.url}/events")

@@ -135,9 +135,9 @@ def test_rules_that_match_nothing_fail_the_test_with_what_was_seen(run, demo_url
         f"--chaos-upstream={demo_url}",
     )
     assert outcome(output) == "1 failed", output
-    assert "None of this test's rules (drop-1) matched" in output
-    assert "scope:\n  GET /jobs/1/events (200, events: progress)\n" in output
-    assert re.search(r"no scope tag.*\n  GET /chat/stream\S* \(200, events: (token|done), ", output)
+    assert "never matched: no event is named 'token'; use one of: progress" in output
+    assert "a matching request came with no tag (GET /chat/stream" in output
+    assert "sse-chaos audit" not in output
 
 
 def test_a_test_that_fails_by_itself_is_told_that_nothing_matched(run, proxy_url):
@@ -150,26 +150,24 @@ def test_a_test_that_fails_by_itself_is_told_that_nothing_matched(run, proxy_url
         SSE_CHAOS_URL=proxy_url,
     )
     assert "assert 20 < 20" in output
-    assert "GET /events (200, events: progress)" in output
+    assert "no event is named 'token'; use one of: progress" in output
 
 
-def test_what_does_not_count_as_unmatched(run, proxy_url):
+def test_what_does_not_fail_a_test(run, proxy_url):
     output = run(
         """
         NEVER = {"rules": [{"fault": "drop", "eventType": "never"}]}
 
-        @pytest.mark.chaos(allow_unmatched=True)
+        @pytest.mark.chaos(strict=False)
         def test_opted_out(chaos):
             chaos.inject(NEVER)
 
         def test_no_rules(chaos):
             chaos.inject({"fixtures": FIXTURES})
 
-        @pytest.mark.parametrize("then", [lambda c: c.inject(NEVER), lambda c: c.reset()])
-        def test_matched_without_firing_under_an_earlier_profile(chaos, then):
-            chaos.inject({"fixtures": FIXTURES, "rules": [{"fault": "drop", "onNth": 99}]})
-            get(f"{chaos.url}/events")
-            then(chaos)
+        def test_resets(chaos):
+            chaos.reset()
+            chaos.reset()
 
         def test_skipped(chaos):
             chaos.inject(NEVER)
@@ -177,7 +175,7 @@ def test_what_does_not_count_as_unmatched(run, proxy_url):
         """,
         SSE_CHAOS_URL=proxy_url,
     )
-    assert outcome(output) == "4 passed, 1 skipped", output
+    assert outcome(output) == "3 passed, 1 skipped", output
 
 
 def test_a_project_may_opt_out_and_a_test_back_in(run, proxy_url):
@@ -186,11 +184,11 @@ def test_a_project_may_opt_out_and_a_test_back_in(run, proxy_url):
         def test_out(chaos):
             chaos.inject("split-utf8")
 
-        @pytest.mark.chaos(allow_unmatched=False)
+        @pytest.mark.chaos(strict=True)
         def test_in(chaos):
             chaos.inject("split-utf8")
         """,
-        ini="chaos_allow_unmatched = true",
+        ini="chaos_strict = false",
         SSE_CHAOS_URL=proxy_url,
     )
     assert outcome(output) == "1 failed, 1 passed", output
@@ -295,8 +293,8 @@ NEVER_HAPPENS = """
 """
 
 
-def test_strict_fails_a_test_whose_fault_never_happened(run, proxy_url):
-    output = run(NEVER_HAPPENS, ini="chaos_strict = true", SSE_CHAOS_URL=proxy_url)
+def test_by_default_a_test_whose_fault_never_happened_fails(run, proxy_url):
+    output = run(NEVER_HAPPENS, SSE_CHAOS_URL=proxy_url)
     assert outcome(output) == "10 failed, 1 passed", output
     assert re.search(
         r"close-1.*matched 20 events.*onNth.* 20|close-1.*10 events.*onNth.* 20", output
@@ -306,7 +304,7 @@ def test_strict_fails_a_test_whose_fault_never_happened(run, proxy_url):
 
 @pytest.mark.parametrize("flags", [[], ["-p", "xdist", "-n1"]])
 def test_without_strict_such_tests_pass_and_are_listed(run, proxy_url, flags):
-    output = run(NEVER_HAPPENS, "-q", *flags, SSE_CHAOS_URL=proxy_url)
+    output = run(NEVER_HAPPENS, "-q", *flags, ini="chaos_strict = false", SSE_CHAOS_URL=proxy_url)
     assert "11 passed" in output, output
     listed = output.partition("passed, but without all their faults")[2]
     assert len(re.findall(r"^test_it.py::test_it\[.*\n.*did not happen", listed, re.M)) == 10
@@ -316,6 +314,8 @@ def test_without_strict_such_tests_pass_and_are_listed(run, proxy_url, flags):
 def test_the_verdict_holds_across_resets(run, proxy_url):
     output = run(
         """
+        from sse_chaos.client import ChaosClient
+
         def drop(chaos, probability):
             rules = [{"fault": "drop", "probability": probability}]
             chaos.inject({"fixtures": FIXTURES, "rules": rules})
@@ -326,9 +326,18 @@ def test_the_verdict_holds_across_resets(run, proxy_url):
             chaos.reset()
             drop(chaos, 1)
 
+        def test_red_through_the_plain_client(chaos):
+            plain = ChaosClient(scope=chaos.scope)
+            plain.inject({"rules": [{"fault": "hang"}]})
+            plain.reset()
+            drop(plain, 1)
+
+        def test_red_in_another_scope(chaos):
+            drop(chaos.with_scope("test_other"), 1e-12)
+
         def test_red_if_its_accounts_are_lost(chaos):
-            drop(chaos, 1e-12)
-            chaos.with_scope(chaos.scope).reset()
+            reset = f"{chaos.proxy_url}/__chaos/reset?dropAudit=true&scope={chaos.scope}"
+            httpx.post(reset, trust_env=False)
 
         def test_red_by_no_fault(chaos):
             drop(chaos, 1e-12)
@@ -336,8 +345,9 @@ def test_the_verdict_holds_across_resets(run, proxy_url):
         *("--chaos-strict", "--chaos-upstream=http://127.0.0.1:1"),
         SSE_CHAOS_URL=proxy_url,
     )
-    assert outcome(output) == "2 failed, 1 passed", output
-    assert len(re.findall(r"FAILED \S*test_red", output)) == 2
+    assert outcome(output) == "4 failed, 1 passed", output
+    assert len(re.findall(r"FAILED \S*test_red", output)) == 4
+    assert "test_other" not in str(ChaosClient(proxy_url).scopes())
     assert "not known whether this test's faults happened: no scope is named" in output
     assert "test_red_by_no_fault --chaos-upstream=http://127.0.0.1:1 --chaos-strict\n" in output
 
@@ -360,12 +370,14 @@ def test_the_setting_nearest_to_the_test_wins(run, proxy_url):
             def test_red_again(self): pass
 
         @pytest.mark.chaos(allow_unmatched=True)
-        def test_green_by_the_old_marker(): pass
+        def test_wrong_marker(): pass
         """,
         "--chaos-strict",
+        ini="chaos_strict = false",
         SSE_CHAOS_URL=proxy_url,
     )
-    assert outcome(output) == "2 failed, 2 passed", output
+    assert outcome(output) == "2 failed, 1 passed, 1 error", output
+    assert "takes only strict=True or strict=False, not allow_unmatched=True" in output
     assert len(re.findall(r"FAILED \S*test_red", output)) == 2
 
 
@@ -416,9 +428,17 @@ def test_a_report_holds_no_secret_and_no_terminal_escape(run, proxy_url):
 
 
 @pytest.mark.parametrize(
-    ("flags", "expected"), [(["--chaos-strict"], "2 failed, 2 xfailed"), ([], "4 xfailed")]
+    ("flags", "expected"),
+    [
+        ([], "3 failed, 2 xfailed, 1 error"),
+        (["-p", "xdist", "-n1"], "3 failed, 2 xfailed, 1 error"),
+        (["-p", "rerunfailures", "--reruns=1"], "3 failed, 2 xfailed, 1 error"),
+        (["-o", "chaos_strict=false"], "1 failed, 4 xfailed, 1 xpassed"),
+    ],
 )
-def test_strict_does_not_let_xfail_excuse_a_fault_that_never_happened(run, flags, expected):
+def test_strict_does_not_let_xfail_excuse_a_fault_that_never_happened(
+    run, proxy_url, flags, expected
+):
     tests = """
         @pytest.mark.xfail(strict=True)
         @pytest.mark.parametrize("name, holds", [("progress", 0), ("typo", 0), ("typo", 1)])
@@ -427,10 +447,22 @@ def test_strict_does_not_let_xfail_excuse_a_fault_that_never_happened(run, flags
             get(chaos.url)
             assert holds
 
+        @pytest.mark.xfail
+        def test_may_pass(chaos):
+            chaos.inject({"rules": [{"fault": "drop"}]})
+
+        @pytest.fixture
+        def broken(chaos):
+            chaos.inject({"rules": [{"fault": "drop"}]})
+            raise OSError("the app did not start")
+
+        @pytest.mark.xfail
+        def test_never_ran(broken): pass
+
         def test_gives_up(chaos):
             chaos.inject({"rules": [{"fault": "drop"}]})
             pytest.xfail("not on this machine")
     """
-    output = run(tests, *flags)
-    assert outcome(output) == expected, output
-    assert ("optional: true" in output) is bool(flags)
+    output = run(tests, *flags, SSE_CHAOS_URL=proxy_url)
+    assert outcome(output).startswith(expected), output
+    assert ("the app did not start" in output) is ("error" in expected)

@@ -8,9 +8,6 @@ import pytest
 
 from sse_chaos.client import ChaosClient
 
-# A test fails if a fault that it asked for did not happen.
-pytestmark = pytest.mark.chaos(strict=True)
-
 
 @pytest.fixture(scope="session")
 def chaos_upstream() -> Iterator[str]:
