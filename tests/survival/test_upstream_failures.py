@@ -142,14 +142,16 @@ async def test_all_that_came_before_a_failure_reaches_a_client_that_is_far_behin
 )
 async def test_bad_gzip_is_an_abort_after_all_that_was_good(proxy, upstream, rest):
     upstream.reply = GZIP_HEAD + chunk(flushed_gzip(EVENT * 500) + rest) + LAST_CHUNK
+    await proxy.put({"fault": "drop", "onNth": 1})
     response = await proxy.fetch()
-    assert (response.body, response.ending) == (EVENT * 500, "abort")
+    plain = zlib.decompressobj(31).decompress(response.body)
+    assert (plain, response.ending) == (EVENT * 499, "abort")
 
 
 async def test_plain_bytes_that_claim_to_be_gzip_are_an_abort(proxy, upstream):
     upstream.reply = GZIP_HEAD + chunk(EVENT) + LAST_CHUNK
     response = await proxy.fetch()
-    assert (response.body, response.ending) == (b"", "abort")
+    assert (response.body, response.ending) == (EVENT, "abort")
 
 
 async def test_bad_chunking_in_a_control_call_is_a_400(proxy):

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +11,7 @@ from multidict import CIMultiDict
 
 from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.framing import FramingName
-from sse_chaos.core.rules.answer_rule import AnswerRule
+from sse_chaos.core.rules.answer_rule import AnswerRule, Compression
 from sse_chaos.core.rules.request_plan import RequestPlan, Response
 from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
 from sse_chaos.core.stream.actions import End
@@ -23,7 +23,7 @@ from sse_chaos.server.proxy import headers
 from sse_chaos.server.proxy.answer_writer import AnswerFault, AnswerWriter
 from sse_chaos.server.proxy.delivery import Delivery, PlainDelivery
 from sse_chaos.server.proxy.playback import Played, fixture_answer
-from sse_chaos.server.proxy.relay import Relay, open_as_stream
+from sse_chaos.server.proxy.relay import Relay, framing_of_answer
 from sse_chaos.server.proxy.shared import Shared
 from sse_chaos.server.scopes.registry import DEFAULT
 from sse_chaos.server.scopes.scope import Scope
@@ -37,6 +37,7 @@ from sse_chaos.server.transport.messages import (
     has_body,
 )
 from sse_chaos.server.transport.source import Answer, Chunks, Generated
+from sse_chaos.server.transport.transcoding import Decoded, Reencoded
 from sse_chaos.server.transport.upload import Upload
 from sse_chaos.server.transport.upstream import StaleConnectionError
 
@@ -65,7 +66,8 @@ class RequestHandler:
             preflight=headers.is_preflight(incoming),
             headers=headers.by_name(incoming.headers),
         )
-        self._upload = Upload(incoming.body) if incoming.body else None
+        body = incoming.body
+        self._upload = Upload(body, headers.encoding_of(incoming.headers)) if body else None
         self._relay = Relay(shared.upstreams, incoming, self._upload)
 
     async def run(self) -> None:
@@ -227,8 +229,7 @@ class RequestHandler:
     async def _ask_fixtures(self) -> Played | None:
         seen = headers.edit(self._incoming.headers.copy(), self._plan.request_headers)
         request = replace(self._request, headers=headers.by_name(seen))
-        read_body = partial(self._read_body, SELECTED_BODY)
-        return await fixture_answer(self._scope.fixtures, request, self._exchange, read_body)
+        return await fixture_answer(self._scope.fixtures, request, self._exchange, self._upload)
 
     async def _play(self, played: Played) -> None:
         await self._read_body(KEPT_BODY + 1)
@@ -242,18 +243,35 @@ class RequestHandler:
         sent = headers.for_upstream(
             self._incoming, upstream, preserve_host=shared.settings.preserve_host
         )
-        if self._scope.fixtures.framing_named_for(request) != "none":
-            headers.offer_only_decodable(sent)
         headers.edit(sent, self._plan.request_headers)
         answer = await relay.ask(upstream, request.target, sent, self._writer)
         self._exchange.content_type = answer.headers.get("Content-Type")
         self._exchange.content_encoding = answer.headers.get("Content-Encoding")
         named = self._scope.fixtures.framing_named_for(request)  # the profile may be new by now
-        framing = None if named == "none" else open_as_stream(answer, request, named)
+        framing = None if named == "none" else framing_of_answer(answer, request, named)
+        decoded = None
+        if framing is not None and (encoding := headers.encoding_of(answer.headers)) != "identity":
+            answer.body = decoded = Decoded(answer.body, encoding)
         if shared.recorders and answer.status != 101:
             relay.record(shared.recorders, request, answer, upstream, framing)
         head = relay.head_for_client(answer, upstream, self._tagged.prefix)
-        await self._deliver(answer, head, framing)
+        with self._encoding_again(decoded, head):
+            await self._deliver(answer, head, framing)
+
+    def _encoding_again(
+        self, decoded: Decoded | None, head: Headers
+    ) -> AbstractContextManager[object]:
+        """Keeps a decoded stream's coding for the client, unless a fault gives it another."""
+        writer, exchange = self._writer, self._exchange
+        if decoded is None:
+            return nullcontext()
+        compresses = any(isinstance(fault.change, Compression) for fault in writer.faults)
+        if compresses and headers.accepts_gzip(self._incoming.headers):
+            del head["Content-Encoding"]
+            return nullcontext()
+        responder = Reencoded(writer.responder, decoded, lambda: exchange.faults_applied)
+        writer.responder = responder
+        return closing(responder)
 
     async def _deliver(self, answer: Answer, head: Headers, framing: FramingName | None) -> None:
         """Sends any answer, from an upstream or the proxy's own, and closes its source."""

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 
 from multidict import CIMultiDict
 
-from sse_chaos.server.proxy.redirects import is_at
+from sse_chaos.server.proxy.addressing import address
 from sse_chaos.server.scopes.tags import HEADER
 from sse_chaos.server.settings import Upstream
-from sse_chaos.server.transport.inflating import DECODABLE
 from sse_chaos.server.transport.messages import Headers, Incoming
 from sse_chaos.server.transport.source import Answer
 
@@ -83,29 +82,10 @@ def passed_on(request: Incoming) -> Headers:
 
 
 def for_upstream(request: Incoming, upstream: Upstream, *, preserve_host: bool) -> Headers:
-    """An intercepted request keeps its `Host`, and its real host is not told of the proxy."""
+    """An intercepted request keeps its `Host`."""
     headers = edit(passed_on(request), {HEADER: None})
-    host = headers.get("Host")
-    intercepted = request.upstream is not None
-    if host is None or not (preserve_host or intercepted):
-        headers["Host"] = upstream.authority
-    if intercepted and is_at(upstream, request.scheme, request.authority):
-        return headers
-    if host is not None:
-        headers.setdefault("X-Forwarded-Host", host)
-    headers.setdefault("X-Forwarded-Proto", request.scheme)
-    if request.peer:
-        clients = [*headers.popall("X-Forwarded-For", []), request.peer]
-        headers["X-Forwarded-For"] = ", ".join(clients)
+    address(headers, request, upstream, keep_host=preserve_host or request.upstream is not None)
     return headers
-
-
-def offer_only_decodable(headers: Headers) -> None:
-    """Any answer may turn out to be a stream, which the proxy has to decode."""
-    offers = _tokens(",".join(headers.getall("Accept-Encoding", ())))
-    known = [offer for offer in offers if offer.partition(";")[0].strip().lower() in DECODABLE]
-    if known != offers:
-        headers["Accept-Encoding"] = ", ".join(known) or "identity"
 
 
 def for_client(answer: Answer) -> Headers:
@@ -120,7 +100,7 @@ def for_stream(headers: Headers, *, no_transform: bool) -> Headers:
     directives = _tokens(",".join(headers.getall("Cache-Control", [])))
     if no_transform and "no-transform" not in map(str.lower, directives):
         headers["Cache-Control"] = ", ".join([*directives, "no-transform"])
-    return edit(headers, {"Content-Length": None, "Content-Encoding": None})
+    return edit(headers, {"Content-Length": None})
 
 
 def is_preflight(request: Incoming) -> bool:

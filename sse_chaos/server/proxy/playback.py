@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from sse_chaos.core.codings import DecodingError
 from sse_chaos.core.dialects import LLM_DIALECTS, Ask
 from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.framing.message import compact_json
-from sse_chaos.core.framing.record import NOT_JSON
+from sse_chaos.core.framing.record import parse_json
 from sse_chaos.core.profile.fixture import FixtureEnd, LlmAnswer
 from sse_chaos.core.profile.script import Script, Step, slices
 from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
@@ -18,10 +19,13 @@ from sse_chaos.server.errors import HttpError
 from sse_chaos.server.pacing import paced, run_paced
 from sse_chaos.server.scopes.fixtures import ActiveFixture, Fixtures
 from sse_chaos.server.transport.source import BrokenSourceError, Chunks
+from sse_chaos.server.transport.upload import Upload
 
 HeaderPairs = Sequence[tuple[str, str | None]]  # None removes one of the proxy's own headers
 
 _JSON: HeaderPairs = [("Content-Type", "application/json")]
+_LARGEST_BODY = 32 << 20
+_MOST_VALUES = 500_000  # parsed, each takes many times its bytes
 
 
 class Played(NamedTuple):
@@ -37,17 +41,18 @@ async def fixture_answer(
     fixtures: Fixtures,
     request: Request,
     exchange: Exchange,
-    read_body: Callable[[], Awaitable[bytes]],
+    upload: Upload | None,
 ) -> Played | None:
-    """None if no fixture matches. `read_body` is called only if the answer depends on the body."""
+    """None if no fixture matches. The body is awaited only if the answer depends on it."""
     await run_paced(request.match(fixtures.active), request.match(fixtures.framings))
     active = fixtures.choose(request)
     if active is None:
         return None
-    if active.fixture.llm is not None or active.fixture.har is not None:
-        request.body = await read_body()
+    if upload is not None and active.fixture.har is not None:
+        request.body = await upload.wait_for(SELECTED_BODY)
     named = fixtures.framing_named_for(request)
-    return await _Playback(active, request, exchange, None if named == "none" else named).answer()
+    playback = _Playback(active, request, exchange, None if named == "none" else named)
+    return await playback.answer(upload)
 
 
 class _Playback:
@@ -66,21 +71,21 @@ class _Playback:
         self._exchange = exchange
         self._named_framing = named_framing
 
-    async def answer(self) -> Played:
+    async def answer(self, upload: Upload | None) -> Played:
         if self._fixture.har is not None:
             return await self._from_har()
         if self._fixture.llm is not None:
-            return await self._from_llm(self._fixture.llm)
+            return await self._from_llm(self._fixture.llm, upload)
         return await self._own_stream(Ask(), {})
 
-    async def _from_llm(self, llm: LlmAnswer) -> Played:
-        dialect, request = LLM_DIALECTS[llm.dialect], self._request
-        ask = dialect.read(request.path, request.json) or Ask()
+    async def _from_llm(self, llm: LlmAnswer, upload: Upload | None) -> Played:
+        dialect = LLM_DIALECTS[llm.dialect]
+        try:
+            ask = dialect.read(self._request.path, await _json_of(upload)) or Ask()
+        except HttpError as error:
+            return self._refusal(llm, error.status, str(error))
         if llm.turns is None:
             ask = ask._replace(turn=0)
-        elif request.json is NOT_JSON and len(request.body) >= SELECTED_BODY:
-            limit = f"{SELECTED_BODY >> 20} MiB"
-            return self._refusal(llm, 413, f"a fixture with turns reads bodies of up to {limit}")
         elif ask.turn >= len(llm.turns):
             asked = f"the conversation asks for turn {ask.turn + 1}"
             last = f"the last of the fixture's turns is turn {len(llm.turns)}"
@@ -150,6 +155,18 @@ class _Playback:
         own = self._fixture.response_headers
         replaced = {name.lower() for name in own}
         return [*(pair for pair in headers if pair[0].lower() not in replaced), *own.items()]
+
+
+async def _json_of(upload: Upload | None) -> Any:
+    """All of a request's body as JSON, since `stream` may follow any length of history."""
+    try:
+        body = await upload.take_whole(_LARGEST_BODY) if upload else b""
+    except DecodingError as error:
+        raise HttpError(400, "bad_request", str(error)) from None
+    if body is None or sum(map(body.count, (b",", b"[", b"{"))) > _MOST_VALUES:
+        limits = f"{_LARGEST_BODY >> 20} MiB and {_MOST_VALUES:,} commas and opening brackets"
+        raise HttpError(413, "too_large", f"an llm fixture reads a body of up to {limits}")
+    return parse_json(body)
 
 
 def _json(value: Any) -> bytes:

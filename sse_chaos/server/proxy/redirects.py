@@ -42,7 +42,7 @@ def point_back(
         return f"{origin}{prefix}{rest}"
     for upstream in others if sender is None else (sender, *others):
         # An app that is told of TLS in front of it writes `https` before its own address.
-        named = is_at(upstream, parts.scheme or upstream.scheme, parts.netloc) or is_at(
+        named = _is_at(upstream, parts.scheme or upstream.scheme, parts.netloc) or _is_at(
             replace(upstream, scheme=scheme), parts.scheme, parts.netloc
         )
         if named and (path := _through(upstream, rest)) is not None:
@@ -50,7 +50,7 @@ def point_back(
     return location
 
 
-def is_at(upstream: Upstream, scheme: str, authority: str) -> bool:
+def _is_at(upstream: Upstream, scheme: str, authority: str) -> bool:
     """True if this is the upstream's origin, in any spelling."""
     try:
         return _place(scheme, authority) == _place(upstream.scheme, upstream.authority)

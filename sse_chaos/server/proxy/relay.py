@@ -1,20 +1,21 @@
-"""Asks an upstream, and makes its answer ready for the client: decoded, recorded, pointed back."""
+"""Asks an upstream, and makes its answer ready for the client: recorded and pointed back."""
 
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
+from sse_chaos.core.codings import CODINGS
 from sse_chaos.core.dialects import framing_of
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.rules.plan import SETTLE_MS
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.server.capture.recording import Recorder
 from sse_chaos.server.proxy import headers
+from sse_chaos.server.proxy.addressing import keep_cookies
 from sse_chaos.server.proxy.answer_writer import AnswerWriter
 from sse_chaos.server.proxy.delivery import PlainDelivery
 from sse_chaos.server.proxy.redirects import point_back
 from sse_chaos.server.settings import Upstream
-from sse_chaos.server.transport.inflating import DECODABLE, Inflated
 from sse_chaos.server.transport.messages import Headers, Incoming, Responder, has_body
 from sse_chaos.server.transport.round_trip import Outgoing
 from sse_chaos.server.transport.source import Answer, Watched
@@ -56,9 +57,13 @@ class Relay:
     def head_for_client(self, answer: Answer, sender: Upstream | None, prefix: str) -> Headers:
         """`sender` is None for a fixture. `prefix` is the scope's, if the path had one."""
         head = headers.for_client(answer)
-        if "Location" in head and self._incoming.upstream is None:
+        if self._incoming.upstream is not None:
+            return head
+        if "Location" in head:
             others = self._upstreams.all
             head["Location"] = point_back(head["Location"], sender, others, self._incoming, prefix)
+        if "Set-Cookie" in head and sender is not None:
+            return keep_cookies(head, self._incoming, sender)
         return head
 
     def record(
@@ -77,18 +82,14 @@ class Relay:
                 answer.body = Watched(answer.body, watcher)
 
 
-def open_as_stream(
+def framing_of_answer(
     answer: Answer, request: Request, named: FramingName | None
 ) -> FramingName | None:
-    """The answer's framing, if it is a stream that can be read. Its body is then decoded."""
+    """None unless the answer is a stream that can be read."""
     encoding = headers.encoding_of(answer.headers)
-    if not has_body(request.method, answer.status) or encoding not in DECODABLE:
+    if not has_body(request.method, answer.status) or encoding not in ("identity", *CODINGS):
         return None
     content_type = answer.headers.get("Content-Type", "")
     if answer.status >= 300:
-        framing = framing_of(content_type, "")  # an error's JSON is no array of events
-    else:
-        framing = named or framing_of(content_type, request.path)
-    if framing is not None and encoding != "identity":
-        answer.body = Inflated(answer.body, encoding)
-    return framing
+        return framing_of(content_type, "")  # an error's JSON is no array of events
+    return named or framing_of(content_type, request.path)

@@ -1,30 +1,61 @@
-"""Decodes a compressed stream, so that its events can be told apart."""
+"""Lets rules act on a compressed stream, while the client still gets it compressed.
+
+    upstream -> Decoded -> the stream and its rules -> Reencoded -> client
+
+Until a fault acts, the stream writes what it reads. `Reencoded` then sends the upstream's own bytes
+in place of those writes, up to each point at which the upstream's compressor flushed. So the client
+is always left at such a point, and from the first fault on, the writes follow as stored blocks.
+"""
 
 import asyncio
-import zlib
 from collections import deque
-from contextlib import suppress
+from collections.abc import Callable
+from typing import NamedTuple
 
-from sse_chaos.core.stream.inbox import SLICE
-from sse_chaos.core.values import Ending
+from sse_chaos.core.codings import CODINGS, DecodingError, Member
+from sse_chaos.core.values import Ending, H2Code
+from sse_chaos.server.transport.messages import Duplex, Handler, Headers, Responder
 from sse_chaos.server.transport.source import Discard, Sink, Source
 
-DECODABLE = ("gzip", "x-gzip", "deflate", "identity")
+_PATIENCE_SECONDS = 0.02  # how long written bytes wait for a flush point that covers them
+_MOST_WAITING = 8 << 20
+_POINT_COST = 128  # about what Python spends on one flush point
 
 
-class Inflated:
-    """A source's bytes, inflated a slice at a time so that a small input cannot fill the memory."""
+class FlushPoint(NamedTuple):
+    """A place in the upstream's body from which another writer can go on."""
+
+    encoded: int  # the offset in the upstream's bytes
+    plain: int  # the offset in the decoded bytes
+    member: Member | None  # None between two members
+
+
+class Decoded:
+    """A source's bytes, decoded a slice in each turn of the event loop."""
 
     def __init__(self, source: Source, encoding: str) -> None:
+        self.new_member = CODINGS[encoding]
+        self.header = b""  # for a member in the upstream's form, once that is known
+        self.unsent = bytearray()  # the upstream's bytes, kept while `on_progress` is set
+        self.points: deque[FlushPoint] = deque()
+        self.on_progress: Callable[[], None] | None = None
         self._source = source
-        self._encoding = encoding
         self._sink: Sink = Discard()
-        self._inflater = zlib.decompressobj()
-        self._between_members = True
-        self._input: deque[bytes] = deque()  # b"" stands for output that zlib may still hold
+        self._member: Member | None = None
+        self._input: deque[bytes] = deque()  # the first is being decoded
+        self._encoded = self._plain = 0
         self._ending: Ending | None = None
         self._paused = False
         self._next_turn: asyncio.Handle | None = None
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._input)
+
+    @property
+    def lacks_trailer(self) -> bool:
+        """True if the upstream's body has ended cleanly, but inside a member."""
+        return self._ending == "clean" and self._member is not None and not self._input
 
     def start(self, sink: Sink) -> None:
         self._sink = sink
@@ -41,9 +72,12 @@ class Inflated:
     def close(self) -> None:
         self._source.close()
         self._sink = Discard()
+        self._ending = None if self._input else self._ending
         self._input.clear()
 
     def receive(self, data: bytes) -> None:
+        if self.on_progress is not None:
+            self.unsent += data
         self._input.append(data)
         if self._next_turn is None:
             self._take_turn()
@@ -58,8 +92,10 @@ class Inflated:
 
     def _take_turn(self) -> None:
         self._next_turn = None
-        if self._input and not self._paused and (plain := self._inflate(self._input.popleft())):
+        if self._input and not self._paused and (plain := self._decode()):
             self._sink.receive(plain)
+        if self.on_progress is not None:
+            self.on_progress()
         if self._paused:
             return
         if self._input:
@@ -71,31 +107,173 @@ class Inflated:
             sink, self._sink = self._sink, Discard()
             sink.finish(self._ending)
 
-    def _inflate(self, data: bytes) -> bytes:
-        if self._between_members:
-            self._inflater = zlib.decompressobj(self._window_bits(data[0]))
-        inflater, before = self._inflater, self._inflater.copy()
+    def _decode(self) -> bytes:
+        member = self._member = self._member or self.new_member()
+        data = self._input[0]
         try:
-            plain = inflater.decompress(data, SLICE)
-        except zlib.error:
+            plain = member.decode(b"" if member.has_more else data)
+        except DecodingError as damage:
             self._source.close()
             self._input.clear()
             self._ending = "abort"
-            # zlib drops a call's output when the call fails, so go again a byte at a time.
-            good = bytearray()
-            with suppress(zlib.error):
-                for place in range(len(data)):
-                    good += before.decompress(data[place : place + 1])
-            return bytes(good)
-        self._between_members = inflater.eof
-        rest = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-        if rest or (len(plain) == SLICE and not inflater.eof):
-            self._input.appendleft(rest)
+            return damage.good
+        self._plain += len(plain)
+        self.header = member.header
+        if member.has_more:
+            return plain
+        self._input.popleft()
+        self._encoded += len(data) - len(member.unused)
+        if member.unused:
+            self._input.appendleft(member.unused)
+        self._member = None if member.ended else member
+        if self.on_progress is not None and (
+            member.repeats if member.ended else member.is_between_blocks(data)
+        ):
+            self.points.append(FlushPoint(self._encoded, self._plain, self._member))
         return plain
 
-    def _window_bits(self, first_byte: int) -> int:
-        """Servers that say `deflate` send it with zlib's wrapper or without."""
-        if self._encoding != "deflate":
-            return zlib.MAX_WBITS | 16
-        wrapped = first_byte == 0x1F or first_byte & 0x8F == 0x08
-        return zlib.MAX_WBITS | 32 if wrapped else -zlib.MAX_WBITS
+
+class Reencoded:
+    """A responder that takes a decoded stream's writes, and sends them in the upstream's coding.
+
+    It also takes over if written bytes find no flush point in time, as when the compressor does not
+    flush. The client then gets them when it would have been able to decode the upstream's.
+    """
+
+    def __init__(self, responder: Responder, source: Decoded, faults: Callable[[], int]) -> None:
+        """`faults` counts those that have been applied to the request so far."""
+        self._responder = responder
+        self._source = source
+        self._faults, self._faults_before = faults, faults()
+        self._sent = FlushPoint(0, 0, None)  # where the upstream's bytes have left the client
+        self._member: Member | None = None  # the one that the client is in
+        self._waiting = bytearray()  # written since then
+        self._taken_over = False
+        self._loop = asyncio.get_running_loop()
+        self._soon: asyncio.Handle | None = None
+        self._timer: asyncio.Handle | None = None
+        source.on_progress = self._send_soon
+
+    def write(self, data: bytes) -> None:
+        if self._taken_over:
+            self._send_stored(data)
+            return
+        self._waiting += data
+        if self._faults() > self._faults_before:
+            self._take_over()
+        else:
+            self._send_soon()
+
+    async def end(
+        self,
+        how: Ending = "clean",
+        settle_ms: float = 0,
+        *,
+        trailers: Headers | None = None,
+        h2_code: H2Code | None = None,
+    ) -> None:
+        source = self._source
+        if not self._taken_over and self._faults() == self._faults_before:
+            self._responder.write(bytes(source.unsent))
+        else:
+            self._take_over()
+            complete = self._member is None and self._sent.encoded
+            if how == "clean" and not complete and not source.lacks_trailer:
+                header, member = self._open_member()
+                self._responder.write(header + member.trailer())
+        self.close()
+        await self._responder.end(how, settle_ms, trailers=trailers, h2_code=h2_code)
+
+    def close(self) -> None:
+        """Stops following the source. Only `write` and `end` send anything after this."""
+        self._source.on_progress = None
+        for handle in (self._soon, self._timer):
+            if handle is not None:
+                handle.cancel()
+
+    def _send_soon(self) -> None:
+        """Waits for the end of this turn, by which time a fault behind the writes is logged."""
+        if self._soon is None:
+            self._soon = self._loop.call_soon(self._send_flushed)
+
+    def _send_flushed(self) -> None:
+        self._soon = None
+        source = self._source
+        size = len(self._waiting) + len(source.unsent) + len(source.points) * _POINT_COST
+        if self._faults() > self._faults_before or size > _MOST_WAITING:
+            self._take_over()
+            return
+        before, written = self._sent, self._sent.plain + len(self._waiting)
+        # Blocks that decode to nothing never make the stream pause its source.
+        if self._waiting or not self._responder.congested:
+            while source.points and source.points[0].plain <= written:
+                self._pass(source.points.popleft())
+        if size := self._sent.encoded - before.encoded:
+            self._responder.write(bytes(source.unsent[:size]))
+            del source.unsent[:size]
+        if self._timer is not None and self._sent.plain > before.plain:
+            self._timer.cancel()
+            self._timer = None
+        if self._waiting and self._timer is None:
+            self._wait()
+
+    def _pass(self, point: FlushPoint) -> None:
+        size = point.plain - self._sent.plain
+        if point.member is not None:
+            point.member.note_sent(bytes(self._waiting[:size]))
+        del self._waiting[:size]
+        self._sent, self._member = point, point.member
+
+    def _wait(self) -> None:
+        self._timer = self._loop.call_later(_PATIENCE_SECONDS, self._on_time, len(self._waiting))
+
+    def _on_time(self, waiting_before: int) -> None:
+        """Waits on while it is the proxy or the client that is behind, and not the upstream."""
+        behind = self._source.busy or bool(self._source.points)
+        if self._responder.congested or (behind and len(self._waiting) > waiting_before):
+            self._wait()
+        else:
+            self._take_over()
+
+    def _take_over(self) -> None:
+        self.close()
+        self._taken_over = True
+        self._source.unsent.clear()
+        self._source.points.clear()
+        waiting, self._waiting = self._waiting, bytearray()
+        self._send_stored(bytes(waiting))
+
+    def _open_member(self) -> tuple[bytes, Member]:
+        """The member that the client is in, with its header if that has yet to be sent."""
+        if self._member is not None:
+            return b"", self._member
+        self._member = member = self._source.new_member()
+        header = self._source.header or member.header
+        member.decode(header)  # which tells it what its trailer holds
+        return header, member
+
+    def _send_stored(self, plain: bytes) -> None:
+        if plain:
+            header, member = self._open_member()
+            self._responder.write(header + member.stored(plain))
+
+    # The rest of a responder's work is left to the real one.
+
+    def inform(self, status: int, headers: Headers | None = None) -> None:
+        self._responder.inform(status, headers)
+
+    def start(self, status: int, headers: Headers, reason: str | None = None) -> None:
+        self._responder.start(status, headers, reason)
+
+    @property
+    def congested(self) -> bool:
+        return self._responder.congested
+
+    def drained(self) -> asyncio.Future[None]:
+        return self._responder.drained()
+
+    def upgrade(self) -> Duplex:
+        return self._responder.upgrade()
+
+    def intercept(self, host: str, handler: Handler) -> None:
+        self._responder.intercept(host, handler)

@@ -10,11 +10,12 @@ from collections.abc import AsyncIterator, Callable
 from tempfile import TemporaryFile
 from typing import IO
 
+from sse_chaos.core.codings import BodyDecoder, DecodingError
 from sse_chaos.core.rules.selectors import SELECTED_BODY
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.transport.messages import Body
 
-_IN_MEMORY = SELECTED_BODY  # no less, or `wait_for` could wait for ever
+_IN_MEMORY = SELECTED_BODY  # no less, so that the head needs no spool
 _MOST_SPOOLED = 256 << 20
 _PIECE = 256 << 10
 
@@ -22,10 +23,13 @@ _PIECE = 256 << 10
 class Upload:
     """Reads a body from the start. Selectors see its `head`, and the upstream its `pieces`."""
 
-    def __init__(self, content: Body) -> None:
-        self.head = b""  # as much of the body as selectors may see
+    def __init__(self, content: Body, encoding: str = "") -> None:
+        self.head = b""  # as much of the body as selectors may see, decoded
         self.on_head: Callable[[bytes], None] | None = None
         self._content = content
+        self._encoding = encoding
+        self._decoder: BodyDecoder | None = BodyDecoder(encoding, SELECTED_BODY)  # for the head
+        self._full = False  # there is no room for more until some is taken
         self._memory = bytearray()  # comes before what is in the spool
         self._spool: IO[bytes] | None = None
         self._written = self._taken = 0
@@ -36,9 +40,20 @@ class Upload:
 
     async def wait_for(self, size: int) -> bytes:
         """The head, once it has so many bytes or the body has ended."""
-        while len(self.head) < size and not self._complete:
+        while len(self.head) < size and not (self._complete or self._full):
             await self._change()
         return self.head
+
+    async def take_whole(self, limit: int) -> bytes | None:
+        """The decoded body, in place of `pieces`; None if it is larger. Raises DecodingError."""
+        while not (self._complete or self._full):
+            await self._change()
+        if not self._complete:
+            return None
+        decoder = BodyDecoder(self._encoding, limit + 1)
+        while len(decoder.plain) <= limit and (piece := self._take()):
+            decoder.feed(piece)
+        return bytes(decoder.plain) if len(decoder.plain) <= limit else None
 
     async def pieces(self) -> AsyncIterator[bytes]:
         while (piece := self._take()) or not self._complete:
@@ -90,16 +105,28 @@ class Upload:
         self._changed.clear()
         await self._changed.wait()
 
+    def _add_to_head(self, data: bytes) -> None:
+        if (decoder := self._decoder) is None:
+            return
+        try:
+            decoder.feed(data)
+        except DecodingError:
+            self._decoder = None
+        self.head = bytes(decoder.plain)
+        if len(self.head) == SELECTED_BODY:
+            self._decoder = None
+        if self.on_head is not None:
+            self.on_head(self.head)
+
     async def _read(self) -> None:
         try:
             while data := await self._content.read():
-                if len(self.head) < SELECTED_BODY:
-                    self.head += data[: SELECTED_BODY - len(self.head)]
-                    if self.on_head is not None:
-                        self.on_head(self.head)
+                self._add_to_head(data)
                 while data := data[self._put(data) :]:
+                    self._full = True
                     self._changed.set()
                     await self._change()
+                self._full = False
                 self._changed.set()
         except Exception:
             # The upstream must not take half a body for a whole one.

@@ -15,6 +15,5 @@ async def test_host_cookies_origin_and_location_stay_as_they_are(start_proxy, up
     sent = {"Host": host, "Cookie": "a=0", "Origin": f"http://{host}"}
     response = await proxy.fetch(f"http://{host}/a%2F?b", headers=sent)
     [visit] = upstream.seen
-    told = {"X-Forwarded-Host": host, "X-Forwarded-Proto": "http", "X-Forwarded-For": "127.0.0.1"}
-    assert (visit.target, dict(visit.headers)) == ("/a%2F?b", sent | told if stand_in else sent)
+    assert (visit.target, dict(visit.headers)) == ("/a%2F?b", sent)
     assert dict(response.headers) == given | {"Content-Length": "0"}

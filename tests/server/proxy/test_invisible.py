@@ -108,6 +108,7 @@ def digest(body):
 
 BIG = EVENT * 12_000
 PACKED = gzip.compress(b"hello")
+PACKED_STREAM = gzip.compress(EVENT * 1000)
 HINT = b"HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n"
 TRAILED = chunk(EVENT) + b"0\r\nX-Sum: caf\xe9\r\nX-Sum: 2\r\n\r\n"
 TRAILERS = [(b"X-Sum", b"caf\xe9"), (b"X-Sum", b"2")]
@@ -164,6 +165,9 @@ CASES = {
     "HEAD of a stream": Case(head(), clean(b""), "HEAD"),
     "304 with a length": Case(whole(status="304 Not Modified")[:-2], clean(b"")),
     "204": Case(b"HTTP/1.1 204 No Content\r\n\r\n", clean(b"")),
+    "a gzipped stream of many slices": Case(
+        OK + SSE + b"Content-Encoding: gzip\r\n\r\n" + PACKED_STREAM, clean(PACKED_STREAM)
+    ),
     "gzip that is no stream": Case(whole(PACKED, "Content-Encoding: gzip"), clean(PACKED)),
     "a reset behind a whole answer": Case(resets_after(whole()), clean()),
     "a reset in a body with no length": Case(resets_after(OK + b"\r\nok"), broken(b"ok")),

@@ -1,9 +1,13 @@
+import gzip
 import json
+import zlib
 
+import brotli
 import pytest
 
 from sse_chaos.core.framing.message import Message
 from sse_chaos.profiles import ProfileError, parse_profile
+from tests.support.zstd import zstd
 
 CALL = {"name": "weather", "arguments": {"city": "Oslo"}}
 TURNS = [{"toolCalls": [CALL, CALL]}, {"toolCall": CALL}, {"text": "It is sunny."}]
@@ -91,11 +95,51 @@ async def test_past_the_last_turn_the_error_says_so(start):
     assert said in (await proxy.requests())[0]["error"]
 
 
-async def test_a_conversation_too_long_to_read_is_refused(start):
-    proxy = await start({"turns": TURNS})
-    assert (await proxy.fetch(**chat(1, image="x" * 1_000_000))).status == 200
-    response = await proxy.fetch(**chat(1, image="x" * 1_100_000))
-    assert (response.status, b"up to 1 MiB" in response.body) == (413, True)
+async def test_a_long_request_gets_its_turn_and_no_stream(start):
+    proxy = await start({"turns": [{"text": "One"}, {"text": "Two"}]})
+    response = await proxy.fetch(**chat(1, image="x" * 3_000_000, stream=False))
+    assert json.loads(response.body)["choices"][0]["message"]["content"] == "Two"
+
+
+def encoded(request, coding, compress):
+    return request | {"body": compress(request["body"]), "headers": {"Content-Encoding": coding}}
+
+
+@pytest.mark.parametrize(
+    ("coding", "compress"),
+    [
+        ("gzip", gzip.compress),
+        ("deflate", zlib.compress),
+        ("br", brotli.compress),
+        ("ZSTD", zstd.compress),
+    ],
+)
+async def test_a_compressed_request_is_read_for_turns_selectors_and_claims(
+    start_proxy, coding, compress
+):
+    proxy = await start_proxy()
+    llm = {"dialect": "openai-chat", "turns": [{"text": "One"}, {"text": "Two words"}]}
+    drop = {"fault": "drop", "requestJson": {"model": "m"}, "dataContains": "words"}
+    await proxy.put(drop, scope="a", claim="nonce-" * 4, fixtures=[{"llm": llm}])
+    request = chat(1, stream=True, user="nonce-" * 20)
+    assert text(await proxy.fetch(**encoded(request, coding, compress))) == "Two"
+
+
+@pytest.mark.parametrize(
+    ("coding", "compress", "status", "said"),
+    [
+        ("gzip", bytes, 400, "not valid in its Content-Encoding"),
+        ("lzma", bytes, 400, "not valid in its Content-Encoding"),
+        ("zstd", lambda _: zstd.compress(bytes(40 << 20)), 413, "up to 32 MiB"),
+        ("gzip", lambda _: gzip.compress(b"[]," * 300_000), 413, "500,000 commas"),
+    ],
+)
+async def test_a_request_that_cannot_be_read_is_refused(start, coding, compress, status, said):
+    response = await (await start({"text": "Hi"})).fetch(**encoded(chat(), coding, compress))
+    assert (response.status, said in json.loads(response.body)["error"]["message"]) == (
+        status,
+        True,
+    )
 
 
 async def test_each_turn_continues_by_itself(start):

@@ -28,19 +28,16 @@ async def test_the_url_keeps_its_exact_escaping(proxy, upstream, target):
     assert upstream.seen[0].target == target
 
 
-async def test_only_the_forwarding_headers_are_added(proxy, upstream):
+async def test_only_the_hops_own_headers_are_removed(proxy, upstream):
     upstream.reply = whole(b"ok", "Set-Cookie: a=1", "Set-Cookie: b=2", "X-Latin: caf\xe9")
     sent = [("Host", "app.test:1"), ("X-A", "1"), ("x-a", "2"), ("Cookie", 'q="a b";r')]
     hops = [("Connection", "X-Hop"), ("X-Hop", "1"), ("X-Chaos-Scope", "default")]
     response = await proxy.fetch(headers=sent + hops)
     assert list(upstream.seen[0].headers.items()) == [
-        ("Host", f"127.0.0.1:{upstream.port}"),
+        ("Host", "app.test:1"),
         ("X-A", "1"),
         ("x-a", "2"),
         ("Cookie", 'q="a b";r'),
-        ("X-Forwarded-Host", "app.test:1"),
-        ("X-Forwarded-Proto", "http"),
-        ("X-Forwarded-For", "127.0.0.1"),
     ]
     assert list(response.headers.items()) == [
         ("Set-Cookie", "a=1"),
@@ -58,8 +55,8 @@ async def test_a_request_header_that_is_not_utf_8_reaches_the_upstream(proxy, up
 
 async def test_preserve_host(start_proxy, upstream):
     upstream.reply = whole()
-    await (await start_proxy(upstream.url, preserve_host=True)).fetch(headers={"Host": "app.test"})
-    assert upstream.seen[0].headers["Host"] == "app.test"
+    await (await start_proxy(upstream.url, preserve_host=True)).fetch(headers={"Host": "localhost"})
+    assert upstream.seen[0].headers["Host"] == "localhost"
 
 
 async def test_one_callers_cookies_never_reach_the_next(start_proxy, upstream):
@@ -86,7 +83,7 @@ async def test_encoded_bodies_pass_as_they_are(proxy, upstream):
     [visit] = upstream.seen
     assert (visit.received, response.body) == (packed, packed)
     assert (visit.headers["Accept-Encoding"], "Content-Type" in visit.headers) == (
-        "gzip;q=0.8",
+        "br, gzip;q=0.8, zstd",
         False,
     )
 
@@ -234,18 +231,13 @@ async def test_websockets_pass_with_their_protocol_size_and_close_code(start_pro
     assert len(await until(lambda: proxy.requests(open="false"))) >= 2
 
 
-async def test_an_answer_declared_no_stream_keeps_its_headers_and_its_encoding(proxy, upstream):
-    packed = gzip.compress(tokens(1, 2))
-    upstream.reply = whole(packed, "Content-Type: text/event-stream", "Content-Encoding: gzip")
-    await proxy.put(framings=[{"urlPattern": "/as-is", "framing": "none"}])
-    offer = {"Accept-Encoding": "br, gzip"}
-    as_is, stream = [await proxy.fetch(target, headers=offer) for target in ("/as-is", "/other")]
-    assert [visit.headers["Accept-Encoding"] for visit in upstream.seen] == ["br, gzip", "gzip"]
-    assert stream.body == tokens(1, 2)
-    assert (as_is.body, list(as_is.headers)) == (
-        packed,
-        ["Content-Type", "Content-Encoding", "Content-Length"],
-    )
+async def test_an_answer_declared_no_stream_meets_no_rule_on_events(proxy, upstream):
+    upstream.reply = whole(tokens(1, 2), "Content-Type: text/event-stream")
+    drop = {"fault": "drop", "onNth": 1}
+    await proxy.put(drop, framings=[{"urlPattern": "/as-is", "framing": "none"}])
+    as_is, stream = [await proxy.fetch(target) for target in ("/as-is", "/other")]
+    assert (as_is.body, list(as_is.headers)) == (tokens(1, 2), ["Content-Type", "Content-Length"])
+    assert stream.body == tokens(2)
 
 
 async def test_a_client_that_takes_trailers_says_so_to_the_upstream(proxy, upstream):
