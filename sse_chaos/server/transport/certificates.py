@@ -84,8 +84,9 @@ class Certificates:
 
     def _issue(self, hosts: tuple[str, ...], *, follows_sni: bool) -> ssl.SSLContext:
         context, password = self._new_context(), secrets.token_hex().encode()
-        with _as_file(self._authority.issue(hosts, password)) as path:
-            context.load_cert_chain(path, password=password)
+        pem = self._authority.issue(hosts, password)
+        with _readable_once(pem) as chain, _readable_once(pem) as key:
+            context.load_cert_chain(chain, key, password)
         if follows_sni:
             context.sni_callback = self._follow_sni
         return context
@@ -154,12 +155,18 @@ def _blaming(flag: str, unreadable: str) -> Iterator[None]:
 
 
 @contextmanager
-def _as_file(data: bytes) -> Iterator[str]:
-    """`ssl` reads certificates only from files, and a container may have nowhere to write one."""
+def _readable_once(data: bytes) -> Iterator[str]:
+    """A path for `ssl`, which reads certificates only from files.
+
+    On Linux it is a pipe, since a container may have nowhere to write. Elsewhere it is a file,
+    which is why the key in it is encrypted with a password that is never stored.
+    """
     if sys.platform == "linux":
-        with open(os.memfd_create("certificate"), "wb", buffering=0) as file:
-            file.write(data)
-            yield f"/proc/self/fd/{file.fileno()}"
+        reading, writing = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        with open(reading, "rb", buffering=0):
+            with open(writing, "wb") as pipe:
+                pipe.write(data)
+            yield f"/proc/self/fd/{reading}"
     else:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "leaf.pem").write_bytes(data)

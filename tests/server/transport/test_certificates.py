@@ -4,6 +4,7 @@ import base64
 import errno
 import hashlib
 import ssl
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -186,3 +187,12 @@ async def test_the_users_own_certificate(start_proxy, own, cert, key):
 async def test_a_bad_certificate_or_key_gets_one_line(start_proxy, own, cert, key, said):
     with pytest.raises(SetupError, match=said):
         await start_proxy(tls_cert=cert and own / cert, tls_key=key and own / key)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the encrypted key is in a file")
+async def test_tls_needs_no_memfd_and_writes_no_file(start_proxy, monkeypatch, tmp_path):
+    """conda-forge's Pythons have no `os.memfd_create`, and a container may have no /tmp."""
+    monkeypatch.delattr("os.memfd_create", raising=False)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "missing"))
+    proxy = await start_proxy()
+    assert (await raw.fetch(raw.over("https", proxy.url), "/__chaos/health")).status == 200
