@@ -8,6 +8,7 @@ from functools import cache
 from logging.handlers import BufferingHandler
 from urllib.parse import urlsplit
 
+from sse_chaos.core.budget import Budget
 from sse_chaos.server import Settings, SetupError
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.proxy.forward_mode import ForwardProxy, read_credentials, read_target
@@ -74,15 +75,19 @@ class _Transport(asyncio.Transport):
     def close(self) -> None:
         self._closed = True
 
+    def get_write_buffer_size(self) -> int:
+        return 0
+
     def write(self, *_: object) -> None:
         pass
 
     abort = close
-    setsockopt = pause_reading = resume_reading = write
+    setsockopt = pause_reading = resume_reading = write_eof = write
 
 
 async def _answer(incoming, responder) -> None:
     assert incoming.upstream is None or _MAY_BE_CALLED.fullmatch(incoming.upstream.authority)
+    assert not (incoming.refusal and incoming.body)
     for text in (incoming.method, incoming.target, *incoming.headers, *incoming.headers.values()):
         assert not re.search("[\r\n\0]", text), text
     responder.start(200, Headers())
@@ -98,12 +103,13 @@ async def _serve(data: bytes, size: int) -> None:
     async def handle(incoming, responder) -> None:
         await (forward.handle if forward.takes(incoming) else _answer)(incoming, responder)
 
-    client, transport = ClientSocket(Site(handle, _certificates(), True).serve, set()), _Transport()
+    site = Site(handle, _certificates(), True)
+    client, transport = ClientSocket(site.serve, {}, Budget()), _Transport()
     client.connection_made(transport)
     for place in range(0, len(data), size):
         if not transport.is_closing():
             client.data_received(data[place : place + size])
-            await _turns(3)
+            await _turns(6)
     transport.close()
     client.connection_lost(None)
     await _turns(10)

@@ -8,6 +8,7 @@ from sse_chaos.server.control import Control
 from sse_chaos.server.control.call import Services
 from sse_chaos.server.proxy.forward_mode import ForwardProxy
 from sse_chaos.server.proxy.handler import RequestHandler
+from sse_chaos.server.proxy.refusal import refuse
 from sse_chaos.server.proxy.shared import Shared
 from sse_chaos.server.scopes.log import Entry
 from sse_chaos.server.scopes.log_file import LogFile
@@ -37,7 +38,7 @@ class Proxy:
         named = NamedHosts(settings)
         self.certificates = Certificates(settings, named)
         self._forward = ForwardProxy(settings, named, self.scopes, self._pass_on)
-        self._ports = Listeners(settings, self.certificates)
+        self._ports = Listeners(settings, self.certificates, self.scopes.budget)
         self._origins = Origins(settings.scope_ports, self._ports.open, self._handle)
         self._control = Control(
             Services(settings, self.scopes, self._origins, self.certificates, lambda: self.url)
@@ -67,6 +68,9 @@ class Proxy:
         if self._forward.takes(incoming):
             await self._forward.handle(incoming, responder)
             return
+        if incoming.refusal:
+            await refuse(self.scopes, incoming.refusal, incoming, responder)
+            return
         tagged = read_tags(incoming)
         path = tagged.target.partition("?")[0]
         if path != ROOT and not path.startswith(ROOT + "/"):
@@ -78,10 +82,16 @@ class Proxy:
 
     async def _pass_on(self, incoming: Incoming, responder: Responder) -> None:
         """For a host that forward mode names, whose `/__chaos` paths are its own."""
-        await RequestHandler(self._shared, incoming, responder, read_tags(incoming)).run()
+        if incoming.refusal:
+            await refuse(self.scopes, incoming.refusal, incoming, responder)
+        else:
+            await RequestHandler(self._shared, incoming, responder, read_tags(incoming)).run()
 
     async def _steer(self, incoming: Incoming, responder: Responder) -> None:
-        await self._control.handle(incoming, responder, read_tags(incoming))
+        if incoming.refusal:
+            await refuse(self.scopes, incoming.refusal, incoming, responder)
+        else:
+            await self._control.handle(incoming, responder, read_tags(incoming))
 
     def _tell(self, scope_id: str, entry: Entry) -> None:
         for listener in self._listeners:

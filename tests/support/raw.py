@@ -121,7 +121,7 @@ class RawResponse(RawBody):
             if (body := await self._take(int(self.headers.get("Content-Length", 0)))) is not None:
                 self.chunks, self.ending = [body], "clean"
         else:
-            while await self.fill():
+            while self.ending != "reset" and await self.fill():
                 pass
             self.chunks = [bytes(self.buffer)]
         self.close()

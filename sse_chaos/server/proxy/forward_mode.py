@@ -6,19 +6,17 @@ comes later, such as a Host header or the name in a TLS handshake, can change it
 
 import base64
 import hmac
-import json
 from functools import partial
 
+from sse_chaos.core.rules.selectors import Request
 from sse_chaos.server.errors import HttpError
+from sse_chaos.server.proxy.refusal import list_refused, send_error
 from sse_chaos.server.scopes.registry import Scopes
-from sse_chaos.server.scopes.tags import read_tags
 from sse_chaos.server.settings import Settings
 from sse_chaos.server.transport.hosts import DEFAULT_PORTS, Endpoint, NamedHost, NamedHosts
 from sse_chaos.server.transport.link import dial
 from sse_chaos.server.transport.messages import Handler, Headers, Incoming, Responder
 from sse_chaos.server.transport.tunnel import tunnel
-
-_CHALLENGE = 'Basic realm="sse-chaos"'
 
 
 class ForwardProxy:
@@ -57,7 +55,7 @@ class ForwardProxy:
                 await tunnel(responder.upgrade(), far)
                 await responder.end()
         except HttpError as error:
-            await _say_no(error, responder)
+            await send_error(error, responder)
 
     def _identify(self, incoming: Incoming) -> None:
         """Takes the proxy credentials off the request, and makes the user its scope."""
@@ -82,9 +80,10 @@ class ForwardProxy:
             f"the proxy may not call {asked}; add --intercept {asked} to apply rules to it,"
             f" or --tunnel {asked} to let it through"
         )
-        scope_id = incoming.scope_id or read_tags(incoming).scope_id
-        self._scopes.refuse_host(scope_id, incoming.method, asked, incoming.protocol, message)
-        return HttpError(403, "host_refused", message)
+        error = HttpError(403, "host_refused", message)
+        scope = list_refused(self._scopes, error, incoming, Request(incoming.method, asked, asked))
+        scope.audit.note_refusal(asked, message)
+        return error
 
     async def _pass_on(
         self,
@@ -96,7 +95,7 @@ class ForwardProxy:
     ) -> None:
         if incoming.method == "CONNECT":
             error = HttpError(400, "bad_request", "an intercepted host takes no CONNECT")
-            await _say_no(error, responder)
+            await send_error(error, responder)
             return
         incoming.scope_id = scope_id
         incoming.upstream = host.upstream(endpoint, incoming.scheme)
@@ -126,13 +125,3 @@ def read_target(method: str, target: str) -> tuple[str, Endpoint]:
     if endpoint is None:
         raise HttpError(400, "bad_request", "the request's target has no valid host and port")
     return scheme, endpoint
-
-
-async def _say_no(error: HttpError, responder: Responder) -> None:
-    body = json.dumps(error.body).encode()
-    head = Headers({"Content-Type": "application/json", "Content-Length": str(len(body))})
-    if error.status == 407:
-        head["Proxy-Authenticate"] = _CHALLENGE
-    responder.start(error.status, head)
-    responder.write(body)
-    await responder.end()

@@ -1,258 +1,177 @@
-"""HTTP/1.1 on one connection: aiohttp's server, with a second parser that reads along.
+"""HTTP/1.1 on one connection: aiohttp's parser reads each request, and a handler answers it.
 
-aiohttp has no public way to tell two things, which that parser sees: that a body has turned out
-not to be HTTP, and where the bytes after an upgrade or a CONNECT begin.
+The parser is given one head and then, as the handler asks for it, that request's body. So what
+follows a request stays with the `ClientSocket`, for the next request, a WebSocket or a tunnel.
+
+Nothing reaches an upstream in the client's own framing, and a request whose length could be read
+in two ways is refused and ends its connection. So no request can be smuggled inside another.
 """
 
 import asyncio
-import logging
 import re
-from typing import TYPE_CHECKING, Any
 
-import httptools
-from aiohttp import StreamReader, web
+from aiohttp import HttpVersion11, StreamReader, http_exceptions
+from aiohttp.base_protocol import BaseProtocol
 from aiohttp.http import HttpProcessingError
+from aiohttp.http_parser import HttpRequestParserPy
 
-from sse_chaos.server.transport.client_socket import ClientSocket
+from sse_chaos.server.transport.client_socket import LINGER_SECONDS, ClientSocket
 from sse_chaos.server.transport.http1_responder import Http1Responder
 from sse_chaos.server.transport.messages import (
+    MAX_HEAD,
     MAX_HEADER,
     MAX_HEADERS,
     BadBodyError,
-    Duplex,
     Handler,
-    Headers,
-    Incoming,
 )
 
-if TYPE_CHECKING:
-    from sse_chaos.server.transport.site import Site
-
+_END_OF_HEAD = re.compile(rb"\n\r?\n|\A[^!-~]")  # or a first byte that cannot start one
+_FOLD = re.compile(rb"\n[ \t]")
 _ABSOLUTE_FORM = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://[^/?#]*")
-_BUFFER = 256 << 10
-_BAD_REQUEST = b"HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
-_CLIENTS_FAULTS = (HttpProcessingError, web.RequestPayloadError, ConnectionError)
-
-# A client's malformed request is answered with a 400, and is no reason for a traceback.
-_logger = logging.getLogger("sse_chaos.http")
-_logger.addFilter(
-    lambda record: not (record.exc_info and isinstance(record.exc_info[1], _CLIENTS_FAULTS))
-)
+_SLICE = 16 << 10  # the parser copies the rest of its input for each chunk
 
 
-class Http1Connection:
-    """Gives each request on a connection to its site's handler, one after the other."""
+async def serve(client: ClientSocket, handler: Handler, scheme: str) -> tuple[str, Handler] | None:
+    """Answers requests one after the other. Returns the host and handler of an `intercept`."""
+    reused = False
+    while head := await _read_head(client):
+        client.stop_waiting_for_client()
+        request = _Request(client, head, scheme)
+        responder = Http1Responder(client, request.incoming, request.keep_alive, reused)
+        await handler(request.incoming, responder)
+        if responder.intercepted or not responder.complete:
+            return responder.intercepted
+        if not (responder.keep_alive and await request.skip_body()):
+            await client.hang_up()
+            break
+        reused = True
+        await client.drain()
+        await asyncio.sleep(0)  # a client that pipelines its requests must not hold up others
+    return None
 
-    def __init__(self, site: "Site", client: ClientSocket) -> None:
-        self.client = client
-        self._site = site
-        self._parser: httptools.HttpRequestParser | None = _new_parser()  # None after an error
-        self._body: StreamReader | None = None  # of the request being handled
-        self._held: bytearray | None = None  # what follows a request that may leave HTTP
-        self._upgraded: _Upgraded | None = None
-        self._transport = _LentTransport(client)
-        self._aiohttp = web.Server(
-            self._handle,
-            request_factory=self._new_request,
-            handler_cancellation=True,  # or an idle handler outlives its client
-            auto_decompress=False,
-            tcp_keepalive=False,
-            access_log=None,
-            logger=_logger,
+
+async def _read_head(client: ClientSocket) -> bytes:
+    """The next head, or the start of what cannot be one, or b"" if the client has left."""
+    received, searched = client.received, 0
+    while True:
+        if received.startswith((b"\r", b"\n")):  # some clients add a line break to a body
+            client.take(len(received) - len(received.lstrip(b"\r\n")))
+        if end := _END_OF_HEAD.search(received, searched, MAX_HEAD):
+            return client.take(end.end())
+        if len(received) > MAX_HEAD:
+            return client.take()
+        searched = max(len(received) - 2, 0)
+        if not await client.more():
+            return b""
+
+
+class _Parser(HttpRequestParserPy):
+    """The one written in Python, since the one in C refuses unknown methods and raw UTF-8 URLs."""
+
+    def __init__(self) -> None:
+        loop = asyncio.get_running_loop()
+        # It is lax about headers, so that one may be repeated, but strict about a body's chunks.
+        self.lax = True  # type: ignore[misc]
+        super().__init__(
+            BaseProtocol(loop),
+            loop,
+            limit=MAX_HEAD,  # more than it is ever given at once, so it never asks for a pause
             max_line_size=MAX_HEADER,
             max_field_size=MAX_HEADER,
-            max_headers=MAX_HEADERS,
-        )()
-        self._aiohttp.connection_made(self._transport)
+            max_headers=2 * MAX_HEADERS,  # it counts the trailers too
+            auto_decompress=False,
+        )
+        self.lax = False  # type: ignore[misc]
 
-    def data_received(self, data: bytes) -> None:
-        if self._upgraded is not None:
-            self._upgraded.reader.feed_data(data)
-        elif self._held is not None:
-            self._held += data
-            if len(self._held) > _BUFFER:
-                self._transport.pause_reading()
-        else:
-            self._parse(data)
 
-    def connection_lost(self) -> None:
-        if self._upgraded is not None:
-            self._upgraded.reader.feed_eof()
-        self._aiohttp.connection_lost(None)
+class _Request:
+    """One request, and its `Body`. A head that is not valid makes an `Incoming` that is refused."""
 
-    def upgrade(self) -> Duplex:
-        self._upgraded = _Upgraded(self.client, self._transport, self._take_held())
-        return self._upgraded
-
-    def intercept(self, host: str, handler: Handler) -> None:
-        held = self._take_held()
-        self._transport.take_back()
-        self._aiohttp.connection_lost(None)
-        if not self.client.transport.is_closing():
-            self._site.posing_as(host, handler).serve(self.client, held)
-
-    def _parse(self, data: bytes) -> None:
-        try:
-            if self._parser is not None:
-                self._parser.feed_data(data)
-        except httptools.HttpParserUpgrade as upgrade:
-            end = upgrade.args[0]
-            data, self._held = data[:end], bytearray(data[end:])
-        except httptools.HttpParserError:
-            self._parser = None
-        try:
-            self._aiohttp.data_received(data)
-        except ValueError:  # some releases let a bad URL's error out
-            self._reject()
-        self._fail_body_if_broken()
-
-    def _fail_body_if_broken(self) -> None:
-        """aiohttp queues its own error behind the request, whose handler would wait for ever."""
-        if self._parser is None and self._body is not None and not self._body.is_eof():
-            self._body.set_exception(web.RequestPayloadError("the body is not valid HTTP"))
-
-    def _take_held(self) -> bytes:
-        held, self._held = self._held or b"", None
-        if len(held) > _BUFFER:
-            self._transport.resume_reading()
-        return bytes(held)
-
-    def _stay_in_http(self, headers: Headers) -> None:
-        """The parser has stopped at the head of an upgrade, so a new one takes up at its body."""
-        chunked = "Transfer-Encoding" in headers
-        length = headers.get("Content-Length", 0)
-        framing = "Transfer-Encoding: chunked" if chunked else f"Content-Length: {length}"
-        self._parser = _new_parser()
-        self._parser.feed_data(f"POST / HTTP/1.1\r\n{framing}\r\n\r\n".encode())
-        self._parse(self._take_held())
-
-    def _reject(self) -> None:
-        if self._body is None:
-            self.client.write(_BAD_REQUEST)
-        self.client.close()
-
-    def _new_request(self, *parts: Any) -> web.BaseRequest:
-        try:
-            return web.BaseRequest(*parts, loop=asyncio.get_running_loop())  # type: ignore[misc]
-        except ValueError:  # a bad host or port in the target, which would leave the client waiting
-            self._reject()
-            raise asyncio.CancelledError from None
-
-    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        self.client.stop_waiting_for_client()
-        if len(request.headers) > MAX_HEADERS:  # older releases do not count them
-            self._reject()
-            raise ConnectionAbortedError
-        incoming = self._incoming(request)
-        responder = Http1Responder(self, request)
-        asks_to_upgrade = "Upgrade" in request.headers
-        if asks_to_upgrade and self._held is not None and incoming.body is not None:
-            self._stay_in_http(incoming.headers)  # such as `Upgrade: h2c` on a POST
-        self._body = request.content
-        self._fail_body_if_broken()
-        try:
-            await self._site.handle(incoming, responder)
-        finally:
-            self._body = None
-            response = responder.leave()
-        if request.method == "CONNECT":
-            self._transport.close()  # what follows a refused one was meant for another host
-        elif asks_to_upgrade and self._held is not None and incoming.body is None:
-            self._stay_in_http(Headers())
-        return response
-
-    def _incoming(self, request: web.BaseRequest) -> Incoming:
-        target, proxy_target = request.raw_path, None
-        connects = request.method == "CONNECT"
-        if connects:
-            proxy_target = target
+    def __init__(self, client: ClientSocket, head: bytes, scheme: str) -> None:
+        self.keep_alive = False
+        self._client = client
+        self._parser = _Parser()
+        self._content: StreamReader | None = None
+        self._broken = False
+        # aiohttp puts the method in upper case, and gives nothing of a head that it refuses.
+        first_line = head.partition(b"\n")[0].decode(errors="surrogateescape")
+        method, target, *_ = *first_line.rstrip("\r").split(" ", 2), ""
+        proxy_target = None
+        if method == "CONNECT":
+            proxy_target, target = target, ""
         elif absolute := _ABSOLUTE_FORM.match(target):
             proxy_target, target = absolute[0], target[absolute.end() :]
-        return Incoming(
-            method=request.method,
-            scheme=self._site.scheme,
-            authority=request.headers.get("Host", ""),
-            target=target if target.startswith("/") or target == "*" else "/" + target,
-            headers=_as_sent(request),
-            body=_Body(request.content) if request.body_exists and not connects else None,
-            peer=self.client.peer,
-            protocol=f"HTTP/{request.version.major}.{request.version.minor}",
-            connection=self.client.connection,
-            proxy_target=proxy_target,
-        )
-
-
-def _as_sent(request: web.BaseRequest) -> Headers:
-    """In `request.headers`, aiohttp respells the names that it knows, such as `accept`."""
-    return Headers(
-        (name.decode("latin-1"), value.strip(b" \t").decode(errors="surrogateescape"))
-        for name, value in request.raw_headers
-    )
-
-
-def _new_parser() -> httptools.HttpRequestParser:
-    no_callbacks: Any = None
-    return httptools.HttpRequestParser(no_callbacks)
-
-
-class _LentTransport(asyncio.Transport):
-    """The client's socket as aiohttp sees it: under any TLS, and only until it is taken back."""
-
-    def __init__(self, client: ClientSocket) -> None:
-        super().__init__()
-        self._client = client
-        self._lent = True
-
-    def take_back(self) -> None:
-        self._lent = False
-
-    def is_closing(self) -> bool:
-        return not self._lent or self._client.transport.is_closing()
-
-    def write(self, data: "bytes | bytearray | memoryview[Any]") -> None:
-        if self._lent:
-            self._client.write(bytes(data))
-
-    def close(self) -> None:
-        if self._lent:
-            self._client.close()
-
-    def pause_reading(self) -> None:
-        if not self.is_closing():
-            self._client.transport.pause_reading()
-
-    def resume_reading(self) -> None:
-        if not self.is_closing():
-            self._client.transport.resume_reading()
-
-
-class _Body:
-    def __init__(self, content: StreamReader) -> None:
-        self._content = content
-
-    async def read(self) -> bytes:
+        self.incoming = incoming = client.incoming(method, scheme, target, "HTTP/1.1")
+        incoming.proxy_target = proxy_target
+        if not target.startswith("/") and target != "*":
+            incoming.target = "/" + target
         try:
-            return await self._content.readany()
-        except _CLIENTS_FAULTS as error:
-            raise BadBodyError from error
-
-
-class _Upgraded:
-    """A `Duplex` on a client's socket."""
-
-    def __init__(
-        self, client: ClientSocket, transport: asyncio.Transport, first_bytes: bytes
-    ) -> None:
-        self._client = client
-        self.reader = asyncio.StreamReader(_BUFFER)
-        self.reader.set_transport(transport)
-        self.reader.feed_data(first_bytes)
-        if transport.is_closing():
-            self.reader.feed_eof()
+            self._parse(head)
+        except (HttpProcessingError, ValueError) as error:
+            lines = head.splitlines()[1:]
+            incoming.add_headers(line.partition(b":")[::2] for line in lines[:MAX_HEADERS])
+            incoming.refuse(_cause_of(error))
+        else:
+            incoming.check()
+        self.keep_alive &= incoming.refusal is None
 
     async def read(self) -> bytes:
-        return await self.reader.read(_BUFFER)
+        client, content = self._client, self._content
+        while content is not None and not content.is_eof():
+            if self._broken or not (client.received or await client.more()):
+                raise BadBodyError
+            await asyncio.sleep(0)  # a flood of small chunks must not hold up others
+            data = bytes(client.received[:_SLICE])
+            try:
+                *_, rest = self._parser.feed_data(data)
+                client.take(len(data) - len(rest))
+                if piece := content.read_nowait():
+                    return piece
+            except HttpProcessingError:
+                self._broken = True
+        return b""
 
-    async def write(self, data: bytes) -> None:
-        self._client.write(data)
-        await self._client.drain()
+    async def skip_body(self) -> bool:
+        """Drops what the handler has not read. False if the next request cannot be found."""
+        if self._content is None or self._content.is_eof():
+            return True
+        try:
+            async with asyncio.timeout(LINGER_SECONDS):
+                while await self.read():
+                    pass
+        except (BadBodyError, TimeoutError):
+            return False
+        return True
+
+    def _parse(self, head: bytes) -> None:
+        incoming, bad = self.incoming, http_exceptions.BadHttpMessage
+        if len(head) > MAX_HEAD:
+            raise bad(f"its head is larger than {MAX_HEAD:,} bytes")
+        if _FOLD.search(head):
+            raise bad("a header is folded over two lines")
+        if b"\r" not in head:  # typed by hand; a mixture of line endings is refused
+            head = head.replace(b"\n", b"\r\n")
+        [(message, content)], *_ = self._parser.feed_data(head)
+        self._parser.set_upgraded(True)  # so that it stops at the end of this request's body
+        coding = ",".join(message.headers.getall("Transfer-Encoding", ())).lower()
+        if message.version.major != 1:
+            raise bad("its version is not HTTP/1")
+        if message.chunked and (coding != "chunked" or message.version < HttpVersion11):
+            raise bad("its Transfer-Encoding is not HTTP/1.1's plain 'chunked'")
+        incoming.protocol = f"HTTP/1.{message.version.minor}"
+        incoming.add_headers(message.raw_headers)
+        if incoming.method != "CONNECT":  # what follows one is meant for another host
+            self.keep_alive = not message.should_close
+            if message.chunked or int(message.headers.get("Content-Length", 0)):
+                self._content, incoming.body = content, self
+
+
+def _cause_of(error: Exception) -> str:
+    """In words of our own where aiohttp's would quote the request, which may hold a secret."""
+    if isinstance(error, http_exceptions.LineTooLong):
+        return f"a line of its head is longer than {MAX_HEADER:,} bytes"
+    if isinstance(error, http_exceptions.InvalidHeader):
+        return "a header is malformed"
+    if type(error) is http_exceptions.BadHttpMessage:
+        return error.message
+    return "its first line or its line endings are malformed"

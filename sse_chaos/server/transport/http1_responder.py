@@ -5,50 +5,34 @@ aiohttp's own responses add `Server`, `Date` and `Content-Type`, and write only 
 
 import asyncio
 from http import HTTPStatus
-from typing import TYPE_CHECKING
-
-from aiohttp import HttpVersion11, web
 
 from sse_chaos.core.values import Ending, H2Code
-from sse_chaos.server.transport.messages import Duplex, Handler, Headers, has_body
-
-if TYPE_CHECKING:
-    from sse_chaos.server.transport.http1 import Http1Connection
+from sse_chaos.server.transport.client_socket import ClientSocket
+from sse_chaos.server.transport.messages import Duplex, Handler, Headers, Incoming, has_body
 
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
-
-
-class _AlreadySent(web.StreamResponse):
-    """Tells aiohttp's server that there is nothing left to write."""
-
-    reusable = False
-
-    @property
-    def keep_alive(self) -> bool:
-        return self.reusable
-
-    async def prepare(self, request: web.BaseRequest) -> None:
-        return None
-
-    async def write_eof(self, data: bytes = b"") -> None:
-        return None
+_SIGNS_OF_A_GATEWAY = ("Via", "Forwarded", "X-Forwarded-For", "X-Forwarded-Proto", "X-Real-IP")
 
 
 class Http1Responder:
-    """A `Responder` on one HTTP/1.1 connection."""
+    """A `Responder` on one HTTP/1.1 connection. `reused` means that it has served a request."""
 
-    def __init__(self, connection: "Http1Connection", request: web.BaseRequest) -> None:
-        self._connection = connection
-        self._client = connection.client
+    def __init__(
+        self, client: ClientSocket, request: Incoming, keep_alive: bool, reused: bool
+    ) -> None:
+        self.keep_alive = keep_alive
+        self.complete = False
+        self.intercepted: tuple[str, Handler] | None = None
+        self._client = client
         self._request = request
-        self._keep_alive = request.keep_alive and request.method != "CONNECT"
+        self._reused = reused
+        self._http10 = request.protocol == "HTTP/1.0"
         self._chunked = False
         self._bodiless = False
         self._started = False
-        self._complete = False
 
     def inform(self, status: int, headers: Headers | None = None) -> None:
-        if self._request.version >= HttpVersion11:
+        if not self._http10:
             self._send_head(status, headers or Headers(), None)
 
     def start(self, status: int, headers: Headers, reason: str | None = None) -> None:
@@ -57,16 +41,18 @@ class Http1Responder:
         leaves_http = status == 101 or (request.method == "CONNECT" and 200 <= status < 300)
         self._bodiless = not leaves_http and not has_body(request.method, status)
         if leaves_http:
-            self._keep_alive = False
+            self.keep_alive = False
         else:
             if not self._bodiless and "Content-Length" not in headers:
-                self._chunked = request.version >= HttpVersion11
-                self._keep_alive &= self._chunked
+                self._chunked = not self._http10
+                self.keep_alive &= self._chunked
+                # With no chunks, a FIN is how the body ends, so it cannot be how it fails.
+                self._client.fail_with_reset(self._http10)
             if self._chunked:
                 headers["Transfer-Encoding"] = "chunked"
-            if not self._keep_alive:
+            if not self.keep_alive:
                 headers["Connection"] = "close"
-            elif request.version < HttpVersion11:
+            elif self._http10:
                 headers["Connection"] = "keep-alive"
         self._send_head(status, headers, reason)
 
@@ -95,13 +81,13 @@ class Http1Responder:
         h2_code: H2Code | None = None,
     ) -> None:
         if how == "clean":
-            self._complete = True
+            self.complete = True
             if self._chunked:
                 lines = [f"{name}: {value}\r\n" for name, value in (trailers or {}).items()]
                 self._client.write(f"0\r\n{''.join(lines)}\r\n".encode(errors="surrogateescape"))
             return
-        if how != "abort" and not self._started:
-            self.inform(100)  # browsers silently retry a request that is reset before any byte
+        if how != "abort" and not self._started and _would_resend(self._request, self._reused):
+            self.inform(100)  # a client does not send again what it knows to have arrived
         await self._client.settle(settle_ms)
         if how == "abort":
             self._client.cut()
@@ -109,16 +95,37 @@ class Http1Responder:
             self._client.reset()
 
     def upgrade(self) -> Duplex:
-        return self._connection.upgrade()
+        return _Upgraded(self._client)
 
     def intercept(self, host: str, handler: Handler) -> None:
-        self._complete = True
-        self._connection.intercept(host, handler)
+        self.intercepted = (host, handler)
 
-    def leave(self) -> web.StreamResponse:
-        """Hands the connection back to aiohttp. An unfinished response takes it down."""
-        if not self._complete and not self._client.transport.is_closing():
-            self._client.transport.abort()
-        response = _AlreadySent()
-        response.reusable = self._complete and self._keep_alive
-        return response
+
+def _would_resend(request: Incoming, reused: bool) -> bool:
+    """True if the client may take a bare reset for a stale connection, and silently ask again.
+
+    Many clients do on a connection that they have used before. Browsers do on a new one too, since
+    they connect ahead of need. A gateway is left out, because it would pass a 100 on as the answer.
+    """
+    headers = request.headers
+    if any(name in headers for name in _SIGNS_OF_A_GATEWAY):
+        return False
+    if headers.get("User-Agent", "").startswith("Mozilla/") or "Sec-Fetch-Dest" in headers:
+        # A browser says this itself, and a gateway that passes on its request does not.
+        said = headers.get("Connection", "") + headers.get("Proxy-Connection", "")
+        return "keep-alive" in said.lower()
+    return reused and "Upgrade" not in headers
+
+
+class _Upgraded:
+    """A `Duplex` on a client's socket."""
+
+    def __init__(self, client: ClientSocket) -> None:
+        self._client = client
+
+    async def read(self) -> bytes:
+        return await self._client.read()
+
+    async def write(self, data: bytes) -> None:
+        self._client.write(data)
+        await self._client.drain()

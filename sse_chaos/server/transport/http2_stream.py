@@ -3,26 +3,31 @@
 import asyncio
 from collections import deque
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
+from h2.connection import H2Connection
 from h2.errors import ErrorCodes
 
 from sse_chaos.core.values import Ending, H2Code
-from sse_chaos.server.transport.client_socket import MOST_WAIT_TO_LEAVE
+from sse_chaos.server.transport.client_socket import MOST_WAIT_TO_LEAVE, ClientSocket
 from sse_chaos.server.transport.messages import BadBodyError, Duplex, Handler, Headers, has_body
-
-if TYPE_CHECKING:
-    from sse_chaos.server.transport.http2 import Http2Connection
 
 
 class Http2Stream:
     """The `Body` and the `Responder` of one request. Only `disconnect` hurts any other stream."""
 
-    def __init__(self, connection: "Http2Connection", stream_id: int, method: str) -> None:
+    def __init__(
+        self,
+        client: ClientSocket,
+        h2: H2Connection,
+        blocked: dict[int, "Http2Stream"],
+        stream_id: int,
+        method: str,
+    ) -> None:
+        """The stream puts itself in `blocked` while it waits for the client to make room."""
         self.closed = False  # nothing more can be sent
-        self._connection = connection
-        self._client = connection.client
-        self._h2 = connection.h2
+        self._client = client
+        self._h2 = h2
+        self._blocked = blocked
         self._id = stream_id
         self._method = method
         self._started = False
@@ -36,6 +41,7 @@ class Http2Stream:
     def receive(self, data: bytes) -> int:
         """Returns how many bytes it kept, which are acknowledged when they are read."""
         self._received += data
+        self._client.hold(len(data))
         self._changed.set()
         return len(data)
 
@@ -65,6 +71,7 @@ class Http2Stream:
     def write(self, data: bytes) -> None:
         if data and not self._bodiless and not self.closed:
             self._waiting.append(data)
+            self._client.hold(len(data))
             if len(self._waiting) == 1:
                 self.send_waiting()
 
@@ -74,7 +81,7 @@ class Http2Stream:
         while waiting:
             room = min(h2.local_flow_control_window(self._id), h2.max_outbound_frame_size)
             if room <= 0:
-                self._connection.blocked[self._id] = self
+                self._blocked[self._id] = self
                 break
             end = self._offset + room
             h2.send_data(self._id, waiting[0][self._offset : end])
@@ -82,8 +89,8 @@ class Http2Stream:
                 self._offset = end
             else:
                 self._offset = 0
-                waiting.popleft()
-        self._client.write(h2.data_to_send())
+                self._client.hold(-len(waiting.popleft()))
+        self._flush()
         self._changed.set()
 
     @property
@@ -130,8 +137,9 @@ class Http2Stream:
 
     def close(self) -> None:
         self.closed = True
+        self._client.hold(-sum(map(len, self._waiting)))
         self._waiting.clear()
-        self._connection.blocked.pop(self._id, None)
+        self._blocked.pop(self._id, None)
         self._changed.set()
 
     def leave(self) -> None:
@@ -139,12 +147,16 @@ class Http2Stream:
         self._reset("INTERNAL_ERROR")
         self._take_received()
 
+    def _flush(self) -> None:
+        self._client.write(self._h2.data_to_send())
+
     def _take_received(self) -> bytes:
         data = bytes(self._received)
         if data:
             self._received.clear()
+            self._client.hold(-len(data))
             self._h2.acknowledge_received_data(len(data), self._id)
-            self._connection.flush()
+            self._flush()
         return data
 
     def _send_headers(self, fields: list[tuple[bytes, bytes]], *, last: bool = False) -> None:
@@ -154,13 +166,13 @@ class Http2Stream:
             self._h2.send_headers(self._id, fields, end_stream=last)
         else:
             self._h2.end_stream(self._id)
-        self._connection.flush()
+        self._flush()
 
     def _reset(self, code: H2Code) -> None:
         if not self.closed:
             self.close()
             self._h2.reset_stream(self._id, ErrorCodes[code])
-            self._connection.flush()
+            self._flush()
 
     async def _drain(self) -> None:
         while self._waiting:

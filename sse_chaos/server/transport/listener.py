@@ -4,7 +4,9 @@ import asyncio
 import errno
 import os
 import socket
+from functools import partial
 
+from sse_chaos.core.budget import Budget
 from sse_chaos.server.settings import Settings, SetupError
 from sse_chaos.server.transport.certificates import Certificates
 from sse_chaos.server.transport.client_socket import ClientSocket
@@ -22,9 +24,10 @@ class PortInUseError(SetupError):
 class Port:
     """A port that serves one handler until it is closed."""
 
-    def __init__(self, listener: asyncio.Server, site: Site, clients: set[ClientSocket]) -> None:
+    def __init__(
+        self, listener: asyncio.Server, clients: dict[ClientSocket, asyncio.Task[None]]
+    ) -> None:
         self._listener = listener
-        self._site = site
         self._clients = clients
         address, self.number = listener.sockets[0].getsockname()[:2]
         address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
@@ -36,17 +39,17 @@ class Port:
         self._listener.close()
         for client in list(self._clients):
             client.transport.abort()
-        await asyncio.sleep(0)  # a transport reports its end in the loop's next turn
-        if self._site.running:
-            await asyncio.wait(self._site.running, timeout=_CLOSING_SECONDS)
-        for task in self._site.running:
+        if self._clients:
+            await asyncio.wait(self._clients.values(), timeout=_CLOSING_SECONDS)
+        for task in self._clients.values():
             task.cancel()
 
 
 class Listeners:
     """Opens the ports of one proxy, which all speak the same protocols."""
 
-    def __init__(self, settings: Settings, certificates: Certificates) -> None:
+    def __init__(self, settings: Settings, certificates: Certificates, budget: Budget) -> None:
+        self._budget = budget
         self._host = settings.host
         self._http2 = settings.http2
         self._certificates = certificates
@@ -54,16 +57,17 @@ class Listeners:
     async def open(self, port: int, handler: Handler) -> Port:
         """Port 0 is any free one. Raises SetupError."""
         site = Site(handler, self._certificates, self._http2)
-        clients: set[ClientSocket] = set()
+        clients: dict[ClientSocket, asyncio.Task[None]] = {}
+        accept = partial(ClientSocket, site.serve, clients, self._budget)
         try:
             listener = await asyncio.get_running_loop().create_server(
-                lambda: ClientSocket(site.serve, clients), self._host, port, backlog=_BACKLOG
+                accept, self._host, port, backlog=_BACKLOG
             )
         except (OSError, UnicodeError) as error:
             in_use = isinstance(error, OSError) and error.errno == errno.EADDRINUSE
             failure = PortInUseError if in_use else SetupError
             raise failure(f"cannot listen on {self._host}:{port}: {_why(error)}") from None
-        return Port(listener, site, clients)
+        return Port(listener, clients)
 
 
 def _why(error: OSError | UnicodeError) -> str:

@@ -5,20 +5,28 @@ transport aborts that answer.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
+from urllib.parse import quote
 
 from multidict import CIMultiDict
 
 from sse_chaos.core.values import Ending, H2Code
+from sse_chaos.server.errors import HttpError
 from sse_chaos.server.settings import Upstream
 
 # Bytes that are not UTF-8 are kept as surrogate escapes, so that they go out as they came.
 Headers = CIMultiDict[str]
 
+MAX_HEAD = 1 << 20  # bytes
 MAX_HEADER = 256 << 10  # bytes in one line of a head
 MAX_HEADERS = 1024
+
+_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9a-zA-Z-]+")
+_BAD_IN_TARGET = re.compile(r"[\x00-\x20\x7f]")
+_BAD_IN_VALUE = re.compile(r"[\0\r\n]")
 
 
 class BadBodyError(Exception):
@@ -65,6 +73,45 @@ class Incoming:
     proxy_target: str | None = None
     upstream: Upstream | None = None  # in forward mode, the one to call, whatever the path
     untouched: bool = False  # for a --tunnel host: no scope, rule or fixture applies
+    refusal: HttpError | None = None  # set if it is not valid HTTP: the handler answers with this
+
+    def add_headers(self, fields: Iterable[tuple[bytes, bytes]]) -> None:
+        self.headers.extend(
+            (name.decode("latin-1"), value.strip(b" \t").decode(errors="surrogateescape"))
+            for name, value in fields
+        )
+        self.authority = self.headers.get("Host", "")
+
+    def check(self) -> None:
+        """Refuses a request that would mean something else when written for an upstream."""
+        headers, target = self.headers, self.target
+        length = ",".join(headers.getall("Content-Length", ["0"]))
+        if not _TOKEN.fullmatch(self.method):
+            self.refuse("its method is malformed")
+        elif _BAD_IN_TARGET.search(target) or not (target.startswith("/") or target == "*"):
+            self.refuse("its URL is malformed")
+        elif len(headers) > MAX_HEADERS:
+            self.refuse(f"it has more than {MAX_HEADERS:,} headers")
+        elif not all(map(_is_valid, headers.items())):
+            self.refuse("a header is malformed")
+        elif len(headers.getall("Host", ())) > 1:
+            self.refuse("its Host is repeated")
+        elif not re.fullmatch("0+" if self.body is None else "[0-9]{1,18}", length):
+            self.refuse("its Content-Length is wrong or repeated")
+
+    def refuse(self, cause: str, status: int = 400) -> None:
+        """Keeps what is safe to show of the request, so that its scope can list it."""
+        self.refusal = HttpError(status, "bad_request", f"the request was refused: {cause}")
+        self.method = self.method[:32] if _TOKEN.fullmatch(self.method) else "?"
+        self.target = _BAD_IN_TARGET.sub(lambda bad: quote(bad[0]), self.target)
+        self.headers = Headers(filter(_is_valid, self.headers.items()))
+        self.body = None
+        if self.method == "CONNECT":
+            self.proxy_target = None
+
+
+def _is_valid(header: tuple[str, str]) -> bool:
+    return bool(_TOKEN.fullmatch(header[0])) and not _BAD_IN_VALUE.search(header[1])
 
 
 class Responder(Protocol):
@@ -96,7 +143,7 @@ class Responder(Protocol):
     ) -> None:
         """Ends the answer. A failure comes `settle_ms` after the last byte has left.
 
-        A `reset` before `start` is made so that browsers do not silently send the request again.
+        A `reset` before `start` is made so that clients do not silently send the request again.
         `disconnect` cancels the handlers of the connection's other requests.
         """
 
@@ -107,7 +154,7 @@ class Responder(Protocol):
         """After a 200 to CONNECT: poses as `host`, and gives the requests for it to `handler`."""
 
 
-Handler = Callable[[Incoming, Responder], Awaitable[None]]
+Handler = Callable[[Incoming, Responder], Coroutine[object, object, None]]
 
 
 def has_body(method: str, status: int) -> bool:

@@ -1,18 +1,14 @@
 """Tells from a client's first bytes whether it speaks TLS, HTTP/2 or HTTP/1.1, and serves it."""
 
-import asyncio
-import logging
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
+from sse_chaos.server.transport import http1
 from sse_chaos.server.transport.certificates import Certificates
-from sse_chaos.server.transport.client_socket import ClientSocket, Receiver
-from sse_chaos.server.transport.http1 import Http1Connection
-from sse_chaos.server.transport.messages import Handler, Incoming, Responder
+from sse_chaos.server.transport.client_socket import ClientSocket, logger
+from sse_chaos.server.transport.messages import Handler
 
-_TLS_HANDSHAKE = 0x16
+_TLS_HANDSHAKE = b"\x16"
 _HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n"
-
-_logger = logging.getLogger("sse_chaos.http")
 
 
 @dataclass(frozen=True)
@@ -23,65 +19,36 @@ class Site:
     certificates: Certificates
     http2: bool
     host: str | None = None  # the one that it poses as
-    scheme: str = "http"
-    running: set[asyncio.Task[object]] = field(default_factory=set)  # the port's handlers
 
-    def serve(self, client: ClientSocket, first_bytes: bytes = b"") -> None:
+    async def serve(self, client: ClientSocket) -> None:
         client.wait_for_client()
-        client.receiver = _Sniffer(self, client)
-        if first_bytes:
-            client.receiver.data_received(first_bytes)
-
-    def posing_as(self, host: str, handler: Handler) -> "Site":
-        return replace(self, handler=handler, host=host, scheme="http")
-
-    async def handle(self, incoming: Incoming, responder: Responder) -> None:
-        task = asyncio.current_task()
-        assert task is not None
-        self.running.add(task)
         try:
-            await self.handler(incoming, responder)
-        finally:
-            self.running.discard(task)
+            scheme = await self._start_tls_if_asked(client)
+            serve = http1.serve
+            if self.http2 and await _says(client, _HTTP2_PREFACE):
+                from sse_chaos.server.transport import http2  # h2 is slow to import
+
+                serve = http2.serve
+        except (OSError, ImportError) as error:  # a first use opens files, which may have run out
+            logger.warning("cannot take a connection: %s", error)
+            client.reset()
+            return
+        if intercepted := await serve(client, self.handler, scheme):
+            host, handler = intercepted
+            await replace(self, handler=handler, host=host).serve(client)
+
+    async def _start_tls_if_asked(self, client: ClientSocket) -> str:
+        """Returns the scheme."""
+        if not await _says(client, _TLS_HANDSHAKE):
+            return "http"
+        address = client.transport.get_extra_info("sockname")[0]
+        client.start_tls(self.certificates.session(self.host, address))
+        return "https"
 
 
-class _Sniffer:
-    """Receives until it knows the protocol, and then hands the connection over."""
-
-    def __init__(self, site: Site, client: ClientSocket) -> None:
-        self._site = site
-        self._client = client
-        self._seen = b""
-
-    def data_received(self, data: bytes) -> None:
-        data, self._seen = self._seen + data, b""
-        try:
-            self._hand_over(data)
-        except (
-            OSError,
-            ImportError,
-        ) as error:  # a first use opens files, and they may have run out
-            _logger.warning("cannot take a connection: %s", error)
-            self._client.reset()
-
-    def connection_lost(self) -> None:
+async def _says(client: ClientSocket, opening: bytes) -> bool:
+    """True if the client's next bytes are these. It waits for no more of them than it must."""
+    received = client.received
+    while len(received) < len(opening) and opening.startswith(received) and await client.more():
         pass
-
-    def _hand_over(self, data: bytes) -> None:
-        site, client = self._site, self._client
-        if data[0] == _TLS_HANDSHAKE and site.scheme == "http":
-            self._site = replace(site, scheme="https")
-            address = client.transport.get_extra_info("sockname")[0]
-            client.start_tls(site.certificates.session(site.host, address), data)
-        elif site.http2 and data.startswith(_HTTP2_PREFACE):
-            from sse_chaos.server.transport.http2 import Http2Connection  # h2 is slow to import
-
-            self._give(Http2Connection(site, client), data)
-        elif site.http2 and _HTTP2_PREFACE.startswith(data):
-            self._seen = data
-        else:
-            self._give(Http1Connection(site, client), data)
-
-    def _give(self, receiver: Receiver, data: bytes) -> None:
-        self._client.receiver = receiver
-        receiver.data_received(data)
+    return received.startswith(opening)

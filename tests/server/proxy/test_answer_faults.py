@@ -44,7 +44,7 @@ async def test_cut_gives_so_many_bytes_and_then_its_ending(proxy, upstream, answ
 
 @pytest.mark.parametrize(
     ("end", "status", "ending"),
-    [("abort", 0, "abort"), ("reset", 100, "reset"), ("disconnect", 100, "reset")],
+    [("abort", 0, "abort"), ("reset", 0, "reset"), ("disconnect", 0, "reset")],
 )
 async def test_a_lost_answer_was_still_asked_for(proxy, upstream, end, status, ending):
     upstream.reply = b"HTTP/1.1 103 Early Hints\r\n\r\n" + whole(TEXT, status="201 Created")

@@ -114,8 +114,8 @@ async def test_a_seed_gives_the_same_whatever_the_chunking_and_another_seed_does
 async def test_a_seed_gives_the_same_as_on_plain_http(trial, fault, scheme):
     profile = {"seed": 1, "rules": [rule_of(fault)]}
     (got, log), (plain, plain_log) = await trial(profile), await trial(profile, scheme="http")
-    if scheme != "https":  # it has one way to fail a stream, and needs no 100 to refuse one
-        plain = [(0 if s == 100 else s, h, b, e.replace("abort", "reset")) for s, h, b, e in plain]
+    if scheme != "https":  # it has one way to fail a stream
+        plain = [(s, h, b, e.replace("abort", "reset")) for s, h, b, e in plain]
     for entry in log + plain_log:
         entry["detail"].pop("protocol", None)
     assert (got, log) == (plain, plain_log)

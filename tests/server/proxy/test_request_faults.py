@@ -36,10 +36,10 @@ async def test_preflights_are_skipped_unless_the_method_asks_for_them(proxy, ups
     assert (await proxy.fetch(**PREFLIGHT)).status == 403
 
 
-async def test_refuse_is_a_100_and_then_a_reset(proxy, upstream):
+async def test_refuse_is_a_reset(proxy, upstream):
     await proxy.put({"fault": "refuse"})
     response = await proxy.fetch()
-    assert (response.status, response.ending, upstream.seen) == (100, "reset", [])
+    assert (response.status, response.ending, upstream.seen) == (0, "reset", [])
 
 
 async def test_a_hang_lasts_until_a_release_or_a_new_profile(proxy, upstream):
