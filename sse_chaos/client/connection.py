@@ -61,8 +61,7 @@ class Connection:
         target = f"{self._parts.path}/__chaos/{route}?{_query_string(query)}"
         headers = {"Authorization": f"Bearer {self.token}".encode()} if self.token else {}
         if body is not None:
-            is_json = _json_object(body) is not None
-            headers["Content-Type"] = b"application/json" if is_json else b"application/yaml"
+            headers["Content-Type"] = b"application/yaml"  # JSON is YAML too
 
         # http.client, unlike urllib, knows nothing of HTTP_PROXY and follows no redirect.
         secure = self._parts.scheme == "https"

@@ -79,6 +79,7 @@ class _Inquiry:
         self._account = account
         self._rule = rule = account.rule
         self._evidence = evidence
+        self._mask = evidence.redaction.text
         # The kept requests are masked, so the selectors are masked alike.
         written = rule.model_dump(by_alias=True, include=set(REQUEST_KEYS), exclude_none=True)
         self._keys = evidence.redaction.rule(written)
@@ -92,7 +93,7 @@ class _Inquiry:
     def cause(self) -> str:
         account = self._account
         if account.reason is not None:
-            return f"it was chosen, but {account.reason}"
+            return f"it was chosen, but {self._mask(account.reason)}"
         if off := self._turned_off():
             return f"`{off}` is 0, which turns it off; give it `optional: true` if that is meant"
         own = self._of_requests() or self._of_attempts() or self._of_events() or self._of_matches()
@@ -213,7 +214,8 @@ class _Inquiry:
             advice = nearest(rule.event_type[0], [*names][:20] if len(names) > 200 else names)
             if names.keys() == {"message"}:
                 advice = "these events are all `message`, so select them by `kind` or `json`"
-            return f"no event is named {_shown(rule.event_type)}; {advice}"
+            wanted = [*map(self._mask, rule.event_type[:5])]
+            return f"no event is named {_shown(wanted)}; {self._mask(advice)}"
         if not rule.reads_data:
             return f"no such event came while the rule was set, and {self._ending()}"
         return self._of_data(self._streams[0])
@@ -241,8 +243,8 @@ class _Inquiry:
         )
 
     def _sample(self, event: Record) -> str:
-        data = self._evidence.redaction.url(event.data[: 8 * _SHOWN])[:_SHOWN]
-        return f"{(event.name or '')[:_SHOWN]} {data!r}"
+        data = self._mask(event.data[: 8 * _SHOWN], cut=True)[:_SHOWN]
+        return f"{self._mask(event.name or '')[:_SHOWN]} {data!r}"
 
     def _of_matches(self) -> str:
         """The rule matched, so what kept it from acting was its count, chance or the time."""
