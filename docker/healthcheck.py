@@ -29,6 +29,8 @@ def proxy_arguments() -> list[str]:
 def setting(name: str, arguments: list[str]) -> str | None:
     """As the proxy reads it: the last flag, or else the variable."""
     value = os.environ.get("SSE_CHAOS_" + name.upper().replace("-", "_"))
+    if value and "://" in value:  # the address that Kubernetes sets for a Service of this name
+        value = None
     for word, following in pairwise(arguments):
         flag, joined, rest = word.partition("=")
         if flag == f"--{name}":

@@ -1,11 +1,11 @@
 """Profiles on disk: users' files, the ready ones, and the files that fixtures name."""
 
-import threading
 from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
+from sse_chaos.core.budget import Reservation
 from sse_chaos.core.profile import FixtureFile, Profile, ProfileError, ProfileLimits, build
 from sse_chaos.core.values import nearest
 
@@ -14,9 +14,8 @@ __all__ = ["Profile", "ProfileError", "load_profile", "parse_profile", "ready_pr
 MAX_FIXTURE_FILE = 256 << 20
 _LIMITS = ProfileLimits()
 
-# The files that some profile still holds, by path and version. Profiles are read in threads.
+# The files that some profile still holds, by path and version.
 _open_files: WeakValueDictionary[tuple[object, ...], FixtureFile] = WeakValueDictionary()
-_open_files_lock = threading.Lock()
 
 
 def ready_profiles() -> dict[str, Path]:
@@ -27,11 +26,14 @@ def ready_profiles() -> dict[str, Path]:
 
 
 def load_profile(
-    file_or_name: str | Path, fixtures: Path | None = None, limits: ProfileLimits = _LIMITS
+    file_or_name: str | Path,
+    fixtures: Path | None = None,
+    limits: ProfileLimits = _LIMITS,
+    memory: Reservation | None = None,
 ) -> Profile:
     """Reads a profile's file, or the ready profile of that name."""
     path, source = Path(file_or_name), str(file_or_name)
-    ready = ready_profiles()
+    ready, memory = ready_profiles(), memory or Reservation()
     try:
         if source in ready and not path.is_file():
             path = ready[source]
@@ -45,16 +47,22 @@ def load_profile(
     except OSError as error:
         raise ProfileError(f"cannot be read: {error.strerror}", source) from None
     try:
-        return build(data, limits, _read_ready, partial(_read_file, path.parent, fixtures))
+        return build(
+            data, limits, _read_ready, partial(_read_file, path.parent, fixtures, memory), memory
+        )
     except ProfileError as error:
         raise ProfileError(error.problems, source) from None
 
 
 def parse_profile(
-    source: bytes | dict[str, Any], fixtures: Path | None = None, limits: ProfileLimits = _LIMITS
+    source: bytes | dict[str, Any],
+    fixtures: Path | None = None,
+    limits: ProfileLimits = _LIMITS,
+    memory: Reservation | None = None,
 ) -> Profile:
     """Reads a profile that has no file. Its fixtures reach only the folder `fixtures`."""
-    return build(source, limits, _read_ready, partial(_read_file, None, fixtures))
+    memory = memory or Reservation()
+    return build(source, limits, _read_ready, partial(_read_file, None, fixtures, memory), memory)
 
 
 def _read_ready(name: str) -> Profile:
@@ -64,7 +72,9 @@ def _read_ready(name: str) -> Profile:
     return load_profile(ready[name])
 
 
-def _read_file(beside: Path | None, folder: Path | None, name: str) -> FixtureFile:
+def _read_file(
+    beside: Path | None, folder: Path | None, memory: Reservation, name: str
+) -> FixtureFile:
     if beside is None and folder is None:
         raise LookupError(
             "a profile sent over HTTP can name files only if the proxy has --fixtures"
@@ -80,7 +90,7 @@ def _read_file(beside: Path | None, folder: Path | None, name: str) -> FixtureFi
         own = None if beside is None else (beside / name).resolve()
         for path in (own, shared):
             if path is not None and path.is_file():
-                return _read_once(name, path, shared=path == shared)
+                return _read_once(name, path, memory, shared=path == shared)
     except (OSError, ValueError, RuntimeError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise LookupError(f"{name[:200]!r} cannot be read: {cause}") from None
@@ -88,14 +98,13 @@ def _read_file(beside: Path | None, folder: Path | None, name: str) -> FixtureFi
     raise LookupError(f"there is no file {name[:200]!r} {' or '.join(places)}")
 
 
-def _read_once(name: str, path: Path, *, shared: bool) -> FixtureFile:
+def _read_once(name: str, path: Path, memory: Reservation, *, shared: bool) -> FixtureFile:
     """All profiles that name a file share one copy of it, until it changes on disk."""
     stat = path.stat()
     if stat.st_size > MAX_FIXTURE_FILE:
         raise LookupError(f"{name!r} is larger than the limit of {MAX_FIXTURE_FILE >> 20} MiB")
     key = (path, shared, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    with _open_files_lock:
-        file = _open_files.get(key)
-        if file is None:
-            file = _open_files[key] = FixtureFile(path.read_bytes(), shared)
-    return file
+    if (file := _open_files.get(key)) is None:
+        memory.add(stat.st_size)
+        file = FixtureFile(path.read_bytes(), shared, [memory.keep(stat.st_size)])
+    return _open_files.setdefault(key, file)

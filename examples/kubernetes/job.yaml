@@ -13,8 +13,6 @@ spec:
   template:
     spec:
       restartPolicy: Never
-      # Otherwise a Service named sse-chaos would set SSE_CHAOS_PORT to a tcp:// address.
-      enableServiceLinks: false
       # With restartPolicy Always these are sidecars: they start in order, before the tests, and
       # stop when the tests have ended.
       initContainers:
@@ -31,6 +29,9 @@ spec:
           restartPolicy: Always
           env:
             - { name: SSE_CHAOS_UPSTREAM, value: "http://127.0.0.1:3000" }
+            - { name: SSE_CHAOS_MAX_MEMORY, value: 256MiB }
+          resources:
+            limits: { memory: 288Mi }
           startupProbe:
             httpGet: { path: /__chaos/health, port: 8080 }
             periodSeconds: 1

@@ -16,8 +16,6 @@ kind: Pod
 metadata:
   name: chat
 spec:
-  # Otherwise a Service named sse-chaos would set SSE_CHAOS_PORT to a tcp:// address.
-  enableServiceLinks: false
   securityContext:
     runAsNonRoot: true
   containers:
@@ -30,6 +28,9 @@ spec:
         # A pod's containers share one loopback.
         - { name: SSE_CHAOS_UPSTREAM, value: "http://127.0.0.1:3000" }
         - { name: SSE_CHAOS_PROFILE, value: /profiles/profile.yaml }
+        - { name: SSE_CHAOS_MAX_MEMORY, value: 256MiB }
+      resources:
+        limits: { memory: 288Mi }
       ports:
         - containerPort: 8080
       # Kubernetes ignores the image's own health check.

@@ -2,9 +2,13 @@
 
 import gc
 import importlib
+import os
+import re
 import sys
+from contextlib import suppress
 
 import click
+from click.core import ParameterSource
 
 from sse_chaos import __version__
 
@@ -34,15 +38,50 @@ def cli() -> None:
 
 
 def main() -> None:
-    """Runs the command. A mistake in its use gets its message, with no usage text, and exit 2."""
+    """Runs the command. A mistake in its use, or output that cannot be written, gets one message
+    with no usage text, and exit 2."""
+    if sys.stdout is None:  # it was closed from the start
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     try:
         # On Windows, click would turn the `*` of `--allow-origin *` into the folder's file names.
-        sys.exit(cli.main(prog_name="sse-chaos", standalone_mode=False, windows_expand_args=False))
+        code = cli.main(prog_name="sse-chaos", standalone_mode=False, windows_expand_args=False)
+        sys.stdout.flush()
     except click.exceptions.NoArgsIsHelpError as error:
-        error.show()
-        sys.exit(error.exit_code)
+        code = _fail(error.format_message(), error.exit_code)
     except click.ClickException as error:
-        click.echo(f"sse-chaos: {error.format_message()}", err=True)
-        sys.exit(error.exit_code)
+        code = _fail(f"sse-chaos: {error.format_message()}{_variables_in(error)}", error.exit_code)
     except click.Abort:
-        sys.exit(130)
+        code = 130
+    except OSError as error:
+        about = f"{error.filename}: " if error.filename else ""
+        code = _fail(f"sse-chaos: {about}{error.strerror or error}", 2)
+    sys.exit(code)
+
+
+def _fail(message: str, code: int) -> int:
+    with suppress(OSError):
+        click.echo(message, err=True)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            # Python flushes again as it exits, and would then complain and change the exit code.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return code
+
+
+def _variables_in(error: click.ClickException) -> str:
+    """Names each variable that set a flag whose name or value is in the error's message."""
+    if not isinstance(error, click.UsageError) or error.ctx is None:
+        return ""
+    message, named = error.format_message(), []
+    for flag in error.ctx.command.params:
+        source = error.ctx.get_parameter_source(flag.name or "")
+        if source is ParameterSource.ENVIRONMENT and isinstance(flag.envvar, str):
+            values = re.split(r"[,\s]+", os.environ[flag.envvar])
+            signs = [flag.opts[0].lstrip("-"), *(value for value in values if len(value) > 1)]
+            if re.search(
+                rf"(?<!\w)(?<!\w-)({'|'.join(map(re.escape, signs))})s?(?![\w-])", message
+            ):
+                named.append(f"{flag.opts[0]} is set by {flag.envvar}")
+    return f" ({'; '.join(named)})" if named else ""

@@ -9,15 +9,18 @@ from typing import Any
 
 import click
 
+from sse_chaos.core.budget import Budget, NoRoomError, Reservation
 from sse_chaos.core.values import MAX_MS
 from sse_chaos.printable import printable
 from sse_chaos.profiles import Profile, ProfileError, load_profile
 from sse_chaos.server import Limits, Settings, SetupError, Upstream
+from sse_chaos.server.settings import LEAST_MEMORY
 
 Command = Callable[..., Any]
 
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
-_MOST_DEPTH = 200  # the loader and its libraries recurse
+_SERVICE_ADDRESS = re.compile(r"(tcp|udp|sctp)://")
+_LIMIT_KEYS = ("max_memory", "max_log", "max_kept", "max_scope_idle")
 
 
 class _Size(click.ParamType):  # type: ignore[type-arg]  # generic only in recent releases
@@ -57,25 +60,33 @@ class _Whole(click.types.StringParamType):
         return [rv]
 
 
+class _Flag(click.Option):
+    """A flag that has a variable too."""
+
+    def resolve_envvar_value(self, ctx: click.Context) -> str | None:
+        value = super().resolve_envvar_value(ctx)
+        # For each Service, Kubernetes sets NAME_PORT to an address. It is no setting of ours.
+        return None if self.type is _PORT and _SERVICE_ADDRESS.match(value or "") else value
+
+
 def _flag(name: str, **keys: Any) -> Callable[[Command], Command]:
-    return click.option(f"--{name}", envvar="SSE_CHAOS_" + name.upper().replace("-", "_"), **keys)
+    variable = "SSE_CHAOS_" + name.upper().replace("-", "_")
+    return click.option(f"--{name}", cls=_Flag, envvar=variable, **keys)
 
 
 def _listed_flag(name: str, metavar: str, about: str) -> Callable[[Command], Command]:
     return _flag(name, multiple=True, type=_Listed(), metavar=metavar, help=f"{about} Repeatable.")
 
 
-def _limit_flag(limit: dataclasses.Field[int]) -> Callable[[Command], Command]:
-    unit, default = limit.metadata["unit"], limit.default
-    assert isinstance(default, int)
-    most = _MOST_DEPTH if limit.name == "profile_depth" else 1 << 31
+def _limit_flag(name: str, metavar: str, about: str) -> Callable[[Command], Command]:
+    default = getattr(Limits(), name.replace("-", "_"))
     return _flag(
-        "max-" + limit.name.replace("_", "-"),
-        type=_Size() if unit == "bytes" else click.IntRange(1, most),
-        default=f"{default >> 20}MiB" if unit == "bytes" else default,
-        metavar={"bytes": "SIZE", "count": "N", "seconds": "SECONDS"}[unit],
+        f"max-{name}",
+        type=_Size() if metavar == "SIZE" else click.IntRange(1, 1 << 31),
+        default=f"{default >> 20}MiB" if metavar == "SIZE" else default,
+        metavar=metavar,
         show_default=True,
-        help=limit.metadata["of"],
+        help=about,
     )
 
 
@@ -130,13 +141,18 @@ _FLAGS = [
     _listed_flag("redact", "NAME", "Also masks this header or query key in logs and reports."),
     _flag("log-file", type=_FILE, help="Appends every log entry, as a line of JSON."),
     _flag("quiet", is_flag=True, help="Shows only warnings on stderr, and no line for a fault."),
-    *map(_limit_flag, dataclasses.fields(Limits)),
+    _limit_flag("memory", "SIZE", "All the memory that the proxy may use."),
+    _limit_flag("log", "N", "Log entries kept for a scope."),
+    _limit_flag("kept", "SIZE", "Bytes kept of each side of a stream."),
+    _limit_flag("scope-idle", "SECONDS", "How long an unused scope stays."),
 ]
 
 
 def _take_settings(given: dict[str, Any]) -> Settings:
     """Removes serve's flags from `given`."""
-    limits = Limits(**{f.name: given.pop(f"max_{f.name}") for f in dataclasses.fields(Limits)})
+    limits = Limits(**{key.removeprefix("max_"): given.pop(key) for key in _LIMIT_KEYS})
+    if limits.memory < LEAST_MEMORY:
+        raise SetupError(f"--max-memory must be at least {LEAST_MEMORY >> 20}MiB")
     *ignored, name = given.pop("profile") or [None]
     if ignored:
         click.echo(
@@ -150,13 +166,21 @@ def _take_settings(given: dict[str, Any]) -> Settings:
             *map(Upstream.parse_mount, given.pop("mount")),
         ),
         http2=not given.pop("no_http2"),
-        profile=load_profile(name, given["fixtures"], limits.profile) if name else Profile(),
+        profile=_start_up_profile(name, given["fixtures"], limits) if name else Profile(),
         token=given.pop("token") or None,
         allow_origins=given.pop("allow_origin"),
         allow_hosts=given.pop("allow_host"),
         limits=limits,
         **{f.name: given.pop(f.name) for f in dataclasses.fields(Settings) if f.name in given},
     )
+
+
+def _start_up_profile(name: str, fixtures: Path | None, limits: Limits) -> Profile:
+    try:
+        return load_profile(name, fixtures, limits.profile, Reservation(Budget(limits.budget)))
+    except NoRoomError:
+        message = "the profile, with its files, needs more memory; raise --max-memory"
+        raise ProfileError(message, name) from None
 
 
 def serve_options(command: Command) -> Command:

@@ -11,33 +11,53 @@ two kinds of share:
 """
 
 import heapq
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import Enum, auto
 from math import inf
+from operator import call
+from typing import Any, NamedTuple
 from weakref import WeakSet
 
-SMALL = 64 << 10  # a share up to this size is no flood
+KIB = 1 << 10
 
 
 class Use(Enum):
-    """What a share holds. The first four are kept, and the last two are in use."""
+    """What a share holds. The first four are kept, and the rest are in use."""
 
     CAPTURES = auto()
     REQUESTS = auto()
     LOG = auto()
     HISTORY = auto()
     READ_AHEAD = auto()  # bytes whose sender can simply be made to wait
-    NEEDED = auto()  # what has to be refused, or left undone, if there is no room
+    ADMITTED = auto()  # what is refused whole if there is no room: a request, a scope, a call
+    NEEDED = auto()  # what connections and streams need to go on
 
 
 # How readily a kept byte is forgotten. The share whose size times this is greatest goes first.
 _READINESS = {Use.CAPTURES: 16, Use.REQUESTS: 2, Use.LOG: 1, Use.HISTORY: 1}
 
-# The parts of the total that may be in use when a share grows.
-_READ_AHEAD_LEVEL = 1 / 4
-_LARGE_LEVEL = 5 / 8
-_SMALL_LEVEL = 3 / 4
+
+class _Levels(NamedTuple):
+    """The parts of the total that may be in use when a share grows."""
+
+    large: float
+    small: float
+    small_size: int  # a share up to this size is no flood
+
+
+# Connections get further than scopes do, so that a full proxy can still be told to reset some.
+_LEVELS = {
+    Use.READ_AHEAD: _Levels(1 / 4, 3 / 4, 64 * KIB),
+    Use.ADMITTED: _Levels(1 / 2, 5 / 8, 1024 * KIB),
+    Use.NEEDED: _Levels(1 / 2, 3 / 4, 64 * KIB),
+}
 _LAST_LEVEL = 7 / 8
+_LEVEL_AFTER_CUTS = 3 / 4
+
+
+class NoRoomError(Exception):
+    """A job needs more memory than is free."""
 
 
 class Budget:
@@ -49,11 +69,6 @@ class Budget:
         self.in_use = 0
         self.yielding: WeakSet[Share] = WeakSet()  # the shares that can be made to give up
         self._making_room = False
-
-    @property
-    def largest(self) -> float:
-        """The most that one share can be granted, when nothing else is in use."""
-        return self.total * _LARGE_LEVEL
 
     def make_room(self) -> None:
         if self._making_room:
@@ -70,7 +85,7 @@ class Budget:
     def _cut_off_largest(self) -> None:
         in_use = [share for share in self.yielding if not share.readiness and share.size]
         for share in sorted(in_use, key=lambda share: -share.size):
-            if self.in_use <= self.total * _SMALL_LEVEL:
+            if self.in_use <= self.total * _LEVEL_AFTER_CUTS:
                 return
             give_up = share.give_up
             share.close()
@@ -97,15 +112,25 @@ class Share:
     share has been closed by then.
     """
 
-    __slots__ = ("__weakref__", "_budget", "_closed", "_level", "give_up", "readiness", "size")
+    __slots__ = (
+        "__weakref__",
+        "_budget",
+        "_closed",
+        "_levels",
+        "give_up",
+        "readiness",
+        "size",
+        "use",
+    )
 
     def __init__(self, budget: Budget, use: Use, give_up: Callable[[], None] | None = None) -> None:
         self.size = 0
+        self.use = use
         self.give_up = give_up
         self.readiness = _READINESS.get(use, 0)
         self._budget = budget
         self._closed = False
-        self._level = _READ_AHEAD_LEVEL if use is Use.READ_AHEAD else _LARGE_LEVEL
+        self._levels = _LEVELS.get(use, _LEVELS[Use.NEEDED])
         if give_up is not None:
             budget.yielding.add(self)
 
@@ -125,12 +150,12 @@ class Share:
         total, in_use = budget.total, budget.in_use
         if growth > 0 and (budget.kept + in_use > total or in_use > total * _LAST_LEVEL):
             budget.make_room()
-        return size <= SMALL or in_use <= total * self._level
+        return size <= self._levels.small_size or in_use <= total * self._levels.large
 
     def ask(self, size: int) -> bool:
         """Resizes the share before its holder grows, or returns False if there is no room."""
-        budget = self._budget
-        level = _SMALL_LEVEL if size <= SMALL else self._level
+        budget, levels = self._budget, self._levels
+        level = levels.small if size <= levels.small_size else levels.large
         if size > self.size and budget.in_use + size - self.size > budget.total * level:
             return False
         self.resize(size)
@@ -140,3 +165,45 @@ class Share:
         """Gives all of it back, and counts nothing more."""
         self.resize(0)
         self._closed, self.give_up = True, None
+
+
+class Reservation:
+    """The memory of one job, such as reading a profile, which learns its needs as it goes.
+
+    The job may run in a thread, if `run` makes a call in the thread that owns the budget.
+    """
+
+    def __init__(
+        self, budget: Budget | None = None, run: Callable[[Callable[[], Any]], Any] = call
+    ) -> None:
+        self.size = 0
+        self._budget = budget or Budget()
+        self._run = run
+        self._share = Share(self._budget, Use.ADMITTED)
+
+    def add(self, size: int) -> None:
+        """Raises NoRoomError. It asks for a little more than it needs, so that it seldom asks."""
+        self.size += size
+        if self.size > self._share.size:
+            wanted = self.size + min(self.size // 8, 1024 * KIB)
+            if not self._run(lambda: self._share.ask(wanted)):
+                raise NoRoomError
+
+    @contextmanager
+    def meanwhile(self, size: int) -> Iterator[None]:
+        """Adds so much for one step of the job. Later steps may use it again."""
+        self.add(size)
+        try:
+            yield
+        finally:
+            self.size -= size
+
+    def keep(self, size: int) -> Share:
+        """Moves so much of what was added to a share of its own, for what outlives the job."""
+        self.size -= size
+        kept = Share(self._budget, Use.ADMITTED)
+        self._run(lambda: (self._share.resize(self.size), kept.resize(size)))
+        return kept
+
+    def close(self) -> None:
+        self._share.close()

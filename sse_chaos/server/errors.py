@@ -19,3 +19,8 @@ class HttpError(Exception):
         super().__init__(message)
         self.status = status
         self.body: Failure = {"error": {"code": code, "message": message, "details": [*details]}}
+
+
+def out_of_memory(what: str, advice: str = "") -> HttpError:
+    message = f"the proxy has no memory free for {what}; {advice}raise --max-memory"
+    return HttpError(503, "out_of_memory", message)

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 from sse_chaos.core.framing import MAX_RECORD
@@ -11,7 +10,8 @@ from sse_chaos.core.profile import Profile, ProfileLimits
 from sse_chaos.core.stream.stream import MAX_HELD
 
 MIB = 1 << 20
-INTERPRETER = 76 * MIB  # Python with all of the proxy's libraries loaded
+LEAST_MEMORY = 128 * MIB
+_INTERPRETER = 76 * MIB  # Python with all of the proxy's libraries loaded
 
 
 class SetupError(Exception):
@@ -62,36 +62,26 @@ class Upstream:
         return not self.prefix or path == self.prefix or path.startswith(self.prefix + "/")
 
 
-def _limit(default: int, unit: str, of: str) -> Any:
-    return field(default=default, metadata={"unit": unit, "of": of})
-
-
 @dataclass(frozen=True)
 class Limits:
-    """Each is also a flag: `record` is `--max-record`."""
+    """The first four are the `--max-*` flags. The rest are fixed, and only tests lower them."""
 
-    memory: int = _limit(256 * MIB, "bytes", "All the memory that the proxy may use.")
-    record: int = _limit(MAX_RECORD, "bytes", "One record; a larger one passes unparsed.")
-    read_ahead: int = _limit(4 * MIB, "bytes", "Read-ahead for one stream.")
-    held: int = _limit(MAX_HELD, "bytes", "Records that one stream holds back.")
-    history: int = _limit(MAX_HELD, "bytes", "Events that one stream keeps for replay.")
-    profile_size: int = _limit(ProfileLimits().size, "bytes", "A profile, aliases expanded.")
-    profile_rules: int = _limit(ProfileLimits().rules, "count", "Rules in a profile.")
-    profile_depth: int = _limit(ProfileLimits().depth, "count", "Nesting in a profile.")
-    log: int = _limit(10_000, "count", "Log entries kept for a scope.")
-    requests: int = _limit(10_000, "count", "Requests kept for a scope.")
-    kept: int = _limit(MIB, "bytes", "Bytes kept of each side of a stream.")
-    scopes: int = _limit(10_000, "count", "Scopes, besides the default one.")
-    scope_idle: int = _limit(3600, "seconds", "How long an unused scope stays.")
+    memory: int = 512 * MIB
+    log: int = 10_000  # entries that a scope keeps
+    kept: int = MIB  # bytes kept of each side of a stream
+    scope_idle: int = 3600  # seconds
+    requests: int = 10_000  # that a scope keeps
+    record: int = MAX_RECORD
+    read_ahead: int = 4 * MIB  # for one stream, as are the next two
+    held: int = MAX_HELD
+    history: int = MAX_HELD
+    profile: ProfileLimits = ProfileLimits()  # noqa: RUF009 (it is a tuple)
 
     @property
     def budget(self) -> int:
-        """The bytes that input may take up. The rest is Python's own, and its allocator's waste."""
-        return (self.memory - INTERPRETER) * 2 // 3
-
-    @property
-    def profile(self) -> ProfileLimits:
-        return ProfileLimits(self.profile_size, self.profile_rules, self.profile_depth)
+        """The bytes that input may take up. The rest is for Python itself, for its allocator's
+        waste, and for the short-lived copies that one step of work makes."""
+        return (self.memory - _INTERPRETER) * 2 // 3
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import socket
 import subprocess
@@ -11,6 +12,7 @@ import jsonschema
 import pytest
 import yaml
 
+from sse_chaos.cli.serve import serve as serve_command
 from sse_chaos.profiles import ready_profiles
 from tests.support.driver import until
 from tests.support.offline import tokens
@@ -43,7 +45,8 @@ def write(tmp_path):
         (["serve", "--ca-file", "nothing.pem"], "No such file"),
         (["serve", "--log-file", "no/folder/log"], "cannot open --log-file"),
         (["serve", "--fixtures", "nothing"], "does not exist"),
-        (["serve", "--max-record", "big"], "not a size"),
+        (["serve", "--max-memory", "big"], "not a size"),
+        (["serve", "--max-memory", "64MiB"], "at least 128MiB"),
         (["apply", "nothing", "-"], "no such file or ready profile"),
         (["sevre"], "No such command"),
     ],
@@ -146,3 +149,72 @@ async def test_quiet_shows_no_line_for_a_fault(serve, write):
     proxy.inside.terminate()
     assert await until(lambda: proxy.inside.poll() == 0)
     assert proxy.stderr_path.read_text() == ""
+
+
+def test_the_variables_that_kubernetes_sets_for_services_are_not_settings():
+    links = {
+        "SSE_CHAOS_PORT": "tcp://127.0.0.1:8080",
+        "SSE_CHAOS_CONTROL_PORT": "tcp://127.0.0.1:9090",
+        "SSE_CHAOS_SERVICE_HOST": "127.0.0.1",
+        "SSE_CHAOS_PORT_8080_TCP_PORT": "8080",
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in links.items():
+            patch.setenv(name, value)
+        given = serve_command.make_context("serve", []).params
+    assert (given["host"], given["port"], given["control_port"]) == ("127.0.0.1", 8080, None)
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [
+        ("SSE_CHAOS_SEED", "many"),
+        ("SSE_CHAOS_CONTROL_PORT", "70000"),
+        ("SSE_CHAOS_QUIET", "perhaps"),
+        ("SSE_CHAOS_UPSTREAM", "localhost:3000"),
+        ("SSE_CHAOS_UPSTREAM", "http://user:secret@localhost"),
+        ("SSE_CHAOS_UPSTREAM", "http://127.0.0.1:1,http://127.0.0.1:2"),
+        ("SSE_CHAOS_PROFILE", "nothing.yaml"),
+        ("SSE_CHAOS_LOG_FILE", "no/folder/log"),
+        ("SSE_CHAOS_MAX_MEMORY", "1MiB"),
+    ],
+)
+def test_an_error_about_a_variable_names_it_and_no_other(variable, value, tmp_path):
+    env = os.environ | {"SSE_CHAOS_PORT": "0", variable: value}
+    result = command("serve", env=env, cwd=tmp_path)
+    assert result.returncode == 2
+    assert re.findall(r"SSE_CHAOS_\w+", result.stderr.decode()) == [variable]
+
+
+def test_an_error_about_a_flag_does_not_blame_its_variable():
+    result = command("serve", "--seed=many", env=os.environ | {"SSE_CHAOS_SEED": "1"})
+    assert (result.returncode, b"SSE_CHAOS" in result.stderr) == (2, False)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["schema"],
+        ["apply", "bad-json", "-"],
+        ["validate", "bad-json"],
+        ["serve", "--port=0"],
+        ["-h"],
+    ],
+    ids=" ".join,
+)
+def test_output_that_cannot_be_written_gives_no_traceback(arguments):
+    def run(stdout):
+        argv = [sys.executable, "-m", "sse_chaos", *arguments]
+        return subprocess.run(
+            argv, input=b": hello\n\n", stdout=stdout, stderr=subprocess.PIPE, timeout=60
+        )
+
+    with Path("/dev/full").open("wb") as full:
+        result = run(full)
+    assert (result.returncode, result.stderr) == (2, b"sse-chaos: No space left on device\n")
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = run(writer)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (1, b"")

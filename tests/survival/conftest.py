@@ -7,12 +7,16 @@ from tests.survival.rig import CappedProxy
 
 @pytest.fixture
 def capped(tmp_path_factory):
-    """`capped(*flags)` starts a proxy that may use `cap_mib`, and must not die or complain."""
+    """`capped(*flags)` starts a proxy that must not die or complain.
+
+    Its `--max-memory` is `memory_mib`, and the system stops it a little above that.
+    """
     if sys.platform != "linux":
         pytest.skip("the cap on memory and the counts of what is open need Linux")
     proxies = []
 
-    def start(*flags, cap_mib=256, **keys):
+    def start(*flags, memory_mib=256, **keys):
+        flags, cap_mib = [f"--max-memory={memory_mib}MiB", *flags], memory_mib + 32
         proxies.append(CappedProxy(tmp_path_factory.mktemp("proxy"), flags, cap_mib, **keys))
         return proxies[-1]
 

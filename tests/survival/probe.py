@@ -1,6 +1,6 @@
-"""`python probe.py CAP REPORT ARGS...` is `sse-chaos ARGS...` with at most CAP bytes of memory.
+"""`python probe.py CAP REPORT CODE ARGS...` is `sse-chaos ARGS...` in CAP bytes of memory.
 
-On SIGUSR1 it writes what it has alive to the file REPORT.
+It runs the Python CODE first. On SIGUSR1 it writes what it has alive to the file REPORT.
 """
 
 import asyncio
@@ -13,6 +13,8 @@ import signal
 import sys
 from collections import Counter
 
+from sse_chaos.core.budget import Share, Use
+
 
 def census():
     gc.collect()
@@ -23,14 +25,12 @@ def census():
         "timers": sum(type(t).__name__ == "TimerHandle" and not t.cancelled() for t in alive),
         "descriptors": len(os.listdir("/proc/self/fd")),
         "streams": names["Stream"],
-        "readAhead": sum(
-            thing.read_ahead for thing in alive if type(thing).__name__ == "StreamMemory"
-        ),
+        "readAhead": sum(s.size for s in alive if type(s) is Share and s.use is Use.READ_AHEAD),
     }
 
 
 def main():
-    cap, report = int(sys.argv.pop(1)), sys.argv.pop(1)
+    cap, report, code = int(sys.argv.pop(1)), sys.argv.pop(1), sys.argv.pop(1)
 
     def write_report():
         with open(report + ".part", "w") as file:
@@ -41,6 +41,7 @@ def main():
     signal.signal(
         signal.SIGUSR1, lambda *_: asyncio.get_running_loop().call_soon_threadsafe(write_report)
     )
+    exec(code, {})
     runpy.run_module("sse_chaos", run_name="__main__")
 
 

@@ -26,13 +26,22 @@ def sized(in_ci, in_soak):
     return in_soak if SOAK else in_ci
 
 
+def lowering(**limits):
+    """Code for a `CappedProxy` to run first, which lowers limits that have no flag."""
+    return (
+        "import functools, sse_chaos.cli.options as options\n"
+        "from sse_chaos.core.profile import ProfileLimits\n"
+        f"options.Limits = functools.partial(options.Limits, **{limits!r})"
+    )
+
+
 class CappedProxy(Driver):
-    def __init__(self, folder, flags, cap_mib, **keys):
+    def __init__(self, folder, flags, cap_mib, code="", **keys):
         self._report, self.stderr_path = folder / "census.json", folder / "stderr.txt"
         probe = [sys.executable, Path(__file__).with_name("probe.py"), cap_mib * MIB, self._report]
         with self.stderr_path.open("wb") as stderr:
             self.process = subprocess.Popen(
-                [*map(str, [*probe, "serve", "--port=0", *flags])],
+                [*map(str, [*probe, code, "serve", "--port=0", *flags])],
                 **{"stdout": subprocess.PIPE, "stderr": stderr, **keys},
             )
         line = self.process.stdout.readline().decode()

@@ -6,7 +6,7 @@ import time
 
 from tests.support import raw
 from tests.support.upstream import LAST_CHUNK, chunk, head
-from tests.survival.rig import EVENT, sized
+from tests.survival.rig import EVENT, lowering, sized
 
 WORKERS = 20
 ROUNDS = 10
@@ -103,7 +103,7 @@ async def test_streams_that_end_in_every_way_leave_nothing(capped, upstream, fig
     upstream.reply = reply
     # Small enough to be full after a fifth of the streams; from then on, all growth is a leak.
     kept = streams // WORKERS // 10
-    proxy = capped("--upstream", upstream.url, f"--max-log={kept}", f"--max-requests={kept}")
+    proxy = capped("--upstream", upstream.url, f"--max-log={kept}", code=lowering(requests=kept))
     idle = await proxy.census()
     workers = [Worker(proxy, number) for number in range(WORKERS)]
     for worker in workers:

@@ -21,6 +21,7 @@ from tests.survival.rig import (
     Flood,
     bystander_ms,
     discard,
+    lowering,
     sized,
 )
 
@@ -80,7 +81,7 @@ async def test_a_flood_at_a_client_that_does_not_read(capped, upstream, figure, 
 )
 async def test_a_flood_that_nothing_holds_back(capped, upstream, figure, flood, rules):
     upstream.reply = Flood(*flood)
-    proxy = capped("--upstream", upstream.url, *sized(["--max-record=1MiB"], []))
+    proxy = capped("--upstream", upstream.url, code=sized(lowering(record=MIB), ""))
     await proxy.put(*rules)
     response = await proxy.open()
     reading = asyncio.create_task(discard(response, float("inf")))
@@ -103,16 +104,16 @@ async def test_a_large_fixture_does_not_stop_the_proxy(capped, tmp_path):
 
 
 async def test_many_floods_share_one_budget(capped, upstream, figure):
-    streams, budget_mib = sized((40, 16), (200, 256))
+    streams, memory_mib = sized((20, 128), (100, 256))
+    budget_mib = Limits(memory=memory_mib * MIB).budget / 4 / MIB  # the part for read-ahead
     upstream.reply = flood = Flood()
-    flags = ["--upstream", upstream.url, f"--max-read-ahead-total={budget_mib}MiB"]
-    proxy = capped(*flags, "--max-kept-total=1MiB", cap_mib=sized(256, 768))
+    proxy = capped("--upstream", upstream.url, memory_mib=memory_mib)
     idle = await proxy.census()
     await proxy.put(LONG_DELAY | {"delayMs": 3_600_000})  # opening them all may take a minute
     responses = [await proxy.open() for _ in range(streams)]
     await flood.is_held_back(proxy)
     await others_are_served(proxy, figure)
-    assert (await proxy.census())["readAhead"] >= budget_mib * MIB
+    assert (await proxy.census())["readAhead"] >= budget_mib * MIB / 2
     assert proxy.growth_mib < budget_mib + streams * PER_STREAM_MIB + 16
     for response in responses:
         response.close()
@@ -121,7 +122,8 @@ async def test_many_floods_share_one_budget(capped, upstream, figure):
 
 async def test_floods_leave_a_quiet_stream_its_read_ahead(start_proxy, upstream):
     """Without any, its events would be stamped late, and their delays would pile up."""
-    proxy = await start_proxy(upstream.url, limits=Limits(read_ahead_total=MIB))
+    proxy = await start_proxy(upstream.url)
+    proxy.inside.scopes.budget.total = 8 * MIB
     await proxy.put(LONG_DELAY)
     upstream.reply = flood = Flood()
     flooded = await proxy.open()

@@ -1,4 +1,4 @@
-"""Each limit, at it and just past it: lowered by its flag in CI, at its default in the soak."""
+"""Each limit, at it and just past it: lowered in CI, at its default in the soak."""
 
 import asyncio
 import dataclasses
@@ -8,29 +8,29 @@ from pathlib import Path
 
 import pytest
 
+from sse_chaos.cli.serve import serve
+from sse_chaos.core.profile import ProfileLimits
 from sse_chaos.server import Limits
 from tests.support import raw
 from tests.support.driver import until
 from tests.support.upstream import chunk, head
-from tests.survival.rig import KIB, MIB, TINY_EVENT, Flood, bystander_ms, sized
+from tests.survival.rig import KIB, MIB, TINY_EVENT, Flood, bystander_ms, lowering, sized
 
 LIMITS = sized(
     Limits(
+        memory=192 * MIB,
+        log=50,
+        kept=16 * KIB,
+        requests=50,
         record=MIB,
         read_ahead=MIB,
         held=64 * KIB,
         history=64 * KIB,
-        profile_size=256 * KIB,
-        profile_rules=100,
-        profile_depth=12,
-        log=50,
-        requests=50,
-        kept=16 * KIB,
-        kept_total=256 * KIB,
-        scopes=20,
+        profile=ProfileLimits(size=256 * KIB, rules=100, depth=12),
     ),
     Limits(),
 )
+FLAGS = ("memory", "log", "kept", "scope_idle")
 
 
 def flag_of(name):
@@ -39,8 +39,12 @@ def flag_of(name):
 
 @pytest.fixture
 def proxy(capped, upstream, figure):
-    flags = [f"{flag_of(name)}={value}" for name, value in dataclasses.asdict(LIMITS).items()]
-    proxy = capped("--upstream", upstream.url, *sized(flags, []), cap_mib=sized(192, 512))
+    fixed = dataclasses.asdict(LIMITS)
+    flags = [f"{flag_of(name)}={fixed.pop(name)}" for name in FLAGS]
+    memory_mib = LIMITS.memory // MIB
+    proxy = capped(
+        "--upstream", upstream.url, *flags, memory_mib=memory_mib, code=lowering(**fixed)
+    )
     yield proxy
     figure(growth_mib=proxy.growth_mib)
 
@@ -55,11 +59,11 @@ def events(size):
     return [event(KIB, n) for n in whole] + [event(KIB + size % KIB, last)]
 
 
-async def refusal(proxy, profile):
+async def refusal(proxy, profile, statuses=(400,)):
     """The error's message, once it is shown that the profile changed nothing."""
     before = await proxy.ok("GET", "/profile")
     response = await proxy.call("PUT", "/profile", profile)
-    assert response.status == 400
+    assert response.status in statuses
     assert await proxy.ok("GET", "/profile") == before
     return response.json["error"]["message"]
 
@@ -160,14 +164,14 @@ async def test_tiny_events_cannot_make_holding_and_history_dear(proxy, upstream)
     "template", ['{"fixtures": [{"events": [{"data": "%s"}]}]}', "seed: 1 #%s"]
 )
 async def test_profile_size(proxy, template):
-    filling = "x" * (LIMITS.profile_size - len(template % ""))
+    filling = "x" * (LIMITS.profile.size - len(template % ""))
     await proxy.ok("PUT", "/profile", template % filling)
-    assert f"{LIMITS.profile_size:,} bytes" in await refusal(proxy, template % (filling + "x"))
+    assert f"{LIMITS.profile.size:,} bytes" in await refusal(proxy, template % (filling + "x"))
 
 
 async def test_profile_size_with_aliases_expanded(proxy):
     def profile(copies):
-        text = "x" * (LIMITS.profile_size // 8 - 100)
+        text = "x" * (LIMITS.profile.size // 8 - 100)
         return f"fixtures: [{{events: [&a {{data: {text}}}{', *a' * (copies - 1)}]}}]"
 
     await proxy.ok("PUT", "/profile", profile(8))
@@ -189,14 +193,16 @@ async def test_profile_size_with_aliases_expanded(proxy):
     ids=["bad counts", "bad events", "empty fixtures", "unknown keys", "repeated keys", "merges"],
 )
 async def test_a_profile_of_the_largest_size_that_is_all_mistakes(proxy, start, unit, end):
-    count = (LIMITS.profile_size - 100) // len(unit.replace("%d", "1234567"))
+    count = (LIMITS.profile.size - 100) // len(unit.replace("%d", "1234567"))
     units = (unit % n for n in range(count)) if "%" in unit else [unit * count]
-    assert len(await refusal(proxy, start + "".join(units) + end)) < 64 * KIB
+    assert (
+        len(await refusal(proxy, start + "".join(units) + end, sized([400], [400, 503]))) < 64 * KIB
+    )
 
 
 @pytest.mark.parametrize("spell", [json.dumps, lambda profile: "---\n" + json.dumps(profile)])
 async def test_profile_rules(proxy, upstream, spell):
-    count = LIMITS.profile_rules
+    count = LIMITS.profile.rules
     rules = [{"fault": "drop", "attempt": 1, "onNth": 2 * n + 1} for n in range(count + 1)]
     assert f"{count:,}" in await refusal(proxy, spell({"rules": rules}))
     assert len((await proxy.ok("PUT", "/profile", spell({"rules": rules[:-1]})))["rules"]) == count
@@ -210,11 +216,11 @@ async def test_profile_depth(proxy, start):
         nest = "[" * (depth - 3) + "]" * (depth - 3)
         return start + '{"rules": [{"fault": "respond", "bodyJson": ' + nest + "}]}"
 
-    await proxy.ok("PUT", "/profile", profile(LIMITS.profile_depth))
-    assert len((await proxy.fetch()).body) == 2 * (LIMITS.profile_depth - 3)
+    await proxy.ok("PUT", "/profile", profile(LIMITS.profile.depth))
+    assert len((await proxy.fetch()).body) == 2 * (LIMITS.profile.depth - 3)
     assert b"bodyJson" in await proxy.ok("GET", "/frozen")
-    for depth in (LIMITS.profile_depth + 1, 100_000):
-        assert f"limit of {LIMITS.profile_depth}" in await refusal(proxy, profile(depth))
+    for depth in (LIMITS.profile.depth + 1, 100_000):
+        assert f"limit of {LIMITS.profile.depth}" in await refusal(proxy, profile(depth))
 
 
 async def test_log(proxy, upstream):
@@ -250,26 +256,43 @@ async def test_kept_bytes(proxy, upstream, past):
         assert (await proxy.ok("GET", "/requests/1"))["cut"][side] == bool(past)
 
 
-async def test_kept_bytes_in_all(proxy, upstream):
-    size = LIMITS.kept * 99 // 100  # the rest is for the times of its chunks
-    fitting = LIMITS.kept_total // (2 * LIMITS.kept)
-    upstream.streams(body := event(size))
-    for more, first in ((fitting, body), (1, b"")):
+async def test_when_memory_is_short_the_oldest_captures_go(capped, upstream):
+    proxy = capped("--upstream", upstream.url, memory_mib=128)
+    upstream.streams(body := event(MIB * 99 // 100))  # the rest is for the times of its chunks
+    fitting = Limits(memory=128 * MIB).budget // (2 * MIB)
+    for more, first in ((fitting - 3, body), (5, b"")):
         for _ in range(more):
             await proxy.fetch()
         assert await proxy.ok("GET", "/requests/1/upstream") == first
-        assert await proxy.ok("GET", "/requests/2/upstream") == body
+    assert await proxy.ok("GET", f"/requests/{fitting}/upstream") == body
     assert (await proxy.ok("GET", "/requests/1"))["cut"]["upstream"]
 
 
-async def test_scopes(proxy):
-    for number in range(LIMITS.scopes):
-        await proxy.put({"fault": "drop"}, scope=number)
-    refused = await proxy.call("PUT", "/profile", {}, scope="one-more")
-    assert (refused.status, refused.json["error"]["code"]) == (429, "too_many_scopes")
-    await proxy.put(scope=0)
-    await proxy.ok("POST", "/reset", scope=0)
+async def test_scopes_are_refused_when_memory_is_short_until_some_are_reset(capped):
+    proxy = capped(memory_mib=128)
+    profile = {"fixtures": [{"events": [{"data": "x" * sized(100_000, 10)}]}]}
+    for number in range(5000):
+        if (answer := await proxy.call("PUT", "/profile", profile, scope=number)).status != 200:
+            break
+    assert (answer.status, answer.json["error"]["code"]) == (503, "out_of_memory")
+    assert number > 100
+    assert (await proxy.call("GET", "/profile", scope=number)).status == 404
+    for number in range(10):
+        await proxy.ok("POST", "/reset", scope=number)
+    await proxy.ok("PUT", "/profile", profile, scope="one-more")
     await bystander_ms(proxy, 1)
+
+
+async def test_a_fixtures_file_is_counted_once_and_until_its_last_scope_goes(capped, tmp_path):
+    for name in "ab":
+        (tmp_path / name).write_bytes(event(10 * MIB))
+    proxy = capped("--fixtures", tmp_path, memory_mib=128)
+    for scope in range(3):
+        await proxy.put(fixtures=[{"file": "a"}], scope=scope)
+    for scope in range(3):
+        assert "--max-memory" in await refusal(proxy, {"fixtures": [{"file": "b"}]}, [503])
+        await proxy.ok("POST", "/reset", scope=scope)
+    await proxy.put(fixtures=[{"file": "b"}])
 
 
 async def test_an_idle_scope_goes_and_one_with_an_open_stream_stays(capped):
@@ -288,13 +311,8 @@ async def test_an_idle_scope_goes_and_one_with_an_open_stream_stays(capped):
     await until(lambda: scopes_are("default"))
 
 
-def test_the_manual_gives_every_limit_with_its_default():
+def test_the_manual_gives_every_flag_with_its_default():
     manual = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
-    assert dict(re.findall(r"\| `(--max-[a-z-]+)` \| ([^|]+) \|", manual)) == {
-        flag_of(limit.name): {
-            "bytes": f"{limit.default // MIB} MiB",
-            "count": f"{limit.default:,}",
-            "seconds": f"{limit.default:,} s",
-        }[limit.metadata["unit"]]
-        for limit in dataclasses.fields(Limits)
+    assert dict(re.findall(r"^\| `(--max-[a-z-]+)` \| `([^|]+)` \|", manual, re.M)) == {
+        flag.opts[0]: str(flag.default) for flag in serve.params if "--max-" in flag.opts[0]
     }

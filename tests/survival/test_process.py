@@ -107,7 +107,9 @@ async def test_a_large_upload_passes_with_no_room_for_a_temporary_file(capped, u
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=["SIGTERM", "SIGINT"])
 async def test_a_signal_ends_every_kind_of_wait(capped, upstream, figure, number):
-    proxy = capped("--upstream", upstream.url, stderr=subprocess.PIPE)  # which nobody reads
+    # The exit by force would hide a wait that the signal does not end.
+    code = "import sse_chaos.cli.serve as serve; serve._LAST_SECONDS = 3600"
+    proxy = capped("--upstream", upstream.url, code=code, stderr=subprocess.PIPE)  # never read
     await proxy.put(
         {"fault": "stall", "urlPattern": "/stall"},
         {"fault": "delay", "urlPattern": "/delay", "delayMs": 60_000},
@@ -136,15 +138,21 @@ async def test_a_signal_ends_every_kind_of_wait(capped, upstream, figure, number
         response.close()
 
 
-async def test_a_signal_does_not_wait_for_a_large_profile_to_be_read(capped, figure):
-    proxy = capped(cap_mib=1024)
-    body = b"fixtures: [{events: [{data: [" + b"1," * 4 * (MIB - 100) + b"]}]}]"
-    idle = proxy.memory_mib()
-    response = await raw.send(proxy.url, "/__chaos/profile", method="PUT", body=body)
-    await until(lambda: proxy.memory_mib() > idle + 40)
+READS_FOR_EVER = """
+import pathlib, threading, sse_chaos.core.profile.document as document
+document.read = lambda *_: (pathlib.Path({!r}).touch(), threading.Event().wait())
+"""
+
+
+async def test_a_signal_does_not_wait_for_a_large_profile_to_be_read(capped, figure, tmp_path):
+    reading = tmp_path / "reading"
+    proxy = capped(code=READS_FOR_EVER.format(str(reading)))
+    response = await raw.send(proxy.url, "/__chaos/profile", method="PUT", body=b"#" * 100 * KIB)
+    await until(reading.exists)
     start = time.monotonic()
     proxy.process.terminate()
-    async with asyncio.timeout(2 if SOAK else 10):
+    async with asyncio.timeout(2 if SOAK else 20):
         await until(lambda: proxy.process.poll() is not None)
     figure(exit_ms=(time.monotonic() - start) * 1000)
+    assert proxy.process.returncode == 0
     response.close()

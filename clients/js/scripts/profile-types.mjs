@@ -9,6 +9,17 @@ const SCHEMA = new URL("../../../configs/profile.schema.json", import.meta.url);
 const schema = JSON.parse(fs.readFileSync(SCHEMA, "utf8"));
 const { $defs } = schema;
 
+// The schema defines a shared key once, under a name in lower case. The types spell it out in
+// place, where an editor shows its description.
+const isKey = (name) => /^[a-z]/.test(name);
+for (const { properties = {} } of Object.values($defs)) {
+  for (const [key, { $ref = "" }] of Object.entries(properties)) {
+    const name = $ref.split("/").at(-1);
+    if (isKey(name)) properties[key] = structuredClone($defs[name]);
+  }
+}
+for (const name of Object.keys($defs).filter(isKey)) delete $defs[name];
+
 // Plain names such as Error and Headers would hide the globals of whoever imports them.
 const faults = Object.keys($defs).filter((name) => $defs[name].properties?.fault);
 for (const [name, definition] of Object.entries($defs)) {

@@ -151,6 +151,7 @@ class Ruleset:
             if isinstance(rule, StreamRule) and rule.needs_history:
                 target.history = History(0, Budget())
         self.targets = list(targets.values())
+        self.groups = len({group for _, group in self.rules})
         self.reads_body = any(target.selector.reads_body for target in self.targets)
 
     def _activate(self, name: str, rule: Rule, place: int, group: Group) -> None:

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
 from pydantic import ValidationError
 
+from sse_chaos.core.budget import Reservation, Share
 from sse_chaos.core.profile import document
 from sse_chaos.core.profile.chaos_maker import without_empty_sections
 from sse_chaos.core.profile.document import ProfileLimits
@@ -19,6 +20,8 @@ from sse_chaos.core.profile.stored import with_origins
 from sse_chaos.core.rules.rule import Rule
 
 __all__ = ["FixtureFile", "Problem", "Profile", "ProfileError", "ProfileLimits", "build"]
+
+_RULE_WEIGHT = 1500  # what a rule takes at work in a scope, besides its keys
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,13 @@ class Profile:
     claim: str | None = None
     same_every_attempt: bool = False
     settle_ms: float | None = None
+    memory: Share | None = field(default=None, compare=False)  # counted while the profile lives
+
+    @property
+    def weight(self) -> int:
+        """The memory that was counted for it and for its files."""
+        shares = {share for _, file in self.fixtures if file for share in file.memory}
+        return sum(share.size for share in (self.memory, *shares) if share)
 
 
 def build(
@@ -39,12 +49,17 @@ def build(
     limits: ProfileLimits,
     read_ready: Callable[[str], Profile],
     read_file: Callable[[str], FixtureFile],
+    memory: Reservation | None = None,
 ) -> Profile:
     """The readers raise LookupError, with a message, for what they do not have."""
+    memory = memory or Reservation()
+    before = memory.size
 
     def assembled(data: Any) -> Profile:
         written = with_origins(_validate({} if data is None else data, limits))
-        return _assemble(written, limits, read_ready, read_file)
+        profile = _assemble(written, limits, read_ready, read_file, memory)
+        memory.add(_RULE_WEIGHT * len(profile.rules))
+        return replace(profile, memory=memory.keep(memory.size - before))
 
     if not isinstance(source, bytes):
         document.check_plain_data(source, limits.depth)
@@ -53,7 +68,7 @@ def build(
         raise ProfileError(f"larger than the limit of {limits.size:,} bytes")
     text = document.decode(source)
     try:
-        data = document.read(text, limits)
+        data = document.read(text, limits, memory)
     except ProfileError as error:
         raise ProfileError(with_hints(error.problems, text)) from None
     try:
@@ -84,6 +99,7 @@ def _assemble(
     limits: ProfileLimits,
     read_ready: Callable[[str], Profile],
     read_file: Callable[[str], FixtureFile],
+    memory: Reservation,
 ) -> Profile:
     problems: list[Problem] = []
     base = Profile()
@@ -98,7 +114,7 @@ def _assemble(
     read_file = cache(read_file)  # many fixtures may name one large file
     for place, fixture in enumerate(written.fixtures):
         try:
-            fixtures.append((fixture, fixture.read(read_file)))
+            fixtures.append((fixture, _file_of(fixture, read_file, memory)))
         except LookupError as error:
             problems.append(Problem(str(error), ("fixtures", place, fixture.source_key)))
     if problems:
@@ -114,6 +130,18 @@ def _assemble(
         ).same_every_attempt,
         settle_ms=base.settle_ms if written.settle_ms is None else written.settle_ms,
     )
+
+
+def _file_of(
+    fixture: Fixture, read_file: Callable[[str], FixtureFile], memory: Reservation
+) -> FixtureFile | None:
+    """A HAR file takes much memory while it is parsed, and then about its own size again."""
+    if isinstance(fixture.har, str) and (file := read_file(fixture.har)).har is None:
+        memory.add(len(file.data))
+        with memory.meanwhile(document.parsed_weight(file.data)):
+            fixture.read(read_file)
+        file.memory.append(memory.keep(len(file.data)))
+    return fixture.read(read_file)
 
 
 def _rules_of(written: ProfileDocument) -> list[tuple[Path, Rule]]:

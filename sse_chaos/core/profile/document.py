@@ -5,6 +5,7 @@ constructor, and counts an alias's size before anything expands it.
 """
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import takewhile
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 import yaml
 from yaml.reader import ReaderError
 
+from sse_chaos.core.budget import Reservation
 from sse_chaos.core.profile.problems import Path, Problem, ProfileError
 from sse_chaos.core.values import MOST_MISTAKES, Plain, camel
 
@@ -20,6 +22,9 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
 _CORE_TAGS = "tag:yaml.org,2002:"
 _HALF_A_PAIR = "some text holds half of a surrogate pair"
+# The bytes that Python spends on a map that becomes a model, and on any other value.
+_MAP_WEIGHT = 700
+_VALUE_WEIGHT = 80
 
 
 class ProfileLimits(NamedTuple):
@@ -30,36 +35,39 @@ class ProfileLimits(NamedTuple):
     depth: int = 64
 
 
-class _Unparsed(json.JSONDecoder):
-    """Makes `json.loads` return the text that it decoded."""
-
-    def decode(self, s: str, *_: Any) -> str:
-        return s
-
-
 def decode(data: bytes) -> str:
-    """YAML and JSON allow the same encodings, and `json.loads` reads them: UTF-8, -16 and -32."""
+    """YAML and JSON allow the same encodings: UTF-8, UTF-16 and UTF-32."""
     try:
-        text: str = json.loads(data, cls=_Unparsed)
-        return text
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         message = f"byte 0x{data[error.start]:02x} is not valid here; save the file as UTF-8"
         raise ProfileError([Problem(message, line=line)]) from None
 
 
-def read(text: str, limits: ProfileLimits) -> Any:
+def read(text: str, limits: ProfileLimits, memory: Reservation | None = None) -> Any:
+    """Adds to `memory` what the data will take once it is validated."""
+    memory = memory or Reservation()
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        memory.add(_MAP_WEIGHT)
+        value = dict(pairs)
+        if len(value) < len(pairs):
+            raise ValueError("a key is repeated")
+        return value
+
     if text.lstrip().startswith("{"):
         # Not all JSON is YAML 1.1: it has no surrogate pairs, and takes U+2028 for a line break.
+        memory.add(sys.getsizeof(text) + _VALUE_WEIGHT * (text.count(",") + text.count("[")))
         try:
-            value = json.loads(text, object_pairs_hook=_unique, parse_constant=Plain)
+            value = json.loads(text, object_pairs_hook=unique, parse_constant=Plain)
         except (ValueError, RecursionError):
             pass  # YAML reads it, or says where it is wrong
         else:
             check_plain_data(value, limits.depth)
             return value
     try:
-        return _Builder(text, limits).document()
+        return _Builder(text, limits, memory).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         line = min(mark.line + 1, len(text.splitlines())) if mark else None
@@ -76,11 +84,9 @@ def read(text: str, limits: ProfileLimits) -> Any:
         raise ProfileError([Problem(f"not YAML: {error.reason}", line=line)]) from None
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    value = dict(pairs)
-    if len(value) < len(pairs):
-        raise ValueError("a key is repeated")
-    return value
+def parsed_weight(data: bytes) -> int:
+    """The most that JSON text takes while it is parsed into plain maps and lists."""
+    return 3 * len(data) + _VALUE_WEIGHT * (2 * data.count(b"{") + sum(map(data.count, b",[")))
 
 
 def check_plain_data(value: Any, depth: int) -> None:
@@ -107,6 +113,7 @@ class _Built(NamedTuple):
     value: Any
     size: int
     depth: int
+    weight: int  # in memory, for each place where it is used
 
 
 def _refusal(event: Any, message: str, path: Path = ()) -> ProfileError:
@@ -116,9 +123,10 @@ def _refusal(event: Any, message: str, path: Path = ()) -> ProfileError:
 class _Builder:
     """Builds one YAML document from the parser's events, and counts its size as it goes."""
 
-    def __init__(self, text: str, limits: ProfileLimits) -> None:
+    def __init__(self, text: str, limits: ProfileLimits, memory: Reservation) -> None:
         self._events: Iterator[Any] = yaml.parse(text, _LOADER)
         self._limits = limits
+        self._memory = memory
         self._anchors: dict[str, _Built] = {}
         self._size = 0
         self._repeats: list[Problem] = []
@@ -136,12 +144,13 @@ class _Builder:
         return document
 
     def _node(self, event: Any, path: Path) -> _Built:
-        before = self._size
+        before, weight_before = self._size, self._memory.size
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise _refusal(event, f"no anchor is named {event.anchor!r}", path)
             built = self._anchors[event.anchor]
             self._spend(event, built.size, len(path) + built.depth)
+            self._memory.add(built.weight)
             return built
         if event.tag not in (None, "!") and event.tag.removeprefix(_CORE_TAGS) not in (
             *("str", "int", "float", "bool", "null", "map", "seq"),
@@ -150,12 +159,14 @@ class _Builder:
         value: Any
         if isinstance(event, yaml.ScalarEvent):
             self._spend(event, len(event.value) + 1, 0)
+            self._memory.add(_VALUE_WEIGHT + sys.getsizeof(event.value))
             value, depth = _scalar(event), 0
         else:
             self._spend(event, 1, len(path) + 1)
             is_map = isinstance(event, yaml.MappingStartEvent)
+            self._memory.add(_MAP_WEIGHT if is_map else _VALUE_WEIGHT)
             value, depth = self._map(path) if is_map else self._list(path)
-        built = _Built(value, self._size - before, depth)
+        built = _Built(value, self._size - before, depth, self._memory.size - weight_before)
         if event.anchor is not None:
             self._anchors[event.anchor] = built
         return built

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from sse_chaos.core.budget import Share
 from sse_chaos.core.dialects import LLM_DIALECTS, Answer, Ask, LlmDialectName, framing_of
 from sse_chaos.core.dialects.llm import FIRST_TURN
 from sse_chaos.core.faults.options import HeaderMap, HeaderValue
@@ -57,6 +58,7 @@ class FixtureFile:
 
     data: bytes
     shared: bool  # it is in the fixtures folder, where any profile can name it
+    memory: list[Share] = field(default_factory=list, compare=False)  # counted while it lives
     har: Har | None = field(default=None, compare=False)  # set once it has been read as a HAR
 
 

@@ -102,7 +102,7 @@ class Freezer:
         limits = self._limits
         inlined = [file for fixture, file in profile.fixtures if fixture.file and file]
         if limits and sum(len(file.data) for file in inlined if not file.shared) > limits.size:
-            raise _too_large("--max-profile-size")
+            raise _too_large(f"{limits.size:,} bytes")
         crowded = limits and (len(self._frozen) > limits.rules or self._size > limits.size // 2)
         places = _merged(self._frozen) if crowded else ((f, f.attempt, f.nth) for f in self._frozen)
         rules = []
@@ -207,21 +207,21 @@ def _blocks(pairs: list[tuple[Any, Any]]) -> list[tuple[list[Any], ...]]:
     return [(its_rows, list(its_columns)) for its_columns, its_rows in rows.items()]
 
 
-def _too_large(flag: str) -> FreezeError:
+def _too_large(limit: str) -> FreezeError:
     return FreezeError(
         "too_large",
-        f"the frozen profile would be past {flag}; raise that, freeze one request, or put the"
+        f"the frozen profile would be past the limit of {limit}; freeze one request, or put the"
         " fixtures' files in --fixtures",
     )
 
 
 def _check_fits(document: Keys, limits: ProfileLimits) -> None:
-    """JSON in ASCII stands in for the YAML, which is no longer."""
+    """Measures the document as JSON, which is quicker to write than YAML and never shorter."""
     if len(document["rules"]) > limits.rules:
-        raise _too_large("--max-profile-rules")
+        raise _too_large(f"{limits.rules:,} rules")
     parts: list[Keys] = [document | {"rules": []}, *document["rules"]]
     if any(size > limits.size for size in accumulate(len(json.dumps(part)) for part in parts)):
-        raise _too_large("--max-profile-size")
+        raise _too_large(f"{limits.size:,} bytes")
 
 
 class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]

@@ -1,5 +1,7 @@
 """The keys of a profile, in both of its forms."""
 
+import json
+from collections import defaultdict
 from typing import TYPE_CHECKING, Annotated, Any, Union
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
@@ -108,6 +110,26 @@ class _ForEditors(GenerateJsonSchema):
         return {**super().tagged_union_schema(schema), "required": ["fault"]}
 
 
+def _shared_keys(models: dict[str, JsonSchemaValue]) -> dict[str, JsonSchemaValue]:
+    """Defines once each key that several models have alike, and makes them refer to it.
+
+    Its name is the key's own, unless that is taken by a key that more models share.
+    """
+    owners: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for name, model in models.items():
+        for key, schema in model.get("properties", {}).items():
+            owners[key, json.dumps(schema)].append(name)
+    shared: dict[str, JsonSchemaValue] = {}
+    for (key, text), names in sorted(owners.items(), key=lambda item: -len(item[1])):
+        if len(names) > 1:
+            title = f"{key}Of{names[0]}" if key in shared else key
+            shared[title] = json.loads(text)
+            for name in names:
+                models[name]["properties"][key] = {"$ref": f"#/$defs/{title}"}
+    return dict(sorted(shared.items()))
+
+
 def json_schema() -> dict[str, Any]:
     schema = ProfileDocument.model_json_schema(schema_generator=_ForEditors)
+    schema["$defs"] |= _shared_keys(schema["$defs"])
     return {"$schema": _ForEditors.schema_dialect, **schema, "title": "Profile"}

@@ -3,16 +3,18 @@
 import errno
 import os
 import re
+from contextlib import closing
 from urllib.parse import parse_qsl
 
+from sse_chaos.core.budget import NoRoomError, Reservation
 from sse_chaos.core.profile import ProfileError
 from sse_chaos.server.control.call import Call, Route, Services
 from sse_chaos.server.control.filters import check_keys
 from sse_chaos.server.control.guard import check_caller, check_origin
 from sse_chaos.server.control.reply import Reply
 from sse_chaos.server.control.routes import ROUTES
-from sse_chaos.server.errors import HttpError
-from sse_chaos.server.pacing import paced_json
+from sse_chaos.server.errors import HttpError, out_of_memory
+from sse_chaos.server.pacing import on_this_loop, paced_json
 from sse_chaos.server.proxy.headers import cors, is_preflight
 from sse_chaos.server.scopes.registry import DEFAULT
 from sse_chaos.server.scopes.tags import ROOT, Tagged
@@ -56,6 +58,10 @@ class Control:
             response = await self._answer(request, responder, path, tagged.scope_id or DEFAULT)
         except HttpError as error:
             response = _failure(error)
+        except NoRoomError:
+            response = _failure(
+                out_of_memory("this call", "reset the scopes that are done with, or ")
+            )
         except ProfileError as error:
             details: list[Mistake] = [
                 {"line": p.line, "key": p.key, "message": p.message} for p in error.problems
@@ -95,9 +101,11 @@ class Control:
         scope_id = given.pop("scope", tag)
         query, unknown = route.read(given)
         check_keys(route, unknown)
-        call = Call(request, responder, self._services, route, scope_id, found.groupdict(), query)
-        answer = await route.handler(call)
-        if isinstance(answer, Reply):
-            return answer
-        body = await paced_json(answer)  # a whole log at once would make every stream late
-        return Reply(body.encode(), "application/json")
+        with closing(Reservation(self._services.scopes.budget, on_this_loop())) as memory:
+            parts = found.groupdict()
+            call = Call(request, responder, self._services, route, scope_id, parts, query, memory)
+            answer = await route.handler(call)
+            if isinstance(answer, Reply):
+                return answer
+            body = await paced_json(answer, memory)  # a whole log at once would make streams late
+            return Reply(body.encode(), "application/json")

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
+from sse_chaos.core.budget import Reservation
 from sse_chaos.core.profile import ProfileError, document
 from sse_chaos.core.profile.problems import problems_of
 from sse_chaos.core.values import camel
@@ -25,6 +26,7 @@ T = TypeVar("T")
 Q_co = TypeVar("Q_co", bound=Query, covariant=True)
 
 _SMALL_BODY = 16 << 10
+_COPIES = 3  # of a body: as it came, as text, and while it is checked
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ class Call(Generic[Q_co]):
     scope_id: str
     path: dict[str, str]  # the values of the path's {parts}
     query: Q_co
+    memory: Reservation  # for its body, its work and its answer
 
     @property
     def settings(self) -> Settings:
@@ -102,12 +105,13 @@ class Call(Generic[Q_co]):
         return exchange
 
     async def body(self) -> bytes:
-        request, limit = self.request, self.settings.limits.profile_size
+        request, limit = self.request, self.settings.limits.profile.size
         body = bytearray()
         too_large = int(request.headers.get("Content-Length", 0)) > limit
         if not too_large and expects_continue(request):
             self.responder.inform(100)
         while not too_large and request.body and (data := await request.body.read()):
+            self.memory.add(_COPIES * len(data))
             body += data
             too_large = len(body) > limit
         if too_large:
@@ -124,7 +128,9 @@ class Call(Generic[Q_co]):
     async def options(self) -> dict[str, Any]:
         """Reads a body of JSON or YAML keys. Parameters go into `query`; the rest are returned."""
         limits = self.settings.limits.profile
-        given = await self.parsed(lambda body: document.read(document.decode(body), limits))
+        given = await self.parsed(
+            lambda body: document.read(document.decode(body), limits, self.memory)
+        )
         if not isinstance(given, dict | None):
             raise HttpError(400, "bad_request", "the body should be a JSON object")
         in_body, rest = self.route.read(given or {})

@@ -7,7 +7,7 @@ from typing import Any
 from sse_chaos.core.faults import FAULTS
 from sse_chaos.core.rules.rule import Effect, StreamRule, TriggerRule
 from sse_chaos.server.capture.exchange import Exchange
-from sse_chaos.server.capture.timeline import Timeline
+from sse_chaos.server.capture.timeline import MAX_PIECES, MAX_RECORDS, Timeline
 from sse_chaos.server.pacing import paced
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.shapes import (
@@ -28,6 +28,15 @@ def entries_by_request(scope: Scope) -> dict[str, list[LogEntry]]:
     for entry, _ in scope.log.after(0):
         entries[entry["detail"]["connectionId"]].append(entry)
     return entries
+
+
+def detail_weight(exchange: Exchange, entries: list[LogEntry]) -> int:
+    """About the most memory that `request_detail` takes. The exchange's events are counted, so
+    comments and pieces are allowed for by the captured bytes."""
+    capture, counts = exchange.capture, exchange.counts
+    size = len(capture.upstream) + len(capture.delivered)
+    items = max(counts.events_in, counts.events_out, size // 256) if size else 0
+    return 6 * size + 700 * (min(items, MAX_RECORDS) + len(entries)) + 300 * min(items, MAX_PIECES)
 
 
 async def request_detail(

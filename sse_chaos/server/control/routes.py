@@ -19,10 +19,15 @@ from sse_chaos.server.control.inspector.report import report
 from sse_chaos.server.control.openapi import openapi_document
 from sse_chaos.server.control.queries import Query
 from sse_chaos.server.control.reply import Reply
-from sse_chaos.server.control.request_detail import entries_by_request, request_detail
+from sse_chaos.server.control.request_detail import (
+    detail_weight,
+    entries_by_request,
+    request_detail,
+)
 from sse_chaos.server.pacing import paced
 
 _BYTES = "application/octet-stream"
+_FREEZING = 4096  # bytes that one log entry takes on its way to YAML
 _PEM = "application/x-pem-file"
 
 
@@ -90,7 +95,7 @@ async def get_profile(call: Call[queries.ProfileQuery]) -> shapes.ProfileReport:
 async def put_profile(call: Call[queries.PutProfileQuery]) -> shapes.ProfileReport:
     """Sets the scope's profile, making the scope if need be. The log stays."""
     fixtures, limits = call.settings.fixtures, call.settings.limits.profile
-    profile = await call.parsed(lambda body: parse_profile(body, fixtures, limits))
+    profile = await call.parsed(lambda body: parse_profile(body, fixtures, limits, call.memory))
     if profile.seed is None:
         profile = replace(profile, seed=call.query.default_seed)
     call.scopes.put(call.scope_id, profile).audit.held |= call.query.hold_audit
@@ -151,6 +156,7 @@ async def get_request(call: Call[Query]) -> shapes.RequestDetail:
     """One request, with its headers, its body, its stream's timeline and its faults."""
     exchange = call.exchange(call.path["id"])
     entries = entries_by_request(call.scope)[exchange.id]
+    call.memory.add(detail_weight(exchange, entries))
     return await request_detail(exchange, entries, call.settings.limits.record)
 
 
@@ -172,6 +178,9 @@ async def get_delivered(call: Call[Query]) -> Reply:
 
 async def get_frozen(call: Call[queries.FrozenQuery]) -> Reply:
     """A deterministic profile that repeats what has happened since the last PUT."""
+    log, profile = call.scope.log, call.scope.profile
+    fixtures = min(profile.weight, 4 * call.settings.limits.profile.size) if profile.fixtures else 0
+    call.memory.add(_FREEZING * (log.last - log.lost) + 2 * fixtures)
     frozen = await call.scope.steering.freeze(live.only_request(call))
     shown = call.scopes.redaction.profile if call.query.redact else dict
     text = await asyncio.to_thread(lambda: to_yaml(shown(frozen)))

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Mapping
-from itertools import islice, starmap
+from itertools import islice
 from typing import Any, NamedTuple
 
 from sse_chaos.core.budget import Budget, Share, Use
@@ -15,6 +15,7 @@ from sse_chaos.server.shapes import LogEntry
 Entry = Mapping[str, Any]  # a LogEntry, as listeners read it
 
 _ENTRY_SIZE = 1024  # what an entry counts for, besides its URL
+_ITEM_SIZE = 40
 
 
 class Logged(NamedTuple):
@@ -40,7 +41,7 @@ class ChaosLog:
     def __init__(self, limit: int, budget: Budget) -> None:
         self.last = 0  # the latest entry's `seq`
         self._limit = limit
-        self._kept: deque[tuple[LogEntry, Firing | None]] = deque()
+        self._kept: deque[tuple[LogEntry, Firing | None, int]] = deque()  # each with its size
         self._share = Share(budget, Use.LOG, self.forget_oldest)
 
     @property
@@ -52,18 +53,22 @@ class ChaosLog:
         url = exchange.request.target
         entry = entry_of(log, self.last, url, exchange.id, exchange.redaction)
         entry["detail"]["protocol"] = exchange.protocol
-        self._kept.append((entry, log.firing))
-        self._share.resize(self._share.size + _ENTRY_SIZE + len(url))
+        size = _ENTRY_SIZE + len(url)
+        for value in log.detail.values():
+            if type(value) is list:  # such as the places of a record's cuts
+                size += _ITEM_SIZE * len(value)
+        self._kept.append((entry, log.firing, size))
+        self._share.resize(self._share.size + size)
         if len(self._kept) > self._limit:
             self.forget_oldest()
         return entry
 
     def after(self, seq: int) -> list[Logged]:
-        return [*starmap(Logged, islice(reversed(self._kept), max(self.last - seq, 0)))][::-1]
+        newest = islice(reversed(self._kept), max(self.last - seq, 0))
+        return [Logged(entry, firing) for entry, firing, _ in newest][::-1]
 
     def forget_oldest(self) -> None:
-        size = _ENTRY_SIZE + len(self._kept.popleft()[0]["detail"]["url"])
-        self._share.resize(self._share.size - size)
+        self._share.resize(self._share.size - self._kept.popleft()[2])
 
     def close(self) -> None:
         """Gives its share of the budget back, and keeps no further entry."""

@@ -4,9 +4,8 @@ import re
 import time
 from dataclasses import replace
 
-from sse_chaos.core.budget import Budget
+from sse_chaos.core.budget import Budget, NoRoomError, Share, Use
 from sse_chaos.core.profile import Profile
-from sse_chaos.core.rules.selectors import Request
 from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.scopes.audit import Audit
@@ -18,6 +17,8 @@ from sse_chaos.server.scopes.tags import SCOPE_ID
 from sse_chaos.server.settings import Settings
 
 DEFAULT = "default"
+_SCOPE_WEIGHT = 10 << 10
+_FIXTURE_WEIGHT = 500  # for a fixture's counts in one scope
 
 
 class Scopes:
@@ -32,6 +33,8 @@ class Scopes:
         self._overlay: Overlay | None = None
         self.budget = Budget(limits.budget)
         self._resources = Resources(settings, self.redaction, listener, self.budget)
+        self._shares = {DEFAULT: Share(self.budget, Use.ADMITTED)}  # by scope id
+        self._shares[DEFAULT].resize(settings.profile.weight)
         self._start_up = settings.profile
         if settings.seed is not None:
             self._start_up = replace(self._start_up, seed=settings.seed)
@@ -58,7 +61,7 @@ class Scopes:
         profile = self._with_start_up_fixtures(profile)
         if scope_id not in self.by_id:
             if scope_id not in self._held:
-                self._check_room()
+                self._admit(scope_id, profile)
             return self._make(scope_id, profile)
         scope = self.get(scope_id)
         scope.set_profile(profile)
@@ -84,11 +87,13 @@ class Scopes:
         scope.close()
         if scope.id == DEFAULT:
             self._make(DEFAULT, self._start_up)
+        self._release(scope.id)
 
     def start_over(self, overlay: Overlay | None) -> None:
         """Resets every scope. From now on each one, old or new, has the overlay's rules too."""
         self._overlay = overlay
-        self._held.clear()
+        for scope_id, (audit, _) in list(self._held.items()):
+            self.drop_audit(scope_id, audit)
         for scope in list(self.by_id.values()):
             scope.audit.held = False
             self.reset(scope)
@@ -100,6 +105,7 @@ class Scopes:
     def let_audit_go(self, scope_id: str) -> None:
         self.audit_of(scope_id).held = False
         self._held.pop(scope_id, None)
+        self._release(scope_id)
 
     def evidence(self, scope_id: str) -> Evidence:
         """The scope's requests, and those that may have been meant for it but went to `default`."""
@@ -107,25 +113,15 @@ class Scopes:
         untagged = {} if scope_id == DEFAULT else self.by_id[DEFAULT].exchanges
         return Evidence([*own.values()], [*untagged.values()], self.redaction)
 
-    def refuse_host(
-        self, scope_id: str | None, method: str, authority: str, protocol: str, message: str
-    ) -> None:
-        """Records that forward mode refused a host. An unknown scope's record goes to `default`."""
-        scope = self.by_id.get(scope_id or DEFAULT) or self.by_id[DEFAULT]
-        host = authority.rpartition("@")[2]
-        exchange = scope.begin(Request(method, host, host), ())
-        exchange.protocol, exchange.status, exchange.error = protocol, 403, message
-        exchange.close("error")
-        scope.end(exchange)
-        scope.audit.note_refusal(host, message)
-
     def forget_idle(self) -> None:
         since = time.monotonic() - self._limits.scope_idle
         for scope in list(self.by_id.values()):
             if scope.id != DEFAULT and not scope.open_requests and scope.used < since:
                 scope.audit.held = False
                 self.reset(scope)
-        self._held = {key: held for key, held in self._held.items() if held[1] >= since}
+        for scope_id, (audit, went) in list(self._held.items()):
+            if went < since:
+                self.drop_audit(scope_id, audit)
 
     def _hold_audit(self, scope: Scope) -> None:
         if scope.audit.held:
@@ -149,13 +145,14 @@ class Scopes:
             framings=profile.framings + self._start_up.framings,
         )
 
-    def _check_room(self) -> None:
-        if len(self.by_id) + len(self._held) > self._limits.scopes:
-            self.forget_idle()
-        if len(self.by_id) + len(self._held) > self._limits.scopes:
-            raise HttpError(
-                429,
-                "too_many_scopes",
-                f"there are already {self._limits.scopes:,} scopes; reset each one when its test"
-                " ends, or raise --max-scopes",
-            )
+    def _admit(self, scope_id: str, profile: Profile) -> None:
+        """Counts a new scope's memory, for as long as it or its held audit lasts."""
+        share = Share(self.budget, Use.ADMITTED)
+        size = _SCOPE_WEIGHT + _FIXTURE_WEIGHT * len(profile.fixtures)
+        if not share.ask(size):
+            raise NoRoomError
+        self._shares[scope_id] = share
+
+    def _release(self, scope_id: str) -> None:
+        if scope_id not in self.by_id and scope_id not in self._held:
+            self._shares.pop(scope_id).close()

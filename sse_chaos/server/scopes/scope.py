@@ -3,11 +3,12 @@
 import asyncio
 import secrets
 import time
+import weakref
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from sse_chaos.core.budget import Budget
+from sse_chaos.core.budget import Budget, Share, Use
 from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.choosing.ruleset import Ruleset
 from sse_chaos.core.profile import Profile
@@ -15,6 +16,7 @@ from sse_chaos.core.rules.selectors import Request
 from sse_chaos.server.capture.capture import Capture, CaptureStore
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.capture.redaction import Redaction
+from sse_chaos.server.errors import out_of_memory
 from sse_chaos.server.scopes.audit import Audit
 from sse_chaos.server.scopes.fixtures import Fixtures
 from sse_chaos.server.scopes.log import ChaosLog, Entry
@@ -24,6 +26,10 @@ from sse_chaos.server.scopes.steering import Steering
 from sse_chaos.server.settings import Settings
 
 Listener = Callable[[str, Entry], None]  # gets each log entry, with its scope's id
+
+# The memory of an open request, and of the count that its stream keeps for each group of rules.
+_REQUEST_WEIGHT = 12 << 10
+_GROUP_WEIGHT = 400
 
 
 @dataclass(frozen=True)
@@ -55,17 +61,17 @@ class Scope:
         self.budget = resources.budget
         self._captures = CaptureStore(self.limits.kept, self.budget)
         self.log = ChaosLog(self.limits.log, self.budget)
-        self.steering = Steering(self)
+        self.steering = Steering(weakref.proxy(self))  # with no cycle, a reset frees memory at once
         self.requests = KeptRequests(self.limits.requests, self.budget, self.steering.forget)
         self.exchanges = self.requests.by_id
         self.audit = audit
-        self.open_requests = 0
         self.used = time.monotonic()
         self.closed = False
         self.no_transform = False  # true if its client has asked for that directive on streams
         self.on_close: list[Callable[[Scope], None]] = []
         self._resources = resources
         self._overlay = overlay
+        self._open: dict[Exchange, Share] = {}
         self._waiters: set[asyncio.Future[None]] = set()
         self.set_profile(profile, start_up=start_up)
 
@@ -100,22 +106,36 @@ class Scope:
         self.audit.switch(self.ruleset, profile.rules, start_up=start_up)
 
     @property
+    def open_requests(self) -> int:
+        return len(self._open)
+
+    @property
     def reads_body(self) -> bool:
         return self.ruleset.reads_body or self.fixtures.reads_body
 
     def begin(self, request: Request, headers: Iterable[tuple[str, str]]) -> Exchange:
-        self.open_requests += 1
+        """Raises HttpError, and logs why, if there is no memory for the request."""
+        headers = list(headers)
         capture, redaction = Capture(self._captures), self._resources.redaction
         exchange = Exchange(self.requests.seen + 1, request, headers, capture, redaction)
         self.requests.add(exchange)
         self.audit.note_request()
         if self._overlay is not None:
             self._overlay.watch(self.id, self.ruleset, exchange)
+        head = len(request.target) + sum(len(name) + len(value) + 100 for name, value in headers)
+        share = self._open[exchange] = Share(self.budget, Use.ADMITTED)
+        if not share.ask(_REQUEST_WEIGHT + 3 * head + _GROUP_WEIGHT * self.ruleset.groups):
+            error = out_of_memory("another request")
+            exchange.status, exchange.error = error.status, str(error)
+            self.note(Log("proxy:memory", False, None, {"reason": str(error)}), exchange)
+            exchange.close("error")
+            self.end(exchange)
+            raise error
         return exchange
 
     def end(self, exchange: Exchange) -> None:
         exchange.close("client")  # any other cause has been given by now
-        self.open_requests -= 1
+        self._open.pop(exchange).close()
         self.used = time.monotonic()
 
     def note(self, log: Log, exchange: Exchange) -> None:

@@ -207,7 +207,7 @@ class Steering:
                 elif firing.attempt is not None:
                     freezer.add(name, firing)
                 elif period.forgot_a_stream:
-                    message = "a triggered stream cannot be told apart; raise --max-requests"
+                    message = "the scope had too many streams to tell a triggered one apart"
                     raise FreezeError("entries_lost", message)
                 else:
                     freezer.add_trigger(name, firing, requests[request_id], streams)

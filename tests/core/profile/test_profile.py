@@ -172,7 +172,7 @@ def test_extends_starts_from_a_ready_profile():
         ("sse: {drops: [{matcher: a}]}", "'matcher' is not supported; write that matcher's"),
         ("sse: {closes: [{group: a}]}", "'group' is not supported; leave it out"),
         ("rules: [{fault: drop, matcher: a}]", "'matcher' is not supported"),
-        (b"claim: \xed\xa0\xbd", "half of a surrogate pair"),
+        (b"claim: \xed\xa0\xbd", "byte 0xed is not valid here"),
         ("extends: nothing-like-it", "no ready profile is named"),
         ("fixtures: [{urlPattern: /a}]", "needs one of: events, file, llm"),
         ("fixtures: [{file: a.sse}]", "only if the proxy has --fixtures"),

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sse_chaos.core.budget import Budget
+from sse_chaos.core.budget import Budget, Reservation
 from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.faults import FAULTS
 from sse_chaos.core.framing import MAX_RECORD
@@ -260,4 +260,6 @@ async def test_the_loop_runs_meanwhile_and_what_it_does_to_the_tape_is_not_seen(
 @pytest.mark.parametrize("length", [0, 1, 100, 101])
 async def test_json_made_in_slices_is_the_same_json(length):
     document = {"a": [{"n": n} for n in range(length)], "é": "\ud800", "c": None}
-    assert json.loads((await pacing.paced_json(document)).encode("ascii")) == document
+    assert (
+        json.loads((await pacing.paced_json(document, Reservation())).encode("ascii")) == document
+    )

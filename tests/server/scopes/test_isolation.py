@@ -67,14 +67,17 @@ async def test_past_the_total_the_largest_log_loses_its_oldest(start_proxy, upst
     await proxy.put(DROP, scope="flood")
     for scope in ("quiet", "flood"):
         await proxy.fetch(f"/__chaos/s/{scope}/")
+    proxy.inside.scopes.budget.total = 8 << 20  # room to make the answers
     quiet, flood = [await proxy.ok("GET", "/log", scope=scope) for scope in ("quiet", "flood")]
     assert (len(quiet["entries"]), quiet["lost"]) == (3, 0)
     assert 1000 < len(flood["entries"]) == 3000 - flood["lost"] < 2048
     assert flood["entries"][-1]["seq"] == 3000
 
     await proxy.ok("POST", "/reset", scope="flood")
+    proxy.inside.scopes.budget.total = 2 << 20
     await proxy.put(DROP | {"firstN": 1000}, scope="quiet")
     await proxy.fetch("/__chaos/s/quiet/")
+    proxy.inside.scopes.budget.total = 8 << 20
     assert len(await proxy.log(scope="quiet")) == 1003
 
 

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 import yaml
 
+from sse_chaos.core.profile import ProfileLimits
 from sse_chaos.server.settings import Limits
 from tests.support.driver import PATIENCE_MS
 from tests.support.offline import tokens
@@ -82,12 +83,12 @@ async def test_a_large_inject_that_fired_9000_times_still_loads(proxy):
 
 
 async def test_a_frozen_profile_that_could_not_load_is_refused(start_proxy):
-    proxy = await start_proxy(limits=Limits(profile_rules=2))
+    proxy = await start_proxy(limits=Limits(profile=ProfileLimits(rules=2)))
     await proxy.put({"fault": "delay", "delayMs": 9, "jitterMs": 9}, fixtures=fixture(20, "clean"))
     await proxy.fetch()
     answer = await proxy.call("GET", "/frozen")
     assert (answer.status, answer.json["error"]["code"]) == (409, "too_large")
-    assert "--max-profile-rules" in answer.json["error"]["message"]
+    assert "limit of 2 rules" in answer.json["error"]["message"]
 
 
 async def test_one_request_freezes_as_the_first_attempt(proxy):

@@ -8,13 +8,18 @@ import time
 from functools import cache
 from typing import Any
 
+from sse_chaos.core.budget import Reservation
 from sse_chaos.server.capture.masked_sides import MaskedSides
 from sse_chaos.server.control.audit import get_audit
 from sse_chaos.server.control.call import Call
 from sse_chaos.server.control.inspector.page import LOCKED, static_files
 from sse_chaos.server.control.queries import Query
 from sse_chaos.server.control.reply import Reply
-from sse_chaos.server.control.request_detail import entries_by_request, request_detail
+from sse_chaos.server.control.request_detail import (
+    detail_weight,
+    entries_by_request,
+    request_detail,
+)
 from sse_chaos.server.pacing import paced, paced_json
 from sse_chaos.server.scopes.scope import Scope
 
@@ -45,7 +50,7 @@ async def report(call: Call[Query]) -> Reply:
         "problemsSeen": len(problems),
     }
     blocks = [("about", _escaped(json.dumps(about))), *await _rules(rules)]
-    blocks += await _requests(scope, call.settings.limits.record)
+    blocks += await _requests(scope, call.settings.limits.record, call.memory)
     return Reply.text(_page(blocks), "text/html")
 
 
@@ -64,7 +69,7 @@ async def _rules(rules: list[dict[str, Any]]) -> list[tuple[str, str]]:
     return blocks
 
 
-async def _requests(scope: Scope, record_limit: int) -> list[tuple[str, str]]:
+async def _requests(scope: Scope, record_limit: int, memory: Reservation) -> list[tuple[str, str]]:
     """As many as fit: streams and requests with faults first, and among those the newest."""
     entries = entries_by_request(scope)
     wanted = sorted(
@@ -74,13 +79,15 @@ async def _requests(scope: Scope, record_limit: int) -> list[tuple[str, str]]:
     )
     blocks, room, misses = [], MAX_BYTES, 0
     async for exchange in paced(wanted[:MAX_REQUESTS]):
-        # Nothing is awaited between this and the timeline's own copy, so the two agree.
-        sides = MaskedSides(exchange.capture, exchange.redaction)
-        detail = await request_detail(exchange, entries.get(exchange.id, []), record_limit)
-        kept = {
-            side: base64.b64encode(data).decode() for side, data in (await sides.read()).items()
-        }
-        text = _escaped(await paced_json({**detail, "bytes": kept}))
+        own = entries.get(exchange.id, [])
+        with memory.meanwhile(detail_weight(exchange, own)):
+            # Nothing is awaited between this and the timeline's own copy, so the two agree.
+            sides = MaskedSides(exchange.capture, exchange.redaction)
+            detail = await request_detail(exchange, own, record_limit)
+            kept = {
+                side: base64.b64encode(data).decode() for side, data in (await sides.read()).items()
+            }
+            text = _escaped(await paced_json({**detail, "bytes": kept}, memory))
         if len(text) <= room:
             blocks.append(("request", text))
             room -= len(text)
