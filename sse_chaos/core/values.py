@@ -177,7 +177,8 @@ OneOrMore = Annotated[
 Many = Annotated[list[T], InBatches]
 MapOf = Annotated[dict[Text, T], InBatches]
 
-Ending = Literal["clean", "abort", "reset", "disconnect"]
+Ending = Literal["clean", "abort", "reset", "disconnect", "goaway"]
+CONNECTION_ENDINGS = ("disconnect", "goaway")  # they end every stream of an HTTP/2 connection
 AnyEnding = Annotated[Ending, any_case(Ending)]
 # HTTP/2's error codes (RFC 9113, section 7). Each one's number is its place here.
 H2Code = Literal[

@@ -236,7 +236,7 @@ export interface RequestDetail {
   body: string;
   framing: ("sse" | "ndjson" | "json-array") | null;
   /** How the proxy ended the answer. */
-  ending: ("clean" | "abort" | "reset" | "disconnect") | null;
+  ending: ("clean" | "abort" | "reset" | "disconnect" | "goaway") | null;
   durationMs: number | null;
   /** The duration so far, or in all. */
   elapsedMs: number;

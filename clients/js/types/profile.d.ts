@@ -180,7 +180,7 @@ export interface CloseRule extends RuleBase {
   /** Closes once the client has been sent nothing for this long. */
   idleMs?: number | null;
   /** How the connection ends. */
-  end?: "clean" | "abort" | "reset" | "disconnect";
+  end?: "clean" | "abort" | "reset" | "disconnect" | "goaway";
 }
 /** A place in a stream that no event selector can name. */
 export interface Moment {
@@ -239,7 +239,7 @@ export interface Fixture {
   intervalMs?: number;
   /** The wait before each event in turn, in place of `intervalMs`. */
   waitsMs?: (number | null)[] | null;
-  end?: "clean" | "abort" | "reset" | "disconnect" | "open";
+  end?: "clean" | "abort" | "reset" | "disconnect" | "goaway" | "open";
   onReconnect?: "restart" | "continue" | "last-event-id";
 }
 /** One of a fixture's records, and the wait before it. */
@@ -377,7 +377,7 @@ export interface CutRule extends RuleBase {
   /** Cuts this long after the response's headers, instead of `afterBytes`. */
   afterMs?: number | null;
   /** How the connection ends. */
-  end?: "clean" | "abort" | "reset" | "disconnect";
+  end?: "clean" | "abort" | "reset" | "disconnect" | "goaway";
 }
 /** The event is sent more than once. */
 export interface DuplicateRule extends RuleBase {
@@ -437,7 +437,7 @@ export interface ErrorRule extends RuleBase {
   /** Before or after the event. */
   when?: "before" | "after";
   /** How the connection ends. */
-  end?: "clean" | "abort" | "reset" | "disconnect";
+  end?: "clean" | "abort" | "reset" | "disconnect" | "goaway";
 }
 /** The keys that say which events of a stream a rule is about. */
 export interface EventSelector {
@@ -646,5 +646,5 @@ export interface TruncateRule extends RuleBase {
   /** The position to cut at, instead of `keep`. */
   at?: ("middle" | "utf8" | "crlf" | "field" | "blank-line" | "random") | number | null;
   /** With `none`, the stream continues. */
-  end?: "clean" | "abort" | "reset" | "disconnect" | "none";
+  end?: "clean" | "abort" | "reset" | "disconnect" | "goaway" | "none";
 }

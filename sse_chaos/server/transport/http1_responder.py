@@ -86,13 +86,14 @@ class Http1Responder:
                 lines = [f"{name}: {value}\r\n" for name, value in (trailers or {}).items()]
                 self._client.write(f"0\r\n{''.join(lines)}\r\n".encode(errors="surrogateescape"))
             return
-        if how != "abort" and not self._started and _would_resend(self._request, self._reused):
+        resets = how in ("reset", "disconnect")  # HTTP/1.1 has no GOAWAY, so that is an abort
+        if resets and not self._started and _would_resend(self._request, self._reused):
             self.inform(100)  # a client does not send again what it knows to have arrived
         await self._client.settle(settle_ms)
-        if how == "abort":
-            self._client.cut()
-        else:
+        if resets:
             self._client.reset()
+        else:
+            self._client.cut()
 
     def upgrade(self) -> Duplex:
         return _Upgraded(self._client)

@@ -27,14 +27,15 @@ _STREAM_WINDOW = 256 << 10
 
 class _StatesPastGoAway(H2ConnectionStateMachine):
     def process_input(self, input_: ConnectionInputs) -> list[events.Event]:
-        return [] if input_ is ConnectionInputs.RECV_GOAWAY else super().process_input(input_)
+        goaway = input_ in (ConnectionInputs.RECV_GOAWAY, ConnectionInputs.SEND_GOAWAY)
+        return [] if goaway else super().process_input(input_)
 
 
 class _Protocol(H2Connection):
-    """h2, set to our limits, and made to go on after a client's GOAWAY.
+    """h2, set to our limits, and made to go on after a GOAWAY.
 
-    That frame only says that no more requests will come. Node sends it on `close()`, and expects
-    its open streams to finish.
+    A client's only says that no more requests will come. Node sends it on `close()`, and expects
+    its open streams to finish. After our own, handlers may write until the connection has closed.
     """
 
     def __init__(self) -> None:

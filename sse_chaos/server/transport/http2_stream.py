@@ -13,7 +13,7 @@ from sse_chaos.server.transport.messages import BadBodyError, Duplex, Handler, H
 
 
 class Http2Stream:
-    """The `Body` and the `Responder` of one request. Only `disconnect` hurts any other stream."""
+    """The `Body` and the `Responder` of one request. Its ending may take the connection down."""
 
     def __init__(
         self,
@@ -116,13 +116,21 @@ class Http2Stream:
         try:
             # As on HTTP/1.1, an abort comes after every byte, and a reset does not wait for long.
             with suppress(TimeoutError):
-                async with asyncio.timeout(None if how == "abort" else MOST_WAIT_TO_LEAVE):
+                async with asyncio.timeout(
+                    None if how in ("abort", "goaway") else MOST_WAIT_TO_LEAVE
+                ):
                     await self._drain()
             await self._client.settle(settle_ms)
         finally:  # the log has announced it, even if the client has since cancelled the stream
             if how == "disconnect":
                 self.close()
                 self._client.reset()
+            elif how == "goaway":
+                # It counts every open stream as processed, so that none is silently sent again.
+                self.close()
+                self._h2.close_connection(ErrorCodes[h2_code or "NO_ERROR"])
+                self._flush()
+                self._client.close()
             elif how == "reset" and not self._started:
                 # Browsers send the request again after INTERNAL_ERROR or REFUSED_STREAM.
                 self._reset(h2_code or "CANCEL")

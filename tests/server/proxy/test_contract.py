@@ -36,6 +36,7 @@ EXAMPLES = {
 # Options that make another kind of failure. `idleMs` needs a silence, and has its own test.
 VARIANTS = {
     "close, disconnect": {"end": "disconnect"},
+    "close, goaway": {"end": "goaway"},
     "close, keepUpstreamMs": {"end": "abort", "keepUpstreamMs": 60_000},
 }
 ONLY_TIMING = {"delay", "split", "coalesce", "hang"}
@@ -114,14 +115,14 @@ async def test_a_seed_gives_the_same_whatever_the_chunking_and_another_seed_does
 async def test_a_seed_gives_the_same_as_on_plain_http(trial, fault, scheme):
     profile = {"seed": 1, "rules": [rule_of(fault)]}
     (got, log), (plain, plain_log) = await trial(profile), await trial(profile, scheme="http")
-    if scheme != "https":  # it has one way to fail a stream
+    if scheme != "https" and fault != "close, goaway":  # it has one way to fail a stream
         plain = [(s, h, b, e.replace("abort", "reset")) for s, h, b, e in plain]
     for entry in log + plain_log:
         entry["detail"].pop("protocol", None)
     assert (got, log) == (plain, plain_log)
 
 
-@pytest.mark.parametrize("end", ["abort", "reset", "disconnect"])
+@pytest.mark.parametrize("end", ["abort", "reset", "disconnect", "goaway"])
 async def test_each_failure_comes_after_the_same_bytes_in_each_protocol(trial, end):
     rules = [{"fault": "close", "onNth": 1, "end": end}]
     got, _ = await trial({"rules": rules})

@@ -71,6 +71,20 @@ async def test_disconnect_takes_the_connection_down_and_each_log_says_why(proxy,
     assert "the disconnect of request 2" in told["detail"]["reason"]
 
 
+@pytest.mark.parametrize(("keys", "code"), [({}, "NO_ERROR")])
+async def test_goaway_comes_after_the_last_event_and_the_connection_closes(
+    proxy, http2, begin, keys, code
+):
+    await proxy.put({"fault": "close", "end": "goaway", "urlPattern": "/hurt", "onNth": 2, **keys})
+    sibling, siblings_visit = await begin()
+    hurt, visit = await begin("/hurt")
+    visit.send(EVENT)
+    for response in (await hurt.read_all(), await sibling.read_all()):
+        assert (response.ending, response.code) == ("abort", None)
+    assert (hurt.body, http2.goaway, http2.wire.close_notify) == (EVENT * 2, code, True)
+    await siblings_visit.closed_by_proxy()
+
+
 async def test_disconnect_happens_even_if_the_client_cancels_that_stream_first(proxy, begin):
     rule = {"fault": "close", "urlPattern": "/hurt", "onNth": 1, "end": "disconnect"}
     await proxy.put(rule | {"settleMs": 600_000})

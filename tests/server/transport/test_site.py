@@ -100,7 +100,8 @@ async def test_a_client_that_does_not_read_makes_the_upstream_wait(upstream, url
 
 
 @pytest.mark.parametrize(
-    ("end", "seen"), [("abort", "abort"), ("reset", "reset"), ("disconnect", "reset")]
+    ("end", "seen"),
+    [("abort", "abort"), ("reset", "reset"), ("disconnect", "reset"), ("goaway", "abort")],
 )
 async def test_a_failure_on_http1_has_no_goodbye_in_tls(proxy, upstream, http1_url, end, seen):
     upstream.streams(EVENT, EVENT)

@@ -71,6 +71,7 @@ const ENDING_SHAPES = {
   abort: "m0 -3l5 5.6l-5 5.6l5 5.6l-5 5.6l5 5.6",
   reset: "m0 -3v28m3 -18l8 8m0 -8l-8 8",
   disconnect: "m0 -3v28m3 -24l8 8m0 -8l-8 8m0 4l8 8m0 -8l-8 8",
+  goaway: "m0 -3v28m2 -14h9m-4 -4l4 4l-4 4",
   other: "m0 -3v6m0 5v6m0 5v6",
 };
 

@@ -16,7 +16,7 @@ export function duration(ms) {
   return `${(ms / 1000).toFixed(ms < 100_000 ? 2 : 0)} s`;
 }
 
-const ENDINGS = { clean: "clean end", abort: "aborted", reset: "reset", disconnect: "disconnected" };
+const ENDINGS = { clean: "clean end", abort: "aborted", reset: "reset", disconnect: "disconnected", goaway: "went away" };
 const ENDERS = { upstream: "ended", client: "client left", fault: "ended by a fault", error: "failed" };
 
 /** @param {Summary & Partial<Detail>} request */
