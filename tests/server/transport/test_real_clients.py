@@ -14,11 +14,12 @@ import pytest
 
 from tests.support import raw
 from tests.support.driver import until
-from tests.support.upstream import LAST_CHUNK, chunk, head
+from tests.support.upstream import LAST_CHUNK, chunk, head, whole
 
 FIRST, SECOND = "data: 1\n\n", "data: 2\n\n"
 PATHS = ["/a", "/hurt", "/b"]
 NODE_READER = Path(__file__).with_name("read-with-http2.mjs")
+NGINX_FOLDERS = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
 
 
 def needs(program):
@@ -99,3 +100,55 @@ async def test_the_manuals_example(proxy, tmp_path, monkeypatch):
     script = script.replace("127.0.0.1:8080", proxy.url.removeprefix("http://"))
     monkeypatch.chdir(tmp_path)
     assert (await output_of("sh", "-ec", script, no_proxy="*")).endswith("}\nHTTP/2\n")
+
+
+async def test_httpx_reports_a_goaway(proxy, upstream):
+    upstream.streams(FIRST.encode(), SECOND.encode())
+    await proxy.put({"fault": "close", "onNth": 1, "end": "goaway"})
+    async with httpx.AsyncClient(http2=True, verify=False, trust_env=False) as client:
+        with pytest.raises(httpx.RemoteProtocolError, match="ConnectionTerminated"):
+            await client.get(raw.over("https", proxy.url))
+
+
+@pytest.fixture
+async def nginx(proxy, tmp_path):
+    """A client of nginx, which asks the proxy in HTTP/1.0, or under /new in HTTP/1.1."""
+    path, config = tmp_path / "socket", tmp_path / "nginx.conf"
+    folders = "".join(f"{kind}_temp_path {tmp_path};" for kind in NGINX_FOLDERS)
+    config.write_text(
+        f"daemon off; master_process off; pid {tmp_path}/pid; events {{}}"
+        f" http {{ access_log off; {folders} server {{ listen unix:{path};"
+        f" location / {{ proxy_pass {proxy.url}; proxy_http_version 1.0; }}"
+        f" location /new {{ proxy_pass {proxy.url}; proxy_http_version 1.1; }} }} }}"
+    )
+    process = await asyncio.create_subprocess_exec("nginx", "-e", tmp_path / "log", "-c", config)
+    try:
+        await until((tmp_path / "pid").exists)
+        transport = httpx.AsyncHTTPTransport(uds=str(path))
+        browser = {"User-Agent": "Mozilla/5.0", "Sec-Fetch-Dest": "empty"}
+        async with httpx.AsyncClient(transport=transport, headers=browser) as client:
+            yield client
+    finally:
+        process.kill()
+        await process.wait()
+
+
+@needs("nginx")
+@pytest.mark.parametrize("url", ["http://localhost/", "http://localhost/new"])
+async def test_nginx_passes_on_an_abort_and_makes_a_502_of_a_refusal(proxy, upstream, nginx, url):
+    upstream.streams(FIRST.encode(), SECOND.encode())
+    assert (await nginx.get(url)).text == FIRST + SECOND
+    await proxy.put({"fault": "close", "onNth": 1, "end": "abort"})
+    with pytest.raises(httpx.RemoteProtocolError):
+        await nginx.get(url)
+    await proxy.put({"fault": "refuse"})
+    assert (await nginx.get(url)).status_code == 502
+
+
+@needs("curl")
+async def test_curl_passes_with_raw_utf8_and_sees_one_refusal_on_a_used_connection(proxy, upstream):
+    upstream.reply = whole()
+    await proxy.put({"fault": "refuse", "urlPattern": "/hurt", "limit": 1})
+    flags = ["--noproxy", "*", "-X", "LIST", "-w", " %{exitcode}\n"]
+    said = await output_of("curl", *flags, f"{proxy.url}/?q=café", f"{proxy.url}/hurt")
+    assert (said, len(upstream.seen)) == ("ok 0\n 56\n", 1)
