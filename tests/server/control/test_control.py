@@ -12,6 +12,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from sse_chaos.server import Limits
+from tests.support import raw
 from tests.support.driver import until
 from tests.support.offline import tokens
 from tests.support.upstream import whole
@@ -314,12 +315,13 @@ async def test_a_refused_host_is_in_the_requests_and_fails_no_test_by_itself(sta
     proxy = await start_proxy(tunnel=("allowed.test",))
     await proxy.put(scope="a")
     for _ in range(2):
-        proxy.inside.scopes.refuse_host("a", "CONNECT", "me:hush@b.test:443", "HTTP/1.1", "add it")
+        user = {"Proxy-Authorization": "Basic " + base64.b64encode(b"a:x").decode()}
+        response = await raw.fetch(proxy.url, "b.test:443", method="CONNECT", headers=user)
     row = {
         "method": "CONNECT",
         "url": "b.test:443",
         "status": 403,
-        "error": "add it",
+        "error": json.loads(response.body)["error"]["message"],
         "open": False,
     }
     assert [r.items() >= row.items() for r in await proxy.requests(scope="a")] == [True, True]
