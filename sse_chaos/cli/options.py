@@ -127,6 +127,7 @@ _FLAGS = [
     _flag("preserve-host", is_flag=True, help="Sends the client's Host header upstream."),
     _flag("ca-file", type=_FILE, help="More certificates to trust, for HTTPS upstreams."),
     _flag("insecure", is_flag=True, help="Does not check upstreams' certificates."),
+    _flag("upstream-proxy", metavar="URL", help="Reaches upstreams through this HTTP proxy."),
     _flag(
         "fixtures",
         type=click.Path(exists=True, file_okay=False, path_type=Path),

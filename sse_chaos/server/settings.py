@@ -98,6 +98,7 @@ class Settings:
     preserve_host: bool = False
     ca_file: Path | None = None
     insecure: bool = False
+    upstream_proxy: str | None = field(default=None, repr=False)  # a URL, perhaps with a password
     fixtures: Path | None = None
     record: Path | None = None
     record_har: Path | None = None

@@ -17,6 +17,7 @@ from sse_chaos.server.transport.hosts import DEFAULT_PORTS, Endpoint, NamedHost,
 from sse_chaos.server.transport.link import dial
 from sse_chaos.server.transport.messages import Handler, Headers, Incoming, Responder
 from sse_chaos.server.transport.tunnel import tunnel
+from sse_chaos.server.transport.upstream_proxy import UpstreamProxy
 
 
 class ForwardProxy:
@@ -28,6 +29,7 @@ class ForwardProxy:
         """`handler` gets each request for a named host, with `Incoming.upstream` set."""
         self._settings = settings
         self._named = named
+        self._via = UpstreamProxy.parse(settings.upstream_proxy)
         self._scopes = scopes
         self._handler = handler
 
@@ -50,7 +52,7 @@ class ForwardProxy:
                 inside = partial(self._pass_on, host, endpoint, incoming.scope_id)
                 responder.intercept(endpoint.host, inside)
             else:
-                far = await dial(*endpoint)
+                far = await dial(endpoint, via=self._via)
                 responder.start(200, Headers())
                 await tunnel(responder.upgrade(), far)
                 await responder.end()

@@ -16,6 +16,7 @@ from sse_chaos.core.rules.rule import is_named
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.stream.pause import Pause
 from sse_chaos.core.stream.stream import Stream
+from sse_chaos.core.values import CONNECTION_ENDINGS
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.pacing import paced
@@ -35,7 +36,7 @@ def _not_repeatable(request_id: str, cause: str) -> FreezeError:
 
 
 def _disconnects(applied: tuple[LogEntry, Firing]) -> bool:
-    return applied[0]["detail"].get("end") == "disconnect"
+    return applied[0]["detail"].get("end") in CONNECTION_ENDINGS
 
 
 class OpenStream(Protocol):

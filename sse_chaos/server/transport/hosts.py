@@ -129,7 +129,7 @@ class NamedHosts:
         for host in named:
             if first.setdefault((host.pattern, host.port), host) != host:
                 raise SetupError(f"--intercept and --tunnel name {host.pattern} in two ways")
-            if host.pattern == "*" and settings.token is None and not _is_loopback(settings.host):
+            if host.pattern == "*" and settings.token is None and not is_loopback(settings.host):
                 raise SetupError(
                     f"--tunnel '*' on {settings.host or 'every address'} would be an open proxy;"
                     " add --token, or listen on loopback"
@@ -143,6 +143,6 @@ class NamedHosts:
         return next((host for host in self.all if host.matches(endpoint)), None)
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     address = address_of(host)
     return address.is_loopback if address else host.lower() == "localhost"

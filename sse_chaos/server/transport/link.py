@@ -10,7 +10,8 @@ import errno
 import os
 import socket
 import ssl
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -18,7 +19,9 @@ from aiohappyeyeballs import start_connection
 
 from sse_chaos.core.values import Ending
 from sse_chaos.server.errors import HttpError
+from sse_chaos.server.transport.hosts import Endpoint
 from sse_chaos.server.transport.source import Backlog, Discard, Sink
+from sse_chaos.server.transport.upstream_proxy import UpstreamProxy
 
 _CONNECT_SECONDS = 10
 _NEXT_ADDRESS_SECONDS = 0.25
@@ -187,33 +190,48 @@ class TlsLink(Link):
         super()._end(how)
 
 
-async def dial(host: str, port: int, tls: ssl.SSLContext | None = None, name: str = "") -> Link:
+async def dial(
+    far: Endpoint,
+    tls: ssl.SSLContext | None = None,
+    name: str = "",
+    via: UpstreamProxy | None = None,
+) -> Link:
     """Connects, or raises a 502 that gives the cause and calls the peer `name`."""
-    try:
-        async with asyncio.timeout(_CONNECT_SECONDS):
-            return await _connect(host, port, tls)
-    except (OSError, ValueError) as error:
-        name = name or f"{host}:{port}"
-        raise HttpError(502, "upstream_failed", _explain(error, host, name)) from None
-
-
-async def _connect(host: str, port: int, tls: ssl.SSLContext | None) -> Link:
-    loop = asyncio.get_running_loop()
-    link = Link() if tls is None else TlsLink(tls, host.rstrip("."))
-    addresses = await loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-    sock = await start_connection(addresses, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS)
-    await loop.create_connection(lambda: link, sock=sock)
-    try:
-        if isinstance(link, TlsLink) and (error := await link.handshake):
-            raise error
-    except BaseException:
-        link.close()
-        raise
+    loop, name = asyncio.get_running_loop(), name or f"the upstream {far.authority()}"
+    via = via if via and via.serves(far) else None
+    near, near_name = (via.endpoint, via.name) if via else (far, name)
+    deadline = loop.time() + _CONNECT_SECONDS
+    async with _explained(deadline, near.host, near_name):
+        addresses = await loop.getaddrinfo(*near, type=socket.SOCK_STREAM)
+        sock = await start_connection(addresses, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS)
+    async with _explained(deadline, far.host, f"{name}, behind {near_name}," if via else name):
+        try:
+            link = Link() if tls is None else TlsLink(tls, far.host.rstrip("."))
+            if via is not None:
+                await via.connect(sock, far)
+        except BaseException:
+            sock.close()
+            raise
+        await loop.create_connection(lambda: link, sock=sock)
+        try:
+            if isinstance(link, TlsLink) and (error := await link.handshake):
+                raise error
+        except BaseException:
+            link.close()
+            raise
     return link
 
 
-def _explain(error: Exception, host: str, name: str) -> str:
-    peer = f"the upstream {name}"
+@asynccontextmanager
+async def _explained(deadline: float, host: str, peer: str) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout_at(deadline):
+            yield
+    except (OSError, ValueError) as error:
+        raise HttpError(502, "upstream_failed", _explain(error, host, peer)) from None
+
+
+def _explain(error: Exception, host: str, peer: str) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         reason = getattr(error, "verify_message", "not valid")
         return (

@@ -9,12 +9,13 @@ meets the same hazard with no proxy, and deals with it in its own way.
 import asyncio
 import ssl
 import sys
+from dataclasses import replace
 from functools import cached_property, partial
 from urllib.parse import urlsplit
 
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.settings import Settings, SetupError, Upstream
-from sse_chaos.server.transport.hosts import DEFAULT_PORTS
+from sse_chaos.server.transport.hosts import DEFAULT_PORTS, Endpoint
 from sse_chaos.server.transport.link import Link, dial
 from sse_chaos.server.transport.round_trip import (
     BadAnswerError,
@@ -23,6 +24,7 @@ from sse_chaos.server.transport.round_trip import (
     RoundTrip,
 )
 from sse_chaos.server.transport.source import Answer
+from sse_chaos.server.transport.upstream_proxy import UpstreamProxy
 
 _IDLE_SECONDS = 1  # shorter than any common server's own
 _MOST_IDLE = 64
@@ -71,6 +73,7 @@ class Upstreams:
         if repeated := [prefix for prefix in prefixes if prefixes.count(prefix) > 1]:
             raise SetupError(f"two upstreams serve {repeated[0]}; give each its own /PREFIX=URL")
         self._settings = settings
+        self._proxy = UpstreamProxy.parse(settings.upstream_proxy)
         self._pool = _Pool()
         if settings.ca_file is not None or any(u.scheme == "https" for u in self.all):
             _ = self._tls  # now, so that a bad file stops the start and no stream has to wait
@@ -80,29 +83,41 @@ class Upstreams:
 
     async def send(self, upstream: Upstream, request: Outgoing, client: object) -> Answer:
         """`client` stands for the connection that the request came on. Close the answer's body."""
+        parts = urlsplit(f"//{upstream.authority}")
+        far = Endpoint(parts.hostname or "", parts.port or DEFAULT_PORTS[upstream.scheme])
+        tls = self._tls if upstream.scheme == "https" else None
+        name = f"the upstream {upstream.url}"
+        via, relay = self._proxy, None
+        if via and via.serves(far) and tls is None and "Upgrade" not in request.headers:
+            # A company's proxy seldom allows a CONNECT to a plain port, so it gets the request.
+            relay, name = via, via.name
+            url = f"http://{upstream.authority}{request.target.removeprefix('*')}"
+            request = replace(request, target=url, headers=request.headers.copy())
+            request.headers.update(relay.headers)
         head = request.head()
-        key = (client, upstream.scheme, upstream.authority)
+        key = (client, upstream.scheme, far, relay)
         harmless = request.method in _SAFE_METHODS and request.body is None
         kept = self._pool.take(key) if harmless else None
-        link = kept or await self._dial(upstream)
+        link = kept or await (
+            dial(relay.endpoint, None, name) if relay else dial(far, tls, name, via)
+        )
         try:
-            return await RoundTrip(link, request, partial(self._pool.keep, key)).answer(head)
+            answer = await RoundTrip(link, request, partial(self._pool.keep, key)).answer(head)
         except NoAnswerError:
-            message = f"the upstream {upstream.url} closed the connection without an answer"
+            message = f"{name} closed the connection without an answer"
             if kept is not None:
                 raise StaleConnectionError(message) from None
         except BadAnswerError:
-            message = f"the upstream {upstream.url} sent an answer that is not valid HTTP"
+            message = f"{name} sent an answer that is not valid HTTP"
+        else:
+            if relay is not None and answer.status == 407:
+                answer.body.close()
+                raise relay.refusal(answer.status, far)
+            return answer
         raise HttpError(502, "upstream_failed", message)
 
     def close(self) -> None:
         self._pool.close()
-
-    async def _dial(self, upstream: Upstream) -> Link:
-        parts = urlsplit(f"//{upstream.authority}")
-        port = parts.port or DEFAULT_PORTS[upstream.scheme]
-        tls = self._tls if upstream.scheme == "https" else None
-        return await dial(parts.hostname or "", port, tls, upstream.url)
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:

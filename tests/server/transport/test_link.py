@@ -7,6 +7,7 @@ import struct
 import pytest
 import uvloop
 
+from sse_chaos.server.transport.hosts import Endpoint
 from sse_chaos.server.transport.link import dial
 from tests.support.driver import until
 
@@ -27,7 +28,7 @@ class Kept:
 @pytest.mark.parametrize("ending", ["clean", "reset"])
 def test_what_came_before_the_end_is_not_lost(loop, noticed_by, ending):
     async def run(server):
-        link, kept = await dial(*server.getsockname()), Kept()
+        link, kept = await dial(Endpoint(*server.getsockname())), Kept()
         link.start(kept)
         link.pause()
         with server.accept()[0] as peer:
