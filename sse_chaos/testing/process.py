@@ -69,11 +69,23 @@ class ProxyProcess:
         raise ChaosError(f"sse-chaos did not start: {cause or 'it printed nothing'}")
 
 
-def _stop_when_stdin_closes() -> None:
-    os.read(0, 1)
+def _stop_when_closed(pipe: int) -> None:
+    os.read(pipe, 1)
     os.kill(os.getpid(), signal.SIGTERM)
 
 
+def _take_stdin() -> int:
+    """Moves standard input to another descriptor, and leaves the null device in its place.
+
+    On Windows, a native module may query standard input as it loads, and that waits for as long
+    as a thread is reading from it.
+    """
+    pipe = os.dup(0)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return pipe
+
+
 if __name__ == "__main__":
-    threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()
+    threading.Thread(target=_stop_when_closed, args=[_take_stdin()], daemon=True).start()
     runpy.run_module("sse_chaos", run_name="__main__")
