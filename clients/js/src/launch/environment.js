@@ -8,7 +8,6 @@ const { createHash } = require("node:crypto");
 const fs = require("node:fs");
 const os = require("node:os");
 const path = require("node:path");
-const { setTimeout: sleep } = require("node:timers/promises");
 const { ChaosError } = require("../error");
 
 const WINDOWS = process.platform === "win32";
@@ -36,7 +35,8 @@ const LONGEST_BUILD_MS = 10 * 60_000;
 /** The folder that holds `sse_chaos`: the clone's, if this package lies in one. */
 function sourceFolder() {
   const own = path.join(__dirname, "../..");
-  const inClone = fs.existsSync(path.join(own, "pack-proxy.js")); // which is never packed
+  // pack-proxy.js is left out of the tarball.
+  const inClone = fs.existsSync(path.join(own, "pack-proxy.js"));
   const folder = path.join(own, inClone ? "../.." : "proxy");
   if (!fs.existsSync(path.join(folder, "sse_chaos"))) {
     throw new ChaosError(
@@ -113,12 +113,14 @@ function removeOldDrafts(cache) {
 }
 
 /**
- * Builds in a draft and renames it, so that a half-built environment is never seen.
+ * Builds in a draft and renames it, so that a half-built environment is never seen. Processes that
+ * start together each build a draft, and the first rename wins.
  * @param {string} folder
  * @param {string} pyproject
  */
 async function build(folder, pyproject) {
   const installer = await findInstaller();
+  fs.mkdirSync(path.dirname(folder), { recursive: true });
   removeOldDrafts(path.dirname(folder));
   const draft = fs.mkdtempSync(`${folder}-draft-`);
   const [python, requirements] = [pythonIn(draft), path.join(draft, "requirements.txt")];
@@ -139,8 +141,12 @@ async function build(folder, pyproject) {
     await step([python, "-I", "-c", WRITE_REQUIREMENTS, pyproject, requirements]);
     say("installing the proxy's dependencies");
     await step([...installer.install(python), "--requirement", requirements]);
-    if (!fs.existsSync(pythonIn(folder))) {
-      fs.rmSync(folder, { recursive: true, force: true }); // the Python that it linked to is gone
+    try {
+      fs.renameSync(draft, folder);
+    } catch {
+      if (fs.existsSync(pythonIn(folder))) return;
+      // An old environment is in the way, and the Python that it linked to is gone.
+      fs.rmSync(folder, { recursive: true, force: true });
       fs.renameSync(draft, folder);
     }
     say(`ready after ${seconds()} s; later starts reuse it`);
@@ -148,29 +154,6 @@ async function build(folder, pyproject) {
     clearInterval(ticker);
     fs.rmSync(draft, { recursive: true, force: true });
   }
-}
-
-/**
- * Takes the lock, or clears one whose holder has died. It only spares workers the same download;
- * if two do build at once, each still gets a whole environment.
- * @param {string} lock
- */
-function tryLock(lock) {
-  try {
-    fs.writeFileSync(lock, String(process.pid), { flag: "wx" });
-    return true;
-  } catch (error) {
-    if (/** @type {NodeJS.ErrnoException} */ (error).code !== "EEXIST") throw error;
-  }
-  try {
-    const holder = Number(fs.readFileSync(lock, "utf8"));
-    if (holder) process.kill(holder, 0); // throws if there is no such process
-    if (Date.now() - fs.statSync(lock).mtimeMs > LONGEST_BUILD_MS) fs.rmSync(lock);
-  } catch (error) {
-    if (/** @type {NodeJS.ErrnoException} */ (error).code !== "ENOENT")
-      fs.rmSync(lock, { force: true });
-  }
-  return false;
 }
 
 /**
@@ -182,21 +165,8 @@ async function pythonCommand(module) {
   const pyproject = path.join(source, "pyproject.toml");
   const hash = createHash("sha256").update(fs.readFileSync(pyproject)).digest("hex").slice(0, 12);
   const folder = path.join(cacheFolder(), `${process.platform}-${process.arch}-${hash}`);
-  const lock = `${folder}.lock`;
   try {
-    for (let waits = 0; !fs.existsSync(pythonIn(folder)); waits++) {
-      fs.mkdirSync(path.dirname(folder), { recursive: true });
-      if (tryLock(lock)) {
-        try {
-          if (!fs.existsSync(pythonIn(folder))) await build(folder, pyproject);
-        } finally {
-          fs.rmSync(lock, { force: true });
-        }
-      } else {
-        if (waits === 1) say("waiting for another process to set up the Python environment");
-        await sleep(200);
-      }
-    }
+    if (!fs.existsSync(pythonIn(folder))) await build(folder, pyproject);
   } catch (error) {
     if (error instanceof ChaosError) throw error;
     const message = `sse-chaos cannot write to its cache (${/** @type {Error} */ (error).message}). Set SSE_CHAOS_CACHE to another folder.`;
@@ -205,4 +175,4 @@ async function pythonCommand(module) {
   return [pythonIn(folder), "-I", "-c", RUN_MODULE, source, module];
 }
 
-module.exports = { pythonCommand };
+module.exports = { pythonCommand, sourceFolder };
