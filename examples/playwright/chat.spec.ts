@@ -1,5 +1,5 @@
 import { expect, test } from "@playwright/test";
-import { getChaosLog, getChaosScope, injectChaos } from "sse-chaos/playwright";
+import { getChaosLog, injectChaos } from "sse-chaos/playwright";
 
 test("offers a retry when tokens go missing", async ({ page }) => {
   await injectChaos(page, {
@@ -18,5 +18,4 @@ test("offers a retry when tokens go missing", async ({ page }) => {
   await expect(page.getByTestId("retry-stream")).toBeVisible();
   const log = await getChaosLog(page);
   expect(log.some((entry) => entry.type === "sse:drop" && entry.applied)).toBe(true);
-  await getChaosScope(page).assertApplied();
 });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import puppeteer from "puppeteer-core";
-import { getChaosLog, getChaosScope, injectChaos, removeChaos } from "sse-chaos/puppeteer";
+import { getChaosLog, injectChaos, removeChaos } from "sse-chaos/puppeteer";
 
 // The proxy stands in front of the whole app.
 const baseUrl = process.env.SSE_CHAOS_URL ?? "http://127.0.0.1:8080";
@@ -35,5 +35,4 @@ test("offers a retry when tokens go missing", async (t) => {
   await page.waitForSelector('[data-testid="retry-stream"]', { visible: true });
   const log = await getChaosLog(page);
   assert.ok(log.some((entry) => entry.type === "sse:drop" && entry.applied));
-  await getChaosScope(page).assertApplied();
 });

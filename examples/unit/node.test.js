@@ -8,8 +8,9 @@ await setup();
 
 test("does not take an early end for success", async (t) => {
   const chaos = createClient().newScope(t.name);
-  t.after(() => chaos.reset());
+  await chaos.inject({}, { holdAudit: true });
+  t.after(() => chaos.assertApplied().finally(() => chaos.reset({ dropAudit: true })));
+
   await chaos.inject({ rules: [{ fault: "close", eventType: "token", onNth: 3 }] });
   await assert.rejects(ask(await chaos.origin()), /incomplete/);
-  await chaos.assertApplied();
 });

@@ -18,7 +18,6 @@ describe("chat", () => {
     await expect($('[data-testid="retry-stream"]')).toBeDisplayed();
     const log = await browser.getChaosLog();
     expect(log.some((entry) => entry.type === "sse:drop" && entry.applied)).toBe(true);
-    await (await browser.getChaosScope()).assertApplied();
   });
 
   it("completes the answer in the next test, which has no faults", async () => {

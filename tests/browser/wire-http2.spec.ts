@@ -10,7 +10,6 @@ const onVictim = { queryParams: { victim: "1" } };
 test.use({
   baseURL: process.env.SSE_CHAOS_URL?.replace("http:", "https:"),
   ignoreHTTPSErrors: true,
-  chaosOptions: { strict: true },
 });
 
 /** Gives the letters of the answer, or "error". */

@@ -3,14 +3,8 @@
 import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
 import { setTimeout } from "node:timers/promises";
-import { chromium } from "@playwright/test";
-import puppeteer from "puppeteer-core";
 import { createClient } from "sse-chaos";
-import * as forPlaywright from "sse-chaos/playwright";
-import * as forPuppeteer from "sse-chaos/puppeteer";
-import * as forWebdriverio from "sse-chaos/webdriverio";
-import { remote } from "webdriverio";
-import { CHROMEDRIVER, CHROMIUM, CHROMIUM_ARGS, skipWithout } from "../browser/harness/chromium.js";
+import { CHROMEDRIVER, CHROMIUM, skipWithout } from "../browser/harness/chromium.js";
 import { startProxy } from "../browser/harness/proxy.js";
 import {
   lettersIn,
@@ -20,6 +14,8 @@ import {
   startSite,
   startWorker,
 } from "../browser/harness/site.js";
+import { RUNNERS } from "./browsers.js";
+import { runCommand } from "./command.js";
 import { until } from "./until.js";
 
 const proxy = await startProxy("demo");
@@ -28,61 +24,6 @@ after(() => Promise.all([proxy.stop(), site.stop()]));
 process.env.SSE_CHAOS_URL = proxy.url;
 const LETTERS = `${proxy.url}/letters`;
 const scopeExists = async (id) => (await createClient().scopes()).some(({ scope }) => scope === id);
-
-const withPages = (launcher, pageOptions) => async () => {
-  const browser = await launcher.launch({ executablePath: CHROMIUM, args: CHROMIUM_ARGS });
-  return {
-    close: () => browser.close(),
-    async open() {
-      const page = await browser.newPage(pageOptions);
-      return {
-        page,
-        goto: (url) => page.goto(url),
-        run: (...call) => page.evaluate(...call),
-        leave: () => page.close(),
-      };
-    },
-  };
-};
-
-const withSession = (classic) => async () => {
-  const page = await remote({
-    logLevel: "error",
-    capabilities: {
-      browserName: "chrome",
-      "wdio:enforceWebDriverClassic": classic,
-      "goog:chromeOptions": { binary: CHROMIUM, args: ["--headless", ...CHROMIUM_ARGS] },
-      "wdio:chromedriverOptions": { binary: CHROMEDRIVER },
-    },
-  });
-  // Over BiDi, WebdriverIO 9.0's `execute` does not wait for a promise.
-  const run = (script, ...args) => page.executeScript(`return (${script})(...arguments)`, args);
-  const tab = { page, goto: (url) => page.url(url), run };
-  const leave = () => forWebdriverio.removeChaos(page).then(() => page.url("about:blank"));
-  return { close: () => page.deleteSession(), open: async () => ({ ...tab, leave }) };
-};
-
-const RUNNERS = [
-  {
-    name: "Playwright",
-    adapter: forPlaywright,
-    launch: withPages(chromium, { userAgent: "Phone/1" }),
-    pages: true,
-  },
-  { name: "Puppeteer", adapter: forPuppeteer, launch: withPages(puppeteer), pages: true },
-  {
-    name: "WebdriverIO over BiDi",
-    adapter: forWebdriverio,
-    launch: withSession(false),
-    pages: false,
-  },
-  {
-    name: "WebdriverIO over classic WebDriver",
-    adapter: forWebdriverio,
-    launch: withSession(true),
-    pages: false,
-  },
-];
 
 for (const { name, adapter, launch, pages } of RUNNERS) {
   const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = adapter;
@@ -176,12 +117,41 @@ for (const { name, adapter, launch, pages } of RUNNERS) {
       assert.equal(await letters(), "ac");
     });
 
+    test("refuses an unknown option", async (t) => {
+      const { page } = await open(t, null);
+      await assert.rejects(injectChaos(page, {}, { allowUnmatched: true }), /no option `allowUn/);
+    });
+
+    test("a fault that never happened fails a script that never calls removeChaos", async () => {
+      const script = (...args) => runCommand(["node", "tests/js/failing/script.js", name, ...args]);
+      const closed = await script("close", "20");
+      assert.equal(closed.code, 1, closed.output);
+      assert.match(closed.stdout, /close threw.*drop-1.*20/s);
+      if (name !== "Puppeteer") return;
+      const exited = await script("exit", "20");
+      assert.equal(exited.code, 1, exited.output);
+      assert.match(exited.output, /drop-1.*20.*script\.js/s);
+      assert.deepEqual(await script("exit", "2"), { code: 0, stdout: "", output: "" });
+    });
+
     if (pages) {
+      test("removeChaos throws if a fault never happened, unless strict is false", async (t) => {
+        const { page, letters } = await open(t);
+        await injectChaos(page, lettersWithout(20));
+        await letters();
+        await assert.rejects(removeChaos(page), { code: "unapplied", message: /drop-1.*20/ });
+
+        const warn = t.mock.method(console, "warn", () => {});
+        await injectChaos(page, lettersWithout(20), { strict: false });
+        await removeChaos(page);
+        assert.match(warn.mock.calls[0].arguments[0], /drop-1/);
+      });
+
       test("each page has its own scope, which goes when the page does", async (t) => {
         const [first, second] = [await browser.open(), await open(t)];
         await first.goto(site.url);
         await Promise.all([
-          injectChaos(first.page, lettersWithout(2)),
+          injectChaos(first.page, {}),
           injectChaos(first.page, lettersWithout(1)),
           injectChaos(second.page, lettersWithout(3)),
         ]);
@@ -230,7 +200,7 @@ for (const { name, adapter, launch, pages } of RUNNERS) {
     } else {
       test("an injection into a new document starts a new log, through commands too", async (t) => {
         const { page, goto, letters } = await open(t);
-        forWebdriverio.registerChaosCommands(page);
+        adapter.registerChaosCommands(page);
         await page.injectChaos(lettersWithout(2));
         assert.equal(await letters(), "ac");
         const { id } = await page.getChaosScope();

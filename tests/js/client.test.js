@@ -164,45 +164,29 @@ test("trigger and release can name one request", async () => {
   assert.deepEqual(bodies.map(lettersIn), ["abc", "a"]);
 });
 
-test("assertMatched escapes what would act on a terminal", async () => {
-  const scope = await scopeWith({
-    fixtures: [{ events: [{ event: "\x1b[2J\x9b\u202eé", data: "a" }] }],
-    rules: [{ fault: "drop", eventType: "token" }],
-  });
-  await read(scope);
-  await assert.rejects(scope.assertMatched(), /\(events: \\x1b\[2J\\x9b\\u\{202e\}é\)/);
-});
-
 test("a browser with no URL.canParse can make a client", (t) => {
   t.mock.method(URL, "canParse", () => assert.fail("too new for Cypress 13"));
   assert.equal(createClient({ url: proxy.url }).url, proxy.url);
   assert.throws(() => createClient({ url: "http://[" }), { code: "bad_argument" });
 });
 
-test("assertMatched lists what the proxy saw, tagged or not", async () => {
-  const scope = await scopeWith({
-    ...lettersWithout(1),
-    rules: [{ fault: "drop", eventType: "tokn" }],
-  });
-  await (await fetch(`${proxy.url}/chat?untagged`)).text();
-  await assert.rejects(scope.assertMatched(), {
-    code: "unmatched",
-    message: /GET \/chat\?untagged[^]*Point the app at/,
-  });
-  await read(scope);
-  await scope.remove();
-  await assert.rejects(
-    scope.assertMatched(),
-    /'tokn'[^]*GET \/letters \(events: message\)[^]*Compare/,
-  );
+test("an unknown option is refused, with the known ones", async () => {
+  assert.throws(() => createClient({ ulr: proxy.url }), /no option `ulr`.*url, controlUrl/);
+  await assert.rejects(client.newScope().inject({}, { strict: false }), { code: "bad_argument" });
 });
 
-test("assertMatched remembers a profile that was replaced, and asks nothing of one with no rules", async () => {
-  await (await scopeWith({})).assertMatched();
-  const scope = await scopeWith(lettersWithout(1));
-  await read(scope);
-  await scope.inject(lettersWithout(2));
-  await scope.assertMatched();
+test("a held audit outlives a reset, until one drops it", async () => {
+  const scope = client.newScope();
+  await scope.inject(lettersWithout(20), { holdAudit: true });
+  await scope.reset();
+  await assert.rejects(scope.assertApplied(), { code: "unapplied" });
+  await scope.reset({ dropAudit: true });
+  await assert.rejects(scope.audit(), { code: "unknown_scope" });
+});
+
+test("a waitFor that times out shows a rule's header selector", async () => {
+  const scope = await scopeWith({ rules: [{ fault: "drop", hasHeaders: { "x-plan": "pro" } }] });
+  await assert.rejects(scope.waitFor({ waitMs: 0 }), /"hasHeaders":\{"x-plan"/);
 });
 
 test("a bad profile names the key, and changes nothing", async () => {
@@ -268,7 +252,7 @@ test("the proxy and its token come from options or variables", async (t) => {
 test("the audit names a rule that never took effect, in any of the scope's profiles", async () => {
   const scope = await scopeWith(lettersWithout(1));
   await read(scope);
-  assert.deepEqual(await scope.audit(), { ok: true, problems: [] });
+  assert.deepEqual(await scope.audit(), { ok: true, problems: [], message: "" });
   await scope.assertApplied();
 
   await scope.inject({
@@ -277,7 +261,6 @@ test("the audit names a rule that never took effect, in any of the scope's profi
   });
   await read(scope);
   await scope.remove();
-  await scope.assertMatched();
   const { problems } = await scope.audit();
   assert.deepEqual(
     problems.map(({ code, rule }) => [code, rule]),
@@ -294,11 +277,7 @@ test("no message holds a rule's terminal escapes or its secrets", async () => {
   const rule = { name: "a\x9b2J\u202eb", fault: "drop", queryParams: { key: "hunter2" } };
   const scope = await scopeWith({ ...lettersWithout(1), rules: [rule] });
   await read(scope);
-  for (const call of [
-    scope.assertApplied,
-    scope.assertMatched,
-    () => scope.waitFor({ waitMs: 0 }),
-  ]) {
+  for (const call of [scope.assertApplied, () => scope.waitFor({ waitMs: 0 })]) {
     const { message } = await call().catch((error) => error);
     assert.match(message, /a\\x9b2J/);
     assert.doesNotMatch(message, /[\x9b\u202e]|hunter2/);

@@ -127,8 +127,8 @@ test("live control", async () => {
     cy.injectChaos({ ...lettersWithout(1), rules: [{ fault: "stall", onNth: 1 }] }),
   );
   await assert.rejects(
-    runner.run((cy) => cy.assertChaosMatched()),
-    /matched anything/,
+    runner.run((cy) => cy.assertChaosApplied()),
+    /stall-1/,
   );
 
   const reading = letters();
@@ -137,7 +137,6 @@ test("live control", async () => {
     cy.releaseChaos({ events: 1 });
     cy.getChaosRequests({ open: true }).should(([request]) => assert.equal(request.eventsOut, 2));
     cy.triggerChaos({ fault: "close" });
-    cy.assertChaosMatched();
     cy.getChaosRequests().should(([request]) => assert.equal(request.endedBy, "fault"));
   });
   assert.equal(await reading, "ab");
@@ -213,7 +212,7 @@ test("with testIsolation off, a stream stays open for the next test, which start
   assert.equal(lettersIn(await response.text()), "aa");
 });
 
-test("strict fails the test itself, and not the rest of the spec", async () => {
+test("by default a problem fails the test itself, and not the rest of the spec", async () => {
   const runner = startTagged("strict", { strict: true });
   const losing = (onNth) => (cy) => runner.read(cy.injectChaos(lettersWithout(onNth)));
   await assert.rejects(runner.test(losing(20)), { code: "unapplied", message: /drop-1.*20/ });
@@ -221,7 +220,7 @@ test("strict fails the test itself, and not the rest of the spec", async () => {
   await runner.finish();
 });
 
-test("without strict, a problem is a warning in the command log and the terminal", async (t) => {
+test("with strict: false, a problem is a warning in the command log and the terminal", async (t) => {
   const { printed, ...setUp } = setUpNodeEvents(t);
   const runner = startTagged("lenient", setUp);
   const audit = await runner.test((cy) =>
@@ -234,7 +233,7 @@ test("without strict, a problem is a warning in the command log and the terminal
   );
   await runner.finish();
   for (const text of [runner.logged.at(-1), printed()])
-    assert.match(text, /drop-1[^]*strict: true/);
+    assert.match(text, /drop-1/);
 });
 
 test("a failed test leaves its evidence in files, with no secret", async () => {
@@ -299,6 +298,30 @@ test("getChaosOrigin yields an origin of the runner's scope", async () => {
     cy.injectChaos(lettersWithout(2)).getChaosOrigin(),
   );
   assert.equal(lettersIn(await (await fetch(`${origin}/letters`)).text()), "ac");
+});
+
+for (const name of ["default", "revisits"]) {
+  test(`scope ${name} keeps its origin when a visit there makes Cypress rerun the hooks`, async () => {
+    const start = () => startTagged(name).test((cy) => cy.injectChaos({}).getChaosOrigin());
+    assert.equal(await start(), await start());
+  });
+}
+
+test("a stream with faults tells Cypress's proxy not to compress it", async () => {
+  const runner = startTagged("plain");
+  await runner.test((cy) => cy.injectChaos(lettersWithout(2)));
+  const headers = { "user-agent": runner.userAgent };
+  const response = await fetch(`${proxy.url}/letters`, { headers });
+  assert.match(response.headers.get("cache-control"), /no-transform/);
+  assert.equal((await client.scope("plain").profile()).rules.length, 1);
+});
+
+test("on Windows, the command that repeats a test is given for each shell", async () => {
+  const runner = startTagged("windows", { platform: "win32", env: { SSE_CHAOS_SEED: 7 } });
+  await assert.rejects(runner.test((cy) => cy.injectChaos({}).then(() => assert.fail("a bug"))));
+  await runner.finish();
+  assert.match(runner.logged.at(-1), /PowerShell: \$env:CYPRESS_SSE_CHAOS_SEED=7; npx cypress run/);
+  assert.match(runner.logged.at(-1), /cmd: set CYPRESS_SSE_CHAOS_SEED=7&& npx cypress run/);
 });
 
 test("registerChaosTasks with no config says what is lost, and what to write", async () => {

@@ -11,23 +11,24 @@ const unindented = (text) => text.replaceAll(/^ +/gm, "");
 
 const PAGES = {
   "js-client": ["examples/node/early-end.mjs"],
-  vitest: ["start-proxy.mjs", "vitest.test.js", "jest.test.cjs", "node.test.js"].map(
-    (f) => `examples/unit/${f}`,
-  ),
   playwright: [
     "sse_chaos/demo/starter/playwright.config.ts",
-    "examples/playwright/playwright.config.ts",
     "examples/playwright/chat.spec.ts",
     "examples/playwright/fixture.spec.ts",
     "tests/browser/fixture.spec.ts",
     "tests/js/forward/playwright.config.ts",
     "tests/js/forward/staging.spec.ts",
   ],
-  puppeteer: ["examples/puppeteer/chat.test.js", "tests/js/forward.test.js"],
-  webdriverio: ["examples/webdriverio/wdio.conf.js", "examples/webdriverio/chat.e2e.js"],
-  cypress: ["cypress.config.js", "cypress/support/e2e.js", "cypress/e2e/chat.cy.js"].map(
-    (f) => `examples/cypress/${f}`,
-  ),
+  runners: [
+    ...["start-proxy.mjs", "vitest.test.js", "jest.test.cjs", "node.test.js"].map(
+      (name) => `examples/unit/${name}`,
+    ),
+    "examples/puppeteer/chat.test.js",
+    "tests/js/forward.test.js",
+    "examples/webdriverio/wdio.conf.js",
+    "examples/cypress/cypress.config.js",
+    "examples/cypress/cypress/support/e2e.js",
+  ],
   placement: ["tests/browser/fixture.spec.ts", "tests/js/forward/playwright.config.ts"],
 };
 

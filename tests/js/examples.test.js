@@ -29,6 +29,20 @@ for (const { name, needs, summary } of EXAMPLES) {
   });
 }
 
+for (const REMOVE of ["yes", ""]) {
+  test(
+    `WebdriverIO fails only the test that missed its fault, ${REMOVE ? "with" : "without"} removeChaos`,
+    { skip: skipWithout({ CHROMIUM, CHROMEDRIVER }) },
+    async () => {
+      const { code, output } = await runCommand(["wdio", "run", "tests/js/failing/wdio.conf.js"], {
+        env: { SSE_CHAOS_URL: proxy.url, REMOVE },
+      });
+      assert.equal(code, 1, output);
+      assert.match(output, /2 passing.*1 failing.*outcomes misses its fault.*drop-1.*20/s);
+    },
+  );
+}
+
 test("the client example prints three tokens and the fault", async () => {
   const { output } = await runCommand(["node", "examples/node/early-end.mjs"], {
     env: { SSE_CHAOS_URL: proxy.url },

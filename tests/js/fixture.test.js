@@ -76,16 +76,16 @@ describe("the chaos fixture", { skip: skipWithout({ CHROMIUM }) }, () => {
     assert.deepEqual(problems, []);
   });
 
-  test("rules that matched nothing fail a passing test, with what the proxy saw", () => {
+  test("rules that matched nothing fail a passing test, with the likely cause", () => {
     const { status, error } = results["matches nothing"];
     assert.equal(status, "failed");
-    assert.match(error.message, /'tokn'[^]*GET \/letters \(events: message\)[^]*allowUnmatched/);
+    assert.match(error.message, /'tokn'[^]*strict: false/);
     assert.equal(attached("matches nothing", "chaos-log.json"), "[]");
   });
 
   test("rules that matched nothing explain a failure without adding one", () => {
     assert.equal(results["matches nothing and fails by itself"].errors.length, 1);
-    assert.match(attached("matches nothing and fails by itself", "chaos-unmatched"), /'tokn'/);
+    assert.match(attached("matches nothing and fails by itself", "chaos-audit"), /'tokn'/);
   });
 
   test("other tests end as they would have, with nothing attached", () => {
@@ -100,21 +100,36 @@ describe("the chaos fixture", { skip: skipWithout({ CHROMIUM }) }, () => {
     );
   });
 
-  test("without strict, another problem is a warning in the test's output", () => {
-    const { status, stderr, annotations } = results["is warned"];
-    assert.equal(status, "passed");
-    assert.match(stderr[0].text, /is warned[^]*drop-1.*20[^]*strict: true/);
-    assert.match(annotations[0].description, /drop-1/);
+  test("with strict: false, a problem is a warning in the test's output", () => {
+    for (const title of ["opts out for a group", "plain: opts out"]) {
+      const { status, stderr, annotations } = results[title];
+      assert.equal(status, "passed");
+      assert.match(stderr[0].text, /opts out[^]*drop-1/);
+      assert.match(annotations[0].description, /drop-1/);
+    }
     assert.deepEqual(results["passes"].stderr, []);
   });
 
-  test("strict fails a test on any problem, even one from before its own reset", () => {
+  test("by default any problem fails a test, even one from before its own reset", () => {
     assert.match(results["is strict"].error.message, /drop-1.*20[^]*optional: true/);
     assert.match(results["is strict and resets"].error.message, /drop-1/);
-    assert.equal(results["opts out of strict"].status, "passed");
   });
 
-  test("with strict, test.fail() does not excuse a fault that never happened", () => {
+  test("injectChaos fails a test of plain @playwright/test, however its page ends", () => {
+    assert.equal(results["plain: passes"].status, "passed");
+    for (const way of ["never removes", "resets and removes", "closes itself"]) {
+      const { status, errors } = results[`plain: ${way}`];
+      assert.deepEqual([status, errors.length], ["failed", 1], way);
+      assert.match(errors[0].message, /drop-1[^]*await injectChaos/);
+    }
+    assert.equal(attached("plain: never removes", "chaos-log.json"), "[]");
+  });
+
+  test("an unknown option is named", () => {
+    assert.match(results["has an unknown option"].error.message, /no option `allowUnmatched`/);
+  });
+
+  test("test.fail() does not excuse a fault that never happened", () => {
     assert.deepEqual(
       ["2, true", "20, true", "20, false"].map((way) => results[`expects to fail: ${way}`].outcome),
       ["expected", "unexpected", "unexpected"],

@@ -43,6 +43,21 @@ test("with neither uv nor Python, one message gives the ways", async () => {
   assert.doesNotMatch(output, /\n\s+at /);
 });
 
+test("init needs no Python, and replaces nothing", async () => {
+  const target = path.join(scratch, "starter");
+  const init = () => program(["init", target], { PATH: "" });
+  assert.match((await init()).stdout, /Run `npx playwright test` in /);
+  for (const name of ["chat.spec.ts", "playwright.config.ts"]) {
+    const original = path.join(ROOT, "sse_chaos/demo/starter", name);
+    assert.deepEqual(fs.readFileSync(path.join(target, name)), fs.readFileSync(original));
+    fs.rmSync(path.join(target, name));
+  }
+  fs.writeFileSync(path.join(target, "playwright.config.mjs"), "mine");
+  const { code, output } = await init();
+  assert.deepEqual([code, fs.readdirSync(target)], [2, ["playwright.config.mjs"]]);
+  assert.match(output, /playwright.config.mjs exists, so nothing was written/);
+});
+
 test("a failed install says why, and leaves nothing behind", async () => {
   const env = { SSE_CHAOS_PYTHON: "python3", PIP_NO_INDEX: "1", PIP_FIND_LINKS: scratch };
   const { code, output } = await program(["--version"], env);
@@ -51,10 +66,9 @@ test("a failed install says why, and leaves nothing behind", async () => {
   assert.deepEqual(fs.readdirSync(process.env.SSE_CHAOS_CACHE), []);
 });
 
-test("workers that start together build one environment, with no package of our name", async () => {
-  const runs = await Promise.all([1, 2, 3].map(() => program(["--version"])));
+test("workers that start together end up with one environment, with no package of our name", async () => {
+  const runs = await Promise.all([1, 2].map(() => program(["--version"])));
   for (const { stdout, output } of runs) assert.match(stdout, /^sse-chaos, version/, output);
-  assert.equal(runs.filter(({ output }) => output.includes("first use")).length, 1);
   const [built, ...others] = fs.readdirSync(process.env.SSE_CHAOS_CACHE);
   assert.deepEqual(others, []);
   const files = fs.readdirSync(path.join(process.env.SSE_CHAOS_CACHE, built), { recursive: true });
@@ -140,7 +154,7 @@ test("the Vitest, Jest and node:test examples start a proxy, and fail if their f
     fs.writeFileSync(file, fs.readFileSync(file, "utf8").replace("rules: [", typo));
     const { code, output } = await runCommand(["npm", "run", `test:${name.split(".")[0]}`], { cwd });
     assert.equal(code, 1, output);
-    assert.match(output, /audit found problems[^]*'tokn'/);
+    assert.match(output, /did not happen[^]*'tokn'/);
   }
 });
 
@@ -163,6 +177,13 @@ test("a webServer entry uses the proxy that SSE_CHAOS_URL names, and says so if 
   });
   assert.equal(code, 2);
   assert.match(output, /^No proxy answers at .*unset/);
+});
+
+test("a webServer entry ignores Kubernetes's SSE_CHAOS_PORT, and names any other bad one", async () => {
+  const script = `console.log(require("sse-chaos").chaosWebServer().baseURL)`;
+  const run = (SSE_CHAOS_PORT) => runCommand(["node", "-e", script], { env: { SSE_CHAOS_PORT } });
+  assert.equal((await run("tcp://127.0.0.2:9")).stdout, "http://127.0.0.1:8080\n");
+  assert.match((await run("eighty")).output, /SSE_CHAOS_PORT must be a port number/);
 });
 
 test("uv builds an environment that serves, and clears away an interrupted build", async () => {
@@ -216,5 +237,11 @@ test(
     const spec = path.join(cwd, "chat.spec.ts");
     fs.writeFileSync(spec, fs.readFileSync(spec, "utf8").replace("?bug=any-end-is-success", ""));
     assert.match((await sh(run)).output, /1 passed/);
+
+    // The page now behaves, so only the fault that cannot fire can make this test red.
+    const text = fs.readFileSync(spec, "utf8").replace(/.*waitFor.*/, "");
+    assert.doesNotMatch(text, /strict/);
+    fs.writeFileSync(spec, text.replace("onNth: 10", "onNth: 500").replace("interrupted", "complete"));
+    assert.match((await sh(run)).output, /close-1.*500.*1 failed/s);
   },
 );

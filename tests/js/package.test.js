@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import fs from "node:fs";
+import { createRequire } from "node:module";
 import os from "node:os";
 import path from "node:path";
 import { after, test } from "node:test";
@@ -69,6 +70,17 @@ test("without the Playwright runner, `test` says how to get it", async () => {
     (await node('require("sse-chaos/playwright").test()')).output,
     /npm install -D @playwright\/test/,
   );
+});
+
+test("no module imports itself, however indirectly", () => {
+  const visit = (file, above) => {
+    assert.ok(!above.includes(file), [...above, file].join(" > "));
+    const { importedFiles } = ts.preProcessFile(fs.readFileSync(file, "utf8"), true, true);
+    for (const { fileName } of importedFiles.filter((each) => each.fileName.startsWith(".")))
+      visit(createRequire(file).resolve(fileName), [...above, file]);
+  };
+  for (const { default: entry } of Object.values(exports))
+    if (entry) visit(path.join(installed, entry), []);
 });
 
 test("the generated types are up to date", async () => {

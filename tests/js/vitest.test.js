@@ -64,12 +64,12 @@ test("it is strict by default, even about a problem from before a reset", () => 
 
 test("without strict, a problem is a warning", () => {
   ["opts out for one profile", "opts out for a file"].forEach(assertPassed);
-  assert.match(output, /drop-1.*21.*\n.*\n.*strict: true/);
+  assert.match(output, /drop-1.*21/);
 });
 
 test("the audit explains a failure without adding one, and leaves a skipped test alone", () => {
   assertFailed("fails before its fault", /its own error/);
-  assert.match(output, /audit found problems:\n.*unreached/);
+  assert.match(output, /did not happen:\n.*unreached/);
   assert.match(results["skips"].status, /skipped|pending/);
 });
 
@@ -101,7 +101,7 @@ test("a seed lasts over a test's retries, and the printed command repeats it", a
   const [seed, again] = seedsOf(retried);
   assert.equal(again, seed);
   assert.notEqual(seedsOf({ results })[0], seed);
-  assert.deepEqual(seedsOf(await run(retried.output.match(/faults again: (.*no seed.*)/)[1])), [seed]);
+  assert.deepEqual(seedsOf(await run(retried.output.match(/faults again: (.*no.seed.*)/)[1])), [seed]);
 });
 
 test("only a test that uses chaos needs a proxy", () => {

@@ -1,61 +1,58 @@
 "use strict";
-// Which scope belongs to which page. Each runner supplies only its way of tagging one.
+// `injectChaos` and its companions: which scope belongs to which page. Each runner supplies its way
+// of tagging a page, and of failing a test.
 
 const { createClient } = require("./client");
 const { ChaosError } = require("./error");
+const { CLIENT_OPTIONS, checkOptions, clientOptions } = require("./options");
 const { ignoreUnknownScope } = require("./scope");
+const { awaitVerdict, isUnjudged, judge } = require("./unjudged");
 
-/** @import { ChaosClient, ChaosScope, ClientOptions, LogEntry } from "../types" */
+/** @import { AdapterOptions, ChaosClient, ChaosScope, LogEntry } from "../types" */
+/** @import { Closer, Injection, Report } from "./unjudged" */
 
 /**
  * @template Page, Options
  * @typedef {object} Runner
  * @property {(page: Page, scopeId: string) => Promise<() => Promise<void>>} tag
- *   Returns how to undo it.
+ *   Makes the page's requests name the scope, and returns how to undo that.
+ * @property {(page: Page, reset: () => Promise<void>) => void} whenGone
+ *   Calls `reset` once nothing of the page can use the scope.
+ * @property {(page: Page) => Closer[]} [closers] The methods that end the page.
+ * @property {Report} [report] Hands a verdict to the running test. Without it, a failure is thrown.
+ * @property {string[]} [ownOptions] The options that `configure` reads.
  * @property {(page: Page, client: ChaosClient, options: Options) => Promise<void>} [configure]
- *   Runs at each injection.
- * @property {(page: Page, reset: () => void) => void} whenGone
- *   Calls back once nothing of the page can use the scope.
+ *   Runs after each injection.
  * @property {boolean} [workersKeepTag]
- *   Untagging misses running workers, so the scope must last until `whenGone`.
+ *   True if running workers cannot be untagged, so that the scope must last until `whenGone`.
  * @property {(page: Page) => object} [identify]
- *   For a runner that hands out several objects for one page.
- * @property {() => number | undefined} [defaultSeed]
- *   For a runner that retries tests: the seed of a profile that has none.
- * @property {(page: Page) => Injection | undefined} [bound]
- *   For a page whose requests belong to one scope for life, so that it needs no tag.
+ *   Gives one key for a page, where a runner hands out several objects for it.
+ * @property {() => number | undefined} [defaultSeed] The seed for a profile that has none.
+ * @property {(page: Page) => Tagged | undefined} [bound]
+ *   Gives the scope of a page that belongs to one for life, and so needs no tag.
  */
 
-/** @typedef {{ client: ChaosClient, scope: ChaosScope, untag?: () => Promise<void> }} Injection */
+/** @typedef {Injection & { untag?: () => Promise<void> }} Tagged */
 
 /**
  * @template {object} Page
- * @template {ClientOptions} Options
+ * @template {AdapterOptions} Options
  * @param {Runner<Page, Options>} runner
- * @returns {import("../types/adapter").Adapter<Page, Options>}
+ * @returns {import("../types/adapter").Adapter<Page, Options> & { judge(page: Page): Promise<void> }}
  */
-function createAdapter({
-  tag,
-  configure,
-  whenGone,
-  workersKeepTag = false,
-  identify = (page) => page,
-  defaultSeed,
-  bound,
-}) {
-  /** @type {WeakMap<object, { injection?: Injection, lastLog: LogEntry[], turn: Promise<unknown> }>} */
+function createAdapter(runner) {
+  /** @type {WeakMap<object, { injection?: Tagged, lastLog: LogEntry[], turn: Promise<unknown> }>} */
   const states = new WeakMap();
 
   /** @param {Page} page */
   function stateOf(page) {
-    if (typeof page !== "object" && typeof page !== "function") {
-      throw new ChaosError(
-        "bad_argument",
-        `The first argument must be the page, but it is ${String(page)}.`,
-      );
+    if (Object(page) !== page) {
+      const message = `The first argument must be the page, but it is ${String(page)}.`;
+      throw new ChaosError("bad_argument", message);
     }
-    const state = states.get(identify(page)) ?? { lastLog: [], turn: Promise.resolve() };
-    states.set(identify(page), state);
+    const key = runner.identify?.(page) ?? page;
+    const state = states.get(key) ?? { lastLog: [], turn: Promise.resolve() };
+    states.set(key, state);
     return state;
   }
 
@@ -72,31 +69,46 @@ function createAdapter({
     return result;
   }
 
+  /**
+   * @param {Page} page
+   * @param {Options} options
+   * @param {(scope: ChaosScope) => Promise<unknown>} inject
+   */
+  async function tagWithNewScope(page, options, inject) {
+    const proxy = clientOptions(options);
+    const scope = createClient(proxy).newScope("page");
+    /** @type {Tagged} */
+    const injection = { proxy, scope };
+    // If this fails, the proxy drops the idle scope by itself.
+    const reset = () => scope.reset({ dropAudit: !isUnjudged(injection) }).catch(() => {});
+    await inject(scope);
+    try {
+      injection.untag = await runner.tag(page, scope.id);
+    } catch (error) {
+      await reset();
+      throw error;
+    }
+    runner.whenGone(page, reset);
+    return injection;
+  }
+
   return {
-    injectChaos: (page, profile, options = /** @type {Options} */ ({})) =>
-      inTurn(page, async (state) => {
+    async injectChaos(page, profile, options = /** @type {Options} */ ({})) {
+      checkOptions(options, [...CLIENT_OPTIONS, "strict", ...(runner.ownOptions ?? [])]);
+      const callers = new Error().stack?.split("\n").slice(2).join("\n");
+      await inTurn(page, async (state) => {
         state.lastLog = [];
-        const seed = { defaultSeed: defaultSeed?.() };
-        const known = state.injection ?? bound?.(page);
-        if (known) {
-          await known.scope.inject(profile, seed);
-          state.injection = known;
-        } else {
-          const client = createClient(options);
-          const scope = client.newScope("page");
-          // Nobody waits for this clean-up, and the proxy drops an idle scope by itself.
-          const reset = () => scope.reset().catch(() => {});
-          await scope.inject(profile, seed);
-          try {
-            state.injection = { client, scope, untag: await tag(page, scope.id) };
-          } catch (error) {
-            await reset();
-            throw error;
-          }
-          whenGone(page, reset);
-        }
-        await configure?.(page, state.injection.client, options);
-      }),
+        const settings = { defaultSeed: runner.defaultSeed?.(), holdAudit: true };
+        const inject = (/** @type {ChaosScope} */ scope) => scope.inject(profile, settings);
+        const known = state.injection ?? runner.bound?.(page);
+        if (known) await inject(known.scope);
+        const injection = known ?? (await tagWithNewScope(page, options, inject));
+        Object.assign(injection, { callers, strict: options.strict ?? injection.strict });
+        state.injection = injection;
+        awaitVerdict(injection, runner.closers?.(page) ?? [], runner.report);
+        await runner.configure?.(page, createClient(injection.proxy), options);
+      });
+    },
 
     getChaosLog: (page) =>
       inTurn(page, async ({ injection, lastLog }) => injection?.scope.log() ?? lastLog),
@@ -105,30 +117,33 @@ function createAdapter({
 
     getChaosScope(page) {
       const { injection } = stateOf(page);
-      if (!injection)
-        throw new ChaosError(
-          "bad_argument",
-          "This page has no scope. Await injectChaos(page, {}) first.",
-        );
-      return injection.scope;
+      if (injection) return injection.scope;
+      const message = "This page has no scope. Await injectChaos(page, {}) first.";
+      throw new ChaosError("bad_argument", message);
     },
+
+    judge: (page) => inTurn(page, async ({ injection }) => injection && judge(injection)),
 
     removeChaos: (page) =>
       inTurn(page, async (state) => {
-        if (!state.injection) return;
-        const { scope, untag } = state.injection;
+        const { injection } = state;
+        if (!injection) return;
+        const { scope, untag } = injection;
         state.injection = undefined;
-        await untag?.();
-        try {
-          state.lastLog = await scope.log();
-          // A reset would break the open streams, so with any of them it waits until the page is
-          // gone.
-          const inUse =
-            workersKeepTag || bound?.(page) || (await scope.requests({ open: true })).length > 0;
-          await (inUse ? scope.remove() : scope.reset());
-        } catch (error) {
-          ignoreUnknownScope(error);
-        }
+        await judge(injection).finally(async () => {
+          await untag?.();
+          try {
+            state.lastLog = await scope.log();
+            // A reset would break the open streams, so a scope in use stays until its page is gone.
+            const inUse =
+              runner.workersKeepTag ||
+              runner.bound?.(page) ||
+              (await scope.requests({ open: true })).length > 0;
+            await (inUse ? scope.remove() : scope.reset({ dropAudit: true }));
+          } catch (error) {
+            ignoreUnknownScope(error);
+          }
+        });
       }),
   };
 }

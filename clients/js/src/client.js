@@ -3,6 +3,7 @@
 const { connect } = require("./control");
 const { ChaosError } = require("./error");
 const { launchArgs } = require("./forward");
+const { CLIENT_OPTIONS, checkOptions } = require("./options");
 const { createScope } = require("./scope");
 const { readSeed } = require("./seed");
 
@@ -10,17 +11,17 @@ const DEFAULT_URL = "http://127.0.0.1:8080";
 
 /** @type {typeof import("../types").createClient} */
 const createClient = (options = {}) => {
+  checkOptions(options, CLIENT_OPTIONS);
   // Cypress runs this in a browser, which has no `process`.
   const env = typeof process === "undefined" ? {} : process.env;
   const url = baseUrl(options.url || env.SSE_CHAOS_URL || DEFAULT_URL);
-  // The variables describe one proxy, which need not be the one that the option names.
+  // SSE_CHAOS_CONTROL_URL belongs with SSE_CHAOS_URL, so the `url` option overrides both.
   const controlUrl = baseUrl(
     options.controlUrl || (!options.url && env.SSE_CHAOS_CONTROL_URL) || url,
   );
   const token = options.token ?? env.SSE_CHAOS_TOKEN;
   const control = connect({ url: controlUrl, token, fetch: options.fetch ?? fetch });
   const proxy = { control, url, token, defaultSeed: readSeed(env.SSE_CHAOS_SEED) };
-  const scope = (id = "default") => createScope(proxy, id);
 
   return {
     url,
@@ -30,8 +31,8 @@ const createClient = (options = {}) => {
     scopes: () => control.list("/scopes", "scopes"),
     profiles: () => control.list("/profiles", "profiles"),
     launchArgs: () => launchArgs(proxy),
-    scope,
-    newScope: (label = "") => scope(uniqueId(label)),
+    scope: (id = "default") => createScope(proxy, id),
+    newScope: (label = "") => createScope(proxy, uniqueId(label)),
   };
 };
 

@@ -13,7 +13,7 @@ const { withTag } = require("./tag");
 /** A worker confirms at once, unless it is busy. Then it takes the change when it next runs. */
 const CONFIRM_MS = 1000;
 
-/** @type {WeakMap<PuppeteerPage, import("./adapter").Injection>} */
+/** @type {WeakMap<PuppeteerPage, import("./adapter").Tagged>} */
 const forwarded = new WeakMap();
 
 /** @type {import("../types/adapter").Adapter<PuppeteerPage>} */
@@ -26,6 +26,15 @@ const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = c
     };
   },
   whenGone: (page, reset) => page.once("close", reset),
+  closers(page) {
+    const context = /** @type {Page} */ (page).browserContext();
+    return [
+      [page, "close"],
+      [context, "close"],
+      [context.browser(), "close"],
+      [context.browser(), "disconnect"],
+    ];
+  },
   bound: (page) => forwarded.get(page),
 });
 
@@ -50,9 +59,8 @@ async function setUserAgent(page, userAgent) {
  * Chromium keeps a proxy's credentials for a whole context, so each scope needs its own.
  * @type {typeof import("../types/puppeteer").newForwardPage}
  */
-const newForwardPage = async (browser, options) => {
-  const client = createClient(options);
-  const scope = client.newScope("page");
+const newForwardPage = async (browser, options = {}) => {
+  const scope = createClient(options).newScope("page");
   const { server, ...credentials } = await scope.forwardProxy();
   const context = await browser.createBrowserContext({
     proxyServer: server,
@@ -63,8 +71,14 @@ const newForwardPage = async (browser, options) => {
     const session = await page.createCDPSession();
     await answerProxyChallenges(/** @type {CDPSession} */ (session), credentials);
     await scope.inject({});
-    forwarded.set(page, { client, scope });
-    page.once("close", () => void Promise.allSettled([context.close(), scope.reset()]));
+    forwarded.set(page, { proxy: options, scope });
+    page.once("close", () => {
+      // Closing the context reads any verdict that is still due, so the reset comes second.
+      context
+        .close()
+        .finally(() => scope.reset({ dropAudit: true }))
+        .catch(() => {});
+    });
     return page;
   } catch (error) {
     await context.close();

@@ -1,13 +1,9 @@
 "use strict";
 
-const {
-  describeCounts,
-  describeProblems,
-  describeUnapplied,
-  describeUnmatched,
-} = require("./describe");
+const { describeCounts, describeUnapplied } = require("./describe");
 const { ChaosError } = require("./error");
 const { forwardEnv, forwardProxy } = require("./forward");
+const { checkOptions } = require("./options");
 const { jsonText, profileText } = require("./profile");
 
 /** @import { ChaosScope, ProfileStatus } from "../types" */
@@ -46,11 +42,11 @@ function createScope(proxy, id) {
     forwardProxy: () => forwardProxy(proxy, id),
     forwardEnv: () => forwardEnv(proxy, id),
 
-    inject: async (profile, { defaultSeed = proxy.defaultSeed } = {}) =>
-      control.json(
-        "/profile",
-        scoped({ method: "PUT", query: { defaultSeed }, body: profileText(profile) }),
-      ),
+    async inject(profile, options = {}) {
+      checkOptions(options, ["defaultSeed", "holdAudit", "noTransform"]);
+      const query = { ...options, defaultSeed: options.defaultSeed ?? proxy.defaultSeed };
+      return control.json("/profile", scoped({ method: "PUT", query, body: profileText(profile) }));
+    },
     async remove() {
       await control
         .bytes("/profile", scoped({ method: "DELETE" }))
@@ -109,20 +105,12 @@ function createScope(proxy, id) {
 
     audit: () => control.json("/audit", scoped()),
     async assertApplied() {
-      const { ok, problems } = await scope.audit();
-      if (!ok) throw new ChaosError("unapplied", describeProblems(problems), { details: problems });
+      const { ok, message, problems } = await scope.audit();
+      if (!ok) throw new ChaosError("unapplied", message, { details: problems });
     },
-    async assertMatched() {
-      const { problems = [] } = (await scope.audit().catch(ignoreUnknownScope)) ?? {};
-      if (!problems.some(({ code }) => code === "nothing_matched")) return;
-      const tagged = await scope.requests();
-      const untagged = id === "default" ? [] : await createScope(proxy, "default").requests();
-      const message = describeUnmatched({ proxyUrl, problems, tagged, untagged });
-      throw new ChaosError("unmatched", message, { details: problems });
-    },
-    async reset({ keepOpen } = {}) {
+    async reset(options) {
       await control
-        .bytes("/reset", scoped({ method: "POST", query: { keepOpen } }))
+        .bytes("/reset", scoped({ method: "POST", query: { ...options } }))
         .catch(ignoreUnknownScope);
     },
   };

@@ -18,15 +18,29 @@ function readSeed(text) {
 const randomSeed = () => Math.floor(Math.random() * 2 ** 31);
 
 /**
- * The text that tells a person how to run a test again with the same faults.
- * @param {string} assignment
- * @param {string[]} command
+ * A regular expression for the text, in which `.` stands for whatever a shell might act on.
+ * @param {string} text
  */
-function repeatText(assignment, command) {
-  const quoted = command.map((word) =>
-    /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`,
-  );
-  return `To get the same faults again: ${assignment} ${quoted.join(" ")}`;
+const plainPattern = (text) => text.replace(/[^\p{L}\p{N}_/-]/gu, (sign) => ".".repeat(sign.length));
+
+/**
+ * The text that tells a person how to run a test again with the same faults.
+ * @param {number} seed
+ * @param {string[]} command
+ * @param {{ platform: string, variable?: string }} where
+ */
+function repeatText(seed, command, { platform, variable = "SSE_CHAOS_SEED" }) {
+  /** @type {(quote: (word: string) => string) => string} */
+  const line = (quote) =>
+    command.map((word) => (/^[\w+=:./-]+$/.test(word) ? word : quote(word))).join(" ");
+  const posix = `${variable}=${seed} ${line((word) => `'${word.replaceAll("'", "'\\''")}'`)}`;
+  if (platform !== "win32") return `To get the same faults again: ${posix}`;
+  return [
+    "To get the same faults again:",
+    `  PowerShell: $env:${variable}=${seed}; ${line((word) => `'${word.replaceAll("'", "''")}'`)}`,
+    `  cmd: set ${variable}=${seed}&& ${line((word) => `"${word.replaceAll('"', '""')}"`)}`,
+    `  Git Bash: ${posix}`,
+  ].join("\n");
 }
 
-module.exports = { randomSeed, readSeed, repeatText };
+module.exports = { plainPattern, randomSeed, readSeed, repeatText };

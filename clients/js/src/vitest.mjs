@@ -6,8 +6,8 @@ import { test as base } from "vitest";
 import { createClient } from "./client.js";
 import { readEvidence } from "./evidence.js";
 import { createFixture } from "./fixture.js";
-import { randomSeed, readSeed, repeatText } from "./seed.js";
-import { AuditJudge } from "./judge.js";
+import { CLIENT_OPTIONS, checkOptions } from "./options.js";
+import { plainPattern, randomSeed, readSeed, repeatText } from "./seed.js";
 
 export { expect } from "vitest";
 export { ChaosError } from "./error.js";
@@ -16,34 +16,33 @@ export { ChaosError } from "./error.js";
 /** @import { ChaosFixture, ChaosScope } from "../types/vitest.mjs" */
 
 const EVIDENCE_FOLDER = "test-results/sse-chaos";
-const OPT_IN = "With { strict: true }, this would fail the test.";
 
 /** @type {WeakMap<RunnerTestCase, number[]>} A test's seed for each of its `repeats`. */
 const seeds = new WeakMap();
 
 /**
- * Options are no fixture of their own, since early Vitest ignores an override in its dependents.
+ * The options are not a fixture, since in Vitest 1 other fixtures would not see an override of it.
  * @type {typeof import("../types/vitest.mjs").createTest}
  */
-export const createTest = (options = {}) =>
-  base.extend({
+export const createTest = (options = {}) => {
+  const { strict, ...proxy } = checkOptions(options, [...CLIENT_OPTIONS, "strict"]);
+  return base.extend({
     /** @type {(context: { task: RunnerTestCase }, use: (chaos: ChaosFixture) => Promise<void>) => Promise<void>} */
     chaos: async ({ task }, use) => {
-      const seed = seedOf(task);
-      const scope = createClient(options).newScope(task.name);
-      await scope.inject({}, { defaultSeed: seed });
+      const defaultSeed = seedOf(task);
+      const scope = createClient(proxy).newScope(task.name);
+      await scope.inject({}, { defaultSeed, holdAudit: true });
       try {
-        const judge = new AuditJudge(scope);
-        judge.configure({ strict: true });
-        judge.configure(options);
-        await use(await createFixture(scope, judge, seed));
-        if (task.result?.state !== "skip") await report(scope, judge, task);
+        const { chaos, verdict } = await createFixture(scope, { defaultSeed, strict });
+        await use(chaos);
+        if (task.result?.state !== "skip") await report(scope, await verdict(), task);
       } finally {
         // The proxy drops an idle scope by itself, and this must not hide the test's own error.
-        await scope.reset().catch(() => {});
+        await scope.reset({ dropAudit: true }).catch(() => {});
       }
     },
   });
+};
 
 export const test = createTest();
 
@@ -61,12 +60,11 @@ function seedOf(task) {
 /**
  * Fails a passing test if the audit says so, and leaves evidence of any test that fails.
  * @param {ChaosScope} scope
- * @param {AuditJudge} judge
+ * @param {import("./verdict.js").Verdict} verdict
  * @param {RunnerTestCase} task
  */
-async function report(scope, judge, task) {
+async function report(scope, { failure, warning }, task) {
   const failed = task.result?.state === "fail";
-  const { failure, warning } = await judge.conclude();
   const finding = failure?.message ?? warning;
   if (failure || (failed && !task.fails)) console.warn(await saveEvidence(scope, task));
   if (failure && (!failed || task.fails)) {
@@ -74,20 +72,19 @@ async function report(scope, judge, task) {
     // If a teardown throws, Vitest skips the other fixtures' teardowns, and fails each retry too.
     task.context.expect.soft(failure.code, `${failure.message}\nThe audit's result`).toBe("ok");
   } else if (finding) {
-    console.warn(failed ? finding : `${finding}\n${OPT_IN}`);
+    console.warn(finding);
   }
 }
 
 /**
- * Returns the text that says where it is, and how to repeat the test.
+ * Saves a failed test's evidence, and returns the text that says where it is and how to repeat it.
  * @param {ChaosScope} scope
  * @param {RunnerTestCase} task
  */
 async function saveEvidence(scope, task) {
   const file = path.relative(".", task.file.filepath).replaceAll(path.sep, "/");
-  const pattern = `${task.name.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")}$`;
-  const command = ["npx", "vitest", "run", file, `--testNamePattern=${pattern}`];
-  const repeat = repeatText(`SSE_CHAOS_SEED=${seedOf(task)}`, command);
+  const command = ["npx", "vitest", "run", file, `--testNamePattern=${plainPattern(task.name)}$`];
+  const repeat = repeatText(seedOf(task), command, process);
   const parts = [...(await readEvidence(scope)), { name: "chaos-repeat", body: repeat }];
   const folder = path.join(EVIDENCE_FOLDER, scope.id);
   try {

@@ -1,7 +1,7 @@
-import type { ChaosScope, ClientOptions, LogEntry, ProfileSource } from "./index";
+import type { AdapterOptions, ChaosScope, LogEntry, ProfileSource } from "./index";
 
 /** What the Playwright, Puppeteer and WebdriverIO entries each offer for their own kind of page. */
-export interface Adapter<Page, Options = ClientOptions> {
+export interface Adapter<Page, Options = AdapterOptions> {
   /**
    * Gives the page its own scope with this profile, before or after it has loaded. A second call
    * replaces the profile.
@@ -13,6 +13,9 @@ export interface Adapter<Page, Options = ClientOptions> {
   getChaosSeed: (page: Page) => Promise<number | null>;
   /** The page's scope, for `assertApplied`, `step`, `trigger`, `origin` and the rest. */
   getChaosScope: (page: Page) => ChaosScope;
-  /** Takes the page's faults away. Open streams go on, and `getChaosLog` keeps its last answer. */
+  /**
+   * Takes the page's faults away, and fails the test if one of them did not happen. Open streams go
+   * on, and `getChaosLog` keeps its last answer.
+   */
   removeChaos: (page: Page) => Promise<void>;
 }

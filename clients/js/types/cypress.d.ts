@@ -51,8 +51,6 @@ declare global {
       getChaosAudit: ScopeCommand<"audit">;
       /** Fails if the audit finds any problem, such as a rule that was never applied. */
       assertChaosApplied(): Chainable<null>;
-      /** Fails, with what the proxy did see, if no rule has matched anything. */
-      assertChaosMatched(): Chainable<null>;
     }
   }
 }

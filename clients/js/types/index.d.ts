@@ -6,6 +6,7 @@ import type {
   LogEntry,
   LogQuery,
   ProfileReport as ProfileStatus,
+  PutProfileQuery,
   ReadyProfile,
   Release,
   RequestDetail as RequestDetails,
@@ -20,8 +21,6 @@ import type {
 import type { Profile, Rule } from "./profile";
 
 export type * from "./profile";
-export { startProxy, chaosWebServer, startCypressProxy } from "./launch";
-export type { ProxyOptions, RunningProxy } from "./launch";
 export type { AuditProblem } from "./api";
 export type { AuditReport, Health, LogEntry, LogPage, ProfileStatus };
 export type { ReadyProfile, RequestDetails, RequestFilter, RequestSummary, ScopeSummary };
@@ -70,15 +69,14 @@ export interface SeedOption {
   defaultSeed?: number;
 }
 
+export type InjectOptions = SeedOption & Pick<PutProfileQuery, "holdAudit" | "noTransform">;
+
 export interface StrictOption {
-  /** Fails a test if its audit finds any problem, such as a rule that was never applied. */
+  /** With `false`, a fault that did not happen is a warning, and no failure. Default: true. */
   strict?: boolean;
 }
 
-export interface UnmatchedOption {
-  /** Lets a test pass although none of its rules matched anything. */
-  allowUnmatched?: boolean;
-}
+export interface AdapterOptions extends ClientOptions, StrictOption {}
 
 /** An HTTP proxy's settings, as Playwright's `proxy` option takes them. */
 export interface ForwardProxy {
@@ -102,7 +100,7 @@ export interface ChaosScope {
   /** In forward mode: the proxy's address, with the credentials that name this scope. */
   forwardProxy(): Promise<ForwardProxy>;
   /** Sets the profile and makes the scope. The log stays, and the counters restart. */
-  inject(profile: ProfileSource, options?: SeedOption): Promise<ProfileStatus>;
+  inject(profile: ProfileSource, options?: InjectOptions): Promise<ProfileStatus>;
   /**
    * Takes the profile away, with its fixtures and claim. Open streams go on. The log and the seed
    * stay, and until the next `inject`, `frozen` gives what it gave before the removal.
@@ -146,8 +144,6 @@ export interface ChaosScope {
   audit(): Promise<AuditReport>;
   /** Throws if the audit finds any problem. */
   assertApplied(): Promise<void>;
-  /** Throws, with what the proxy did see, if rules were injected and none matched anything. */
-  assertMatched(): Promise<void>;
   /**
    * Deletes the scope, aborting any open stream. `default` is made anew, as at start-up. With
    * `keepOpen`, the scope is only emptied, and its streams go on.
@@ -173,6 +169,73 @@ export interface ChaosClient {
 
 export declare function createClient(options?: ClientOptions): ChaosClient;
 
+type OneOrMore = string | string[];
+
+/** The flags of `sse-chaos serve`, in camelCase. */
+export interface ProxyOptions {
+  /** Where requests go, as `[PREFIX=]URL`. With none, only fixtures answer. */
+  upstream?: OneOrMore;
+  mount?: OneOrMore;
+  /** Hosts for forward mode, as `HOST[:PORT][=URL]`. */
+  intercept?: OneOrMore;
+  tunnel?: OneOrMore;
+  /** Puts the demo chat app behind the proxy, at `/chat`. */
+  demo?: boolean;
+  /** The profile of requests that belong to no test: a file or a ready one. */
+  profile?: string;
+  seed?: number;
+  /** Default: any free one, or 8080 for `chaosWebServer`. */
+  port?: number;
+  controlPort?: number;
+  token?: string;
+  /** The folder of fixtures' files. */
+  fixtures?: string;
+  preserveHost?: boolean;
+  insecure?: boolean;
+  caFile?: string;
+  logFile?: string;
+  /** With `false`, each fault gets a line on stderr. Default: only warnings do. */
+  quiet?: boolean;
+  /** The ports that `origin()` may use, as `A-B`. */
+  scopePorts?: string;
+  settleMs?: number;
+  redact?: OneOrMore;
+  anonymous?: boolean;
+  /** Any other flags, such as `["--max-log", "500"]`. */
+  args?: string[];
+}
+
+export interface RunningProxy {
+  url: string;
+  client: ChaosClient;
+  stop(): Promise<void>;
+}
+
+/** Starts a proxy. It ends with this process at the latest, and does not keep it running. */
+export function startProxy(options?: ProxyOptions): Promise<RunningProxy>;
+
+/**
+ * An entry for Playwright's `webServer`. It sets `SSE_CHAOS_URL`; if that already names a running
+ * proxy, as it does under `hunt`, that one is used.
+ */
+export function chaosWebServer(options?: ProxyOptions): {
+  command: string;
+  env: Record<string, string>;
+  url: string;
+  /** The proxy's address, for `use.baseURL`. */
+  baseURL: string;
+  reuseExistingServer: boolean;
+  timeout: number;
+};
+
+/**
+ * For Cypress's `setupNodeEvents`, which must return the result. Starts a proxy that stops when
+ * Cypress does, unless `SSE_CHAOS_URL` names one. It becomes the `baseUrl` if there is none.
+ */
+export function startCypressProxy<
+  Config extends { env: Record<string, unknown>; baseUrl?: unknown },
+>(config: Config, options?: ProxyOptions): Promise<Config>;
+
 export declare class ChaosError extends Error {
   constructor(
     code: string,
@@ -181,7 +244,7 @@ export declare class ChaosError extends Error {
   );
   /**
    * The control API's code, or `unreachable`, `not_sse_chaos`, `not_forwarding`, `bad_argument`,
-   * `timeout`, `unapplied`, `unmatched`, `no_python`, `cannot_start`.
+   * `timeout`, `unapplied`, `no_python`, `cannot_start`.
    */
   readonly code: string;
   /** The control API's HTTP status, if it answered. */

@@ -1,7 +1,7 @@
 import type { test as base, Page, TestType } from "@playwright/test";
 import type { Adapter } from "./adapter";
 import type { Fixture } from "./fixture";
-import type { ClientOptions, StrictOption, UnmatchedOption } from "./index";
+import type { AdapterOptions } from "./index";
 
 export type * from "./index";
 export { ChaosError } from "./index";
@@ -21,14 +21,14 @@ export interface ForwardOption {
 export type ChaosFixture = Fixture<RouteOption>;
 
 export interface ChaosTestOptions {
-  chaosOptions: ClientOptions & ForwardOption & StrictOption & UnmatchedOption;
+  chaosOptions: AdapterOptions & ForwardOption;
 }
 
 export declare const test: typeof base extends TestType<infer Test, infer Worker>
   ? TestType<Test & ChaosTestOptions & { chaos: ChaosFixture }, Worker>
   : never;
 
-export type PlaywrightAdapter = Adapter<Page, ClientOptions & RouteOption>;
+export type PlaywrightAdapter = Adapter<Page, AdapterOptions & RouteOption>;
 
 export declare const injectChaos: PlaywrightAdapter["injectChaos"];
 export declare const getChaosLog: PlaywrightAdapter["getChaosLog"];

@@ -1,6 +1,6 @@
 /// <reference types="webdriverio" />
 import type { Adapter } from "./adapter";
-import type { ChaosScope, ClientOptions, LogEntry, ProfileSource } from "./index";
+import type { AdapterOptions, ChaosScope, LogEntry, ProfileSource } from "./index";
 
 export type * from "./index";
 export { ChaosError } from "./index";
@@ -14,17 +14,18 @@ export declare const getChaosScope: BrowserAdapter["getChaosScope"];
 export declare const removeChaos: BrowserAdapter["removeChaos"];
 
 /**
- * Adds the functions above to `browser` as commands. `options` are the defaults of `injectChaos`.
+ * Adds the functions above to `browser` as commands, and under Mocha ends each test with its
+ * verdict. `options` are the defaults of `injectChaos`.
  */
 export declare function registerChaosCommands(
   browser: WebdriverIO.Browser,
-  options?: ClientOptions,
+  options?: AdapterOptions,
 ): void;
 
 declare global {
   namespace WebdriverIO {
     interface Browser {
-      injectChaos(profile: ProfileSource, options?: ClientOptions): Promise<void>;
+      injectChaos(profile: ProfileSource, options?: AdapterOptions): Promise<void>;
       getChaosLog(): Promise<LogEntry[]>;
       getChaosSeed(): Promise<number | null>;
       getChaosScope(): Promise<ChaosScope>;

@@ -45,7 +45,7 @@ async function within(timeout, promise) {
  * `page` is a Puppeteer page, for specs that visit one. `legacyEnv` offers `Cypress.env` in place
  * of `cy.env`. `tasks` are those that `setupNodeEvents` registered.
  */
-export function createRunner({ env = {}, config = {}, page, legacyEnv = false, tasks = {} }) {
+export function createRunner({ env = {}, config = {}, page, legacyEnv, tasks = {}, platform }) {
   const settings = {
     defaultCommandTimeout: 4000,
     screenshotsFolder: "cypress/screenshots",
@@ -145,6 +145,7 @@ export function createRunner({ env = {}, config = {}, page, legacyEnv = false, t
   const Cypress = {
     Commands: { add, addQuery },
     config: (key) => settings[key],
+    platform,
     isCy: (value) => value === chain,
     log: ({ message }) => void logged.push(String(message)),
     spec: { name: "chat.cy.js", relative: "cypress/e2e/chat.cy.js" },

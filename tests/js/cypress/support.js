@@ -1,1 +1,3 @@
-import "sse-chaos/cypress";
+import { registerChaosCommands } from "sse-chaos/cypress";
+
+registerChaosCommands({ strict: false });

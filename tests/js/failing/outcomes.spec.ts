@@ -1,7 +1,7 @@
 // Most of these fail on purpose. fixture.test.js runs them and reads the report.
 
-import type { Page } from "@playwright/test";
-import { expect, test } from "sse-chaos/playwright";
+import { type Page, test as plain } from "@playwright/test";
+import { expect, getChaosScope, injectChaos, removeChaos, test } from "sse-chaos/playwright";
 import { lettersWithout, readInPage } from "../../browser/harness/site.js";
 
 const TYPO = { ...lettersWithout(1), rules: [{ fault: "drop", eventType: "tokn" }] };
@@ -32,7 +32,7 @@ test("matches nothing and fails by itself", async ({ page, chaos }) => {
 });
 
 test("opts out for one profile", async ({ chaos }) => {
-  await chaos.inject(TYPO, { allowUnmatched: true });
+  await chaos.inject(TYPO, { strict: false });
 });
 
 test("routes https", async ({ page, chaos, baseURL }) => {
@@ -48,7 +48,7 @@ test("skips", async ({ chaos }) => {
 });
 
 test.describe(() => {
-  test.use({ chaosOptions: { allowUnmatched: true } });
+  test.use({ chaosOptions: { strict: false } });
   test("opts out for a group", async ({ chaos }) => {
     await chaos.inject(TYPO);
   });
@@ -65,56 +65,75 @@ test.describe(() => {
   });
 });
 
-test("is warned", async ({ page, chaos }) => {
-  await chaos.inject(lettersWithout(20));
+test("is strict", async ({ page, chaos }) => {
+  const login = {
+    fault: "headers",
+    requestHeaders: { Authorization: process.env.SECRET! },
+  } as const;
+  const { fixtures, rules } = lettersWithout(20);
+  await chaos.inject({ fixtures, rules: [...rules, login] });
   await read(page);
 });
 
-test.describe(() => {
-  test.use({ chaosOptions: { strict: true } });
-  test("is strict", async ({ page, chaos }) => {
-    const login = {
-      fault: "headers",
-      requestHeaders: { Authorization: process.env.SECRET! },
-    } as const;
-    const { fixtures, rules } = lettersWithout(20);
-    await chaos.inject({ fixtures, rules: [...rules, login] });
-    await read(page);
-  });
-
-  test("is strict and resets", async ({ chaos }) => {
-    await chaos.inject(TYPO);
-    await chaos.reset();
-  });
-
-  for (const [onNth, fails] of [
-    [2, true],
-    [20, true],
-    [20, false],
-  ] as const) {
-    test(`expects to fail: ${onNth}, ${fails}`, async ({ chaos }) => {
-      test.fail();
-      await chaos.inject(lettersWithout(onNth));
-      await (await fetch(`${chaos.url}/letters`)).text();
-      expect(fails).toBe(false);
-    });
-  }
-
-  test("opts out of strict", async ({ chaos }) => {
-    await chaos.inject(TYPO, { allowUnmatched: true });
-  });
-
-  test("takes steps", async ({ chaos }) => {
-    await chaos.inject({ ...lettersWithout(1), rules: [{ fault: "stall" }] });
-    const response = await fetch(`${chaos.url}/letters`);
-    await chaos.waitFor("sse:stall");
-    await chaos.step();
-    await chaos.release({ events: 1 });
-    await chaos.trigger({ fault: "close" });
-    await response.text();
-    await chaos.reset();
-  });
+test("is strict and resets", async ({ chaos }) => {
+  await chaos.inject(TYPO);
+  await chaos.reset();
 });
+
+for (const [onNth, fails] of [
+  [2, true],
+  [20, true],
+  [20, false],
+] as const) {
+  test(`expects to fail: ${onNth}, ${fails}`, async ({ chaos }) => {
+    test.fail();
+    await chaos.inject(lettersWithout(onNth));
+    await (await fetch(`${chaos.url}/letters`)).text();
+    expect(fails).toBe(false);
+  });
+}
+
+test("takes steps", async ({ chaos }) => {
+  await chaos.inject({ ...lettersWithout(1), rules: [{ fault: "stall" }] });
+  const response = await fetch(`${chaos.url}/letters`);
+  await chaos.waitFor("sse:stall");
+  await chaos.step();
+  await chaos.release({ events: 1 });
+  await chaos.trigger({ fault: "close" });
+  await response.text();
+  await chaos.reset();
+});
+
+test.describe(() => {
+  test.use({ chaosOptions: { allowUnmatched: true } as object });
+  test("has an unknown option", ({ chaos }) => chaos.remove());
+});
+
+plain("plain: passes", async ({ page }) => {
+  await injectChaos(page, lettersWithout(2));
+  await read(page);
+});
+
+plain("plain: never removes", async ({ page }) => {
+  await injectChaos(page, lettersWithout(20));
+  await read(page);
+});
+
+plain("plain: resets and removes", async ({ page }) => {
+  await injectChaos(page, lettersWithout(20));
+  await getChaosScope(page).reset();
+  await removeChaos(page);
+});
+
+plain("plain: closes itself", async ({ page }) => {
+  const opening = page.waitForEvent("popup");
+  await page.evaluate(() => void window.open());
+  const popup = await opening;
+  await injectChaos(popup, lettersWithout(20));
+  await Promise.all([popup.waitForEvent("close"), popup.evaluate("setTimeout(close)")]);
+});
+
+plain("plain: opts out", ({ page }) => injectChaos(page, TYPO, { strict: false }));
 
 test.describe(() => {
   test.use({ chaosOptions: { forward: true } });

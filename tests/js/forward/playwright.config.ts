@@ -14,6 +14,6 @@ export default defineConfig<ChaosTestOptions>({
     launchOptions: shared.use?.launchOptions,
     baseURL: "https://app.staging.test",
     storageState: { cookies, origins: [] },
-    chaosOptions: { forward: true, strict: true },
+    chaosOptions: { forward: true },
   },
 });

@@ -46,8 +46,12 @@ test("chaos.env sends an unchanged program through the test's scope", async ({ c
   expect(lettersIn(String(body))).toBe("ac");
 });
 
-test("the audit names a host that the proxy refused", async ({ page, chaos }) => {
-  await chaos.inject({}, { strict: false });
-  await expect(page.goto("https://other.test")).rejects.toThrow();
-  await expect(chaos.assertApplied()).rejects.toThrow(/other\.test/);
+test.describe("with another option set in the spec", () => {
+  test.use({ chaosOptions: { strict: false } });
+
+  test("the audit names a refused host that kept a rule from firing", async ({ page, chaos }) => {
+    await chaos.inject(dropB);
+    await expect(page.goto("https://other.test")).rejects.toThrow();
+    await expect(chaos.assertApplied()).rejects.toThrow(/other\.test/);
+  });
 });

@@ -6,7 +6,7 @@ import { test } from "sse-chaos/playwright";
 import * as forPuppeteer from "sse-chaos/puppeteer";
 import * as forWebdriverio from "sse-chaos/webdriverio";
 
-test.use({ chaosOptions: { allowUnmatched: true, strict: true, forward: true } });
+test.use({ chaosOptions: { strict: false, forward: true } });
 mergeTests(test, other)("merges", async ({ chaos }) => {
   await chaos.inject("split-utf8", { route: "**/api/**" });
   // @ts-expect-error: the fixture is typed
@@ -14,7 +14,7 @@ mergeTests(test, other)("merges", async ({ chaos }) => {
 });
 
 export async function types(page: Page, browser: WebdriverIO.Browser): Promise<boolean> {
-  await forPuppeteer.injectChaos(page, {}, { token: "t" });
+  await forPuppeteer.injectChaos(page, {}, { token: "t", strict: false });
   await forWebdriverio.injectChaos(browser, {});
   // @ts-expect-error: a page is not a browser
   await forWebdriverio.injectChaos(page, {});

@@ -2,6 +2,7 @@
 // The `cy.` commands and the hooks around each test. Nothing here uses `cy.intercept`, which would
 // buffer the stream.
 
+const { checkOptions } = require("../options");
 const { Lifecycle } = require("./lifecycle");
 const { polling } = require("./query");
 const { run, runForEffect } = require("./queue");
@@ -12,6 +13,7 @@ const STATE = Symbol.for("sse-chaos");
 
 /** @type {typeof import("../../types/cypress").registerChaosCommands} */
 const registerChaosCommands = (options = {}) => {
+  checkOptions(options, ["url", "controlUrl", "token", "scope", "strict"]);
   // The support file and a spec are separate bundles, each with its own copy of this module.
   const shared = /** @type {{ [STATE]?: CypressOptions }} */ (Cypress);
   if (shared[STATE]) Object.assign(shared[STATE], options);
@@ -27,7 +29,7 @@ function addCommands(options) {
   const show = (name, ...args) =>
     void Cypress.log({ name, message: args.map((arg) => JSON.stringify(arg)) });
 
-  before(() => lifecycle.open());
+  before(() => lifecycle.open({ keepOpen: true }));
   beforeEach(function () {
     lifecycle.beginTest(/** @type {Mocha.Test} */ (this.currentTest));
   });
@@ -40,7 +42,6 @@ function addCommands(options) {
   Cypress.Commands.add("injectChaos", (profile) => lifecycle.inject(profile));
   Cypress.Commands.add("removeChaos", () => runForEffect(() => current().remove()));
   Cypress.Commands.add("assertChaosApplied", () => runForEffect(() => current().assertApplied()));
-  Cypress.Commands.add("assertChaosMatched", () => runForEffect(() => current().assertMatched()));
   Cypress.Commands.add("getChaosAudit", () => run(() => current().audit()));
   Cypress.Commands.add("getChaosOrigin", () => run(() => current().origin()));
   Cypress.Commands.add("getChaosSeed", () => run(() => current().seed()));
@@ -48,7 +49,7 @@ function addCommands(options) {
   Cypress.Commands.add("getFrozenChaos", (options) => run(() => current().frozen(options)));
   Cypress.Commands.add("triggerChaos", (rule, wait) => {
     show("triggerChaos", rule?.fault);
-    return run(() => current().trigger(rule, wait), wait);
+    return run(() => lifecycle.trigger(rule, wait), wait);
   });
   Cypress.Commands.add("stepChaos", (events, wait) => {
     show("stepChaos", events ?? 1);

@@ -1,25 +1,24 @@
 "use strict";
 
 const { createClient } = require("../client");
-const { describeProblems } = require("../describe");
 const { ChaosError } = require("../error");
 const { readEvidence } = require("../evidence");
 const { randomSeed, repeatText } = require("../seed");
 const { tagOf } = require("../tag");
+const { readVerdict } = require("../verdict");
 const { hiddenFaults } = require("./hidden");
 const { run, runForEffect } = require("./queue");
 const { fetchByRequest } = require("./request");
 const { withSettings } = require("./settings");
 const { PRINT_TASK } = require("./variables");
 
-/** @import { ChaosScope, CypressOptions, ProfileSource } from "../../types/cypress" */
+/** @import { ChaosScope, CypressOptions, LiveOptions, ProfileSource, TriggerRule } from "../../types/cypress" */
 
-const OPT_IN = "With registerChaosCommands({ strict: true }), this would fail the test.";
 const OUTSIDE = "Call the sse-chaos commands in a test or in beforeEach, not in before.";
 
 /**
- * A runner's one scope, from test to test: it starts each test clean, and judges it when it ends.
- * A runner has one browser and one User-Agent, so it cannot have a scope for each test.
+ * Cypress has one browser and one User-Agent for a whole run, so all its tests use one scope. This
+ * empties the scope before each test, and reads the proxy's verdict when the test ends.
  */
 class Lifecycle {
   #options;
@@ -48,17 +47,17 @@ class Lifecycle {
   }
 
   /**
-   * Empties the scope, and makes it if need be: a tag that names no scope gets a 502.
+   * Empties the scope. It also makes it if need be, since a tag that names no scope gets a 502.
    * @param {{ keepOpen?: boolean }} [reset]
    */
   open(reset) {
-    withSettings(this.#options, ({ seed, canPrint, ...settings }) => {
+    withSettings(this.#options, ({ seed, canPrint, scope: id, ...proxy }) => {
       this.#canPrint = canPrint;
       if (seed !== undefined) this.#seed = seed;
-      const scope = createClient({ ...settings, fetch: fetchByRequest }).scope(settings.scope);
+      const scope = createClient({ ...proxy, fetch: fetchByRequest }).scope(id);
       runForEffect(async () => {
         try {
-          await scope.reset(reset);
+          await scope.reset({ ...reset, dropAudit: true });
           if (scope.id !== "default") await scope.inject({});
           this.#scope = scope;
         } catch (error) {
@@ -78,22 +77,35 @@ class Lifecycle {
     this.#anyTestBegun = true;
     this.#injected = this.#unaudited = false;
     if (!Cypress.currentRetry || !this.#seed) this.#seed = randomSeed();
-    this.open({ keepOpen: Cypress.config("testIsolation") === false });
-    if (this.#options.strict) this.#auditAtEndOf(test);
+    // The scope must keep its port. Cypress reruns the hooks and the test when it visits a new
+    // origin, so a new port from each reset would make it reload for ever.
+    this.open({ keepOpen: true });
+    if (this.#options.strict !== false) this.#auditAtEndOf(test);
   }
 
   /** @param {ProfileSource} profile */
   inject(profile) {
-    return run(() => this.scope.inject(profile, { defaultSeed: this.#seed })).then(
+    // Without `no-transform`, Cypress's own proxy would gzip a stream, and so buffer it.
+    const options = { defaultSeed: this.#seed, holdAudit: true, noTransform: true };
+    return run(() => this.scope.inject(profile, options)).then(
       ({ rules, seed }) => {
         this.#injected = this.#unaudited = true;
-        // Not the profile itself, which may hold a secret, and the command log is in screenshots.
+        // The command log appears in screenshots, so it omits the profile, which may hold a secret.
         const message = `${rules.map(({ name }) => name).join(", ") || "no rules"} (seed ${seed})`;
         Cypress.log({ name: "injectChaos", message });
         for (const warning of hiddenFaults(rules)) this.#warn(warning);
         return cy.wrap(null, { log: false });
       },
     );
+  }
+
+  /**
+   * @param {TriggerRule} rule
+   * @param {LiveOptions} [options]
+   */
+  trigger(rule, options) {
+    this.#injected = this.#unaudited = true;
+    return this.scope.trigger(rule, options);
   }
 
   /** @param {Mocha.Test} test */
@@ -125,16 +137,13 @@ class Lifecycle {
     this.#audited.add(test.fn);
   }
 
-  /** @param {{ fail: boolean }} outcome Whether `strict` may still fail the test. */
+  /** @param {{ fail: boolean }} outcome False for a test that has failed already. */
   #audit({ fail }) {
     if (!this.#unaudited) return;
     this.#unaudited = false;
-    if (fail && this.#options.strict) {
-      runForEffect(() => this.scope.assertApplied());
-      return;
-    }
-    run(() => this.scope.audit().catch(() => ({ problems: [] }))).then(({ problems }) => {
-      if (problems.length > 0) this.#warn(describeProblems(problems) + (fail ? `\n${OPT_IN}` : ""));
+    run(() => readVerdict(this.scope, fail && this.#options.strict)).then(({ failure, warning }) => {
+      if (failure) throw failure;
+      if (warning) this.#warn(warning);
     });
   }
 
@@ -152,7 +161,7 @@ class Lifecycle {
     const folder = `${Cypress.config("screenshotsFolder") || "cypress/screenshots"}/${Cypress.spec.name}/${name}`;
     const variable = this.#canPrint ? "SSE_CHAOS_SEED" : "CYPRESS_SSE_CHAOS_SEED";
     const command = ["npx", "cypress", "run", "--spec", Cypress.spec.relative];
-    const repeat = repeatText(`${variable}=${this.#seed}`, command);
+    const repeat = repeatText(this.#seed, command, { platform: Cypress.platform, variable });
     run(() => readEvidence(this.scope)).then((parts) => {
       for (const { name, body } of [...parts, { name: "chaos-repeat", body: repeat }]) {
         cy.writeFile(`${folder}/${name}`, body, { log: false });

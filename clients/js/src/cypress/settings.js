@@ -5,7 +5,7 @@ const { tagOf } = require("../tag");
 const { CAN_PRINT, VARIABLES } = require("./variables");
 
 /** @import { CypressOptions } from "../../types/cypress" */
-/** @typedef {CypressOptions & { seed?: number, canPrint: boolean }} Settings */
+/** @typedef {Omit<CypressOptions, "strict"> & { seed?: number, canPrint: boolean }} Settings */
 
 /**
  * Calls `use` with the options, filled in from Cypress's variables.

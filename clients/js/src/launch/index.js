@@ -10,11 +10,12 @@ const { createClient } = require("../client");
 const { ChaosError } = require("../error");
 const { pythonCommand } = require("./environment");
 
-/** @typedef {import("../../types/launch").ProxyOptions} ProxyOptions */
+/** @typedef {import("../../types").ProxyOptions} ProxyOptions */
 
-// The program, but it stops when its standard input closes, however its parent ends.
+// This module runs `sse-chaos` until its standard input closes, so it never outlives its parent.
 const TIED_TO_STDIN = "sse_chaos.testing.process";
-// Playwright reads its config many times. This tells our own SSE_CHAOS_URL from the user's.
+// Playwright reads its config again in each worker. This variable marks an SSE_CHAOS_URL that an
+// earlier reading set, so that it is not taken for the user's.
 const OWN_URL = "SSE_CHAOS_WEB_SERVER_URL";
 const DEFAULT_PORT = 8080;
 const FIRST_START_MS = 5 * 60_000; // it may have to build the Python environment
@@ -38,7 +39,7 @@ function argumentsFor({ demo, args = [], token: _, ...flags }) {
  */
 const variablesFor = ({ token }) => (token ? { SSE_CHAOS_TOKEN: token } : {});
 
-/** @type {typeof import("../../types/launch").startProxy} */
+/** @type {typeof import("../../types").startProxy} */
 const startProxy = async (options = {}) => {
   const [python, ...start] = await pythonCommand(TIED_TO_STDIN);
   const args = argumentsFor({ ...options, port: options.port ?? 0 });
@@ -80,10 +81,19 @@ const startProxy = async (options = {}) => {
   };
 };
 
-/** @type {typeof import("../../types/launch").chaosWebServer} */
+/** @param {string} text The value of SSE_CHAOS_PORT. */
+function portIn(text = "") {
+  // Kubernetes sets the variable to a URL if there is a Service named sse-chaos.
+  if (/^$|^(tcp|udp|sctp):\/\//.test(text)) return DEFAULT_PORT;
+  if (Number.isInteger(Number(text))) return Number(text);
+  const message = `SSE_CHAOS_PORT must be a port number, but it is ${JSON.stringify(text)}.`;
+  throw new ChaosError("bad_argument", message);
+}
+
+/** @type {typeof import("../../types").chaosWebServer} */
 const chaosWebServer = (options = {}) => {
   const { env } = process;
-  const port = options.port ?? Number(env.SSE_CHAOS_PORT || DEFAULT_PORT);
+  const port = options.port ?? portIn(env.SSE_CHAOS_PORT);
   if (port === 0 || options.controlPort === 0) {
     const message = "Playwright must know a webServer's port beforehand, so it cannot be 0.";
     throw new ChaosError("bad_argument", message);
@@ -109,7 +119,7 @@ const chaosWebServer = (options = {}) => {
   };
 };
 
-/** @type {typeof import("../../types/launch").startCypressProxy} */
+/** @type {typeof import("../../types").startCypressProxy} */
 const startCypressProxy = async (config, options = {}) => {
   const named = config.env.SSE_CHAOS_URL || process.env.SSE_CHAOS_URL;
   if (named) {

@@ -21,7 +21,7 @@ async function extraHeaders(session) {
   });
   const probe = async () => {
     const { frameTree } = await session.send("Page.getFrameTree");
-    // A world with its own policy, since the page's may forbid data: URLs.
+    // The probe runs under its own Content Security Policy, since the page's may forbid data: URLs.
     const world = { frameId: frameTree.frame.id, contentSecurityPolicy: "connect-src data:" };
     const { executionContextId: contextId } = await session.send("Page.createIsolatedWorld", world);
     await session.send("Runtime.evaluate", {

@@ -5,8 +5,8 @@
 const { createClient } = require("../client");
 const { ChaosError } = require("../error");
 const { createFixture } = require("../fixture");
+const { CLIENT_OPTIONS, checkOptions, clientOptions } = require("../options");
 const { withTag } = require("../tag");
-const { AuditJudge } = require("../judge");
 const { TestContexts } = require("./contexts");
 const { report } = require("./report");
 const { routeToProxy } = require("./route");
@@ -15,8 +15,10 @@ const { seedOfTest } = require("./seed");
 /** @import { PlaywrightTestArgs, PlaywrightTestOptions, PlaywrightWorkerArgs, PlaywrightWorkerOptions } from "@playwright/test" */
 /** @import { ChaosFixture, ChaosScope, ChaosTestOptions, ForwardProxy } from "../../types/playwright" */
 
+/** @typedef {ChaosTestOptions["chaosOptions"]} Options */
 /**
  * @typedef {object} Opened
+ * @property {Options} options
  * @property {ChaosScope} scope
  * @property {TestContexts} contexts
  * @property {ForwardProxy} [proxy] In forward mode.
@@ -25,7 +27,8 @@ const { seedOfTest } = require("./seed");
 const SPKI_LIST = "--ignore-certificate-errors-spki-list=";
 
 /**
- * Every tuple names its scope, since Playwright before 1.46 takes `{ box: true }` alone for a value.
+ * Each boxed fixture also sets `scope`, since Playwright before 1.46 does not recognise an options
+ * object that holds only `box`.
  * @param {Pick<typeof import("@playwright/test").test, "step">} runner
  * @returns {import("@playwright/test").Fixtures<
  *   ChaosTestOptions & { chaos: ChaosFixture, _chaosScope: Partial<Opened> & { error?: unknown } },
@@ -37,12 +40,12 @@ const SPKI_LIST = "--ignore-certificate-errors-spki-list=";
 const createFixtures = (runner) => ({
   chaosOptions: [{}, { option: true }],
 
-  // Workers ignore `ignoreHTTPSErrors`. A browser serves many tests, so only the config counts here.
+  // Workers ignore `ignoreHTTPSErrors`. One browser serves many tests, so the config decides.
   launchOptions: [
     async ({ launchOptions, browserName }, use, { project }) => {
-      const options = /** @type {Partial<ChaosTestOptions>} */ (project.use).chaosOptions;
-      if (!options?.forward || browserName !== "chromium") return use(launchOptions);
-      const trust = await createClient(options)
+      const options = optionsOf(project);
+      if (!options.forward || browserName !== "chromium") return use(launchOptions);
+      const trust = await createClient(clientOptions(options))
         .launchArgs()
         .catch(() => []);
       await use({
@@ -63,21 +66,24 @@ const createFixtures = (runner) => ({
       /** @type {ChaosScope[]} */
       const scopes = [];
       await use(scopes);
-      await Promise.allSettled(scopes.map((scope) => scope.reset()));
+      await Promise.allSettled(scopes.map((scope) => scope.reset({ dropAudit: true })));
     },
     { scope: "worker", box: true },
   ],
 
   _chaosScope: [
     async ({ browser, chaosOptions, _lingeringScopes }, use, testInfo) => {
-      const scope = createClient(chaosOptions).newScope(testInfo.title);
+      // Playwright replaces an option whole, so the config's keys are put back.
+      const options = { ...optionsOf(testInfo.project), ...chaosOptions };
+      checkOptions(options, [...CLIENT_OPTIONS, "strict", "forward"]);
+      const scope = createClient(clientOptions(options)).newScope(testInfo.title);
       let proxy;
       try {
-        if (chaosOptions.forward) proxy = await scope.forwardProxy();
-        await scope.inject({});
+        if (options.forward) proxy = await scope.forwardProxy();
+        await scope.inject({}, { holdAudit: true });
       } catch (error) {
         await use({ error });
-        // The test may have failed on a page behind the proxy, before it came to `chaos`.
+        // A test that never asked for `chaos` may have failed because its page is behind the proxy.
         const told = testInfo.errors.some(({ message }) => message?.includes(String(error)));
         if (testInfo.status !== testInfo.expectedStatus && !told) {
           await testInfo.attach("chaos-no-scope", {
@@ -88,14 +94,14 @@ const createFixtures = (runner) => ({
         return;
       }
       const contexts = new TestContexts(browser);
-      await use({ scope, contexts, proxy });
+      await use({ options, scope, contexts, proxy });
       await contexts.stop();
       // A context made in `beforeAll` outlives its scope, and would get a 502 for every request.
       if (contexts.anyOpen) {
         _lingeringScopes.push(scope);
         await scope.remove();
       } else {
-        await scope.reset();
+        await scope.reset({ dropAudit: true });
       }
     },
     { scope: "test", box: true },
@@ -111,13 +117,13 @@ const createFixtures = (runner) => ({
     use(ignoreHTTPSErrors || Boolean(_chaosScope.proxy)),
 
   async chaos(
-    { _chaosScope, _browserUserAgent, chaosOptions, context, userAgent, extraHTTPHeaders, proxy },
+    { _chaosScope, _browserUserAgent, context, userAgent, extraHTTPHeaders, proxy },
     use,
     testInfo,
   ) {
-    const { scope, contexts, error } = _chaosScope;
-    if (!scope || !contexts) throw error;
-    if (!chaosOptions.forward) {
+    const { options, scope, contexts, error } = _chaosScope;
+    if (!options || !scope || !contexts) throw error;
+    if (!options.forward) {
       const defaults = { userAgent: userAgent ?? _browserUserAgent, extraHTTPHeaders };
       await contexts.tag(scope.id, context, defaults);
     } else if (proxy?.username !== scope.id) {
@@ -127,9 +133,11 @@ const createFixtures = (runner) => ({
       );
     }
 
-    const judge = new AuditJudge(scope);
-    judge.configure(chaosOptions);
-    const chaos = await createFixture(scope, judge, seedOfTest(testInfo));
+    const { chaos, verdict } = await createFixture(scope, {
+      defaultSeed: seedOfTest(testInfo),
+      strict: options.strict,
+      ownOptions: ["route"],
+    });
 
     /** @type {<Call extends (...args: never[]) => Promise<unknown>>(name: string, call: Call) => Call} */
     const asStep = (name, call) =>
@@ -137,10 +145,11 @@ const createFixtures = (runner) => ({
         (...args) => runner.step(`chaos.${name}`, () => call(...args), { box: true })
       );
     const { inject } = chaos;
+    const proxyUrl = createClient(clientOptions(options)).url;
     /** @type {ChaosFixture["inject"]} */
-    const injectAndRoute = async (profile, options = {}) => {
-      const status = await inject(profile, options);
-      if (options.route) await routeToProxy(context, options.route, createClient(chaosOptions).url);
+    const injectAndRoute = async (profile, given = {}) => {
+      const status = await inject(profile, given);
+      if (given.route) await routeToProxy(context, given.route, proxyUrl);
       return status;
     };
     await use(
@@ -152,9 +161,12 @@ const createFixtures = (runner) => ({
         trigger: asStep("trigger", scope.trigger),
       }),
     );
-    if (testInfo.status !== "skipped") await report(scope, judge, testInfo);
+    await report(scope, await verdict(), testInfo);
   },
 });
+
+/** @param {{ use: object }} project */
+const optionsOf = ({ use }) => /** @type {Partial<ChaosTestOptions>} */ (use).chaosOptions ?? {};
 
 /**
  * Chromium reads only the last of a repeated switch.

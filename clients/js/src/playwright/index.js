@@ -7,6 +7,7 @@ const { withTag } = require("../tag");
 const { extraHeaders, tagNavigations } = require("./chromium");
 const { createFixtures } = require("./fixture");
 const { tagByHeader } = require("./header");
+const { report } = require("./report");
 const { routeToProxy } = require("./route");
 const { attachRepeat, seedOfTest } = require("./seed");
 const { tagWebWorkers, tagWorkers } = require("./workers");
@@ -20,7 +21,7 @@ const changes = new WeakMap();
 const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = createAdapter({
   async tag(page, scopeId) {
     const userAgent = await userAgentIn(page);
-    // Only Chromium has one.
+    // Only Chromium has a DevTools session.
     const session = await page
       .context()
       .newCDPSession(page)
@@ -41,14 +42,25 @@ const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = c
       if (!page.isClosed()) await Promise.all(undos.map((undo) => undo()));
     };
   },
+  ownOptions: ["route"],
   async configure(page, client, { route }) {
     if (route) changes.get(page)?.push(await routeToProxy(page, route, client.url));
   },
   whenGone: (page, reset) => page.once("close", reset),
+  // Playwright's runner closes a test's context before it reports the test.
+  closers: (page) =>
+    [page, page.context(), page.context().browser()].flatMap((owner) =>
+      owner ? [[owner, "close"]] : [],
+    ),
+  async report(scope, verdict) {
+    const testInfo = runningTest();
+    if (testInfo) await report(scope, verdict, testInfo);
+    return Boolean(testInfo);
+  },
   defaultSeed() {
     const testInfo = runningTest();
     if (!testInfo) return undefined;
-    // With no fixture, nothing here runs when the test fails, so the command is attached now.
+    // The test may fail after its page has been judged, so the command is attached now.
     attachRepeat(testInfo);
     return seedOfTest(testInfo);
   },

@@ -1,39 +1,36 @@
 "use strict";
 
-const { writeFile } = require("node:fs/promises");
+const fs = require("node:fs/promises");
+const { dirname } = require("node:path");
 const { readEvidence } = require("../evidence");
 const { attachRepeat } = require("./seed");
 
 /** @import { TestInfo } from "@playwright/test" */
 /** @import { ChaosScope } from "../../types" */
 
-const OPT_IN = "With chaosOptions: { strict: true }, this would fail the test.";
-
 /**
- * Throws if a passing test must fail, and leaves evidence with any test that fails.
+ * Fails a test on the proxy's verdict, and leaves evidence with any test that fails. It does not
+ * throw, since Playwright would then skip the rest of a teardown, such as saving the video.
  * @param {ChaosScope} scope
- * @param {import("../judge").AuditJudge} judge
+ * @param {import("../verdict").Verdict} verdict
  * @param {TestInfo} testInfo
  */
-async function report(scope, judge, testInfo) {
-  const { failure, warning } = await judge.conclude();
-  if (failure || testInfo.status !== testInfo.expectedStatus) {
+async function report(scope, { failure, warning }, testInfo) {
+  if (testInfo.status === "skipped") return;
+  const failedByItself = testInfo.status !== "passed" && testInfo.expectedStatus === "passed";
+  if (failure && !failedByItself) {
+    testInfo.expectedStatus = "passed"; // or test.fail() would take this for the failure it expects
+    testInfo.status = "failed";
+    testInfo.errors.push({ message: String(failure), stack: failure.stack });
+  } else if (failure) {
+    await testInfo.attach("chaos-audit", { body: failure.message, contentType: "text/plain" });
+  } else if (warning) {
+    testInfo.annotations.push({ type: "warning", description: warning });
+    console.warn(`${testInfo.titlePath.join(" › ")}\n${warning}`);
+  }
+  if (testInfo.status !== testInfo.expectedStatus) {
     attachRepeat(testInfo);
     await attachEvidence(scope, testInfo);
-  }
-  if (failure && judge.strict && testInfo.expectedStatus === "failed") {
-    testInfo.expectedStatus = "passed"; // or test.fail() would take this for the failure it expects
-    throw failure;
-  }
-  if (failure && testInfo.status === "passed") throw failure;
-  const finding = failure?.message ?? warning;
-  if (!finding) return;
-  if (testInfo.status === "passed") {
-    testInfo.annotations.push({ type: "warning", description: finding });
-    console.warn(`${testInfo.titlePath.join(" › ")}\n${finding}\n${OPT_IN}`);
-  } else {
-    const name = failure?.code === "unmatched" ? "chaos-unmatched" : "chaos-audit";
-    await testInfo.attach(name, { body: finding, contentType: "text/plain" });
   }
 }
 
@@ -46,9 +43,10 @@ async function attachEvidence(scope, testInfo) {
     if (contentType === "text/plain") {
       await testInfo.attach(name, { body, contentType });
     } else {
-      // As a file, so that terminal reporters print where it is.
-      const path = testInfo.outputPath(name);
-      await writeFile(path, body);
+      // Terminal reporters print where a file is. One test may have several scopes.
+      const path = testInfo.outputPath(scope.id.slice(-12), name);
+      await fs.mkdir(dirname(path), { recursive: true });
+      await fs.writeFile(path, body);
       testInfo.attachments.push({ name, path, contentType });
     }
   }

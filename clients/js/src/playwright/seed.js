@@ -3,7 +3,7 @@
 
 const fs = require("node:fs");
 const path = require("node:path");
-const { randomSeed, readSeed, repeatText } = require("../seed");
+const { plainPattern, randomSeed, readSeed, repeatText } = require("../seed");
 
 /** @import { TestInfo } from "@playwright/test" */
 
@@ -40,17 +40,17 @@ function attachRepeat(testInfo) {
   const relative = (/** @type {string} */ name) =>
     path.relative(".", name).replaceAll(path.sep, "/");
   const configFile = relative(config.configFile ?? "playwright.config.js");
-  const text = repeatText(`SSE_CHAOS_SEED=${seedOfTest(testInfo)}`, [
+  const command = [
     ...["npx", "playwright", "test"],
     // Playwright reads the name as a regular expression.
-    `${relative(file).replace(/[$()*+?[\\\]^{|}]/g, "\\$&")}:${line}`,
+    `${plainPattern(relative(file))}:${line}`,
     ...(/^playwright\.config\.\w+$/.test(configFile) ? [] : [`--config=${configFile}`]),
     ...(project.name ? [`--project=${project.name}`] : []),
-  ]);
+  ];
   testInfo.attachments.push({
     name: "chaos-repeat",
     contentType: "text/plain",
-    body: Buffer.from(text),
+    body: Buffer.from(repeatText(seedOfTest(testInfo), command, process)),
   });
 }
 

@@ -46,7 +46,7 @@ async function tagWorkers(context, userAgent) {
     const headers = workerIds.has(frameId) ? withUserAgent(request.headers, userAgent) : undefined;
     await session.send("Fetch.continueRequest", { requestId, headers }).catch(() => {});
   });
-  // Until there is a worker, only a worker's script needs to wait.
+  // Pausing each worker's script lets the handler above learn of the worker before it runs.
   await session.send("Fetch.enable", { patterns: [{ resourceType: "Other" }] });
   await session.send("Target.setDiscoverTargets", {
     discover: true,
@@ -110,7 +110,7 @@ async function overrideUserAgent(session, sessionId, userAgent) {
 }
 
 /**
- * Playwright does not tell a context's id, but Chromium tells that of a page's context.
+ * Playwright does not expose a context's id, so Chromium is asked for it through one of its pages.
  * @param {BrowserContext} context
  */
 async function idOf(context) {

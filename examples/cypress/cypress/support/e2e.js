@@ -1,4 +1,1 @@
-import { registerChaosCommands } from "sse-chaos/cypress";
-
-// A test fails if one of its faults never happened.
-registerChaosCommands({ strict: true });
+import "sse-chaos/cypress";
