@@ -121,7 +121,7 @@ class Chooser:
 
     Making one takes the next attempt number of every target that the request matches.
 
-    `work` grows with the work that is done. `ready` and `pass_over` do at most a slice of it, so
+    `work` grows with the work that is done. `choose` and `pass_over` do at most a slice of it, so
     that a stream with costly selectors can let others take their turn.
     """
 
@@ -136,7 +136,6 @@ class Chooser:
         self._by_name: dict[str | None, tuple[list[_Watch], _Work]] = {}
         self._unasked: Iterator[_Watch] | None = None  # about the event that is being decided
         self._chosen: list[Choice] = []
-        self._ready = False
         for target in ruleset.targets if request is None else request.matching(ruleset.targets):
             target.streams += 1
             for group in target.groups_for(target.streams, requests=False):
@@ -158,10 +157,11 @@ class Chooser:
         self.reads_dialect = any(watch.group.reads_dialect for watch in self._watches)
         self.idle = not (self._watches or self.once or self.histories)
 
-    def ready(self, record: Record, kinds_of: KindsOf) -> bool:
-        """Does a slice of the work of deciding on the next event. True once it is all done."""
+    def choose(self, record: Record, kinds_of: KindsOf) -> list[Choice] | None:
+        """Counts an event or a comment, and returns the rules that act on it, in order. If that
+        takes more than a slice of work, it returns None, and must be given the record again."""
         if self._unasked is None:
-            self._unasked = iter(self._watching(record.name)[0])
+            self._unasked = iter((self._by_name.get(record.name) or self._watching(record.name))[0])
         kinds = kinds_of(record) if self.reads_kinds else NOTHING
         size, stop = len(record.raw), self.work + _SLICE_OF_WORK
         for watch in self._unasked:
@@ -173,24 +173,16 @@ class Chooser:
             per_event, per_byte = watch.work
             self.work += per_event + per_byte * size
             if self.work > stop:
-                return False
-        self._ready = True
-        return True
-
-    def choose(self, record: Record, kinds_of: KindsOf) -> list[Choice] | None:
-        """Counts an event or a comment, and returns the rules that act on it, in order."""
-        while not self._ready:
-            self.ready(record, kinds_of)
-        chosen, self._chosen = self._chosen, []
-        self._unasked, self._ready = None, False
-        return in_order(chosen) if chosen else None
+                return None
+        chosen, self._chosen, self._unasked = self._chosen, [], None
+        return in_order(chosen) if len(chosen) > 1 else chosen
 
     def pass_over(self, run: EventRun, most: int, kinds_of: KindsOf) -> int:
         """Counts up to `most` of a run's next events, and returns how many it counted. It stops
         before one that a rule may act on, or that would take it past a slice of work."""
         if self._unasked is not None:
             return 0
-        watches, (per_event, per_byte) = self._watching(run.name)
+        watches, (per_event, per_byte) = self._by_name.get(run.name) or self._watching(run.name)
         if per_event * most > _SLICE_OF_WORK:
             most = int(_SLICE_OF_WORK / per_event)
         reading = []
@@ -238,13 +230,11 @@ class Chooser:
         return most
 
     def _watching(self, name: str | None) -> tuple[list[_Watch], _Work]:
-        """The watches of events with this name, and their work together."""
-        found = self._by_name.get(name)
-        if found is None:
-            watches = [watch for watch in self._watches if watch.group.selector.selects_name(name)]
-            per_event = sum(watch.work.per_event for watch in watches)
-            found = watches, _Work(per_event, sum(watch.work.per_byte for watch in watches))
-            self.work += sum(watch.group.selector.name_work for watch in self._watches)
-            if len(self._by_name) < _CACHED_NAMES and len(name or "") < 200:
-                self._by_name[name] = found
+        """Finds the watches of events with this name, and their work together, for `_by_name`."""
+        watches = [watch for watch in self._watches if watch.group.selector.selects_name(name)]
+        per_event = sum(watch.work.per_event for watch in watches)
+        found = watches, _Work(per_event, sum(watch.work.per_byte for watch in watches))
+        self.work += sum(watch.group.selector.name_work for watch in self._watches)
+        if len(self._by_name) < _CACHED_NAMES and len(name or "") < 200:
+            self._by_name[name] = found
         return found

@@ -51,7 +51,8 @@ class Close(EndingOptions, TriggerRule):
         return SIDES[self.when]
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
-        plan.finish = self.finish(self.end)
+        after_record = plan.record is not None and self.when == "after"
+        plan.finish = self.finish(self.end, may_be_last=after_record)
         clock = {"afterMs": self.after_ms, "idleMs": self.idle_ms}
         cause = clock if self.given("after_ms", "idle_ms") else {"when": self.when}
         return {**cause, "end": self.end, **self.logged_ending}

@@ -1,10 +1,12 @@
+from math import inf
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from sse_chaos.core.faults.options import EndingOptions
-from sse_chaos.core.rules.answer_rule import AnswerRule, CutPoint
-from sse_chaos.core.rules.request_plan import RequestPlan
+from sse_chaos.core.rules.answer_rule import AnswerRule, Due
+from sse_chaos.core.rules.plan import InapplicableError
+from sse_chaos.core.rules.request_plan import AnswerPlan, RequestPlan
 from sse_chaos.core.rules.rule import Draw, Resolved
 from sse_chaos.core.values import AnyEnding, Millis, Offset
 
@@ -34,9 +36,22 @@ class Cut(EndingOptions, AnswerRule):
         return self
 
     @property
-    def change(self) -> CutPoint:
-        return CutPoint(self.after_bytes, self.after_ms, self.finish(self.end))
+    def due(self) -> Due:
+        return Due(self.after_bytes, self.after_ms)
+
+    def prepare(self, answer: AnswerPlan) -> None:
+        if self.after_bytes != 0 and (size := answer.size) <= (self.after_bytes or 0):
+            reason = f"the body has only {size:,} bytes" if size else "the answer has no body"
+            raise InapplicableError(reason)
+        if self.end == "clean":
+            answer.headers.popall("Content-Length", None)  # or the client would wait for the rest
 
     def apply(self, plan: RequestPlan, draw: Draw) -> Resolved:
+        answer = plan.require_answer()
+        # A body that is all written is whole for the client, however slowly it reads.
+        if self.after_ms is not None and answer.written >= answer.size:
+            raise InapplicableError("the answer ended first")
+        may_be_last = self.after_bytes is not None and answer.size == inf
+        answer.finish = self.finish(self.end, may_be_last=may_be_last)
         place = {"afterBytes": self.after_bytes, "afterMs": self.after_ms}
         return {**place, "end": self.end, **self.logged_ending}

@@ -22,7 +22,10 @@ class Duplicate(StreamRule):
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
         outgoing = plan.require_outgoing()
-        if (outgoing.copies + self.copies) * len(outgoing.record.raw) > _MOST_BYTES:
+        size = (outgoing.copies + self.copies) * len(outgoing.record.raw)
+        if size > _MOST_BYTES:
             raise InapplicableError("the copies would take more than 64 MiB")
+        if not plan.stream.has_room(3 * size):  # they are copied on their way to the socket
+            raise InapplicableError("there is no memory for the copies; raise --max-memory")
         outgoing.copies += self.copies
         return {"copies": self.copies}

@@ -5,7 +5,7 @@ from pydantic import Field, model_validator
 from sse_chaos.core.dialects import DIALECTS, Dialect, DialectName, ErrorName, dialect_of_request
 from sse_chaos.core.dialects.dialect import Place, as_map
 from sse_chaos.core.faults.options import SIDES, EndingOptions, When
-from sse_chaos.core.framing.record import Record, Role, parse_json
+from sse_chaos.core.framing.record import Record, Role
 from sse_chaos.core.rules.plan import InapplicableError, Plan
 from sse_chaos.core.rules.rule import Draw, Resolved, Side, TriggerRule
 from sse_chaos.core.values import AnyEnding, any_case
@@ -47,22 +47,24 @@ class Error(EndingOptions, TriggerRule):
         return SIDES[self.when]
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
-        latest = plan.latest()
+        stream, framer = plan.stream, plan.stream.framer
+        own_event = plan.record is not None and plan.record.name is not None
+        latest = plan.record if own_event else stream.latest_event()
         at_event = plan.outgoing is not None and plan.outgoing.record.role is Role.EVENT
         place = Place(
-            request=as_map(parse_json(plan.request_body)),
+            request=as_map(stream.request and stream.request.json),
             event=as_map(latest and latest.json),
             replaces_event=at_event and self.when == "before",
         )
-        dialect = self._dialect(plan.dialect(), place)
+        dialect = self._dialect(stream.dialect(latest) if latest else stream.dialect(), place)
         if self.form == "error":
-            messages = dialect.error(self.error, plan.framer.name, place)
+            messages = dialect.error(self.error, framer.name, place)
         elif not (messages := dialect.failed_result(self.error, place)):
             raise InapplicableError(f"the dialect {dialect.name} has no failed result")
         for message in messages:
-            plan.extras += plan.framer.records(message)
+            plan.extras += framer.records(message)
         if self.end == "clean":
-            plan.extras.append(Record(plan.framer.closing, Role.FILLER))
+            plan.extras.append(Record(framer.closing, Role.FILLER))
         plan.finish = self.finish(self.end)
         sent = {"error": self.error, "dialect": dialect.name, "when": self.when}
         if self.form != "error":

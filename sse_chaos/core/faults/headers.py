@@ -24,8 +24,9 @@ class Headers(RequestRule):
         return self
 
     def apply(self, plan: RequestPlan, draw: Draw) -> Resolved:
-        plan.request_headers |= self.request_headers
-        plan.response_headers |= self.response_headers
+        plan.request_headers.add(self.request_headers, by=self)
+        plan.response_headers.add(self.response_headers, by=self)
+        plan.in_vain = "it left every header as it was"  # until one of the edits changes a header
         # Names only: a value may be a secret.
         return {
             "requestHeaderNames": [*self.request_headers],

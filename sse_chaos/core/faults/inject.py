@@ -33,7 +33,7 @@ class Inject(TriggerRule):
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
         for message in self.send:
-            plan.extras += plan.framer.records(message)
+            plan.extras += plan.stream.framer.records(message)
         replaced = b""
         if self.when == "instead" and plan.outgoing is not None:
             replaced, plan.outgoing = plan.outgoing.record.raw, None

@@ -30,14 +30,16 @@ class EndingOptions(Model):
     @model_validator(mode="after")
     def _options_fit_the_ending(self) -> Self:
         end = getattr(self, "end", "reset")
-        if self.h2_code is not None and end not in ("abort", "reset"):
-            raise ValueError("'h2Code' needs 'end: abort' or 'end: reset'")
+        if self.h2_code is not None and end not in ("abort", "reset", "goaway"):
+            raise ValueError("'h2Code' needs 'end: abort', 'end: reset' or 'end: goaway'")
         if self.keep_upstream_ms is not None and end == "none":
             raise ValueError("'keepUpstreamMs' needs an 'end' other than 'none'")
         return self
 
-    def finish(self, how: Ending) -> Finish:
-        return Finish(how, self.settle_ms, self.h2_code, self.keep_upstream_ms or 0)
+    def finish(self, how: Ending, *, may_be_last: bool = False) -> Finish:
+        """`may_be_last` says that the upstream's bytes may happen to end at this place."""
+        keep_ms = self.keep_upstream_ms or 0
+        return Finish(how, self.settle_ms, self.h2_code, keep_ms, may_be_last and how == "clean")
 
     @property
     def logged_ending(self) -> Resolved:

@@ -76,7 +76,7 @@ class Reframe(StreamRule):
         lines = record.lines()
         if record.role is Role.EVENT:
             newline = lines[0][len(lines[0].rstrip(b"\r\n")) :]
-            if self.ids and not record.values(b"id"):
+            if self.ids and all(field_of(line)[0] != b"id" for line in lines):
                 lines.insert(0, b"id: %d" % (index + 1) + newline)
             if self.unknown_field:
                 lines.insert(0, b"x-unknown: ignore this" + newline)

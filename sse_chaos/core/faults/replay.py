@@ -33,6 +33,7 @@ class Replay(StreamRule):
                 kinds_of(event)
             if self.selects_event(event, kinds_of):
                 events.append(event)
+            event.forget_json()
         if not events:
             raise InapplicableError("the previous stream delivered no such event")
         plan.extras += events[-(self.last or 0) :]

@@ -59,7 +59,7 @@ class Split(StreamRule):
         cuts = set(islice(found, _MOST_CUTS))
         if not cuts:
             raise InapplicableError(why_none(at[0]))
-        outgoing.cuts.append(Cuts(sorted(cuts), self.gap_ms))
+        outgoing.cuts += (Cuts(sorted(cuts), self.gap_ms),)
         outgoing.own_chunks = True
         return {"at": at}
 
@@ -69,5 +69,5 @@ class Split(StreamRule):
         memory["next"] = first + len(cuts) * size - outgoing.size
         if not cuts:
             raise InapplicableError("no cut falls in this record")
-        outgoing.cuts.append(Cuts(cuts, self.gap_ms))
+        outgoing.cuts += (Cuts(cuts, self.gap_ms),)
         return {"size": size, "firstCut": first}

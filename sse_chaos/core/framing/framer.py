@@ -68,6 +68,13 @@ class Framer(ABC):
         record.continues = continues
         return [record]
 
+    def spill(self) -> Record:
+        """Gives up on the unfinished record, and returns its start. The rest passes unparsed."""
+        self.spilling = True
+        record = self._record(self._take_unfinished(), Role.OVERSIZE)
+        record.continues = True
+        return record
+
     def lead(self, record: Record) -> bytes:
         """What goes just before this record, given what has been sent. Call once a sending."""
         return b""
@@ -96,8 +103,7 @@ class Framer(ABC):
             self.unfinished += data
             if len(self.unfinished) <= self.limit:
                 return
-            self.spilling = True
-            record = self._record(self._take_unfinished(), Role.OVERSIZE)
+            record = self.spill()
         record.continues = continues
         records.append(record)
 

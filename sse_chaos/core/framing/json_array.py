@@ -23,7 +23,7 @@ _QUOTE_OR_ESCAPE = re.compile(rb'["\\]')
 _SCALAR_END = re.compile(rb"[ \t\r\n,\]]")
 
 
-class _Place(Enum):
+class _Position(Enum):
     START = auto()
     OPENED = auto()
     BEFORE_COMMA = auto()
@@ -55,7 +55,7 @@ class JsonArrayFramer(Framer):
     def __init__(self, limit: int = MAX_RECORD) -> None:
         super().__init__(limit)
         self.accepts_records = False
-        self._place = _Place.START
+        self._position = _Position.START
         self._depth = 0
         self._in_string = False
         self._escaped = False
@@ -65,7 +65,7 @@ class JsonArrayFramer(Framer):
         if not isinstance(record, Element):
             if record.role is Role.FILLER and record.raw.endswith(b"["):
                 self.accepts_records = True
-            elif record.role is Role.UNPARSED and self._place is _Place.OUTSIDE:
+            elif record.role is Role.UNPARSED and self._position is _Position.OUTSIDE:
                 self.accepts_records = False
             return b""
         first, self._sent_element = not self._sent_element, True
@@ -98,37 +98,37 @@ class JsonArrayFramer(Framer):
         return b"[" + rest.lstrip(b", \t\r\n")
 
     def _take_usual(self, data: bytes, start: int, records: list[Record | EventRun]) -> int:
-        if self._place is not _Place.OUTSIDE:
+        if self._position is not _Position.OUTSIDE:
             return start
         records.append(Record(data[start:], Role.UNPARSED))
         return len(data)
 
     def _find_end(self, data: bytes, start: int) -> int:
-        while self._place not in (_Place.IN_ELEMENT, _Place.IN_SCALAR):
-            opening = self._place is _Place.START
+        while self._position not in (_Position.IN_ELEMENT, _Position.IN_SCALAR):
+            opening = self._position is _Position.START
             found = (_NOT_PREAMBLE if opening else _NOT_SPACE).search(data, start)
             if found is None:
                 return -1
-            self._place = self._place_after(found[0])
-            if self._place in (_Place.OPENED, _Place.OUTSIDE):
+            self._position = self._position_after(found[0])
+            if self._position in (_Position.OPENED, _Position.OUTSIDE):
                 return found.end()
-            start = found.end() if self._place is _Place.AFTER_COMMA else found.start()
-        if self._place is _Place.IN_ELEMENT:
+            start = found.end() if self._position is _Position.AFTER_COMMA else found.start()
+        if self._position is _Position.IN_ELEMENT:
             end = self._element_end(data, start)
         else:
             end = found.start() if (found := _SCALAR_END.search(data, start)) else -1
         if end >= 0:
-            self._place = _Place.BEFORE_COMMA
+            self._position = _Position.BEFORE_COMMA
         return end
 
-    def _place_after(self, byte: bytes) -> _Place:
-        if self._place is _Place.START:
-            return _Place.OPENED if byte == b"[" else _Place.OUTSIDE
-        if self._place is _Place.BEFORE_COMMA:
-            return _Place.AFTER_COMMA if byte == b"," else _Place.OUTSIDE
+    def _position_after(self, byte: bytes) -> _Position:
+        if self._position is _Position.START:
+            return _Position.OPENED if byte == b"[" else _Position.OUTSIDE
+        if self._position is _Position.BEFORE_COMMA:
+            return _Position.AFTER_COMMA if byte == b"," else _Position.OUTSIDE
         if byte in b",]}":
-            return _Place.OUTSIDE
-        return _Place.IN_ELEMENT if byte in b'"[{' else _Place.IN_SCALAR
+            return _Position.OUTSIDE
+        return _Position.IN_ELEMENT if byte in b'"[{' else _Position.IN_SCALAR
 
     def _element_end(self, data: bytes, start: int) -> int:
         while start < len(data):
@@ -150,9 +150,13 @@ class JsonArrayFramer(Framer):
         return -1
 
     def _record(self, raw: bytes, role: Role | None) -> Record:
-        if role is None and self._place is _Place.OPENED:
+        if role is None and self._position is _Position.OPENED:
             return Record(raw, Role.FILLER)
-        if role is Role.UNPARSED or self._place in (_Place.START, _Place.OPENED, _Place.OUTSIDE):
+        if role is Role.UNPARSED or self._position in (
+            _Position.START,
+            _Position.OPENED,
+            _Position.OUTSIDE,
+        ):
             return Record(raw, role or Role.UNPARSED)
         lead = match[0] if (match := _LEAD.match(raw)) else b""
         return Element(raw[len(lead) :], role or Role.EVENT, lead)

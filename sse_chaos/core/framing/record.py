@@ -11,13 +11,13 @@ from itertools import accumulate, chain, repeat
 from operator import add
 from typing import Any, Final
 
-from pydantic_core import from_json
-
 # What a kept record counts for against a limit, however short: its objects outweigh its bytes.
 LEAST_WEIGHT = 128
 
 NOT_JSON: Final = object()
 _UNPARSED: Final = object()
+_MOST_PARSED = 64 << 20  # bytes of memory for one JSON value
+_decode_json = json.JSONDecoder().raw_decode
 _JSON_STRING = re.compile(rb'"([^"\\]*(?:\\.[^"\\]*)*)(?:"(\s*:)?|\\?$)', re.DOTALL)
 
 
@@ -66,8 +66,12 @@ class Record:
     def json(self) -> Any:
         """The data as JSON, or NOT_JSON."""
         if self._json is _UNPARSED:
-            self._json = parse_json(self.data_bytes, "replace")
+            self._json = parse_json(self.data_bytes.decode(errors="replace"))
         return self._json
+
+    def forget_json(self) -> None:
+        """For a record that is kept, since parsed JSON takes many times the memory of its text."""
+        self._json = _UNPARSED
 
     @property
     def ending(self) -> bytes:
@@ -92,22 +96,19 @@ class EventRun:
     are told apart only when something asks for one.
     """
 
-    __slots__ = ("_ending", "_kept", "_raw", "_taken", "_texts", "_type", "left", "name")
+    __slots__ = ("_ending", "_kept", "_taken", "_texts", "_type", "left", "name", "raw")
 
     def __init__(
         self, raw: bytes, events: int, name: str, ending: bytes, record_type: type[Record]
     ) -> None:
         self.name = name
         self.left = events
-        self._raw = raw
+        self.raw = raw
         self._ending = ending
         self._type = record_type
         self._taken = 0
         self._texts: list[bytes] | None = None
         self._kept: tuple[int, Record] | None = None
-
-    def holds(self, pattern: re.Pattern[bytes]) -> bool:
-        return pattern.search(self._raw) is not None
 
     def records(self, events: int) -> Iterator[Record]:
         """The next so many events, which stay in the run. Each is made only when it is reached."""
@@ -131,11 +132,11 @@ class EventRun:
         self._taken += events
         self.left -= events
         if not start and not self.left:
-            return self._raw
+            return self.raw
         return self._ending.join([*self._split()[start : self._taken], b""])
 
     def take_record(self) -> Record:
-        kept, raw = self._kept_record(), self.take(1)
+        kept, raw = self._kept and self._kept_record(), self.take(1)
         return kept[0] if kept else self._type(raw, _EVENT, self.name)
 
     def _kept_record(self) -> list[Record]:
@@ -143,20 +144,23 @@ class EventRun:
 
     def _split(self) -> list[bytes]:
         if self._texts is None:
-            self._texts = self._raw.split(self._ending)
+            self._texts = self.raw.split(self._ending)
             self._texts.pop()
         return self._texts
 
 
-def parse_json(text: str | bytes, errors: str | None = None) -> Any:
-    """What `json.loads` gives, or NOT_JSON. With `errors`, bytes are first read as UTF-8."""
+def _parsed_size(text: str) -> int:
+    """Roughly what Python spends on the items and the containers in a JSON text."""
+    return 32 * text.count(",") + 96 * (text.count("[") + text.count("{"))
+
+
+def parse_json(text: str | bytes) -> Any:
+    """The text's value. It is NOT_JSON too if it has millions of parts, which would fill memory."""
     try:
-        return from_json(text)
-    except (ValueError, TypeError):
-        pass  # it is faster, but refuses lone surrogates, bad UTF-8 and deep nesting
-    try:
-        if errors and isinstance(text, bytes):
-            text = text.decode(errors=errors)
-        return json.loads(text)
+        text = (text.decode("utf-8-sig") if isinstance(text, bytes) else text).strip(" \t\r\n")
+        if len(text) > _MOST_PARSED // 128 and _parsed_size(text) > _MOST_PARSED:
+            return NOT_JSON
+        value, end = _decode_json(text)
     except (ValueError, RecursionError):
         return NOT_JSON
+    return value if end == len(text) else NOT_JSON

@@ -5,8 +5,7 @@ a keep-alive never waits.
 """
 
 import re
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterator
 
 from sse_chaos.core.framing.framer import BOM, MAX_RECORD, Framer
 from sse_chaos.core.framing.message import Message
@@ -29,36 +28,28 @@ def _usual_events(text: bytes, end: bytes) -> re.Pattern[bytes]:
 
 _USUAL_WITH_LF = _usual_events(rb".*+", rb"\n"), b"\n\n"  # for input that has no CR
 _USUAL_WITH_CRLF = _usual_events(rb"[^\r\n]*+", rb"\r\n"), b"\r\n\r\n"
-_USUAL_ID = re.compile(rb"\nid: ?+([^\r\n\0]*+)(?=[\r\n])")
+# These find a field's values in lines that each have an LF before and after.
+_DATA = re.compile(rb"\ndata(?:: ?+(.*+)|(?=\n))")
+_EVENT_NAME = re.compile(rb"\nevent(?:: ?+(.*+)|(?=\n))")
+_ID = re.compile(rb"\nid(?:: ?+([^\n\0]*+)|)(?=\n)")  # clients ignore an id with a NUL in it
 _BLOCK = 64 << 10
-_CR, _SPACE, _D = b"\r d"
+_CR = ord("\r")
 
 
-@cache
-def _field_pattern(name: bytes) -> re.Pattern[bytes]:
-    """Finds the field's values in lines that each have an LF before and after."""
-    return re.compile(rb"\n%b(?:: ?(.*))?(?=\n)" % name)
+def _values(raw: bytes, field: re.Pattern[bytes]) -> bytes | None:
+    """The field's values in a record, one a line, or None if it has none.
 
-
-def _values(raw: bytes, field: bytes) -> Iterable[list[bytes]]:
-    """In batches, none empty: an object for each of a million lines would fill the memory."""
-    if len(raw) > _BLOCK:
-        return filter(None, (_find(block, field) for block in _blocks(raw)))
-    values = _find(raw, field)
-    return [values] if values else []
-
-
-def _find(lines: bytes, field: bytes) -> list[bytes]:
-    return _field_pattern(field).findall(b"\n%b\n" % lines.replace(b"\r", b"\n"))
-
-
-def _blocks(raw: bytes) -> Iterator[bytes]:
-    start = 0
-    while start < len(raw):
-        ending = _LINE_ENDING.search(raw, start + _BLOCK)
-        end = ending.end() if ending else len(raw)
-        yield raw[start:end]
+    A long record is read in blocks, since a list of a million lines would fill the memory.
+    """
+    found = []
+    start, size = 0, len(raw)
+    while start < size:
+        ending = size - start > _BLOCK and _LINE_ENDING.search(raw, start + _BLOCK)
+        end = ending.end() if ending else size
+        if values := field.findall(b"\n%b\n" % raw[start:end].replace(b"\r", b"\n")):
+            found.append(b"\n".join(values))
         start = end
+    return b"\n".join(found) if found else None
 
 
 def field_of(line: bytes) -> tuple[bytes, bytes]:
@@ -71,10 +62,6 @@ def data_lines(data: bytes, newline: bytes = b"\n", colon: bytes = b": ") -> byt
     return b"data" + colon + lines.replace(b"\n", newline + b"data" + colon) + newline
 
 
-def _event_name(name: bytes | None) -> str:
-    return name.decode(errors="replace") if name else "message"
-
-
 class SseRecord(Record):
     """An SSE event or comment."""
 
@@ -83,24 +70,16 @@ class SseRecord(Record):
     def lines(self) -> list[bytes]:
         return self.raw.splitlines(keepends=True)
 
-    def values(self, field: bytes) -> list[bytes]:
-        return [value for values in _values(self.raw, field) for value in values]
-
     @property
     def data_bytes(self) -> bytes:
-        if self.role is Role.COMMENT:
+        if self.name is None:
             return field_of(self.raw)[1]
-        return b"\n".join(map(b"\n".join, _values(self.raw, b"data")))
+        return _values(self.raw, _DATA) or b""
 
     @property
     def id(self) -> str | None:
-        last = None
-        for values in _values(self.raw, b"id"):
-            for value in reversed(values):
-                if b"\0" not in value:
-                    last = value
-                    break
-        return None if last is None else last.decode(errors="replace")
+        ids = _values(self.raw, _ID)
+        return None if ids is None else ids.rpartition(b"\n")[2].decode(errors="replace")
 
     def with_data(self, data: bytes) -> "SseRecord":
         # The last data line's ending is the one known not to run into the line after it.
@@ -112,23 +91,6 @@ class SseRecord(Record):
 
     def field_names(self) -> Iterator[tuple[int, int]]:
         return (line.span(1) for line in _LINE.finditer(self.raw))
-
-
-class _UsualEvent(SseRecord):
-    """An event from a run. It has one `data` line, which can be found without reading the rest."""
-
-    __slots__ = ()
-
-    @property
-    def data_bytes(self) -> bytes:
-        raw = self.raw
-        start = 5 if raw[0] == _D else raw.index(b"\ndata:") + 6  # just past the colon
-        return raw[start + (raw[start] == _SPACE) : raw.index(b"\n", start)].removesuffix(b"\r")
-
-    @property
-    def id(self) -> str | None:
-        ids = _USUAL_ID.findall(b"\n" + self.raw)
-        return ids[-1].decode(errors="replace") if ids else None
 
 
 class SseFramer(Framer):
@@ -159,7 +121,8 @@ class SseFramer(Framer):
             if size <= self.limit and (found := usual.match(data, start)):
                 raw, _, name, more = found.group(0, 1, 2, 3)
                 events = 1 + more.count(b"\ndata:") + more.startswith(b"data:") if more else 1
-                records.append(EventRun(raw, events, _event_name(name), ending, _UsualEvent))
+                name = name.decode(errors="replace") if name else "message"
+                records.append(EventRun(raw, events, name, ending, SseRecord))
             elif found := _LINE_ENDINGS.match(data, start):
                 records.append(Record(found[0], Role.FILLER))
             else:
@@ -210,10 +173,10 @@ class SseFramer(Framer):
             return Record(raw, role)
         if raw.startswith(b":"):
             return SseRecord(raw, Role.COMMENT)
-        if not any(_values(raw, b"data")):
+        if _values(raw, _DATA) is None:
             return Record(raw, Role.FILLER)
-        names = [values[-1] for values in _values(raw, b"event")]
-        return SseRecord(raw, Role.EVENT, _event_name(names[-1] if names else None))
+        name = (_values(raw, _EVENT_NAME) or b"").rpartition(b"\n")[2]
+        return SseRecord(raw, Role.EVENT, name.decode(errors="replace") or "message")
 
     def _spell(self, message: Message) -> bytes:
         if message.comment is not None:

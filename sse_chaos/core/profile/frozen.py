@@ -81,6 +81,8 @@ class Freezer:
         attempt, nth = own.pop("attempt", firing.attempt), own.pop("onNth", firing.nth)
         self._frozen.append(_Frozen(name, firing.order, shared, own, attempt, nth))
         self._size += size + len(name) + len(json.dumps(own)) + _PLACE_SIZE
+        for silence in firing.later_silences or ():
+            self.add(name, silence, aim)
 
     def add_trigger(self, name: str, firing: Firing, request: Request, streams: "Streams") -> None:
         """A trigger has no attempt, so its stream is named by its path and its turn there."""

@@ -1,31 +1,30 @@
-"""Request faults that wait for the answer, and the changes that they can ask for."""
+"""Request faults that wait for the answer."""
 
-from abc import abstractmethod
 from typing import NamedTuple
 
-from sse_chaos.core.rules.plan import Finish
+from multidict import CIMultiDict
+
+from sse_chaos.core.rules.request_plan import AnswerPlan
 from sse_chaos.core.rules.rule import RequestRule
 
 
-class CutPoint(NamedTuple):
-    """Where an answer is cut: by its body's bytes before any compression, or by the clock."""
+class Due(NamedTuple):
+    """When a fault acts on an answer. With neither field, it is just before the head is sent."""
 
-    after_bytes: int | None
-    after_ms: float | None
-    finish: Finish
-
-
-class Compression(NamedTuple):
-    flush: bool  # at each write
+    after_bytes: int | None = None  # of the body; with 0, it acts before any other fault
+    after_ms: float | None = None  # since the head
 
 
 class AnswerRule(RequestRule):
-    """A fault that is chosen with the request, but acts on its answer.
-
-    Only the answer shows whether `change` can be made. `apply` is called at the moment that it is
-    made, and only says what to log.
-    """
+    """A fault that is chosen with the request, and applied to its answer when it is due."""
 
     @property
-    @abstractmethod
-    def change(self) -> CutPoint | Compression: ...
+    def due(self) -> Due:
+        return Due()
+
+    def prepare(self, answer: AnswerPlan) -> None:
+        """Sees the head before it is sent. Raises InapplicableError if it will never be due."""
+
+    def recodes(self, request_headers: CIMultiDict[str]) -> bool:
+        """Whether it would give the answer to such a request a content coding of its own."""
+        return False

@@ -1,13 +1,15 @@
 """What faults edit: the plan for one record."""
 
-from collections.abc import Callable, Sequence
+import heapq
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import groupby, repeat
+from typing import NamedTuple, Protocol
 
 from sse_chaos.core.dialects import Dialect
 from sse_chaos.core.framing import Framer
 from sse_chaos.core.framing.record import LEAST_WEIGHT, Record
-from sse_chaos.core.rules.selectors import EventSelector
+from sse_chaos.core.rules.selectors import EventSelector, Request
 from sse_chaos.core.values import Ending, H2Code
 
 SETTLE_MS = 250
@@ -24,6 +26,8 @@ class Finish(NamedTuple):
     settle_ms: float | None = None  # None: the ruleset's
     h2_code: H2Code | None = None  # None: the transport's usual code for this ending
     keep_upstream_ms: float = 0
+    # The upstream may be about to end cleanly at this very place. The fault is then in vain.
+    may_be_last: bool = False
 
 
 class Silence(NamedTuple):
@@ -59,7 +63,7 @@ class OutgoingRecord:
     bom: bytes = b""
     copies: int = 0
     keep: int | None = None  # of the last copy
-    cuts: list[Cuts] = field(default_factory=list)
+    cuts: tuple[Cuts, ...] = ()
     own_chunks: bool = False  # its first and last pieces share no chunk with its neighbours
 
     def parts(self) -> list[tuple[int, bytes]]:
@@ -79,6 +83,18 @@ class OutgoingRecord:
             return self.bom + self.record.raw[: self.keep]
         return self.record.separator.join(text for _, text in self.parts())
 
+    def pieces(self, lead: bytes) -> Iterator[tuple[bytes, float | None]]:
+        """The payload behind this lead, in pieces. All but the last have a gap after them."""
+        if self.own_chunks:
+            yield b"", 0
+        payload, start = lead + self.body(), 0
+        cuts = heapq.merge(*(zip(each.offsets, repeat(each.gap_ms)) for each in self.cuts))
+        for offset, same_place in groupby(cuts, key=lambda cut: cut[0]):
+            end = max(offset + len(lead) - len(self.record.lead), 0)
+            yield payload[start:end], max(gap_ms for _, gap_ms in same_place)
+            start = end
+        yield payload[start:], None
+
     @property
     def size(self) -> int:
         offset, text = self.parts()[-1]
@@ -89,18 +105,32 @@ class OutgoingRecord:
         return max(self.size, LEAST_WEIGHT)
 
 
+class StreamFacts(Protocol):
+    """What a fault may ask of its stream."""
+
+    framer: Framer
+    request: Request | None
+
+    def latest_event(self) -> Record | None:
+        """The last of the upstream's events that has passed."""
+
+    def dialect(self, *latest: Record) -> Dialect:
+        """The stream's dialect, with these events seen too."""
+
+    def has_room(self, size: int) -> bool:
+        """Whether the stream may take so many more bytes of memory."""
+
+
 @dataclass(slots=True)
 class Plan:
     """What is to happen at one point of a stream. A timer's or a trigger's plan has no record."""
 
-    framer: Framer
-    dialect: Callable[[], Dialect]
-    latest: Callable[[], Record | None]  # the plan's own event, or else the last event passed
-    request_body: bytes
+    stream: StreamFacts
     index: int  # of the event, among the stream's
+    record: Record | None = None  # as the upstream sent it
+    outgoing: OutgoingRecord | None = None
     at_start: bool = False  # nothing has gone out, and nothing is held
     stepping: bool = False  # a release is letting this event through
-    outgoing: OutgoingRecord | None = None
     hold: Overtaking | Gathering | None = None
     history: Sequence[Record] | None = ()  # what the rule's last stream delivered; None if lost
     memory: dict[str, int] = field(default_factory=dict)  # the rule's own, for this stream

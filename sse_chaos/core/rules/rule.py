@@ -3,7 +3,6 @@
 A fault is a subclass that adds its options and an `apply`.
 """
 
-import re
 from abc import abstractmethod
 from collections.abc import Callable
 from enum import Enum, IntEnum, auto
@@ -25,14 +24,6 @@ Resolved = dict[str, Any]
 Effect = Literal["removes", "shortens", "repeats", "holds", "silences"]
 
 COUNTING_KEYS = frozenset({"on_nth", "every_nth", "first_n", "after_n"})
-_FROZEN_SUFFIX = re.compile(r"(\.[0-9]+)*")
-
-
-def is_named(name: str | None, wanted: str | None) -> bool:
-    """For filters. The rules that freezing makes of `gate` are `gate.1`, `gate.2` and so on."""
-    if wanted is None or name is None:
-        return wanted is None
-    return name.startswith(wanted) and _FROZEN_SUFFIX.fullmatch(name, len(wanted)) is not None
 
 
 class Level(Enum):

@@ -1,4 +1,4 @@
-"""Notes where triggers and timers acted, so that a frozen profile can put them there again.
+"""Notes where triggers, timers and steps acted, so that a frozen profile can put them there again.
 
 `moment` names any place exactly. `onNth` and `when` are easier to read, and hold up better if the
 upstream's comments differ next time. They give the same bytes as long as the fault is the only
@@ -8,40 +8,40 @@ thing that adds to the output or ends it between two of the upstream's records.
 from typing import Any
 
 from sse_chaos.core.choosing.firing import FrozenPlace
-from sse_chaos.core.rules.rule import StreamRule
-from sse_chaos.core.stream.progress import Progress
+from sse_chaos.core.rules.rule import Rule, StreamRule
+
+Counts = tuple[int, int, int]  # the events, gap and steps of a `Moment`
 
 
 class FrozenPlaces:
     """Makes one stream's places, and takes away their ordinary keys once those are not exact."""
 
-    def __init__(self, progress: Progress) -> None:
-        self._progress = progress
+    def __init__(self) -> None:
         self._between = (0, 0)  # the events and the gap that the fields below are about
         self._places: list[FrozenPlace] = []
-        self._crowded = False  # order matters to any further fault here
+        self._crowded = False  # the order of any further fault here matters
 
-    def here(self, rule: StreamRule, *, in_plan: bool, holding: bool) -> FrozenPlace:
-        """`in_plan` says that faults have begun to act on the next record."""
-        self._catch_up()
-        progress = self._progress
-        events, gap, _ = counts = progress.place
+    def add(self, counts: Counts, rule: Rule, *, at_event: bool, exact: bool) -> FrozenPlace:
+        """`at_event` says that faults have begun to act on the next event. `exact` asks for a
+        `moment`."""
+        self._move_to(counts)
+        events, gap, _ = counts
         keys: dict[str, Any] | None = None
-        if in_plan:
-            if progress.events > progress.passed and not rule.writes:
+        if at_event:
+            if isinstance(rule, StreamRule) and not rule.writes:
                 keys = {"onNth": events + 1, "when": "before"}
         elif events and not gap:
             keys = {"onNth": events, "when": "after"}
         elif not gap and "after_ms" in type(rule).model_fields:
             keys = {"afterMs": 0}  # a first event may never come
         self._places.append(place := FrozenPlace(counts, keys))
-        if keys is None or holding or self._crowded:
+        if keys is None or exact or self._crowded:
             self.crowd()
         return place
 
-    def note_output(self) -> None:
+    def note_output(self, counts: Counts) -> None:
         """A fault or a heartbeat has changed the output, or ended it."""
-        self._catch_up()
+        self._move_to(counts)
         if self._crowded:
             self.crowd()
         self._crowded = True
@@ -52,7 +52,6 @@ class FrozenPlaces:
             place.keys = None
         self._places, self._crowded = [], True
 
-    def _catch_up(self) -> None:
-        between = (self._progress.passed, self._progress.gap)
-        if between != self._between:
-            self._between, self._places, self._crowded = between, [], False
+    def _move_to(self, counts: Counts) -> None:
+        if counts[:2] != self._between:
+            self._between, self._places, self._crowded = counts[:2], [], False

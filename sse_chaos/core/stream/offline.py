@@ -21,7 +21,7 @@ def play(stream: Stream, chunks: Iterable[bytes]) -> Iterator[tuple[float, Actio
                 return
         if stream.awaits_release:
             stream.release()
-        elif stream.inbox.ending is None and not stream.inbox.queued:
+        elif stream.upstream_end is None and not stream.queued:
             chunk = next(pending, None)
             if chunk is None:
                 stream.finish("clean")

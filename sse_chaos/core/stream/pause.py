@@ -1,51 +1,63 @@
-"""A wait in a plan: a delay, or a stall with its heartbeats."""
+"""A silence that a test can end: a stall with its heartbeats, or a hang."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from math import inf
 
-from sse_chaos.core.choosing.firing import Firing
+from sse_chaos.core.choosing.firing import Firing, FrozenPlace
 from sse_chaos.core.rules.plan import Silence
+from sse_chaos.core.rules.selectors import EventSelector
 from sse_chaos.core.values import MAX_MS
 
+# The keys of a stall's rule that do not apply to the later silences of a stepped stream.
+_NOT_IN_A_STEP = ("ms", "heartbeatMs", "when")
 
-@dataclass(slots=True)
+
 class Pause:
-    """Until when a plan waits. A stall also notes, for freezing, how it really went."""
+    """Says until when a silence lasts, and notes in its firing how long it really took."""
 
-    until: float
-    stall: str | None = None  # the rule's name, if a release can end it
-    start: float = 0
-    heartbeat_ms: float | None = None
-    firing: Firing | None = None
-    beats: int = 0  # that have fallen due
-    beats_sent: int = 0
-
-    @classmethod
-    def of_stall(cls, silence: Silence, rule: str, now: float, firing: Firing | None) -> "Pause":
-        until = inf if silence.ms is None else now + silence.ms / 1000
-        return cls(until, rule, now, silence.heartbeat_ms, firing)
+    def __init__(self, silence: Silence, rule: str, firing: Firing, now: float) -> None:
+        self.rule = rule
+        self.firing = self._logged = firing
+        self.until = inf if silence.ms is None else now + silence.ms / 1000
+        self.released = False
+        self.beats = 0  # heartbeats that have fallen due
+        self.beats_sent = 0
+        self._start = now
+        self._heartbeat_ms = silence.heartbeat_ms
 
     @property
     def next_beat(self) -> float:
-        """Counted from the start, so that a timed stall has as many however late timers run."""
-        if self.heartbeat_ms is None:
+        """Counted from the start, so that late timers do not change the number of heartbeats."""
+        if self._heartbeat_ms is None:
             return inf
-        beat = self.start + (self.beats + 1) * self.heartbeat_ms / 1000
+        beat = self._start + (self.beats + 1) * self._heartbeat_ms / 1000
         return beat if beat < self.until else inf
 
-    def let_go(self) -> None:
-        self.until, self.stall = -inf, None
+    def release(self) -> None:
+        self.until, self.released = -inf, True
+
+    def resumed(self, place: FrozenPlace, now: float) -> "Pause":
+        """The same stall again, after a step. It is not logged, but a frozen profile repeats it."""
+        logged = self._logged
+        selectors = [field.alias or name for name, field in EventSelector.model_fields.items()]
+        resolved = dict.fromkeys([*_NOT_IN_A_STEP, *selectors])
+        firing = replace(logged, resolved=resolved, nth=None, place=place, later_silences=None)
+        logged.later_silences = logged.later_silences or []
+        logged.later_silences.append(firing)
+        pause = Pause(Silence(None), self.rule, firing, now)
+        pause._logged = logged
+        return pause
 
     def end(self, now: float) -> None:
-        """Unless the stall ran as its rule says, gives its firing the time that it really took,
+        """Unless the silence ran as its rule says, gives its firing the time that it really took,
         adjusted to hold exactly the heartbeats that were sent."""
-        ran_its_course = self.stall and self.until <= now and self.next_beat == inf
-        if self.firing is None or (ran_its_course and self.beats == self.beats_sent):
+        ran_its_course = not self.released and self.until <= now and self.next_beat == inf
+        if ran_its_course and self.beats == self.beats_sent:
             return
-        ms: float = round((now - self.start) * 1000)
-        if self.heartbeat_ms is not None and self.beats_sent:
-            last_beat = self.beats_sent * self.heartbeat_ms
-            ms = min(max(ms, last_beat + 1), last_beat + self.heartbeat_ms)
+        ms: float = round((now - self._start) * 1000)
+        if self._heartbeat_ms is not None and self.beats_sent:
+            last_beat = self.beats_sent * self._heartbeat_ms
+            ms = min(max(ms, last_beat + 1), last_beat + self._heartbeat_ms)
         else:
             self.firing.resolved["heartbeatMs"] = None
         self.firing.resolved["ms"] = min(ms, MAX_MS)

@@ -11,9 +11,8 @@ from typing import NamedTuple
 from sse_chaos.core.choosing.ruleset import Choice
 from sse_chaos.core.framing.record import Record
 from sse_chaos.core.rules.rule import Moment, StreamRule, TriggerRule
-from sse_chaos.core.stream.progress import Progress
 
-# How long a close or a stall waits for the end of half a record, which may never come.
+# In seconds, how long a fault waits for the end of half a record, which may never come.
 PATIENCE = 2.0
 
 
@@ -31,10 +30,10 @@ class ScheduledFault(NamedTuple):
 class Schedule:
     """One stream's waiting faults. Each waits for a time, for a silence or for a place."""
 
-    __slots__ = ("_at_moments", "_idle", "_timed", "due", "idle_after", "moment", "waiting")
+    __slots__ = ("_at_moments", "_idle", "due", "idle_after", "moment", "timed", "waiting")
 
     def __init__(self) -> None:
-        self._timed: list[ScheduledFault] = []
+        self.timed: list[ScheduledFault] = []
         self._idle: list[tuple[float, ScheduledFault]] = []
         self._at_moments: list[tuple[Moment, ScheduledFault]] = []
         self._look_ahead()
@@ -48,17 +47,15 @@ class Schedule:
         elif rule.starts_when_idle_ms is not None:
             insort(self._idle, (rule.starts_when_idle_ms / 1000, fault), key=lambda idle: idle[0])
         else:
-            insort(self._timed, fault, key=lambda timed: timed.due)
+            insort(self.timed, fault, key=lambda timed: timed.due)
         self._look_ahead()
 
-    def untouched(self, now: float, progress: Progress) -> float:
-        """How many more events may pass before a fault here needs its turn."""
-        if self.due <= now:
-            return 0
-        return inf if self.moment is None else max(self.moment.events - progress.place[0], 0)
+    def take_timed(self) -> ScheduledFault:
+        fault = self.timed.pop(0)
+        self._look_ahead()
+        return fault
 
     def take_at_moment(self) -> ScheduledFault:
-        """The fault that waits for `moment`."""
         _, fault = self._at_moments.pop(0)
         self._look_ahead()
         return fault
@@ -66,45 +63,28 @@ class Schedule:
     def end_silence(self, now: float) -> None:
         """The stream has been silent for `idle_after`, so that fault is now due."""
         _, fault = self._idle.pop(0)
-        insort(self._timed, fault._replace(due=now), key=lambda timed: timed.due)
+        insort(self.timed, fault._replace(due=now), key=lambda timed: timed.due)
         self._look_ahead()
-
-    @property
-    def first(self) -> ScheduledFault:
-        return self._timed[0]
-
-    def take_first(self) -> ScheduledFault:
-        fault = self._timed.pop(0)
-        self._look_ahead()
-        return fault
 
     def patience_ends(self) -> float:
-        """When the first fault that adds no bytes stops waiting for its turn."""
-        return next((fault.due for fault in self._timed if not fault.rule.writes), inf) + PATIENCE
+        """When the first fault that adds no bytes stops waiting for the end of a record."""
+        return next((fault.due for fault in self.timed if not fault.rule.writes), inf) + PATIENCE
 
     def next_time(self, now: float) -> float:
         """When a timed fault needs looking at again, if nothing arrives meanwhile."""
-        if self.due > now:
-            return self.due
-        until = self.patience_ends()
+        until = self.due if self.due > now else self.patience_ends()
         return until if until > now else inf
 
-    def keep_triggers(self) -> None:
-        self._timed = [fault for fault in self._timed if fault.triggered]
+    def keep_triggers(self) -> list[ScheduledFault]:
+        """Forgets the faults of the profile, and returns the triggers that are left."""
+        self.timed = [fault for fault in self.timed if fault.triggered]
         self._idle = [idle for idle in self._idle if idle[1].triggered]
         self._at_moments = []
         self._look_ahead()
-
-    def take_triggers(self) -> list[ScheduledFault]:
-        """Empties the schedule, and returns the triggers that were still waiting."""
-        self.keep_triggers()
-        triggers = self._timed + [fault for _, fault in self._idle]
-        self._timed, self._idle = [], []
-        self._look_ahead()
-        return triggers
+        return self.timed + [fault for _, fault in self._idle]
 
     def _look_ahead(self) -> None:
-        self.waiting = bool(self._timed or self._idle or self._at_moments)
-        self.due: float = self._timed[0].due if self._timed else inf
+        self.waiting = bool(self.timed or self._idle or self._at_moments)
+        self.due: float = self.timed[0].due if self.timed else inf
         self.idle_after: float = self._idle[0][0] if self._idle else inf  # in seconds
         self.moment: Moment | None = self._at_moments[0][0] if self._at_moments else None

@@ -96,7 +96,7 @@ class Exchange:
         if (stream := self.stream) is None:
             return self._final
         types = sorted(stream.event_types)
-        return Counts(stream.progress.events, stream.outbox.events_out, stream.events_taken, types)
+        return Counts(stream.events_in, stream.events_out, stream.events_taken, types)
 
     def summary(self) -> RequestSummary:
         counts = self.counts

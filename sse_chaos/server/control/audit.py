@@ -8,6 +8,8 @@ from sse_chaos.server.pacing import paced
 
 async def get_audit(call: Call[Query]) -> shapes.AuditReport:
     """Whether the faults of every profile that the scope has had did happen, and if not, why."""
+    if (scope := call.scopes.by_id.get(call.scope_id)) is not None:
+        await scope.steering.wait_for_endings()
     audit, evidence = call.scopes.audit_of(call.scope_id), call.scopes.evidence(call.scope_id)
     problems = [problem async for problem in paced(audit.problems(evidence))]
     lines = [

@@ -1,34 +1,30 @@
 """An answer on its way to the client, and the request faults that act on it there.
 
-    source -> delivery -> cut -> compress -> responder
-
 Such a fault is chosen with the request, but only the answer shows whether it can be carried out.
+This module applies each when it is due. What the fault then does is in its own file.
 """
 
 import asyncio
-import zlib
 from collections.abc import Callable
 from math import inf
 
+from sse_chaos.core.choosing.firing import Firing
 from sse_chaos.core.choosing.ruleset import Choice
-from sse_chaos.core.rules.answer_rule import Compression, CutPoint
-from sse_chaos.core.rules.request_plan import RequestPlan
+from sse_chaos.core.rules.answer_rule import AnswerRule, Due
+from sse_chaos.core.rules.plan import InapplicableError
+from sse_chaos.core.rules.request_plan import AnswerPlan, RequestPlan
 from sse_chaos.core.stream.actions import End
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.proxy import headers
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.transport.messages import Headers, Incoming, Responder, has_body
 
-_MOST_HELD = 4 << 20  # compressed bytes that wait for the answer's end
-
 
 class AnswerFault:
     """A chosen fault that waits for the answer. It is logged once, as applied or as not."""
 
-    def __init__(
-        self, change: CutPoint | Compression, choice: Choice, scope: Scope, exchange: Exchange
-    ) -> None:
-        self.change = change
+    def __init__(self, rule: AnswerRule, choice: Choice, scope: Scope, exchange: Exchange) -> None:
+        self.rule = rule
         self._choice = choice
         self._scope = scope
         self._ruleset = scope.ruleset
@@ -36,14 +32,15 @@ class AnswerFault:
         self._detail = {"method": exchange.request.method}
         self._settled = False
 
-    def fire(self) -> bool:
-        """Logs it as applied, unless a new profile or its `limit` has overtaken it."""
+    def fire(self, answer: AnswerPlan) -> Firing | None:
+        """Applies it, unless a new profile or its `limit` has overtaken it."""
         if self._scope.ruleset is not self._ruleset:
             self.decline("the scope's profile was replaced first")
         if not self._settle():
-            return False
-        self._scope.note(self._choice.fire(RequestPlan(), self._detail), self._exchange)
-        return True
+            return None
+        log = self._choice.fire(RequestPlan(answer=answer), self._detail)
+        self._scope.note(log, self._exchange)
+        return log.firing
 
     def decline(self, reason: str) -> None:
         if self._settle():
@@ -54,32 +51,13 @@ class AnswerFault:
         return was_open and not self._choice.active.spent
 
 
-class _Gzip:
-    def __init__(self, flush: bool) -> None:
-        self._flush = flush
-        self._deflater = zlib.compressobj(1, wbits=zlib.MAX_WBITS | 16)
-        self._held = bytearray()
-
-    def pack(self, data: bytes) -> bytes:
-        self._held += self._deflater.compress(data)
-        return self.release() if self._flush or len(self._held) >= _MOST_HELD else b""
-
-    def release(self, mode: int = zlib.Z_SYNC_FLUSH) -> bytes:
-        held, self._held = self._held, bytearray()
-        return bytes(held) + self._deflater.flush(mode)
-
-    def end(self, *, clean: bool) -> bytes:
-        """What is still held goes out before a failure too, but without gzip's trailer."""
-        if clean:
-            return self.release(zlib.Z_FINISH)
-        return b"" if self._flush else self.release()
-
-
 class AnswerWriter:
     """Writes one answer. `ended` is done as soon as its ending is known; `finish` carries it out.
 
     `on_end` is called in the same instant, so that nothing after the ending is counted.
     """
+
+    _answer: AnswerPlan  # from `start` on
 
     def __init__(
         self,
@@ -91,49 +69,57 @@ class AnswerWriter:
         self.responder = responder
         self.settle_ms = settle_ms  # for a failure that names no wait of its own
         self.ended: asyncio.Future[End] = asyncio.Future()
-        self.cut_at = inf  # how many of the body's bytes go out before the next cut
+        self.stop_at = inf  # how many of the body's bytes go out before the next fault is due
         self.started = False
         self.faults: list[AnswerFault] = []
         self._incoming = incoming
         self._on_end = on_end
-        self._written = 0
-        self._cuts: list[tuple[int, AnswerFault, CutPoint]] = []  # by bytes, the nearest last
+        self._by_bytes: list[tuple[int, AnswerFault]] = []  # the nearest first
         self._timers: list[asyncio.TimerHandle] = []
-        self._gzip: _Gzip | None = None
+
+    @property
+    def written(self) -> int:
+        return self._answer.written
+
+    @property
+    def recodes(self) -> bool:
+        """Whether a fault means to give the answer a content coding of its own."""
+        return any(fault.rule.recodes(self._incoming.headers) for fault in self.faults)
 
     def inform(self, status: int, head: Headers) -> None:
-        """Browsers take a lone 1xx for an empty 200, so a lost head has no 1xx."""
-        changes = (fault.change for fault in self.faults)
-        if not any(isinstance(cut, CutPoint) and cut.after_bytes == 0 for cut in changes):
+        """Browsers take a lone 1xx for an empty 200, so none is sent if the head may be lost."""
+        if all(fault.rule.due.after_bytes != 0 for fault in self.faults):
             self.responder.inform(status, headers.end_to_end(head))
 
     def start(
-        self, status: int, head: Headers, reason: str | None, edits: dict[str, str | None]
+        self,
+        status: int,
+        head: Headers,
+        reason: str | None,
+        edit: Callable[[Headers], Headers] = lambda head: head,
     ) -> None:
-        """Sends the head, unless a cut loses it. `edits` have the last word."""
-        length = head.get("Content-Length", "")
-        size = int(length) if length.isdecimal() else inf
-        bodiless = not has_body(self._incoming.method, status)
-        for fault in self.faults:
-            if isinstance(cut := fault.change, CutPoint) and not self.ended.done():
-                self._arm(fault, cut, head, 0 if bodiless else size)
-        if self.ended.done():
-            return
-        for fault in self.faults:
-            if isinstance(compression := fault.change, Compression):
-                self._compress(fault, compression, head, bodiless)
-        self.started = True
-        self.responder.start(status, headers.edit(head, edits), reason)
+        """Sends the head, unless a fault ends the answer first. `edit` has the last word."""
+        length, body = head.get("Content-Length", ""), has_body(self._incoming.method, status)
+        size = 0 if not body else int(length) if length.isdecimal() else inf
+        self._answer = AnswerPlan(self._incoming.headers, head, size, body)
+        for fault in sorted(self.faults, key=lambda fault: fault.rule.due == Due()):
+            if not self.ended.done():
+                self._arm(fault)
+        if not self.ended.done():
+            self.started = True
+            self.responder.start(status, edit(head), reason)
 
     def write(self, data: bytes) -> int:
-        """Says how many of the bytes went out. If a cut took the rest, the answer has ended."""
-        while self._written + len(data) >= self.cut_at:
-            place, fault, cut = self._cuts.pop()
-            self.cut_at = self._cuts[-1][0] if self._cuts else inf
-            if self._cut(fault, cut):
-                data, self.cut_at = data[: place - self._written], inf
-        self._written += len(data)
-        self.responder.write(data if self._gzip is None else self._gzip.pack(data))
+        """Says how many of the bytes went out. If it is not all, a fault has ended the answer."""
+        answer = self._answer
+        while answer.written + len(data) >= self.stop_at:
+            place, fault = self._by_bytes.pop(0)
+            self.stop_at = self._by_bytes[0][0] if self._by_bytes else inf
+            self._fire(fault)
+            if self.ended.done():
+                data, self.stop_at = data[: place - answer.written], inf
+        answer.written += len(data)
+        self.responder.write(data if answer.encoder is None else answer.encoder.pack(data))
         return len(data)
 
     def end(self, end: End) -> None:
@@ -145,8 +131,8 @@ class AnswerWriter:
 
     async def finish(self, trailers: Headers) -> None:
         end = self.ended.result()
-        if self._gzip is not None:
-            self.responder.write(self._gzip.end(clean=end.how == "clean"))
+        if (encoder := self._answer.encoder) is not None:
+            self.responder.write(encoder.end(clean=end.how == "clean"))
         passed = None if end.by_fault else headers.end_to_end(trailers)
         await self.responder.end(end.how, end.settle_ms, trailers=passed, h2_code=end.h2_code)
 
@@ -157,50 +143,24 @@ class AnswerWriter:
         for fault in self.faults:
             fault.decline(reason)
 
-    def _arm(self, fault: AnswerFault, cut: CutPoint, head: Headers, size: float) -> None:
-        if cut.after_bytes == 0:
-            self._cut(fault, cut)
+    def _arm(self, fault: AnswerFault) -> None:
+        try:
+            fault.rule.prepare(self._answer)
+        except InapplicableError as reason:
+            fault.decline(str(reason))
             return
-        if size <= (cut.after_bytes or 0):
-            fault.decline(f"the body has only {size:,} bytes" if size else "the answer has no body")
-            return
-        if cut.finish.how == "clean":
-            head.popall("Content-Length", None)  # or the client would wait for the rest
-        if cut.after_bytes is not None:
-            self._cuts.insert(0, (cut.after_bytes, fault, cut))
-            self._cuts.sort(key=lambda armed: -armed[0])
-            self.cut_at = self._cuts[-1][0]
-        elif cut.after_ms is not None:
+        after_bytes, after_ms = fault.rule.due
+        if after_bytes:
+            self._by_bytes.append((after_bytes, fault))
+            self._by_bytes.sort(key=lambda armed: armed[0])
+            self.stop_at = self._by_bytes[0][0]
+        elif after_ms is not None:
             loop = asyncio.get_running_loop()
-            self._timers.append(
-                loop.call_later(cut.after_ms / 1000, self._on_time, fault, cut, size)
-            )
+            self._timers.append(loop.call_later(after_ms / 1000, self._fire, fault))
+        else:
+            self._fire(fault)
 
-    def _on_time(self, fault: AnswerFault, cut: CutPoint, size: float) -> None:
-        """A body that is all written is whole for the client, however slowly it reads."""
-        if self._written < size:
-            self._cut(fault, cut)
-
-    def _cut(self, fault: AnswerFault, cut: CutPoint) -> bool:
-        if self.ended.done() or not fault.fire():
-            return False
-        how, settle_ms, h2_code, keep_upstream_ms = cut.finish
-        settle_ms = self.settle_ms if settle_ms is None else settle_ms
-        self.end(End(how, settle_ms, True, h2_code, keep_upstream_ms))
-        return True
-
-    def _compress(
-        self, fault: AnswerFault, compression: Compression, head: Headers, bodiless: bool
-    ) -> None:
-        if bodiless:
-            fault.decline("the answer has no body")
-        elif headers.encoding_of(head) != "identity":
-            fault.decline("the answer is compressed already")
-        elif "Content-Range" in head:
-            fault.decline("the answer is a range of bytes")
-        elif not headers.accepts_gzip(self._incoming.headers):
-            fault.decline("the request's Accept-Encoding does not allow gzip")
-        elif fault.fire():
-            self._gzip = _Gzip(compression.flush)
-            headers.edit(head, {"Content-Encoding": "gzip", "Content-Length": None})
-            head.add("Vary", "Accept-Encoding")
+    def _fire(self, fault: AnswerFault) -> None:
+        firing = None if self.ended.done() else fault.fire(self._answer)
+        if firing is not None and (finish := self._answer.finish) is not None:
+            self.end(End.of_fault(finish, self.settle_ms, firing))

@@ -5,25 +5,25 @@ import json
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
-from functools import partial
 
 from multidict import CIMultiDict
 
 from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.framing import FramingName
-from sse_chaos.core.rules.answer_rule import AnswerRule, Compression
-from sse_chaos.core.rules.request_plan import RequestPlan, Response
+from sse_chaos.core.rules.request_plan import Response
 from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
 from sse_chaos.core.stream.actions import End
+from sse_chaos.core.values import CONNECTION_ENDINGS
 from sse_chaos.server.capture.capture import KEPT_BODY
 from sse_chaos.server.capture.exchange import EndedBy, Exchange
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.pacing import run_paced
 from sse_chaos.server.proxy import headers
-from sse_chaos.server.proxy.answer_writer import AnswerFault, AnswerWriter
+from sse_chaos.server.proxy.answer_writer import AnswerWriter
 from sse_chaos.server.proxy.delivery import Delivery, PlainDelivery
 from sse_chaos.server.proxy.playback import Played, fixture_answer
 from sse_chaos.server.proxy.relay import Relay, framing_of_answer
+from sse_chaos.server.proxy.request_faults import RequestFaults
 from sse_chaos.server.proxy.shared import Shared
 from sse_chaos.server.scopes.registry import DEFAULT
 from sse_chaos.server.scopes.scope import Scope
@@ -58,7 +58,8 @@ class RequestHandler:
         self._incoming = incoming
         self._tagged = tagged
         self._responder = responder
-        self._plan = RequestPlan()
+        self._faults = RequestFaults()
+        self._plan = self._faults.plan
         self._request = Request(
             incoming.method,
             tagged.target,
@@ -119,10 +120,10 @@ class RequestHandler:
             self._upload.on_head = self._note_body
             self._note_body(self._upload.head)
         self._writer = writer = AnswerWriter(
-            incoming, self._responder, scope.ruleset.settle_ms, partial(_note_ending, exchange)
+            incoming, self._responder, scope.ruleset.settle_ms, self._note_ending
         )
         try:
-            await self._apply_request_faults()
+            await self._faults.apply(self._request, scope, exchange, writer)
             await self._answer()
         except (HttpError, StaleConnectionError) as error:
             exchange.error = str(error)
@@ -132,6 +133,7 @@ class RequestHandler:
             raise
         except asyncio.CancelledError:
             self._note_disconnect()
+            scope.steering.lose_ending(exchange)
             writer.close("the client left first")
             raise
         except Exception:
@@ -139,30 +141,16 @@ class RequestHandler:
             raise
         finally:
             writer.close("there was no answer to act on")
+            scope.steering.finish_ending(exchange)
             scope.end(exchange)
-
-    async def _apply_request_faults(self) -> None:
-        scope, plan, ruleset = self._scope, self._plan, self._scope.ruleset
-        for choice in ruleset.choose_for_request(self._request):
-            # A new profile, set during a hang, lets the request go as it is.
-            if scope.ruleset is not ruleset or plan.refusal or plan.response:
-                return
-            if choice.active.spent:
-                continue
-            if isinstance(rule := choice.active.rule, AnswerRule):
-                self._writer.faults.append(AnswerFault(rule.change, choice, scope, self._exchange))
-            else:
-                scope.note(choice.fire(plan, {"method": self._request.method}), self._exchange)
-            if plan.hang is not None:
-                silence, plan.hang = plan.hang, None
-                await scope.steering.hang(silence, choice.active.name, self._exchange)
 
     async def _answer(self) -> None:
         upstreams = self._shared.upstreams
-        if (refusal := self._plan.refusal) is not None:
+        if (refusal := self._faults.refusal) is not None:
+            self._scope.steering.begin_ending(self._exchange, refusal)
             await self._read_body(KEPT_BODY + 1)
             self._exchange.close("fault")
-            await self._responder.end("reset", self._writer.settle_ms, h2_code=refusal.h2_code)
+            await self._responder.end("reset", refusal.settle_ms, h2_code=refusal.h2_code)
         elif self._plan.response is not None:
             await self._answer_with(self._plan.response, "fault")
         elif self._request.preflight and self._owns_preflight():
@@ -198,9 +186,7 @@ class RequestHandler:
         """Sends the proxy's own error, which no fault may cut or hide."""
         response = self._error_response(error)
         answer = self._own_answer(response.status, response.headers.items(), response.body)
-        self._responder.start(
-            answer.status, headers.edit(answer.headers, self._plan.response_headers)
-        )
+        self._responder.start(answer.status, self._faults.edit_response(answer.headers))
         self._responder.write(response.body)
         await self._responder.end()
 
@@ -227,7 +213,7 @@ class RequestHandler:
         await self._deliver(answer, answer.headers, None)
 
     async def _ask_fixtures(self) -> Played | None:
-        seen = headers.edit(self._incoming.headers.copy(), self._plan.request_headers)
+        seen = self._faults.edit_request(self._incoming.headers.copy())
         request = replace(self._request, headers=headers.by_name(seen))
         return await fixture_answer(self._scope.fixtures, request, self._exchange, self._upload)
 
@@ -243,7 +229,7 @@ class RequestHandler:
         sent = headers.for_upstream(
             self._incoming, upstream, preserve_host=shared.settings.preserve_host
         )
-        headers.edit(sent, self._plan.request_headers)
+        self._faults.edit_request(sent)
         answer = await relay.ask(upstream, request.target, sent, self._writer)
         self._exchange.content_type = answer.headers.get("Content-Type")
         self._exchange.content_encoding = answer.headers.get("Content-Encoding")
@@ -265,8 +251,7 @@ class RequestHandler:
         writer, exchange = self._writer, self._exchange
         if decoded is None:
             return nullcontext()
-        compresses = any(isinstance(fault.change, Compression) for fault in writer.faults)
-        if compresses and headers.accepts_gzip(self._incoming.headers):
+        if writer.recodes:
             del head["Content-Encoding"]
             return nullcontext()
         responder = Reencoded(writer.responder, decoded, lambda: exchange.faults_applied)
@@ -281,7 +266,7 @@ class RequestHandler:
             exchange.status = answer.status
             if framing is not None:
                 head = headers.for_stream(head, no_transform=scope.no_transform)
-            writer.start(answer.status, head, answer.reason, self._plan.response_headers)
+            writer.start(answer.status, head, answer.reason, self._faults.edit_response)
             if framing is None or writer.ended.done():
                 end = await PlainDelivery(source, writer).run()
             else:
@@ -289,23 +274,28 @@ class RequestHandler:
             if end.keep_upstream_ms:
                 stack.pop_all()
                 self._shared.keep_open(source, end.settle_ms + end.keep_upstream_ms, scope)
-        if end.how == "disconnect":
-            cause = f"request {exchange.id} of scope {scope.id}"
-            self._incoming.connection.disconnected_by = cause
+        if end.how in CONNECTION_ENDINGS and self._incoming.protocol == "HTTP/2":
+            self._incoming.connection.disconnected_by = (scope.id, exchange.id)
         await writer.finish(answer.trailers)
 
     def _note_disconnect(self) -> None:
         """Says why the request died, if another's `disconnect` took their connection down."""
         cause = self._incoming.connection.disconnected_by
         if cause is not None and self._exchange.ended_by is None:
-            reason = f"its connection was taken down by the disconnect of {cause}"
+            scope_id, request_id = cause
+            culprit = f"request {request_id} of scope {scope_id}"
+            reason = f"its connection was taken down by the disconnect of {culprit}"
+            if scope_id != self._scope.id:
+                message = f"request {self._exchange.id} broke: {reason}"
+                self._scope.audit.note_mishap("disconnected", message)
             self._scope.note(
                 Log("http:disconnect", False, None, {"reason": reason}), self._exchange
             )
-            _note_ending(self._exchange, End("disconnect", 0, by_fault=True))
+            self._note_ending(End("disconnect", 0, by_fault=True))
 
-
-def _note_ending(exchange: Exchange, end: End) -> None:
-    if exchange.framing is not None or end.by_fault:
-        exchange.ending = end.how
-    exchange.close("fault" if end.by_fault else "upstream" if end.how == "clean" else "error")
+    def _note_ending(self, end: End) -> None:
+        exchange = self._exchange
+        if exchange.framing is not None or end.by_fault:
+            exchange.ending = end.how
+        exchange.close("fault" if end.by_fault else "upstream" if end.how == "clean" else "error")
+        self._scope.steering.begin_ending(exchange, end)

@@ -47,14 +47,6 @@ def encoding_of(headers: Headers) -> str:
     return ",".join(headers.getall("Content-Encoding", ())).strip().lower() or "identity"
 
 
-def accepts_gzip(headers: Headers) -> bool:
-    """A request with no `Accept-Encoding` accepts any."""
-    offers = _tokens(",".join(headers.getall("Accept-Encoding", ["*"])).lower().replace(" ", ""))
-    weights = dict(offer.partition(";q=")[::2] for offer in offers)
-    weight = weights.get("gzip", weights.get("x-gzip", weights.get("*", "0")))
-    return not weight or bool(weight.strip("0."))
-
-
 def edit(headers: Headers, edits: Mapping[str, str | None]) -> Headers:
     for name, value in edits.items():
         headers.popall(name, None)

@@ -50,7 +50,7 @@ class Relay:
         sent.setdefault("Host", upstream.authority)
         answer = await self.ask(upstream, self._incoming.target, sent, writer)
         with closing(answer.body):
-            writer.start(answer.status, headers.for_client(answer), answer.reason, {})
+            writer.start(answer.status, headers.for_client(answer), answer.reason)
             await PlainDelivery(answer.body, writer).run()
         await writer.finish(answer.trailers)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -12,18 +12,20 @@ from sse_chaos.core.choosing.ruleset import ActiveRule, Choice, Ruleset
 from sse_chaos.core.profile import Profile
 from sse_chaos.core.profile.frozen import FreezeError, Freezer, Streams
 from sse_chaos.core.rules.plan import Silence
-from sse_chaos.core.rules.rule import is_named
 from sse_chaos.core.rules.selectors import Request
+from sse_chaos.core.stream.actions import End
 from sse_chaos.core.stream.pause import Pause
 from sse_chaos.core.stream.stream import Stream
 from sse_chaos.core.values import CONNECTION_ENDINGS
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.pacing import paced
+from sse_chaos.server.scopes.audit import Audit
 from sse_chaos.server.scopes.log import ChaosLog
 from sse_chaos.server.settings import Limits
 from sse_chaos.server.shapes import LogEntry
 
+_ENDING_WAIT_MS = 3000
 _MISHAPS = ("http:disconnect", "proxy:memory")
 _BEGAN_EARLIER = (
     "began under an earlier profile, and only the latest one can be frozen; freeze before you set"
@@ -43,7 +45,7 @@ class OpenStream(Protocol):
     request: Request
 
     def trigger(self, choice: Choice) -> bool: ...
-    def release(self, rule: str | None, events: int | None) -> bool: ...
+    def release(self, rules: Container[str] | None, events: int | None) -> bool: ...
     def switch(self, ruleset: Ruleset) -> None: ...
     def cancel(self) -> None: ...
 
@@ -55,6 +57,7 @@ class SteeredScope(Protocol):
     profile: Profile
     ruleset: Ruleset
     log: ChaosLog
+    audit: Audit
 
     @property
     def exchanges(self) -> Mapping[str, Exchange]: ...
@@ -84,7 +87,8 @@ class Steering:
         self._scope = scope
         self._streams: dict[OpenStream, Exchange] = {}
         self._hangs: dict[asyncio.Future[None], tuple[str, Exchange]] = {}  # with its rule
-        self._steps = 0  # calls that are waiting for events to be written
+        self._endings: dict[Exchange, Firing] = {}
+        self.steps = 0  # calls that are waiting for events to be written
 
     @property
     def streamed(self) -> bool:
@@ -124,24 +128,35 @@ class Steering:
 
     def remove_stream(self, stream: OpenStream) -> None:
         self._streams.pop(stream, None)
-        self.wrote()
+        self._scope.notify()
 
-    def wrote(self) -> None:
-        """A stream has carried out its actions, which a step may be waiting for."""
-        if self._steps:
+    def begin_ending(self, exchange: Exchange, end: End) -> None:
+        """The answer's ending is known, but has yet to reach the client."""
+        if end.firing is not None:
+            self._endings[exchange] = end.firing
+
+    def lose_ending(self, exchange: Exchange) -> None:
+        if (firing := self._endings.get(exchange)) is not None:
+            firing.count_as_in_vain("the client had left before the ending reached it")
+
+    def finish_ending(self, exchange: Exchange) -> None:
+        if self._endings.pop(exchange, None) is not None:
             self._scope.notify()
 
-    async def hang(self, silence: Silence, rule: str, exchange: Exchange) -> None:
-        """Holds a request. Call it right after logging the fault."""
-        log = self._scope.log
-        firing = next((logged.firing for logged in log.after(log.last - 1)), None)
-        pause = Pause.of_stall(silence, rule, time.monotonic(), firing)
+    async def wait_for_endings(self) -> None:
+        """Waits for the endings that are under way, since each may yet turn out to be in vain."""
+        pending = set(self._endings)
+        await self._scope.wait_until(lambda: pending.isdisjoint(self._endings), _ENDING_WAIT_MS)
+
+    async def hang(self, silence: Silence, rule: str, firing: Firing, exchange: Exchange) -> None:
+        """Holds a request for the silence's time, or until it is released."""
+        pause = Pause(silence, rule, firing, time.monotonic())
         released = asyncio.get_running_loop().create_future()
         self._hangs[released] = (rule, exchange)
         try:
             with suppress(TimeoutError):
                 await asyncio.wait_for(released, None if silence.ms is None else silence.ms / 1000)
-                pause.let_go()
+                pause.release()
                 pause.end(time.monotonic())
         finally:
             del self._hangs[released]
@@ -155,8 +170,9 @@ class Steering:
         )
 
     def release(self, rule: str | None, events: int | None, only: Exchange | None = None) -> int:
-        streams = sum(stream.release(rule, events) for stream in self._open_streams(only))
-        return streams + self._release_hangs(rule, only)
+        rules = self._rules_named(rule)
+        streams = sum(stream.release(rules, events) for stream in self._open_streams(only))
+        return streams + self._release_hangs(rules, only)
 
     async def step(
         self, events: int, wait_ms: float, rule: str | None = None, only: Exchange | None = None
@@ -173,11 +189,11 @@ class Steering:
                 for exchange, (stream, goal) in goals.items()
             )
 
-        self._steps += 1
+        self.steps += 1
         try:
             await self._scope.wait_until(done, wait_ms)
         finally:
-            self._steps -= 1
+            self.steps -= 1
         if not goals:
             named = "" if rule is None else f" by the rule {rule!r}"
             raise HttpError(409, "no_stream", f"no stream is stalled{named}; waitMs waits for one")
@@ -254,7 +270,7 @@ class Steering:
             exchange = self._streams[open_stream]
             if (stream := exchange.stream) is not None:
                 goal = stream.events_released + events
-                if open_stream.release(rule, events):
+                if open_stream.release(self._rules_named(rule), events):
                     goals[exchange] = (stream, goal)
         return goals
 
@@ -267,11 +283,14 @@ class Steering:
     def _open_streams(self, only: Exchange | None) -> list[OpenStream]:
         return [stream for stream, exchange in self._streams.items() if only in (None, exchange)]
 
-    def _release_hangs(self, rule: str | None, only: Exchange | None = None) -> int:
+    def _rules_named(self, name: str | None) -> Container[str] | None:
+        return self._scope.audit.names.found_by(name)
+
+    def _release_hangs(self, rules: Container[str] | None, only: Exchange | None = None) -> int:
         hangs = [
             hang
             for hang, (name, exchange) in self._hangs.items()
-            if is_named(name, rule) and only in (None, exchange) and not hang.done()
+            if (rules is None or name in rules) and only in (None, exchange) and not hang.done()
         ]
         for hang in hangs:
             hang.set_result(None)

@@ -52,7 +52,8 @@ class Duplex(Protocol):
 class ClientConnection:
     """What all requests on one of a client's connections share."""
 
-    disconnected_by: str | None = None  # the fault that took it down, for their logs
+    # The scope and the request whose fault took it down, for the logs of the others.
+    disconnected_by: tuple[str, str] | None = None
 
 
 @dataclass(slots=True)

@@ -70,8 +70,8 @@ def test_a_release_steps_through_stalls_that_come_after():
 def test_a_release_can_name_its_rule():
     live = Live({"fault": "stall", "name": "a"})
     live.receive(tokens(1))
-    assert not live.stream.release(rule="b")
-    assert live.release(rule="a") == tokens(1)
+    assert not live.stream.release(rules={"b"})
+    assert live.release(rules={"a"}) == tokens(1)
     assert not live.stream.release()
 
 

@@ -42,7 +42,7 @@ def test_a_long_stream_with_no_rules_is_counted_exactly(data, cuts):
         stream.advance(0)
         while stream.wake_at == 0:
             stream.advance(0)
-    assert stream.progress.events == 1001 + len(standard_events(b"\n" + data))
+    assert stream.events_in == 1001 + len(standard_events(b"\n" + data))
 
 
 @often

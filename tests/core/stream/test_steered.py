@@ -1,11 +1,12 @@
 """The promises, for a stream that a test steers with releases, steps and triggers."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sse_chaos.core.choosing.ruleset import Ruleset
 from tests.support import strategies as some
-from tests.support.offline import Live, bytewise, cut, run_with
+from tests.support.offline import Live, bytewise, cut, run_with, tokens
 
 WAITS = [
     {"fault": "stall"},
@@ -93,3 +94,36 @@ def test_a_rule_that_never_fires_changes_nothing(stream, cuts, rules, moves, lim
     one = steer(stream, cuts, rules, moves, limit)
     other = steer(stream, cuts, [*rules, never], moves, limit)
     assert (other.data, other.log, other.end) == (one.data, one.log, one.end)
+
+
+def stepped(stall, *, to_the_end):
+    live = Live({"fault": "stall", **stall})
+    live.receive(b": hi\n\n".join([tokens(1, 2), tokens(3, 4, 5)]))
+    live.stream.finish("clean")
+    for seconds in (0.1, 0.2, 0.3):
+        live.wait(seconds)
+        live.release(events=1)
+    live.wait(0.4)
+    if to_the_end:
+        live.release()
+    return live.all
+
+
+STEPPED = [{"onNth": 2}, {"eventType": "token", "dataContains": "1", "when": "after"}]
+
+
+@pytest.mark.parametrize("stall", STEPPED)
+def test_a_frozen_profile_keeps_every_silence_of_a_stepped_stream(stall):
+    first = stepped(stall, to_the_end=True)
+    again = run_with(Ruleset(first.frozen().rules, 9), first.data)
+    assert (again.times, again.data) == ([0, 100, 300, 600, 1000], first.data)
+    assert len(first.logs) == 1
+
+
+@pytest.mark.parametrize("stall", STEPPED)
+def test_a_stream_that_was_frozen_while_stalled_stalls_there_again(stall):
+    first = stepped(stall, to_the_end=False)
+    again = Live(*(rule.document() for rule in first.frozen().rules.values()))
+    again.receive(first.data + tokens(5))
+    again.wait(60)
+    assert (again.all.data, again.stream.awaits_release) == (first.data, True)
