@@ -16,8 +16,6 @@ services:
     build: .
     environment:
       SSE_CHAOS_UPSTREAM: http://app:3000
-      # The app sees the browser's Host, 127.0.0.1:8080. A dev server such as Vite refuses "app".
-      SSE_CHAOS_PRESERVE_HOST: "1"
       # A ready profile's name, or /profiles/FILE for a file of yours in ./configs. Empty: no faults.
       SSE_CHAOS_PROFILE: ${SSE_CHAOS_PROFILE:-}
     volumes:

@@ -13,8 +13,6 @@ jobs:
         env:
           # The app runs on the runner, and must listen on 0.0.0.0 for the container to reach it.
           SSE_CHAOS_UPSTREAM: http://host.docker.internal:3000
-          # The app sees the browser's Host. A dev server such as Vite refuses the name above.
-          SSE_CHAOS_PRESERVE_HOST: "1"
         ports:
           - 127.0.0.1:8080:8080
         options: --add-host host.docker.internal:host-gateway

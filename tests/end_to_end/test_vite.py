@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sse_chaos.server import Upstream
 from tests.support import raw
+from tests.support.addressing import sent_to
 from tests.support.programs import ROOT, need_chromium, need_npm_package
 
 HERE = Path(__file__).parent
@@ -72,7 +72,6 @@ async def test_modules_and_their_revalidation_are_unchanged(vite, serve):
 )
 async def test_the_deployment_examples_send_a_host_that_vite_accepts(vite, file, service):
     variables = reduce(getitem, service, yaml.safe_load((ROOT / file).read_text()))
-    upstream = Upstream.parse(variables["SSE_CHAOS_UPSTREAM"]).authority
-    host = "127.0.0.1:8080" if variables.get("SSE_CHAOS_PRESERVE_HOST") else upstream
+    host = sent_to(variables["SSE_CHAOS_UPSTREAM"], "http://127.0.0.1:8080")["Host"]
     assert (await raw.fetch(vite, "/", headers={"Host": host})).status == 200
     assert (await raw.fetch(vite, "/", headers={"Host": "app:3000"})).status == 403

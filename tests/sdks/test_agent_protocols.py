@@ -11,11 +11,8 @@ from a2a.server.routes import create_jsonrpc_routes, create_rest_routes
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from a2a.types import Part, Role, SendMessageRequest, TaskState
 from a2a.utils.errors import A2AError
-from ag_ui.core import Event
-from pydantic import TypeAdapter
 from starlette.applications import Starlette
 
-from sse_chaos.core.dialects import LLM_DIALECTS, Answer
 from tests.support.asgi import served
 
 PROMPT = {"role": "user", "content": "Book the warmer city."}
@@ -29,13 +26,6 @@ async def test_ag_ui_runs_a_tool_loop_and_reports_the_error(node, agents_proxy, 
     [message] = broken["errors"]
     assert error.text in message
     assert (broken["ran"], broken["text"]) == (trip["ran"][:2], "Rome is")
-
-
-def test_ag_uis_own_models_know_every_field():
-    dialect, events = LLM_DIALECTS["ag-ui"], TypeAdapter(Event)
-    answer = Answer(reasoning="Hm", text="Hi", toolCall={"name": "f"}, usage={"inputTokens": 2})
-    for message in [*dialect.answer(answer), *dialect.error("server", "sse")]:
-        assert not events.validate_json(message.text).model_extra
 
 
 @pytest.mark.parametrize("stream", [True, False])

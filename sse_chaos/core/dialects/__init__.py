@@ -13,8 +13,10 @@ from sse_chaos.core.dialects.anthropic import Anthropic
 from sse_chaos.core.dialects.dialect import Dialect, ErrorName, Fields, as_map
 from sse_chaos.core.dialects.gemini import Gemini
 from sse_chaos.core.dialects.gemini_interactions import GeminiInteractions
+from sse_chaos.core.dialects.gradio import Gradio
 from sse_chaos.core.dialects.kinds import Kind
 from sse_chaos.core.dialects.langgraph import LangGraph
+from sse_chaos.core.dialects.llama_cpp import LlamaCpp
 from sse_chaos.core.dialects.llm import Answer, Ask, LlmDialect
 from sse_chaos.core.dialects.mcp import Mcp
 from sse_chaos.core.dialects.ollama import Ollama
@@ -52,6 +54,8 @@ _CLASSES: tuple[type[Dialect], ...] = (
     AiSdk,
     AgUi,
     Ollama,
+    LlamaCpp,
+    Gradio,
     LangGraph,
     A2a,
     Mcp,

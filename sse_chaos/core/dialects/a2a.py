@@ -30,8 +30,10 @@ _KEYS = frozenset({"task", "message", "statusUpdate", "artifactUpdate"})
 _OLD_KINDS = ("task", "message", "status-update", "artifact-update")
 # The states that end a stream, spelled as version 1 does after `TASK_STATE_`.
 _LAST_STATES = {
-    **dict.fromkeys(("COMPLETED", "CANCELED", "INPUT_REQUIRED", "AUTH_REQUIRED"), k.DONE),
-    **dict.fromkeys(("FAILED", "REJECTED"), k.DONE | k.ERROR),
+    **dict.fromkeys(
+        ("COMPLETED", "CANCELED", "INPUT_REQUIRED", "AUTH_REQUIRED"), k.DONE | k.FINISH
+    ),
+    **dict.fromkeys(("FAILED", "REJECTED"), k.DONE | k.FINISH | k.ERROR),
 }
 
 

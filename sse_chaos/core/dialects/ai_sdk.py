@@ -29,7 +29,7 @@ _KINDS = {
     "tool-input-delta": k.CALL_DELTA,
     "tool-input-available": k.CALL_DONE,
     "tool-input-error": k.CALL_DONE,
-    "finish": k.DONE,
+    "finish": k.DONE | k.FINISH,
     "error": k.ERROR,
 }
 # Any stream may have a `start`, a `finish` or an `error`: these count only with their own field.

@@ -1,5 +1,6 @@
 """Anthropic's Messages API."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
@@ -54,6 +55,7 @@ class Anthropic(LlmDialect):
 
     name = "anthropic"
     marks = ("content_block_", 'message_start"', 'message_delta"', *_ERRORS.values())
+    other_calls = re.compile(r"/count[_-]tokens\b|/messages/batches|/v1/(files|models|skills)(/|$)")
 
     _tool_block: Any = None  # its index; a stop does not say what it stops
 
@@ -82,7 +84,8 @@ class Anthropic(LlmDialect):
             return k.CALL_DONE if index is not None and index == self._tool_block else k.NOTHING
         if name == "message_start":
             self._tool_block = None
-        return _KINDS.get(name) or (k.USAGE if data.get("usage") else k.NOTHING)
+        kinds = _KINDS.get(name) or (k.USAGE if data.get("usage") else k.NOTHING)
+        return kinds | k.FINISH if at(data, "delta", "stop_reason") else kinds
 
     def error(
         self, error: ErrorName, framing: FramingName, place: Place = NOWHERE

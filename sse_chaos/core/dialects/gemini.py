@@ -1,5 +1,6 @@
 """Gemini's generateContent, which streams as SSE or as a JSON array."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -34,6 +35,10 @@ ERRORS: dict[ErrorName, tuple[int, str]] = {
     "rate-limit": (429, "RESOURCE_EXHAUSTED"),
     "server": (500, "INTERNAL"),
 }
+OTHER_CALLS = re.compile(
+    r"/(models|tunedModels)/[^/]+(:|%3A)(?!(generate|streamGenerate)Content$)[A-Za-z]+$"
+    r"|/v1(alpha|beta1?)?/(batches|cachedContents|files|models(/[^/:%]+)?$|interactions/.)"
+)
 _NO_PART = {"text": ""}
 _FINISHES: dict[FinishReason, str] = {
     "stop": "STOP",
@@ -55,6 +60,7 @@ class Gemini(LlmDialect):
     name = "gemini"
     marks = ('candidates"', 'usageMetadata"', 'promptFeedback"')
     array_paths = (":streamGenerateContent", "%3AstreamGenerateContent")
+    other_calls = OTHER_CALLS
 
     def recognises(self, event: Record, data: Fields) -> bool:
         if "candidates" in data and any(
@@ -71,9 +77,9 @@ class Gemini(LlmDialect):
             for part in as_list(at(candidate, "content", "parts")):
                 kinds |= _part_kinds(as_map(part))
             if candidate.get("finishReason"):
-                kinds |= k.DONE
+                kinds |= k.DONE | k.FINISH
         if "promptFeedback" in data and at(data, "promptFeedback", "blockReason"):
-            kinds |= k.DONE
+            kinds |= k.DONE | k.FINISH
         return kinds | k.ERROR if data.get("error") else kinds
 
     def error(

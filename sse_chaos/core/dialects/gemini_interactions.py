@@ -16,7 +16,7 @@ from sse_chaos.core.dialects.dialect import (
     at,
     words,
 )
-from sse_chaos.core.dialects.gemini import ERRORS, error_body
+from sse_chaos.core.dialects.gemini import ERRORS, OTHER_CALLS, error_body
 from sse_chaos.core.dialects.llm import (
     FIRST_TURN,
     MODEL,
@@ -32,7 +32,7 @@ from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
 _DELTAS = {"text": k.TEXT, "thought_summary": k.REASONING, "arguments_delta": k.CALL_DELTA}
-_KINDS = {"interaction.completed": k.DONE, "error": k.ERROR}
+_KINDS = {"interaction.completed": k.DONE | k.FINISH, "error": k.ERROR}
 _STATUSES: dict[FinishReason, str] = {
     "stop": "completed",
     "length": "incomplete",
@@ -49,6 +49,7 @@ class GeminiInteractions(LlmDialect):
 
     name = "gemini-interactions"
     marks = ("interaction.", 'step.start"', 'step.delta"')
+    other_calls = OTHER_CALLS
 
     def __init__(self, *first: Fields) -> None:
         super().__init__(*first)

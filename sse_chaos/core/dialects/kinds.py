@@ -11,6 +11,7 @@ Kind = Literal[
     "tool_call_start",
     "tool_call_delta",
     "tool_call_done",
+    "finish",
     "usage",
     "done",
     "error",
@@ -27,6 +28,7 @@ CALL_START: Kinds = frozenset({"tool_call_start"})
 CALL_DELTA: Kinds = frozenset({"tool_call_delta"})
 CALL_DONE: Kinds = frozenset({"tool_call_done"})
 WHOLE_CALL: Kinds = CALL_START | CALL_DELTA | CALL_DONE
+FINISH: Kinds = frozenset({"finish"})  # the event says why the answer ended
 USAGE: Kinds = frozenset({"usage"})
 DONE: Kinds = frozenset({"done"})
 ERROR: Kinds = frozenset({"error"})

@@ -76,6 +76,8 @@ class LangGraph(Dialect):
         if message.get("type") not in _MODEL_MESSAGES:
             return k.NOTHING
         kinds = k.USAGE if message.get("usage_metadata") else k.NOTHING
+        if _finish_reason(message):
+            kinds |= k.FINISH
         if mode == "messages/partial":  # the whole message so far, again and again
             calls = message.get("tool_calls") or message.get("invalid_tool_calls")
             pieces: Any = [{"name": not self._in_call, "args": True}] if calls else []
@@ -128,10 +130,13 @@ def _content_kinds(message: Fields) -> k.Kinds:
     return kinds | k.REASONING if at(message, "additional_kwargs", "reasoning_content") else kinds
 
 
-def _is_last_piece(message: Fields) -> bool:
+def _finish_reason(message: Fields) -> Any:
     metadata = as_map(message.get("response_metadata"))
-    reason = metadata.get("finish_reason") or metadata.get("stop_reason")
-    return bool(reason) or message.get("chunk_position") == "last"
+    return metadata.get("finish_reason") or metadata.get("stop_reason")
+
+
+def _is_last_piece(message: Fields) -> bool:
+    return bool(_finish_reason(message)) or message.get("chunk_position") == "last"
 
 
 def _is_thread_event(data: Fields) -> bool:
@@ -157,4 +162,5 @@ def _thread_event_kinds(channel: Any, params: Fields) -> k.Kinds:
         return _CALL_EDGES.get(name, k.NOTHING)
     if name == "error":
         return k.ERROR
-    return k.USAGE if data.get("usage") else k.NOTHING
+    kinds = k.FINISH if name == "message-finish" else k.NOTHING
+    return kinds | k.USAGE if data.get("usage") else kinds

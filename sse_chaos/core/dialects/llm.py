@@ -138,6 +138,13 @@ class LlmDialect(Dialect):
     """A dialect that can also answer a request as its provider does."""
 
     headers: ClassVar[dict[str, str]] = {}  # what the provider's clients need on a stream
+    # Found in the paths of the provider's calls that ask for no answer, such as a count of tokens.
+    other_calls: ClassVar[re.Pattern[str] | None] = None
+
+    def answers(self, path: str, query: Mapping[str, list[str]]) -> bool:
+        """False for the provider's other calls. Any path may be an app's own route to a model."""
+        resumes = query.get("stream") == ["true"]  # a stored answer, asked for by its id
+        return resumes or self.other_calls is None or not self.other_calls.search(path)
 
     def read(self, path: str, body: Any) -> Ask | None:
         """What a request asks for, given its JSON; None if it is not in the provider's shape."""

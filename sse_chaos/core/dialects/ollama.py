@@ -1,5 +1,6 @@
 """Ollama's own API, at /api/chat and /api/generate. It streams lines of JSON."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -35,6 +36,9 @@ class Ollama(LlmDialect):
 
     name = "ollama"
     marks = ('done"',)
+    other_calls = re.compile(
+        r"/api/(blobs/.+|copy|create|delete|embed|embeddings|ps|pull|push|show|tags|version)$"
+    )
 
     def recognises(self, event: Record, data: Fields) -> bool:
         return (
@@ -49,6 +53,8 @@ class Ollama(LlmDialect):
         kinds = kinds_by_name(event)  # `done` and `error`
         if said.get("content") or said.get("response"):
             kinds |= k.TEXT
+        if line.get("done") is True:
+            kinds |= k.FINISH
         if said.get("thinking"):
             kinds |= k.REASONING
         if said.get("tool_calls"):

@@ -1,5 +1,6 @@
 """OpenAI's Chat Completions, and the many hosts that imitate it, each with quirks of its own."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -56,6 +57,12 @@ _DELTA_KINDS: dict[str, k.Kinds] = {
 }
 # Mistral and Databricks may send `content` as a list of parts, and reasoning among them.
 _REASONING_PARTS = ("thinking", "reasoning")
+OTHER_CALLS = (
+    r"/(models|embeddings|moderations)$|/completions/chatcmpl-"
+    r"|/responses/(input_tokens$|compact$|resp_)"
+    r"|/v1/(audio|batches|containers|conversations|files|fine_tuning|images|models|traces|uploads"
+    r"|vector_stores|videos)(/|$)"
+)
 
 
 def error_object(error: ErrorName) -> dict[str, Any]:
@@ -75,6 +82,7 @@ class OpenAiChat(LlmDialect):
     name = "openai-chat"
     ends_after_error = True
     marks = ('choices"', 'chat.completion.chunk"', 'text_completion"')
+    other_calls = re.compile(OTHER_CALLS + "|/v1/responses$")
 
     def __init__(self, *first: Fields) -> None:
         super().__init__(*first)
@@ -125,7 +133,7 @@ class OpenAiChat(LlmDialect):
             elif key == "audio" and at(value, "transcript"):
                 kinds |= k.TEXT
         if finish := choice.get("finish_reason"):
-            kinds |= self._finish_kinds(choice, finish)
+            kinds |= k.FINISH | self._finish_kinds(choice, finish)
         if choice.get("usage"):  # Moonshot
             kinds |= k.USAGE
         return kinds | k.ERROR if choice.get("error") else kinds

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
+    ERROR_TEXT,
     NOWHERE,
     ErrorName,
     Fields,
@@ -31,7 +32,7 @@ from sse_chaos.core.dialects.llm import (
     answers_up_to,
     by_assistant,
 )
-from sse_chaos.core.dialects.openai_chat import error_body, error_object
+from sse_chaos.core.dialects.openai_chat import OTHER_CALLS, error_body, error_object
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
@@ -39,16 +40,18 @@ from sse_chaos.core.framing.record import Record
 _KINDS: dict[str, k.Kinds] = {
     "response.output_text.delta": k.TEXT,
     "response.refusal.delta": k.TEXT,
+    "response.audio.transcript.delta": k.TEXT,
     "response.reasoning_text.delta": k.REASONING,
     "response.reasoning_summary_text.delta": k.REASONING,
     "response.function_call_arguments.delta": k.CALL_DELTA,
     "response.custom_tool_call_input.delta": k.CALL_DELTA,
     "response.mcp_call_arguments.delta": k.CALL_DELTA,
     "response.code_interpreter_call_code.delta": k.CALL_DELTA,
-    "response.completed": k.DONE,
-    "response.incomplete": k.DONE,
-    "response.done": k.DONE,  # xAI
-    "response.failed": k.ERROR,
+    "response.shell_call_command.delta": k.CALL_DELTA,
+    "response.completed": k.DONE | k.FINISH,
+    "response.incomplete": k.DONE | k.FINISH,
+    "response.done": k.DONE | k.FINISH,  # xAI
+    "response.failed": k.ERROR | k.FINISH,
     "error": k.ERROR,
     "keepalive": k.PING,
 }
@@ -79,6 +82,7 @@ class OpenAiResponses(LlmDialect):
 
     name = "openai-responses"
     marks = ("response.", 'sequence_number"')
+    other_calls = re.compile(OTHER_CALLS + "|/v1/(chat/)?completions$")
 
     def recognises(self, event: Record, data: Fields) -> bool:
         name = as_text(data.get("type"))
@@ -112,7 +116,9 @@ class OpenAiResponses(LlmDialect):
         response = _response(FIRST_TURN)
         for key in ("id", "model"):
             response[key] = as_id(at(self.first, "response", key)) or response[key]
-        details = {key: error_object(error)[key] for key in ("code", "message")}
+        # A response's own error has fewer codes than the `error` event, and none for overload.
+        code = error_object("server" if error == "overloaded" else error)["code"]
+        details = {"code": code, "message": ERROR_TEXT[error]}
         failed = {**response, "status": "failed", "error": details}
         return [_message("response.failed", _number_at(place), {"response": failed})]
 
@@ -153,7 +159,7 @@ class OpenAiResponses(LlmDialect):
             "output": [item.whole for item in _items(answer, ask)],
             "usage": {
                 "input_tokens": tokens.input,
-                "input_tokens_details": {"cached_tokens": 0},
+                "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
                 "output_tokens": tokens.output,
                 "output_tokens_details": {"reasoning_tokens": tokens.reasoning},
                 "total_tokens": tokens.total,

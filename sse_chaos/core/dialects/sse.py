@@ -33,7 +33,8 @@ _KINDS: dict[str, k.Kinds] = {
     "tool_call_delta": k.CALL_DELTA,
     "tool_call_done": k.CALL_DONE,
     "usage": k.USAGE,
-    **dict.fromkeys(("done", "end", "stream_end", "complete", "completed", "finish"), k.DONE),
+    **dict.fromkeys(("done", "end", "stream_end", "complete", "completed"), k.DONE),
+    "finish": k.DONE | k.FINISH,
     **dict.fromkeys(("error", "apperror"), k.ERROR),
     **dict.fromkeys(("ping", "heartbeat", "keepalive", "keep_alive"), k.PING),
 }

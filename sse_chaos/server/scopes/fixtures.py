@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
+from sse_chaos.core.dialects import LLM_DIALECTS
 from sse_chaos.core.profile import Profile
 from sse_chaos.core.profile.fixture import Fixture, FixtureFile, NamedFraming
 from sse_chaos.core.profile.har import SavedAnswer, digest_of
@@ -26,7 +27,9 @@ class ActiveFixture:
         return self.file.har.answers_to(request) if self.file and self.file.har else []
 
     def has_answer(self, request: Request) -> bool:
-        """False if it plays a HAR in which the method and URL are not found."""
+        """False if its HAR lacks the method and URL, or its model is not the one being called."""
+        if (llm := self.fixture.llm) is not None:
+            return LLM_DIALECTS[llm.dialect].answers(request.path, request.query)
         return self.fixture.har is None or bool(self.saved_answers(request))
 
     def selects_request(self, request: Request) -> bool:

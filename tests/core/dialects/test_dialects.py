@@ -30,14 +30,15 @@ ANSWER = Answer.model_validate(
 CALL = "tool_call_start tool_call_delta tool_call_done"
 WHOLE_CALL = "tool_call_delta+tool_call_done+tool_call_start"
 MEANINGS = {
-    "openai-chat": f"reasoning_delta text_delta {CALL} usage done",
-    "openai-responses": f"reasoning_delta text_delta {CALL} done+usage",
-    "anthropic": f"ping reasoning_delta text_delta {CALL} usage done",
-    "gemini": f"reasoning_delta text_delta done+{WHOLE_CALL}+usage",
-    "gemini-interactions": f"reasoning_delta text_delta {CALL} done+usage",
-    "ai-sdk": f"reasoning_delta text_delta {CALL} done",
+    "openai-chat": "reasoning_delta text_delta tool_call_start tool_call_delta"
+    " finish+tool_call_done usage done",
+    "openai-responses": f"reasoning_delta text_delta {CALL} done+finish+usage",
+    "anthropic": f"ping reasoning_delta text_delta {CALL} finish+usage done",
+    "gemini": f"reasoning_delta text_delta done+finish+{WHOLE_CALL}+usage",
+    "gemini-interactions": f"reasoning_delta text_delta {CALL} done+finish+usage",
+    "ai-sdk": f"reasoning_delta text_delta {CALL} done+finish",
     "ag-ui": f"reasoning_delta text_delta {CALL} done",
-    "ollama": f"reasoning_delta text_delta {WHOLE_CALL} done+usage",
+    "ollama": f"reasoning_delta text_delta {WHOLE_CALL} done+finish+usage",
     "sse": f"reasoning_delta text_delta {WHOLE_CALL} done",
 }
 every_dialect = pytest.mark.parametrize("name", LLM_DIALECTS)
@@ -45,7 +46,8 @@ seeded = settings(derandomize=True, max_examples=60, deadline=None, database=Non
 
 
 def test_the_names_that_a_profile_may_use_are_the_dialects():
-    assert set(get_args(DialectName)) == set(DIALECTS) == {*MEANINGS, "a2a", "langgraph", "mcp"}
+    others = {"a2a", "gradio", "langgraph", "llama-cpp", "mcp"}
+    assert set(get_args(DialectName)) == set(DIALECTS) == {*MEANINGS, *others}
 
 
 @every_dialect
@@ -123,6 +125,8 @@ def test_arguments_must_be_a_map_or_text():
         {"message": {"messageId": 1, "text": "Hi"}},
         {"task": {"id": 1, "status": "running"}},
         {"run_id": 1},
+        {"msg": "estimation"},
+        {"content": "Hi", "stop": False},
         {"jsonrpc": "no"},
         {"type": "error"},
         {"type": "error", "error": {"type": "timeout", "message": "Too slow"}},
@@ -161,14 +165,16 @@ def gemini(part):
         ("openai-chat", chat(text="Hi"), "text_delta"),
         ("openai-chat", chat(delta={"reasoning": "Hm"}), "reasoning_delta"),
         ("openai-chat", chat(delta={"function_call": {"name": "f"}}), "tool_call_start"),
-        ("openai-chat", chat(delta={}, finish_reason="stop"), ""),
-        ("openai-chat", chat(delta={}, finish_reason="error"), "error"),
-        ("openai-responses", {"type": "response.incomplete"}, "done"),
-        ("openai-responses", {"type": "response.failed"}, "error"),
+        ("openai-chat", chat(delta={}, finish_reason="stop"), "finish"),
+        ("openai-chat", chat(delta={}, finish_reason="error"), "error finish"),
+        ("openai-responses", {"type": "response.incomplete"}, "done finish"),
+        ("openai-responses", {"type": "response.failed"}, "error finish"),
+        ("openai-responses", {"type": "response.shell_call_command.delta"}, "tool_call_delta"),
+        ("openai-responses", {"type": "response.audio.transcript.delta"}, "text_delta"),
         ("openai-responses", {"type": "response.reasoning_text.delta"}, "reasoning_delta"),
         ("openai-responses", {"type": "response.of.the.future"}, ""),
         ("anthropic", {"type": "content_block_delta", "delta": {"type": "signature_delta"}}, ""),
-        ("gemini", {"promptFeedback": {"blockReason": "SAFETY"}}, "done"),
+        ("gemini", {"promptFeedback": {"blockReason": "SAFETY"}}, "done finish"),
         ("gemini", {"promptFeedback": {"safetyRatings": []}}, ""),
         (
             "gemini",

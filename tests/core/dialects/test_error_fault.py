@@ -49,7 +49,10 @@ def test_an_error_before_a_comment_follows_the_last_event():
 def test_the_failed_response_is_the_streams_own(named):
     response = sent(b"".join(RESPONSE), onNth=5, form="failed", **named)["response"]
     assert (response["id"], response["status"]) == ("resp_5", "failed")
-    assert response["error"]["code"] == "server_is_overloaded"
+    assert (response["error"]["code"], "overloaded" in response["error"]["message"]) == (
+        "server_error",
+        True,
+    )
 
 
 def test_a_dialect_with_no_failed_result_says_so():

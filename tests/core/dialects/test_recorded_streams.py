@@ -12,36 +12,48 @@ pytestmark = pytest.mark.skipif(STREAMS is None, reason="RECORDED_STREAMS names 
 
 # Each file's dialect and its events' kinds in order, where `*N` is N in a row.
 EXPECTED = {
-    "anthropic-text": ("anthropic", "raw*2 ping text_delta raw usage done"),
+    "anthropic-text": ("anthropic", "raw*2 ping text_delta raw finish+usage done"),
     "anthropic-thinking-tool": (
         "anthropic",
         "raw*2 ping reasoning_delta*2 raw*3 text_delta raw tool_call_start tool_call_delta*9 "
-        "tool_call_done raw*3 text_delta*8 raw usage done",
+        "tool_call_done raw*3 text_delta*8 raw finish+usage done",
     ),
-    "gemini-error-mid-stream": ("gemini", "done+text_delta*2"),
-    "gemini-interactions-text": ("gemini-interactions", "raw*6 text_delta raw done+usage raw"),
+    "gemini-error-mid-stream": ("gemini", "done+finish+text_delta*2"),
+    "gemini-interactions-text": (
+        "gemini-interactions",
+        "raw*6 text_delta raw done+finish+usage raw",
+    ),
     "gemini-interactions-tool-call": (
         "gemini-interactions",
-        "raw*5 tool_call_start tool_call_delta tool_call_done done+usage raw",
+        "raw*5 tool_call_start tool_call_delta tool_call_done done+finish+usage raw",
     ),
-    "gemini-text": ("gemini", "text_delta+usage*2 done+text_delta+usage"),
-    "gemini-thinking": ("gemini", "reasoning_delta+usage*3 text_delta+usage done+text_delta+usage"),
-    "gemini-tool-call": ("gemini", "done+tool_call_delta+tool_call_done+tool_call_start+usage"),
-    "gemini-utf8": ("gemini", "done+text_delta*4"),
-    "openai-chat-text": ("openai-chat", "raw text_delta*8 raw usage done"),
+    "gemini-text": ("gemini", "text_delta+usage*2 done+finish+text_delta+usage"),
+    "gemini-thinking": (
+        "gemini",
+        "reasoning_delta+usage*3 text_delta+usage done+finish+text_delta+usage",
+    ),
+    "gemini-tool-call": (
+        "gemini",
+        "done+finish+tool_call_delta+tool_call_done+tool_call_start+usage",
+    ),
+    "gemini-utf8": ("gemini", "done+finish+text_delta*4"),
+    "openai-chat-text": ("openai-chat", "raw text_delta*8 finish usage done"),
     "openai-chat-tool-call": (
         "openai-chat",
-        "tool_call_start tool_call_delta*5 tool_call_done usage done",
+        "tool_call_start tool_call_delta*5 finish+tool_call_done usage done",
     ),
-    "openai-responses-text": ("openai-responses", "raw*4 text_delta*7 raw*3 done+usage"),
+    "openai-responses-text": ("openai-responses", "raw*4 text_delta*7 raw*3 done+finish+usage"),
     "openai-responses-tool-call": (
         "openai-responses",
-        "raw*2 tool_call_start tool_call_delta*5 raw tool_call_done done+usage",
+        "raw*2 tool_call_start tool_call_delta*5 raw tool_call_done done+finish+usage",
     ),
-    "openrouter-comments-error": ("openai-chat", "reasoning_delta*2 raw error+usage done"),
+    "openrouter-comments-error": (
+        "openai-chat",
+        "reasoning_delta finish+reasoning_delta finish error+usage done",
+    ),
     "xai-chat-reasoning-tool-call": (
         "openai-chat",
-        "reasoning_delta*5 tool_call_delta+tool_call_start tool_call_done usage done",
+        "reasoning_delta*5 tool_call_delta+tool_call_start finish+tool_call_done usage done",
     ),
 }
 

@@ -42,6 +42,10 @@ def ollama(**keys):
     return {"model": "m", "created_at": "now", "done": False, **keys}
 
 
+def gradio(msg, **keys):
+    return {"msg": msg, "event_id": "e", **keys}
+
+
 ASKING = {"type": "ai", "content": "", "tool_calls": [{"name": "f", "args": {}}]}
 SAYING = {"type": "ai", "content": "Hi"}
 METADATA = ("raw", {"run_id": "r", "attempt": 1}, "metadata")
@@ -51,20 +55,20 @@ STREAMS = {
         "openai-chat",
         ("tool_call_start", chat(call("f", id="a"))),
         ("tool_call_delta", chat(call(arguments="{}"))),
-        ("raw", chat(index=1, finish_reason="stop")),
-        ("tool_call_done", chat(finish_reason="stop")),
+        ("finish", chat(index=1, finish_reason="stop")),
+        ("finish+tool_call_done", chat(finish_reason="stop")),
     ),
     "a call cut short": (
         "openai-chat",
         ("tool_call_delta+tool_call_start", chat(call("f", "{"))),
-        ("raw", chat(finish_reason="length")),
+        ("finish", chat(finish_reason="length")),
     ),
     "a name in every piece, and one index for two calls": (
         "openai-chat",
         ("tool_call_start", chat(call("f", id="a"))),
         ("tool_call_delta", chat(call("f", "{", id="a"))),
         ("tool_call_delta", chat(call("f", "}", id=""))),
-        (WHOLE_CALL, chat(call("f", "{}", id="b"), finish_reason="stop")),
+        (f"finish+{WHOLE_CALL}", chat(call("f", "{}", id="b"), finish_reason="stop")),
     ),
     "Mistral and Databricks": (
         "openai-chat",
@@ -80,10 +84,10 @@ STREAMS = {
     ),
     "other hosts": (
         "openai-chat",
-        ("usage", chat(finish_reason="stop") | {"x_groq": {"usage": {"total_tokens": 2}}}),
+        ("finish+usage", chat(finish_reason="stop") | {"x_groq": {"usage": {"total_tokens": 2}}}),
         ("error", chat() | {"x_groq": {"error": "over_capacity"}}),
         ("usage", chat(usage={"total_tokens": 2})),
-        ("error", chat(finish_reason="insufficient_system_resource")),
+        ("error+finish", chat(finish_reason="insufficient_system_resource")),
         ("error", {"object": "error", "message": "Too long"}),
         ("reasoning_delta", chat({"reasoning": "Hm"}, text="Hm")),
         ("reasoning_delta", chat({"reasoning_text": "Hm"})),
@@ -94,7 +98,26 @@ STREAMS = {
         ("reasoning_delta", ollama(response="", thinking="Hm")),
         ("text_delta", ollama(response="Hi")),
         ("error", {"error": "Out of memory"}),
-        ("done+usage", ollama(response="", done=True, eval_count=2)),
+        ("done+finish+usage", ollama(response="", done=True, eval_count=2)),
+    ),
+    "llama.cpp's completion": (
+        "llama-cpp",
+        ("raw", {"content": "", "stop": False, "id_slot": -1, "prompt_progress": {"total": 9}}),
+        ("text_delta", {"content": "Hi", "stop": False, "id_slot": -1, "tokens_predicted": 1}),
+        ("error", {"error": {"code": 500, "message": "No", "type": "server_error"}}),
+        ("done+finish+usage", {"content": "", "stop": True, "id_slot": 0, "stop_type": "eos"}),
+    ),
+    "Gradio's queue": (
+        "gradio",
+        ("raw", gradio("estimation", rank=0, queue_size=1)),
+        ("raw", gradio("process_starts")),
+        ("text_delta", gradio("process_generating", output={"data": ["Hi"]}, success=True)),
+        ("ping", gradio("heartbeat", event_id=None)),
+        ("error", gradio("process_generating", output={"error": "No"}, success=False)),
+        ("done+finish", gradio("process_completed", output={"data": ["Hi"]}, success=True)),
+        ("done+error+finish", gradio("process_completed", output={"error": None}, success=False)),
+        ("error", gradio("unexpected_error", message="No", success=False)),
+        ("raw", gradio("close_stream", event_id=None)),
     ),
     "AG-UI's chunks": (
         "ag-ui",
@@ -119,7 +142,7 @@ STREAMS = {
         "a2a",
         ("raw", old_a2a("task", id="t", status={"state": "submitted"})),
         ("text_delta", old_a2a("artifact-update", artifact={"parts": [{"text": "Hi"}]})),
-        ("done", old_a2a("status-update", status={"state": "input-required"})),
+        ("done+finish", old_a2a("status-update", status={"state": "input-required"})),
         ("done", old_a2a("status-update", status={"state": "working"}, final=True)),
     ),
     "A2A 1": (
@@ -138,7 +161,7 @@ STREAMS = {
                 },
             ),
         ),
-        ("done+error", a2a("statusUpdate", status={"state": "TASK_STATE_FAILED"})),
+        ("done+error+finish", a2a("statusUpdate", status={"state": "TASK_STATE_FAILED"})),
     ),
     "A2A's lone message": (
         "a2a",
@@ -154,7 +177,11 @@ STREAMS = {
         ("text_delta", piece(content="Hi"), "messages|inner:1"),
         ("tool_call_start", piece(tool_call_chunks=[{"name": "f", "args": ""}]), "messages"),
         ("tool_call_delta", piece(tool_call_chunks=[{"name": None, "args": "{}"}]), "messages"),
-        ("tool_call_done", piece(response_metadata={"finish_reason": "tool_calls"}), "messages"),
+        (
+            "finish+tool_call_done",
+            piece(response_metadata={"finish_reason": "tool_calls"}),
+            "messages",
+        ),
         ("usage", piece(chunk_position="last", usage_metadata={"total_tokens": 2}), "messages"),
         ("raw", [{"type": "tool", "content": "ok"}, {}], "messages"),
         ("raw", {"messages": [SAYING]}, "values"),
@@ -166,7 +193,7 @@ STREAMS = {
         ("tool_call_delta+tool_call_start", [ASKING], "messages/partial"),
         ("tool_call_delta", [ASKING], "messages/partial"),
         (
-            "tool_call_delta+tool_call_done",
+            "finish+tool_call_delta+tool_call_done",
             [ASKING | {"response_metadata": {"stop_reason": "tool_use"}}],
             "messages/partial",
         ),
@@ -194,6 +221,7 @@ STREAMS = {
             "tool_call_done",
             thread("messages", event="content-block-finish", content={"type": "tool_call"}),
         ),
+        ("finish", thread("messages", event="message-finish")),
         ("raw", thread("lifecycle", ["inner"], event="completed")),
         ("done", thread("lifecycle", event="completed")),
     ),
@@ -208,7 +236,9 @@ def test_kinds(stream, read):
     assert recognise(event(*rows[0][1:])).name == name
 
 
-@pytest.mark.parametrize("name", ["mcp", "a2a", "ag-ui", "langgraph", "ollama"])
+@pytest.mark.parametrize(
+    "name", ["mcp", "a2a", "ag-ui", "langgraph", "ollama", "gradio", "llama-cpp"]
+)
 def test_a_kind_that_matches_under_sse_still_matches(name):
     known = [
         event("{}", "heartbeat"),

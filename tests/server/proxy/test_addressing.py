@@ -2,10 +2,8 @@
 
 import pytest
 
-from sse_chaos.server import Upstream
-from sse_chaos.server.proxy.headers import for_upstream
-from sse_chaos.server.transport.messages import Headers, Incoming
 from tests.support import raw
+from tests.support.addressing import sent_to
 from tests.support.upstream import whole
 
 
@@ -47,13 +45,6 @@ async def test_a_guard_decides_as_it_does_directly(proxy, guarded, headers, stat
     for url in (guarded.url, proxy.url, own_origin):
         sent = {name: value.format(url=url) for name, value in headers.items()}
         assert (await raw.fetch(url, method="POST", headers=sent)).status == status, url
-
-
-def sent_to(upstream, url, preserve_host=False, **given):
-    scheme, _, host = url.partition("://")
-    headers = Headers({"Host": host} | {k.replace("_", "-"): v for k, v in given.items()})
-    request = Incoming("GET", scheme, host, "/", headers, None, "127.0.0.1")
-    return dict(for_upstream(request, Upstream.parse(upstream), preserve_host=preserve_host))
 
 
 @pytest.mark.parametrize(

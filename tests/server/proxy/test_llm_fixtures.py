@@ -7,6 +7,7 @@ import pytest
 
 from sse_chaos.core.framing.message import Message
 from sse_chaos.profiles import ProfileError, parse_profile
+from tests.support.upstream import whole
 from tests.support.zstd import zstd
 
 CALL = {"name": "weather", "arguments": {"city": "Oslo"}}
@@ -140,6 +141,44 @@ async def test_a_request_that_cannot_be_read_is_refused(start, coding, compress,
         status,
         True,
     )
+
+
+@pytest.mark.parametrize(
+    ("dialect", "own", "others"),
+    [
+        (
+            "anthropic",
+            "/v1/messages?beta=true /api/files/chat",
+            "/v1/messages/count_tokens?beta=true /v1/messages/batches /v1/models/m"
+            " /publishers/anthropic/models/count-tokens:rawPredict",
+        ),
+        (
+            "gemini",
+            "/v1beta/models/m:generateContent /v1/models/a:b%3AstreamGenerateContent /chat",
+            "/v1beta/models/m:countTokens /v1/projects/p/models/m%3AembedContent /v1beta/models/m",
+        ),
+        (
+            "gemini-interactions",
+            "/v1beta/interactions /v1beta/interactions/1?stream=true",
+            "/v1beta/interactions/1/cancel /v1beta/files",
+        ),
+        ("openai-chat", "/v1/chat/completions /", "/v1/models /v1/embeddings /v1/responses"),
+        (
+            "openai-responses",
+            "/v1/responses /v1/responses/resp_1?stream=true",
+            "/v1/responses/input_tokens /v1/responses/resp_1/cancel /v1/chat/completions",
+        ),
+        ("ollama", "/api/chat /api/generate", "/api/tags /api/show /api/embed"),
+    ],
+)
+async def test_a_providers_other_calls_are_left_to_the_upstream(
+    proxy, upstream, dialect, own, others
+):
+    upstream.reply = whole(b"from the upstream")
+    await proxy.put(fixtures=[{"llm": {"dialect": dialect, "text": "Hi"}}])
+    for target in [*own.split(), *others.split()]:
+        assert (await proxy.fetch(target, **chat())).status == 200
+    assert [visit.target for visit in upstream.seen] == others.split()
 
 
 async def test_each_turn_continues_by_itself(start):

@@ -1,0 +1,77 @@
+"""The messages of Gradio's queue, at /gradio_api/queue/data."""
+
+from typing import Any
+
+from sse_chaos.core.dialects import kinds as k
+from sse_chaos.core.dialects.dialect import (
+    ERROR_TEXT,
+    NOWHERE,
+    Dialect,
+    ErrorName,
+    Fields,
+    Place,
+    as_id,
+    as_map,
+    as_text,
+    words,
+)
+from sse_chaos.core.dialects.sse import kinds_by_name
+from sse_chaos.core.framing import FramingName
+from sse_chaos.core.framing.message import Message
+from sse_chaos.core.framing.record import Record
+
+_KINDS = {
+    "process_generating": k.TEXT,
+    "process_streaming": k.TEXT,
+    "process_completed": k.DONE | k.FINISH,
+    "heartbeat": k.PING,
+}
+_STAGES = ("estimation", "process_starts", "process_generating", "process_completed")
+_CALL = "event-1"
+
+
+class Gradio(Dialect):
+    """Unnamed events with a `msg`, for all the calls of one page. `event_id` names the call."""
+
+    name = "gradio"
+    marks = tuple(f'{stage}"' for stage in _STAGES)
+
+    def recognises(self, event: Record, data: Fields) -> bool:
+        return data.get("msg") in _STAGES and "event_id" in data
+
+    def kinds(self, event: Record) -> k.Kinds:
+        data = as_map(event.json)
+        kinds = _KINDS.get(as_text(data.get("msg")), k.NOTHING) | kinds_by_name(event)
+        return kinds - k.TEXT | k.ERROR if data.get("success") is False else kinds
+
+    def error(
+        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+    ) -> list[Message]:
+        fields = {"message": ERROR_TEXT[error], "session_not_found": False, "success": False}
+        return [_message("unexpected_error", None, **fields)]
+
+    def failed_result(self, error: ErrorName, place: Place = NOWHERE) -> list[Message]:
+        call = as_id(place.event.get("event_id")) or as_id(self.first.get("event_id")) or _CALL
+        output = {"error": ERROR_TEXT[error]}
+        return [_message("process_completed", call, output=output, success=False)]
+
+    def fixed_answer(self, text: str, call_id: int = 1) -> list[Message]:
+        """The first output is whole, each later one is an edit of it, and the last is whole."""
+        first, *rest = [*words(text)] or [""]
+        outputs = [first, *([["append", [], word]] for word in rest)]
+        return [
+            _message("estimation", _CALL, rank=0, queue_size=1),
+            _message("process_starts", _CALL),
+            *(_output("process_generating", each) for each in outputs),
+            _output("process_completed", text),
+            _message("close_stream", None),
+        ]
+
+
+def _output(stage: str, value: Any) -> Message:
+    output = {"data": [value], "is_generating": stage == "process_generating"}
+    return _message(stage, _CALL, output=output, success=True)
+
+
+def _message(name: str, call: str | None, **fields: Any) -> Message:
+    return Message(data={"msg": name, "event_id": call, **fields})
