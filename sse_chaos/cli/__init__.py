@@ -5,7 +5,8 @@ import importlib
 import os
 import re
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import click
 from click.core import ParameterSource
@@ -15,6 +16,25 @@ from sse_chaos import __version__
 _COMMANDS = ("serve", "demo", "init", "validate", "apply", "schema", "check", "hunt")
 
 
+@contextmanager
+def _importing_quickly() -> Iterator[None]:
+    # What imports make is never garbage, so no collection need search it, now or later.
+    gc.disable()
+    # On import, aiohttp reads all of the system's certificates twice, for a client that we never
+    # use. The proxy's own connections read them later, with the variable as it was.
+    trusted = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    try:
+        yield
+    finally:
+        if trusted is None:
+            del os.environ["SSL_CERT_FILE"]
+        else:
+            os.environ["SSL_CERT_FILE"] = trusted
+        gc.freeze()
+        gc.enable()
+
+
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -22,11 +42,8 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        # What imports make is never garbage, so no collection need search it, now or later.
-        gc.disable()
-        module = importlib.import_module(f"{__name__}.{cmd_name}")
-        gc.freeze()
-        gc.enable()
+        with _importing_quickly():
+            module = importlib.import_module(f"{__name__}.{cmd_name}")
         command: click.Command = getattr(module, cmd_name)
         return command
 
