@@ -92,8 +92,8 @@ class Scopes:
     def start_over(self, overlay: Overlay | None) -> None:
         """Resets every scope. From now on each one, old or new, has the overlay's rules too."""
         self._overlay = overlay
-        for scope_id, (audit, _) in list(self._held.items()):
-            self.drop_audit(scope_id, audit)
+        for scope_id in list(self._held):
+            self.let_audit_go(scope_id)
         for scope in list(self.by_id.values()):
             scope.audit.held = False
             self.reset(scope)
@@ -119,9 +119,9 @@ class Scopes:
             if scope.id != DEFAULT and not scope.open_requests and scope.used < since:
                 scope.audit.held = False
                 self.reset(scope)
-        for scope_id, (audit, went) in list(self._held.items()):
+        for scope_id, (_, went) in list(self._held.items()):
             if went < since:
-                self.drop_audit(scope_id, audit)
+                self.let_audit_go(scope_id)
 
     def _hold_audit(self, scope: Scope) -> None:
         if scope.audit.held:
