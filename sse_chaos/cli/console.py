@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, Self
 
+from sse_chaos.server.capture.recording.recorder import unsaved
 from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.scopes.log import Entry
 
@@ -31,6 +32,7 @@ class Console(logging.Handler):
         self._pending: deque[dict[str, Any]] = deque(maxlen=_BACKLOG)
         self._render = _renderer()  # now, while there are descriptors to import with
         self._skipped = 0
+        self.lost_output = False  # a recording or the log file could not be written
         self._work = threading.Event()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._write_all, daemon=True)
@@ -50,6 +52,7 @@ class Console(logging.Handler):
         self._queue({"scope": scope_id, **entry})
 
     def emit(self, record: logging.LogRecord) -> None:
+        self.lost_output |= record.name == unsaved.name
         text = self._redaction.text(self.format(record))
         self._queue({"level": record.levelname.lower(), "event": text})
 

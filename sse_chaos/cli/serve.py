@@ -50,7 +50,7 @@ def run(main: Coroutine[Any, Any, T]) -> T:
 async def serve_until_stopped(settings: Settings, page: str | None = None) -> None:
     """`page` is a path worth opening, to be named in the line that says that all is ready."""
     stopped = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in _stopping_signals():
         with suppress(NotImplementedError):  # on Windows, Ctrl-C cancels this task
             asyncio.get_running_loop().add_signal_handler(number, stopped.set)
     with Console(settings.redact) as console:
@@ -62,9 +62,19 @@ async def serve_until_stopped(settings: Settings, page: str | None = None) -> No
             )
             await stopped.wait()
             # Python would wait for a thread that is reading a large profile or looking up a name.
-            last_resort = threading.Timer(_LAST_SECONDS, os._exit, [0])
+            last_resort = threading.Timer(_LAST_SECONDS, lambda: os._exit(console.lost_output))
             last_resort.daemon = True
             last_resort.start()
+    if console.lost_output:
+        raise click.exceptions.Exit(1)
+
+
+def _stopping_signals() -> list[signal.Signals]:
+    """A closed terminal stops the proxy in good order too, unless `nohup` has started it."""
+    numbers = [signal.SIGTERM, signal.SIGINT]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    return numbers
 
 
 def _allow_many_sockets() -> None:

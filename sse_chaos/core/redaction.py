@@ -119,7 +119,8 @@ class TextRedaction:
         """`cut` says that this is only the start of a text, which may end inside a secret."""
         if not (secrets := self.find(text, cut=cut)):
             return text
-        parts, done = [], 0
+        parts: list[str] = []
+        done = 0
         for start, end, mask in secrets:
             parts += (text[done:start], mask)
             done = end

@@ -15,7 +15,9 @@ class HttpError(Exception):
         self, status: int, code: str, message: str, details: Sequence[Mistake] = ()
     ) -> None:
         message = _masked(message)
-        details = [{**mistake, "message": _masked(mistake["message"])} for mistake in details]
+        details = [
+            {**m, "key": _masked(m["key"]), "message": _masked(m["message"])} for m in details
+        ]
         super().__init__(message)
         self.status = status
         self.body: Failure = {"error": {"code": code, "message": message, "details": [*details]}}

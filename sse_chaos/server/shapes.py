@@ -132,6 +132,8 @@ class RequestSummary(TypedDict):
     status: int | None
     error: str | None
     """Why the proxy answered with a 502 or a 403 of its own."""
+    inexact: NotRequired[str]
+    """If a HAR answered with an entry whose request is not equal to this one, what differs."""
     stream: bool
     lastEventId: str | None
     open: bool

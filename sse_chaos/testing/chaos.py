@@ -54,6 +54,11 @@ class Chaos(ChaosClient):
         parts: dict[str, Callable[[], str]] = {
             "seed and log": lambda: self._seed_and_log(command),
             "frozen profile": lambda: self.frozen(redact=True) if self.log() else "",
+            "inexact replays": lambda: "\n".join(
+                f"{request['method']} {request['url']}: {request['inexact']}"
+                for request in self.requests()
+                if "inexact" in request
+            ),
         }
         for title, read in parts.items():
             try:

@@ -221,6 +221,7 @@ export interface RequestDetail {
   protocol: string;
   status: number | null;
   error: string | null;
+  inexact?: string;
   stream: boolean;
   lastEventId: string | null;
   open: boolean;
@@ -293,6 +294,8 @@ export interface RequestSummary {
   status: number | null;
   /** Why the proxy answered with a 502 or a 403 of its own. */
   error: string | null;
+  /** If a HAR answered with an entry whose request is not equal to this one, what differs. */
+  inexact?: string;
   stream: boolean;
   lastEventId: string | null;
   open: boolean;

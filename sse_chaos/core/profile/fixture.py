@@ -15,7 +15,8 @@ from sse_chaos.core.dialects.llm import FIRST_TURN
 from sse_chaos.core.faults.options import HeaderMap, HeaderValue
 from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.framing.message import Message, exact_keys
-from sse_chaos.core.profile.har import Har, read_har
+from sse_chaos.core.profile.har import Har
+from sse_chaos.core.profile.har_file import read_har
 from sse_chaos.core.profile.script import Script, pieces_of
 from sse_chaos.core.rules.selectors import Request, RequestSelector
 from sse_chaos.core.values import (

@@ -1,35 +1,27 @@
-"""Reads the answers in a HAR file, as the proxy, a browser or Playwright saved it.
-
-HAR 1.2 has no place for a stream's pace or for a cut. The proxy keeps those in the entry's
-`_sseChaos` field, which `Extension` describes.
-"""
+"""The answers of a HAR, and which of them a request gets. `har_file.py` reads them."""
 
 import base64
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cached_property
-from itertools import pairwise
-from typing import Annotated, Any
+from typing import Any, Literal
 from urllib.parse import SplitResult, parse_qs, unquote, urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
-
-from sse_chaos.core.dialects import framing_of
-from sse_chaos.core.framing import FRAMERS, FramingName
-from sse_chaos.core.framing.message import Message
+from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.record import NOT_JSON, parse_json
-from sse_chaos.core.profile.document import decode
-from sse_chaos.core.profile.problems import ProfileError, problems_of
-from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
-from sse_chaos.core.values import MAX_MS, AnyEnding, Ending, Many, Millis, camel
+from sse_chaos.core.redaction import REDACTED
+from sse_chaos.core.rules.selectors import SELECTED_BODY, Request, fits
+from sse_chaos.core.values import Ending
 
-MAX_HAR = 64 << 20
 EXTENSION = "_sseChaos"
-REDACTED = "[redacted]"  # stands for a secret; in a saved query, it matches any value
+
+SavedEnd = Literal[Ending, "open"]
+StreamAskedBy = Literal["body", "accept"]
 
 # These describe the recorded connection, site or cache, and would be wrong for the replay.
 _NOT_PLAYED = re.compile(
@@ -39,97 +31,10 @@ _NOT_PLAYED = re.compile(
     re.IGNORECASE,
 )
 _VALID_HEADER = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+\n[^\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]*")
-# Where Windows-1252 differs from Latin-1.
-_AS_LATIN_1 = {
-    ord(letter): byte
-    for byte in range(0x80, 0xA0)
-    if (letter := bytes([byte]).decode("cp1252", "ignore"))
-}
-
-ReadAttached = Callable[[str], bytes]
-
-
-class _Part(BaseModel):
-    """A part of a HAR. Every program adds fields of its own, so unknown ones are ignored."""
-
-    model_config = ConfigDict(alias_generator=camel, defer_build=True, coerce_numbers_to_str=True)
-
-
-class Extension(_Part):
-    """What the proxy adds to an entry."""
-
-    framing: FramingName | None = None
-    waits_ms: Many[Millis] = Field([])  # before each event
-    end: AnyEnding = "clean"
-    request_digest: str | None = None  # stands in for a request's body that is not saved
-
-
-class _Header(_Part):
-    name: str
-    value: str
-
-
-class _Content(_Part):
-    size: int | None = None
-    mime_type: str | None = None
-    text: str | None = None
-    encoding: str | None = None
-    file: str | None = Field(None, alias="_file")  # Playwright's, for `content: "attach"`
-
-    def read(self, read_attached: ReadAttached) -> bytes | None:
-        if self.file is not None:
-            return read_attached(self.file)
-        if self.text is not None and (self.encoding or "").lower() == "base64":
-            return base64.b64decode("".join(self.text.split()), validate=True)
-        return None if self.text is None else self.text.encode(errors="replace")
-
-
-def _splits(url: str) -> str:
-    urlsplit(url)
-    return url
-
-
-class _Request(_Part):
-    method: str
-    url: Annotated[str, AfterValidator(_splits)]
-    post_data: _Content | None = None
-
-
-class _Response(_Part):
-    status: int
-    headers: Many[_Header] = Field([])
-    content: _Content = Field(default_factory=_Content)
-    failure_text: str | None = Field(None, alias="_failureText")  # Playwright's
-    error: str | None = Field(None, alias="_error")  # Chrome's
-
-
-class _SeenEvent(_Part):
-    """An event as Chrome's developer tools save it. Their sanitized export leaves out `data`."""
-
-    time: float = Field(allow_inf_nan=False)  # in seconds
-    event_name: str = "message"
-    event_id: str = ""
-    data: str | None = None
-
-    @property
-    def message(self) -> Message:
-        name = None if self.event_name == "message" else self.event_name
-        return Message(event=name, id=self.event_id or None, data=self.data)
-
-
-class _Entry(_Part):
-    request: _Request
-    response: _Response
-    extension: Extension | None = Field(None, alias=EXTENSION)
-    events: Many[_SeenEvent] | None = Field(None, alias="_eventSourceMessages")
-
-
-class _Log(_Part):
-    entries: Many[_Entry]
-
-
-class _Document(_Part):
-    log: _Log
+# What apps add to a URL to get past caches: the time in seconds or milliseconds, or Math.random().
+_CACHE_BUSTER = re.compile(r"(1[5-9]|2[01])\d{8}(\d{3})?(\.\d+)?|0\.\d{8,}")
+_SHOWN = 200  # characters of a path or of a list of keys
+_MOST_COMPARED = 200  # paths, in the search for the nearest
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,21 +44,59 @@ class SavedAnswer:
     method: str
     url: SplitResult
     request_digest: str
+    masked_request: str | None  # the request's body, if a secret is masked in it
+    stream_asked_by: StreamAskedBy | None
     status: int
     headers: list[tuple[str, str]]
-    body: bytes | None  # None if the HAR left it out
+    body: bytes
+    missing: str | None  # why the HAR does not have the body
     framing: FramingName | None
     waits_ms: list[float]
-    end: Ending
+    end: SavedEnd
+
+    @cached_property
+    def path(self) -> str:
+        return unquote(self.url.path) or "/"
 
     @cached_property
     def _query(self) -> dict[str, list[str]]:
         return parse_qs(self.url.query, keep_blank_values=True)
 
-    def has_query(self, query: dict[str, list[str]]) -> bool:
-        return self._query.keys() == query.keys() and all(
-            REDACTED in values or values == query[key] for key, values in self._query.items()
+    def differing_keys(self, request: Request) -> list[str]:
+        """Those of the two queries that are not in both with equal values."""
+        saved, given = self._query, request.query
+        return [key for key in saved | given if not fits(saved.get(key), given.get(key))]
+
+    def has_query_but_for_time(self, request: Request) -> bool:
+        return all(
+            _CACHE_BUSTER.fullmatch(value)
+            for key in self.differing_keys(request)
+            for value in (*self._query.get(key, [""]), *request.query.get(key, [""]))
         )
+
+    def has_masked_body_of(self, request: Request) -> bool:
+        if self.masked_request is None:
+            return False
+        if request.json is NOT_JSON:
+            return fits(self.masked_request, request.body.decode(errors="replace"))
+        with suppress(RecursionError):
+            return fits(parse_json(self.masked_request), request.json)
+        return False
+
+    def is_form_wanted(self, request: Request) -> bool:
+        """False if it is a stream and the request asks for none, or the other way round."""
+        body = request.json
+        wanted = body.get("stream") if isinstance(body, dict) else None
+        if self.framing is None:
+            unasked = wanted is True and self.status < 300 and self.stream_asked_by != "body"
+            return not unasked or self.request_digest == digest_of(request.body)
+        if wanted is False:
+            return self.request_digest == digest_of(request.body)
+        if self.stream_asked_by == "accept" and not wanted:
+            return bool(re.search(r"event-stream|\*", request.headers.get("accept", "*")))
+        # Where the answer is NDJSON, a stream is the default.
+        left_out = isinstance(body, dict) and wanted is None and self.framing == "sse"
+        return not (left_out and self.stream_asked_by == "body")
 
     def entry(self) -> dict[str, Any]:
         """A HAR entry with only what is needed to play this answer."""
@@ -162,11 +105,14 @@ class SavedAnswer:
             "waitsMs": self.waits_ms,
             "end": self.end,
             "requestDigest": self.request_digest,
+            "streamAskedBy": self.stream_asked_by,
+            "missing": self.missing,
         }
-        # A size with no text reads as a body that was left out.
-        content = {"size": 1} if self.body is None else content_of(self.body)
+        content = content_of(self.body)
         response = {"status": self.status, "headers": pairs(self.headers), "content": content}
-        request = {"method": self.method, "url": self.url.geturl()}
+        request: dict[str, Any] = {"method": self.method, "url": self.url.geturl()}
+        if self.masked_request is not None:
+            request["postData"] = {"text": self.masked_request}
         return {"request": request, "response": response, EXTENSION: extension}
 
 
@@ -175,20 +121,67 @@ class Har:
 
     def __init__(self, answers: list[SavedAnswer]) -> None:
         self._answers = answers
-        self._by_path: dict[tuple[str, str], list[SavedAnswer]] = {}
+        self._masked_paths = [answer for answer in answers if REDACTED in answer.path]
+        self._by_path: dict[str, list[SavedAnswer]] = {}
         for answer in answers:
-            key = (answer.method, unquote(answer.url.path) or "/")
-            self._by_path.setdefault(key, []).append(answer)
+            self._by_path.setdefault(answer.path, []).append(answer)
 
-    def answers_to(self, request: Request) -> list[SavedAnswer]:
+    def at_url(self, request: Request) -> list[SavedAnswer]:
         """A replay is on another host and port, so the host only decides between equals."""
-        at_path = self._by_path.get((request.method, unquote(request.path)), ())
-        answers = [answer for answer in at_path if answer.has_query(request.query)]
+        at_path = [answer for answer in self.at_path(request) if answer.method == request.method]
+        answers = [answer for answer in at_path if not answer.differing_keys(request)]
+        answers = answers or [a for a in at_path if a.has_query_but_for_time(request)]
         hostname = request.hostname
         return [answer for answer in answers if answer.url.hostname == hostname] or answers
 
+    def answers_to(self, request: Request) -> list[SavedAnswer]:
+        return [answer for answer in self.at_url(request) if answer.is_form_wanted(request)]
+
+    def nearest(self, request: Request) -> str:
+        """For a request that has no answer here: the most similar entry, and what differs."""
+        near = self.at_url(request) or self.at_path(request) or self._at_nearest_path(request)
+        answer = min(
+            near, key=lambda a: (a.method != request.method, len(a.differing_keys(request)))
+        )
+        differences = ["the method"] * (answer.method != request.method)
+        differences += ["the path"] * (not fits(answer.path, unquote(request.path)))
+        differences += [query_difference(answer, request)] * bool(answer.differing_keys(request))
+        entry = f"the HAR's nearest entry is {answer.method} {answer.path[:_SHOWN]}"
+        if differences and not self.at_url(request):
+            return f"{entry}, which differs in {' and '.join(differences)}"
+        if answer.framing is None:
+            return f"{entry}, which is no stream, but this request asks for one"
+        return f"{entry}, which is a stream, but this request asks for none"
+
     def document(self) -> dict[str, Any]:
         return {"log": {"entries": [answer.entry() for answer in self._answers]}}
+
+    def at_path(self, request: Request) -> list[SavedAnswer]:
+        path = unquote(request.path)
+        return self._by_path.get(path) or [
+            answer for answer in self._masked_paths if fits(answer.path.split("/"), path.split("/"))
+        ]
+
+    def _at_nearest_path(self, request: Request) -> list[SavedAnswer]:
+        matcher = SequenceMatcher(b=request.path[:_SHOWN])
+
+        def likeness(path: str) -> float:
+            matcher.set_seq1(path[:_SHOWN])
+            return matcher.ratio()
+
+        steps = set(request.path.split("/"))
+        paths = sorted(self._by_path, key=lambda path: len(steps ^ set(path.split("/"))))
+        return self._by_path[max(paths[:_MOST_COMPARED], key=likeness)]
+
+
+def with_equal_body(answers: list[SavedAnswer], request: Request) -> list[SavedAnswer]:
+    digest = digest_of(request.body)
+    return [a for a in answers if a.request_digest == digest or a.has_masked_body_of(request)]
+
+
+def query_difference(answer: SavedAnswer, request: Request) -> str:
+    """Names the keys and no value, since a HAR from another program has its secrets unmasked."""
+    return f"the query's {', '.join(f'`{key}`' for key in answer.differing_keys(request))[:_SHOWN]}"
 
 
 def pairs(headers: Iterable[tuple[str, str]]) -> list[dict[str, str]]:
@@ -220,100 +213,3 @@ def played_headers(headers: Iterable[tuple[str, str]], url: str) -> list[tuple[s
         for name, value in headers
         if _VALID_HEADER.fullmatch(f"{name}\n{value}") and not _NOT_PLAYED.fullmatch(name)
     ]
-
-
-def read_har(source: bytes | dict[str, Any], read_attached: ReadAttached) -> Har:
-    """Raises ValueError, with what to say after the file's name."""
-    try:
-        entries = _Document.model_validate(_parsed(source)).log.entries
-    except ValidationError as error:
-        problem = problems_of(error, _Document)[0]
-        raise ValueError(f"is not a HAR: {problem.key or 'it'} {problem.message}") from None
-    answers = []
-    for place, entry in enumerate(entries):
-        try:
-            # The others got no answer, left HTTP, or were answered from the browser's cache.
-            if 200 <= entry.response.status <= 599 and entry.response.status != 304:
-                answers.append(_answer_of(entry, read_attached))
-        except (ValueError, LookupError) as error:
-            cause = "an event is not valid" if isinstance(error, ValidationError) else error
-            raise ValueError(f"has a bad body in log.entries[{place}]: {cause}") from None
-    if not answers:
-        raise ValueError("holds no answer to play")
-    return Har(answers)
-
-
-def _parsed(source: bytes | dict[str, Any]) -> Any:
-    if isinstance(source, dict):
-        return source
-    if source.startswith(b"PK\x03\x04"):
-        raise ValueError("is a ZIP archive; unpack it, and name the .har file in it")
-    if len(source) > MAX_HAR:
-        raise ValueError(f"is larger than the limit of {MAX_HAR >> 20} MiB for a HAR")
-    try:
-        return json.loads(decode(source))
-    except ProfileError as error:
-        [problem] = error.problems
-        raise ValueError(f"cannot be read: line {problem.line}: {problem.message}") from None
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"is not a HAR, which is JSON: {error}") from None
-
-
-def _answer_of(entry: _Entry, read_attached: ReadAttached) -> SavedAnswer:
-    request, response, url = entry.request, entry.response, urlsplit(entry.request.url)
-    headers = played_headers(((h.name, h.value) for h in response.headers), request.url)
-    content_type = next((value for name, value in headers if name.lower() == "content-type"), "")
-    if not content_type and "/" in (mime_type := response.content.mime_type or ""):
-        headers += played_headers([("Content-Type", content_type := mime_type)], request.url)
-    body = response.content.read(read_attached)
-    extension = entry.extension
-    if extension is None:
-        framing = framing_of(content_type, url.path if response.status < 300 else "")
-        extension = Extension(framing=framing)
-        if framing and (response.failure_text or response.error):
-            extension.end = "abort"
-        if framing == "sse" and not body and entry.events:
-            body, extension.waits_ms = _rebuilt(entry.events)
-        elif framing == "sse" and body and "charset" not in content_type.lower():
-            body = _as_sent(body)
-    if body is None and not _had_body(entry, content_type):
-        body = b""
-    asked = request.post_data.read(read_attached) if request.post_data else None
-    return SavedAnswer(
-        method=request.method.upper(),
-        url=url._replace(netloc=url.netloc.rpartition("@")[2], fragment=""),
-        request_digest=extension.request_digest or digest_of(asked or b""),
-        status=response.status,
-        headers=headers,
-        body=body,
-        framing=extension.framing,
-        waits_ms=extension.waits_ms,
-        end=extension.end,
-    )
-
-
-def _had_body(entry: _Entry, content_type: str) -> bool:
-    """For an entry that holds none. A size of -1 or none at all means that it is not known."""
-    response, size = entry.response, entry.response.content.size
-    if entry.request.method.upper() == "HEAD" or response.status in (204, 205, *range(300, 400)):
-        return False
-    if entry.events or response.failure_text or response.error:
-        return True
-    return bool(content_type) if size is None or size < 0 else size > 0
-
-
-def _rebuilt(events: list[_SeenEvent]) -> tuple[bytes | None, list[float]]:
-    """The stream that these events came in, and its pace."""
-    if any(event.data is None for event in events):
-        return None, []
-    body = b"".join(FRAMERS["sse"].spell_lazily(event.message for event in events))
-    gaps = ((later.time - earlier.time) * 1000 for earlier, later in pairwise(events))
-    return body, [0, *(round(min(max(gap, 0), MAX_MS)) for gap in gaps)]
-
-
-def _as_sent(body: bytes) -> bytes:
-    """SSE is always UTF-8, but with no charset Chromium saves it as if it were Windows-1252."""
-    try:
-        return body.decode().translate(_AS_LATIN_1).encode("latin-1").decode().encode()
-    except UnicodeError:
-        return body

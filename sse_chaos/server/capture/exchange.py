@@ -63,6 +63,7 @@ class Exchange:
         self.content_type: str | None = None  # of the answer before any fault, as is the next
         self.content_encoding: str | None = None
         self._error: str | None = None
+        self.inexact: str | None = None  # how it differs from the HAR's request that answered it
         self.framing: FramingName | None = None  # None unless the response is a stream
         self.stream: Stream | None = None  # while it is open
         self.faults_applied = 0
@@ -100,7 +101,7 @@ class Exchange:
 
     def summary(self) -> RequestSummary:
         counts = self.counts
-        return {
+        summary: RequestSummary = {
             "id": self.id,
             "method": self.request.method,
             "url": self.request.target,
@@ -117,3 +118,6 @@ class Exchange:
             "stalled": self.stream is not None and self.stream.stalled,
             "startedAt": round(self.started_at * 1000),
         }
+        if self.inexact is not None:
+            summary["inexact"] = self.redaction.text(self.inexact)
+        return summary

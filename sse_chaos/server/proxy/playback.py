@@ -44,12 +44,12 @@ async def fixture_answer(
     upload: Upload | None,
 ) -> Played | None:
     """None if no fixture matches. The body is awaited only if the answer depends on it."""
+    if upload is not None and fixtures.may_replay(request):
+        request.body = await upload.wait_for(SELECTED_BODY)
     await run_paced(request.match(fixtures.active), request.match(fixtures.framings))
     active = fixtures.choose(request)
     if active is None:
         return None
-    if upload is not None and active.fixture.har is not None:
-        request.body = await upload.wait_for(SELECTED_BODY)
     named = fixtures.framing_named_for(request)
     playback = _Playback(active, request, exchange, None if named == "none" else named)
     return await playback.answer(upload)
@@ -103,18 +103,15 @@ class _Playback:
 
     async def _from_har(self) -> Played:
         fixture, request = self._fixture, self._request
-        saved = self._active.next_saved(request)
-        asked = f"{request.method} {request.path[:500]}"
-        if saved is None:
+        found = self._active.next_saved(request)
+        asked = f"{request.method} {self._exchange.request.path[:500]}"
+        if found is None:
             message = f"every answer to {asked} in the HAR has been played, and none had this body"
             raise HttpError(502, "har_exhausted", message)
-        if saved.body is None:
-            raise HttpError(
-                502,
-                "har_without_body",
-                f"the HAR has {asked}, but not its answer's body; browsers leave out a stream that"
-                " is open or cut, so record it with --record-har",
-            )
+        saved, self._exchange.inexact = found
+        if saved.missing is not None:
+            message = f"the HAR has {asked}, but not its answer's body; {saved.missing}"
+            raise HttpError(502, "har_without_body", message)
         end = fixture.end if fixture.given("end") else saved.end
         framing = (self._named_framing if saved.status < 300 else None) or saved.framing
         if framing is None:

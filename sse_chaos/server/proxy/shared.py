@@ -29,7 +29,10 @@ class Shared:
     async def opened(cls, settings: Settings, scopes: Scopes) -> AsyncIterator[Self]:
         with ExitStack() as stack:
             upstreams = stack.enter_context(closing(Upstreams(settings)))
-            recorders = [stack.enter_context(closing(each)) for each in open_recorders(settings)]
+            recorders = [
+                stack.enter_context(closing(each))
+                for each in open_recorders(settings, scopes.budget)
+            ]
             shared = cls(settings, scopes, upstreams, recorders)
             try:
                 yield shared

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sse_chaos.core.dialects import LLM_DIALECTS
 from sse_chaos.core.profile import Profile
 from sse_chaos.core.profile.fixture import Fixture, FixtureFile, NamedFraming
-from sse_chaos.core.profile.har import SavedAnswer, digest_of
+from sse_chaos.core.profile.har import Har, SavedAnswer, query_difference, with_equal_body
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.server.capture.exchange import Exchange
 
@@ -23,27 +23,34 @@ class ActiveFixture:
     # For `continue`: the events taken before the latest request, and that request.
     _queues: dict[Hashable, tuple[int, Exchange]] = field(default_factory=dict)
 
-    def saved_answers(self, request: Request) -> list[SavedAnswer]:
-        return self.file.har.answers_to(request) if self.file and self.file.har else []
+    @property
+    def har(self) -> Har | None:
+        return self.file.har if self.file and self.fixture.har is not None else None
 
     def has_answer(self, request: Request) -> bool:
-        """False if its HAR lacks the method and URL, or its model is not the one being called."""
+        """False if its HAR lacks the request, or its model is not the one being called."""
         if (llm := self.fixture.llm) is not None:
             return LLM_DIALECTS[llm.dialect].answers(request.path, request.query)
-        return self.fixture.har is None or bool(self.saved_answers(request))
+        return self.har is None or bool(self.har.answers_to(request))
 
     def selects_request(self, request: Request) -> bool:
         return self.fixture.selects_request(request) and self.has_answer(request)
 
-    def next_saved(self, request: Request) -> SavedAnswer | None:
-        """Answers to an equal body come first, and their last repeats. Otherwise the next one."""
-        answers, digest = self.saved_answers(request), digest_of(request.body)
-        equal = [answer for answer in answers if answer.request_digest == digest]
-        for answer in equal or answers:
-            if answer not in self._played:
-                self._played.add(answer)
-                return answer
-        return equal[-1] if equal else None
+    def next_saved(self, request: Request) -> tuple[SavedAnswer, str | None] | None:
+        """An answer, and how its request differs from this one.
+
+        Answers to an equal body come first, and their last repeats. Otherwise it is the next one.
+        """
+        answers = self.har.answers_to(request) if self.har else []
+        equal = with_equal_body(answers, request)
+        unplayed = (answer for answer in equal or answers if answer not in self._played)
+        if (answer := next(unplayed, equal[-1] if equal else None)) is None:
+            return None
+        self._played.add(answer)
+        differences = [query_difference(answer, request)] if answer.differing_keys(request) else []
+        differences += [] if equal else ["the body"]
+        inexact = f"the recorded request differs in {' and '.join(differences)}"
+        return answer, inexact if differences else None
 
     def join_queue(self, queue: Hashable, exchange: Exchange) -> int:
         """How many events the earlier requests to this queue have taken."""
@@ -72,6 +79,20 @@ class Fixtures:
     def may_answer(self, request: Request) -> bool:
         """True if a fixture could answer the request that a preflight announces."""
         return any(a.fixture.selects_url(request) and a.has_answer(request) for a in self.active)
+
+    def may_replay(self, request: Request) -> bool:
+        """True if a HAR has the request's URL, so that the body decides whether it answers."""
+        return any(har.at_url(request) for har in self._hars(request))
+
+    def nearest_saved(self, request: Request) -> str | None:
+        """What to say of a request that no HAR answers, if there is a HAR for it."""
+        hars = self._hars(request)
+        missed = [] if any(har.answers_to(request) for har in hars) else hars
+        har = max(missed, key=lambda har: bool(har.at_path(request)), default=None)
+        return har.nearest(request) if har else None
+
+    def _hars(self, request: Request) -> list[Har]:
+        return [a.har for a in self.active if a.har and a.fixture.selects_url(request)]
 
     def choose(self, request: Request) -> ActiveFixture | None:
         """The first fixture that matches. Each one counts the request, whichever answers."""

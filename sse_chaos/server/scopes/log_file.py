@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from sse_chaos.server.capture.recording.recorder import unsaved
 from sse_chaos.server.scopes.log import Entry
 from sse_chaos.server.settings import SetupError
 
@@ -17,6 +18,16 @@ logger = logging.getLogger("sse_chaos")
 
 MAX_BACKLOG = 8 << 20
 _EXIT_SECONDS = 0.3
+_LINE_START = b'{"scope"'
+_OWN_SUFFIXES = (".har", ".yaml", ".yml", ".json", ".sse", ".ndjson")
+
+
+def _would_spoil(path: Path) -> bool:
+    """True for a profile or a recording, which would no longer load with log lines at its end."""
+    if path.suffix.lower() not in _OWN_SUFFIXES or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_LINE_START)) not in (b"", _LINE_START)
 
 
 def _without_waiting(path: str, flags: int) -> int:
@@ -38,6 +49,8 @@ class LogFile:
 
     def __init__(self, path: Path) -> None:
         try:
+            if _would_spoil(path):
+                raise SetupError(f"cannot open --log-file {path}: it exists, and is not a log")
             self._file = open(path, "ab", buffering=0, opener=_without_waiting)  # noqa: SIM115
         except OSError as error:
             raise SetupError(f"cannot open --log-file {path}: {error.strerror}") from None
@@ -74,7 +87,8 @@ class LogFile:
             if written:
                 with suppress(OSError):
                     self._file.truncate(self._file.tell() - written)
-            self._warn(error.strerror)
+            # A reader that has left, as `head` does, wanted no more.
+            self._warn(error.strerror, logger if error.errno == errno.EPIPE else unsaved)
         self._watch(bool(self._backlog))
 
     def _watch(self, wanted: bool) -> None:
@@ -84,7 +98,7 @@ class LogFile:
             asyncio.get_running_loop().remove_writer(self._file.fileno())
         self._watching = wanted
 
-    def _warn(self, why: str | None) -> None:
+    def _warn(self, why: str | None, to: logging.Logger = logger) -> None:
         if not self._warned:
-            logger.warning("cannot write to %s: %s; streams go on", self._path, why)
+            to.warning("cannot write to %s: %s; streams go on", self._path, why)
         self._warned = True

@@ -1,13 +1,11 @@
 import asyncio
 import gzip
 import json
-import threading
 from pathlib import Path
 
 import openai
 import pytest
 
-from sse_chaos.server import Proxy, Settings, Upstream
 from sse_chaos.server.capture.recording import har as har_recorder
 from sse_chaos.server.capture.recording import har_entry
 from sse_chaos.server.settings import SetupError
@@ -21,7 +19,8 @@ JSON = "Content-Type: application/json"
 
 
 def entries(path):
-    return json.loads(path.read_bytes())["log"]["entries"]
+    found = json.loads(path.read_bytes())["log"]["entries"]
+    return sorted(found, key=lambda entry: entry["_sseChaos"]["number"])
 
 
 @pytest.fixture
@@ -116,7 +115,7 @@ async def test_a_conversation_replays_without_its_upstream_in_parallel_scopes_wi
     assert [row["status"] for row in await player.requests(scope="retried")] == [200, 503, 200]
 
 
-async def test_entries_are_har_in_the_order_of_their_heads(recorder, upstream, har):
+async def test_entries_are_har_and_numbered_in_the_order_of_their_heads(recorder, upstream, har):
     assert entries(har) == []
     slow = await raw.send(recorder.url, "/slow")
     visit = await upstream.visits.get()
@@ -259,47 +258,17 @@ async def test_only_a_terminal_event_at_its_end_makes_a_stream_whole(
     assert entries(har)[0]["_sseChaos"]["end"] == end
 
 
-async def test_streams_go_on_while_a_large_har_is_written(upstream, har, monkeypatch):
-    disk_is_free, replace = threading.Event(), Path.replace
-
-    def slow_replace(draft, path):
-        assert draft.stat().st_size <= har_recorder.SMALL_FILE or disk_is_free.wait(10)
-        return replace(draft, path)
-
-    monkeypatch.setattr(Path, "replace", slow_replace)
-    bodies = [b"x" * har_recorder.SMALL_FILE, b"second", b"third"]
-    settings = Settings(port=0, upstreams=(Upstream.parse(upstream.url),), record_har=har)
-    async with Proxy(settings) as proxy:
-        for body in bodies:
-            upstream.reply = whole(body)
-            assert (await raw.fetch(proxy.url, "/")).body == body
-            if body == b"second":
-                assert len(entries(har)) == 1
-                disk_is_free.set()
-                await until(lambda: len(entries(har)) == 2)
-    assert [entry["response"]["content"]["text"].encode() for entry in entries(har)] == bodies
-
-
 @both_kinds
 async def test_a_crash_leaves_a_valid_recording(serve, upstream, replay, har, kind):
     process = serve("--upstream", upstream.url, "--record-har", har, "--record", har.parent)
     client = await raw.send(process.url)
     (await upstream.visits.get()).write(head() + chunk(tokens(1, 2)))
     await (await client.read_head()).read_until(tokens(2))
-    await until(lambda: any(entry["response"]["content"]["size"] for entry in entries(har)))
+    await until(lambda: b"data: 2" in har.read_bytes())
     process.inside.kill()
     client.close()
     response = await (await replay(kind)).fetch()
     assert (response.body, response.ending) == (tokens(1, 2), "abort")
-
-
-async def test_an_earlier_har_stays_until_there_is_a_new_answer(start_proxy, upstream, har):
-    har.write_text("earlier")
-    proxy = await start_proxy(upstream.url, record_har=har)
-    assert [path.read_text() for path in har.parent.iterdir()] == ["earlier"]
-    upstream.reply = whole()
-    await proxy.fetch()
-    assert len(entries(har)) == 1
 
 
 @pytest.mark.parametrize("name", [".", "file/a.har"])
@@ -331,7 +300,7 @@ async def test_limits_cut_the_recording_and_not_the_answer(
 
     monkeypatch.setattr(har_recorder, "MAX_HAR", har.stat().st_size + 10)
     assert (await recorder.fetch()).body == tokens(1, 2)
-    await until(lambda: "stays as it is" in caplog.text)
+    await until(lambda: "answers are left out" in caplog.text)
     assert len(entries(har)) == 2
 
 
@@ -355,3 +324,49 @@ async def test_the_first_releases_frozen_profile_gives_the_same_bytes(start_prox
     await proxy.ok("PUT", "/profile", (RELEASE / "frozen.yaml").read_bytes())
     bodies = [(await proxy.fetch(path)).body for path in ("/chat", "/llm")]
     assert b"".join(bodies) == (RELEASE / "frozen-answers.sse").read_bytes()
+
+
+async def test_the_first_releases_har_plays(start_proxy):
+    proxy = await start_proxy(profile={"fixtures": [{"har": "chat.har"}]}, fixtures=RELEASE)
+    chat = await proxy.fetch("/chat", method="POST", body=b'{"password": "a", "say": "one"}')
+    assert (chat.body.count(b"data: "), chat.ending) == (3, "clean")
+    assert (await proxy.fetch("/status?key=other")).body == b'{"ok":true}'
+    assert (await proxy.fetch("/bin", method="POST", body=b"\xff")).body == b"\0\xff\xfe"
+    assert (await proxy.fetch("/cut")).ending == "abort"
+    assert not any("inexact" in request for request in await proxy.requests())
+
+
+async def test_a_stream_that_ends_last_replays_first_if_it_started_first(
+    recorder, upstream, replay
+):
+    first = await raw.send(recorder.url)
+    visit = await upstream.visits.get()
+    visit.write(head() + chunk(tokens(1)))
+    await (await first.read_head()).read_until(tokens(1))
+    upstream.streams(tokens(2))
+    await recorder.fetch()
+    visit.write(LAST_CHUNK)
+    await first.read_all()
+    player = await replay()
+    assert [(await player.fetch()).body for _ in range(2)] == [tokens(1), tokens(2)]
+
+
+@pytest.mark.parametrize("form", ['{{"user": "{}", "password": "{}"}}', "user={}&password={}"])
+async def test_masked_requests_still_find_their_own_answers(recorder, upstream, replay, har, form):
+    def login(proxy, user, secret):
+        body = form.format(user, secret).encode()
+        return proxy.fetch(f"/keys/sk-{secret * 4}/login", method="POST", body=body)
+
+    for user in ("ann", "bob"):
+        upstream.reply = whole(b'{"user": "%b", "access_token": "hush1"}' % user.encode(), JSON)
+        await login(recorder, user, "hush1")
+    assert "hush1" not in har.read_text()
+    player = await replay()
+    got = [json.loads((await login(player, user, "other")).body) for user in ("bob", "ann", "bob")]
+    assert got == [{"user": user, "access_token": "[redacted]"} for user in ("bob", "ann", "bob")]
+
+
+async def test_a_stream_with_a_secret_in_its_path_replays(recorder, upstream, replay):
+    upstream.streams(tokens(1))
+    await recorder.fetch(target := f"/keys/sk-{'hush' * 5}/chat")
+    assert (await (await replay("folder")).fetch(target)).body == tokens(1)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sse_chaos.core.profile import har as har_reader
+from sse_chaos.core.profile import har_file
 from sse_chaos.profiles import ProfileError, load_profile, parse_profile
 
 # Playwright 1.66 saved these from Chromium 156: in full, and minimal with the bodies attached.
@@ -220,7 +220,7 @@ def test_a_bad_har_is_refused_with_its_cause(tmp_path, data, message):
 
 def test_a_har_past_the_limit_is_refused(tmp_path, monkeypatch):
     data = json.dumps(with_content(text=base64.b64encode(b"a").decode(), encoding="base64"))
-    monkeypatch.setattr(har_reader, "MAX_HAR", len(data))
+    monkeypatch.setattr(har_file, "MAX_HAR", len(data))
     assert load(tmp_path, data.encode()).har
     with pytest.raises(ProfileError, match="larger than the limit"):
         load(tmp_path, data.encode() + b" ")

@@ -6,9 +6,9 @@ profile says that the stream was cut until its end has come.
 
 import itertools
 import json
+import os
 import re
-from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,7 +17,8 @@ from sse_chaos.core.framing import FramingName
 from sse_chaos.core.profile.har import played_headers
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.values import Ending
-from sse_chaos.server.capture.recording.recorder import Recorder, SeenEvents
+from sse_chaos.server.capture.recording.recorder import Recorder, SeenEvents, write_all
+from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.settings import SetupError
 from sse_chaos.server.transport.source import Answer, Watcher
 
@@ -35,8 +36,8 @@ _WHOLE = b"end: clean  # the recording has all of it"  # of the same length, to 
 class FolderRecorder(Recorder):
     """Saves streams in a folder, numbered in the order in which they start."""
 
-    def __init__(self, folder: Path, secret_names: Sequence[str]) -> None:
-        super().__init__(folder, secret_names)
+    def __init__(self, folder: Path, redaction: Redaction) -> None:
+        super().__init__(folder, redaction)
         try:
             folder.mkdir(parents=True, exist_ok=True)
             taken = [int(m[0]) for p in folder.iterdir() if (m := re.match(r"[0-9]+(?=-)", p.name))]
@@ -49,36 +50,38 @@ class FolderRecorder(Recorder):
     ) -> Watcher | None:
         if framing is None:
             return None
-        slug = re.sub(r"[^A-Za-z0-9]+", "-", request.path).strip("-")[:60] or "root"
+        path = self.redaction.url(request.path)
+        slug = re.sub(r"[^A-Za-z0-9]+", "-", path).strip("-")[:60] or "root"
         try:
-            with ExitStack() as files:
-                path, stream = self._create(f"{slug}{_SUFFIXES[framing]}")
-                files.enter_context(stream)
-                profile = files.enter_context(path.with_suffix(".yaml").open("xb", buffering=0))
-                _write(profile, self._profile(request, url, answer, path.name))
-                files.pop_all()
+            stream, profile = self._create(f"{slug}{_SUFFIXES[framing]}")
         except OSError as error:
             self.warn(error.strerror)
             return None
-        return _Recording(self, stream, profile, SeenEvents(framing))
+        recording = _Recording(self, stream, profile, SeenEvents(framing, self.redaction))
+        recording.save(
+            b"", self._profile(request.method, path, url, answer, Path(stream.name).name)
+        )
+        return recording
 
-    def _create(self, name: str) -> tuple[Path, BinaryIO]:
+    def _create(self, name: str) -> tuple[BinaryIO, BinaryIO]:
+        """Two new files. A name may be taken, since another proxy may record here too."""
         while True:
             path = self.place / f"{next(self._numbers):04}-{name}"
-            try:
-                return path, path.open("xb", buffering=0)
-            except FileExistsError:
-                continue  # another proxy records here too
+            with suppress(FileExistsError), ExitStack() as undo:
+                stream = path.open("xb", buffering=0)
+                undo.callback(_remove, stream)
+                profile = path.with_suffix(".yaml").open("xb", buffering=0)
+                undo.pop_all()
+                return stream, profile
 
-    def _profile(self, request: Request, url: str, answer: Answer, file: str) -> bytes:
+    def _profile(self, method: str, path: str, url: str, answer: Answer, file: str) -> bytes:
         """All of it but the waits."""
+        content_type = self.redaction.text(answer.headers.get("Content-Type", ""))
         keys: dict[str, object] = {
-            "urlPattern": request.path + "$",
-            "method": request.method,
+            "urlPattern": path + "$",
+            "method": method,
             "status": answer.status,
-            "contentType": answer.headers.get("Content-Type", "")
-            .encode("ascii", "ignore")
-            .decode(),
+            "contentType": content_type.encode("ascii", "ignore").decode(),
             "file": file,
         }
         headers = played_headers(self.response_headers(answer), url)
@@ -89,7 +92,7 @@ class FolderRecorder(Recorder):
 
 
 class _Recording:
-    """The two open files of one stream."""
+    """The two open files of one stream. If either cannot be written, both are removed."""
 
     def __init__(
         self, recorder: Recorder, stream: BinaryIO, profile: BinaryIO, events: SeenEvents
@@ -98,28 +101,36 @@ class _Recording:
         self._stream = stream
         self._profile = profile
         self._events = events
-        self._failed = False
+        self._whole = False  # as the profile has it
 
     def receive(self, data: bytes) -> None:
-        waits = "".join(f"      - {wait}\n" for wait in self._events.waits_ms(data))
-        self._save(self._stream, data)
-        self._save(self._profile, waits.encode())
+        records, waits_ms = self._events.take(data)
+        waits = "".join(f"      - {wait}\n" for wait in waits_ms)
+        self.save(records, waits.encode(), whole=self._events.whole)
 
     def finish(self, how: Ending | None) -> None:
         with self._stream, self._profile:
-            if self._events.ending(how) == "clean":
-                self._profile.seek(len(_START))
-                self._save(self._profile, _WHOLE)
+            self.save(self._events.rest(), b"", whole=self._events.ending(how) == "clean")
 
-    def _save(self, file: BinaryIO, data: bytes) -> None:
+    def save(self, records: bytes, lines: bytes, *, whole: bool = False) -> None:
+        """Adds to the stream's file and to the profile."""
+        if self._stream.closed:
+            return
         try:
-            if not self._failed:
-                _write(file, data)
+            write_all(self._stream, records)
+            write_all(self._profile, lines)
+            if whole != self._whole:
+                self._whole = whole
+                self._profile.seek(len(_START))
+                write_all(self._profile, _WHOLE if whole else _CUT)
+                self._profile.seek(0, os.SEEK_END)
         except OSError as error:
-            self._failed = True
             self._recorder.warn(error.strerror)
+            _remove(self._stream)
+            _remove(self._profile)
 
 
-def _write(file: BinaryIO, data: bytes) -> None:
-    while data:
-        data = data[file.write(data) :]
+def _remove(file: BinaryIO) -> None:
+    file.close()
+    with suppress(OSError):
+        os.unlink(file.name)

@@ -1,28 +1,28 @@
-"""`--record-har`: saves streams and API answers in one HAR file, in the order of their heads.
+"""`--record-har`: saves streams and API answers in one new HAR file.
 
-The file is only ever replaced whole, by a rename, so it is valid whenever the process dies. An
-answer is in it from its head on, and is marked as cut until its end has come.
-
-A small file is saved as soon as an answer ends, so it holds the answer when the client does. A
-larger one is written by a thread, since that takes long enough to make every stream late.
+The file has one entry on each line. First come the answers that have ended, each written once and
+before its client sees the end. After them come the streams that are still open, marked as cut and
+rewritten now and then. Every save is one write that ends with the closing brackets, so the file is
+valid between saves, and `core/profile/har_file.py` can read it even if a kill tears a save.
 """
 
 import asyncio
 import os
 import re
 import time
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from sse_chaos import __version__
+from sse_chaos.core.budget import Budget, Share, Use
 from sse_chaos.core.framing import FramingName
-from sse_chaos.core.profile.har import MAX_HAR
+from sse_chaos.core.profile.har_file import MAX_HAR, OPEN_MARK, OWN_START
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.values import Ending
-from sse_chaos.server.capture.recording.har_entry import MAX_BODY, OpenAnswer
-from sse_chaos.server.capture.recording.recorder import Recorder
+from sse_chaos.server.capture.recording.har_entry import OpenAnswer
+from sse_chaos.server.capture.recording.recorder import MAX_BODY, Recorder, write_all
+from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.settings import SetupError
 from sse_chaos.server.transport.source import Answer, Watcher
 
@@ -30,35 +30,38 @@ _PAGE_PART = re.compile(
     r"\s*(text/(html|css)|\w+/(x-)?javascript|application/(wasm|font)|image/|font/|audio/|video/)",
     re.IGNORECASE,
 )
-_OPENING = (
-    '{"log": {"version": "1.2", '
-    f'"creator": {{"name": "sse-chaos", "version": "{__version__}"}}, "entries": [\n'
-).encode()
+_OPENING = OWN_START + f', "version": "{__version__}"}}, "entries": ['.encode()
 _CLOSING = b"\n]}}\n"
-_REST = 10  # a save is followed by a rest this many times as long
-SMALL_FILE = 1 << 20
+_REST = 10  # a save of the open streams is followed by a rest this many times as long
+_COPIES = 4  # of a body, while it becomes an entry
 
 
 class HarRecorder(Recorder):
-    """Keeps the entries of one HAR file, and saves it when they change."""
+    """Makes one HAR file, and adds to it. If nothing is recorded, no file is left."""
 
-    def __init__(self, path: Path, secret_names: Sequence[str]) -> None:
-        super().__init__(path, secret_names)
-        self._entries: list[_Entry] = []
-        self._size = 0  # of the latest save
-        self._unsaved = self._writing = self._closed = False
-        self._thread = ThreadPoolExecutor(1)
+    def __init__(self, path: Path, redaction: Redaction, budget: Budget) -> None:
+        super().__init__(path, redaction)
+        self._budget = budget
+        self._numbers = count(1)
+        self._open: dict[_Entry, None] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._rested_at = 0.0
+        self._settled = self._size = 0  # the bytes up to the last ended entry, and all of them
         try:
-            self._path = Path(os.path.realpath(path))
-            self._draft = self._path.parent / f".{self._path.name}.{os.getpid()}.tmp"
-            if self._path.exists() and not self._path.is_file():
-                raise SetupError(f"cannot record in {path}: it is not a file")
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            # An earlier recording stays until there is an answer to replace it with.
-            self._write([], replace=not self._path.exists())
+            if not path.parent.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = path.open("xb", buffering=0)
+        except FileExistsError:
+            raise SetupError(
+                f"cannot record in {path}: it exists; delete it, or name another file"
+            ) from None
         except OSError as error:
+            raise SetupError(f"cannot record in {path}: {error.strerror}") from None
+        try:
+            self._write(_OPENING, b"")
+        except OSError as error:
+            self._file.close()
+            path.unlink()
             raise SetupError(f"cannot record in {path}: {error.strerror}") from None
 
     def watch(
@@ -66,104 +69,127 @@ class HarRecorder(Recorder):
     ) -> Watcher | None:
         content_type = answer.headers.get("Content-Type", "")
         page_part = request.method == "GET" and _PAGE_PART.match(content_type)
-        if self._full or (not framing and (page_part or request.preflight or answer.status == 304)):
+        if not framing and (page_part or request.preflight or answer.status == 304):
             return None
-        entry = _Entry(self, OpenAnswer(self, request, url, answer, framing))
-        self._entries.append(entry)
-        self.changed(ended=False)
+        opened = OpenAnswer(self, next(self._numbers), request, url, answer, framing)
+        entry = _Entry(self, opened, Share(self._budget, Use.NEEDED))
+        self._open[entry] = None
+        entry.receive(b"")
         return entry
 
     def close(self) -> None:
-        self._thread.shutdown()
-        self._closed, self._writing = True, False
-        if self._unsaved:
-            self._save()
-
-    def changed(self, *, ended: bool) -> None:
-        self._unsaved = True
-        if self._writing:
-            return
-        rest = self._rested_at - time.monotonic()
-        if rest <= 0 or self._closed or (ended and self._size <= SMALL_FILE):
-            self._save()
-        elif self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(rest, self._save)
-
-    def _save(self) -> None:
+        for entry in [*self._open]:
+            entry.finish(None)
         if self._timer is not None:
             self._timer.cancel()
-        self._timer, self._unsaved = None, False
-        if self._full:
-            return
-        started = time.monotonic()
-        texts = [entry.text() for entry in self._entries]
-        self._size = len(_OPENING + _CLOSING) + sum(len(text) + 2 for text in texts)
-        if self._full:
-            self._entries.clear()
-            self.warn(f"it has reached the limit of {MAX_HAR >> 20} MiB, and stays as it is")
-        elif self._size <= SMALL_FILE or self._closed:
-            self._write_or_warn(texts)
-            self._saved(started)
-        else:
-            self._writing = True
-            loop = asyncio.get_running_loop()
-            written = loop.run_in_executor(self._thread, self._write_or_warn, texts)
-            written.add_done_callback(lambda _: self._saved(started))
-
-    @property
-    def _full(self) -> bool:
-        return self._size > MAX_HAR
-
-    def _saved(self, started: float) -> None:
-        now = time.monotonic()
-        self._writing, self._rested_at = False, now + _REST * (now - started)
-        if self._unsaved:
-            self.changed(ended=False)
-
-    def _write_or_warn(self, entries: list[bytes]) -> None:
-        try:
-            self._write(entries)
-        except OSError as error:
-            self.warn(error.strerror)
-
-    def _write(self, entries: list[bytes], *, replace: bool = True) -> None:
-        try:
-            with self._draft.open("wb") as draft:
-                draft.write(_OPENING)
-                for place, entry in enumerate(entries):
-                    draft.writelines((b",\n" * bool(place), entry))
-                draft.write(_CLOSING)
-            if replace:
-                self._draft.replace(self._path)
-        finally:
+        empty = self._settled == len(_OPENING) and self._is_untouched()
+        self._file.close()
+        if empty:
             with suppress(OSError):
-                self._draft.unlink()
+                self.place.unlink()
+
+    def add(self, entry: "_Entry", text: bytes) -> None:
+        """Saves an answer that has ended."""
+        del self._open[entry]
+        self.save(text)
+
+    def save_soon(self) -> None:
+        """For a change in an open stream."""
+        if (rest := self._rested_at - time.monotonic()) <= 0:
+            self.save()
+        elif self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(rest, self._on_timer)
+
+    def save(self, ended: bytes = b"") -> None:
+        """During a rest, only those open streams are saved that a client takes for finished."""
+        started = time.monotonic()
+        rested = started >= self._rested_at
+        streams = [entry.answer for entry in self._open if entry.answer.is_stream]
+        shown = [OPEN_MARK + answer.text(None) for answer in streams if rested or answer.whole]
+        room = MAX_HAR - self._settled - len(_CLOSING) - len(b",\n")
+        if len(ended) > room:
+            self.warn(f"it has reached the limit of {MAX_HAR >> 20} MiB, so answers are left out")
+            ended = b""
+        if sum(len(text) + 2 for text in shown) > room - len(ended):
+            shown = []
+        self._write_entries(ended, shown)
+        if rested:
+            now = time.monotonic()
+            self._rested_at = now + _REST * (now - started)
+        elif streams and self._timer is None:
+            rest = self._rested_at - started
+            self._timer = asyncio.get_running_loop().call_later(rest, self._on_timer)
+
+    def _on_timer(self) -> None:
+        self._timer, self._rested_at = None, 0.0
+        self.save()
+
+    def _write_entries(self, ended: bytes, still_open: list[bytes]) -> None:
+        if not self._is_untouched():
+            self.warn("something else has moved or changed it")
+            return
+        lines = [b",\n" + text for text in (ended, *still_open) if text]
+        if lines and self._settled == len(_OPENING):
+            lines[0] = lines[0].removeprefix(b",")
+        try:
+            self._write(lines.pop(0) if ended else b"", b"".join(lines))
+        except OSError as error:
+            if ended:  # an open stream gets another try when it ends
+                self.warn(error.strerror)
+            with suppress(OSError):
+                self._size = 0
+                self._write(b"", b"")
+
+    def _write(self, for_good: bytes, for_now: bytes) -> None:
+        """Spaces cover the rest of the save before, until the file has been shortened."""
+        data = for_good + for_now + _CLOSING
+        self._file.seek(self._settled)
+        write_all(self._file, data.ljust(self._size - self._settled))
+        self._size = self._file.truncate(self._settled + len(data))
+        self._settled += len(for_good)
+
+    def _is_untouched(self) -> bool:
+        try:
+            found = self.place.stat()
+        except OSError:
+            return False
+        return (
+            os.path.samestat(found, os.fstat(self._file.fileno())) and found.st_size == self._size
+        )
 
 
 class _Entry:
-    """One request and its answer. Once that has ended, only the entry's text is kept."""
+    """Watches one answer, and tells the recorder when to save it."""
 
-    def __init__(self, recorder: HarRecorder, answer: OpenAnswer) -> None:
+    def __init__(self, recorder: HarRecorder, answer: OpenAnswer, share: Share) -> None:
+        self.answer = answer
         self._recorder = recorder
-        self._open: OpenAnswer | None = answer
-        self._text: bytes | None = None
+        self._share = share
+        self._ended = self._was_whole = False
 
     def receive(self, data: bytes) -> None:
-        if self._open is None:
+        answer = self.answer
+        if self._ended:
             return
-        self._text = None
-        if self._open.add(data):
-            self._recorder.changed(ended=False)
-        else:
-            self._recorder.warn(f"an answer is cut at the limit of {MAX_BODY >> 20} MiB")
-            self.finish("abort")
+        if not self._share.ask(_COPIES * min(answer.size + len(data), MAX_BODY)):
+            self._cut("an answer is cut for lack of memory; raise --max-memory")
+        elif not answer.add(data):
+            self._cut(f"an answer is cut at the limit of {MAX_BODY >> 20} MiB")
+        elif answer.whole and not answer.is_stream:
+            self.finish("clean")
+        elif answer.whole and not self._was_whole:
+            self._was_whole = True
+            self._recorder.save()
+        elif answer.is_stream:
+            self._recorder.save_soon()
 
     def finish(self, how: Ending | None) -> None:
-        if self._open is not None:
-            self._text, self._open = self._open.text(how), None
-            self._recorder.changed(ended=True)
+        if not self._ended:
+            self._ended = True
+            self._recorder.add(self, self.answer.text(how))
+            self.answer.forget()
+            self._share.close()
 
-    def text(self) -> bytes:
-        if self._text is None and self._open is not None:
-            self._text = self._open.text(None)
-        return self._text or b""
+    def _cut(self, warning: str) -> None:
+        self._recorder.warn(warning)
+        self.finish("abort")

@@ -3,28 +3,33 @@
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
+from typing import BinaryIO
 
 from sse_chaos.core.dialects import DIALECTS, SESSION_HEADERS
 from sse_chaos.core.dialects.detection import Recogniser
 from sse_chaos.core.framing import FRAMERS, FramingName
+from sse_chaos.core.framing.record import Record
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.values import MAX_MS, Ending
 from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.transport.source import Answer, Watcher
 
-logger = logging.getLogger("sse_chaos")
+# For warnings that a file lacks something that it should have. One makes the command exit with 1.
+unsaved = logging.getLogger("sse_chaos.unsaved")
+
+MAX_BODY = 8 << 20  # of a response in a HAR, and of a record that is masked as a whole
 
 
 class Recorder(ABC):
     """Is shown the head of every upstream answer, and watches the bodies that it wants."""
 
-    def __init__(self, place: Path, secret_names: Sequence[str]) -> None:
+    def __init__(self, place: Path, redaction: Redaction) -> None:
         self.place = place
-        self.redaction = Redaction(secret_names)
+        self.redaction = redaction
         # A session's id has a secret's name, but a client cannot go on without it.
-        self._unmasked = SESSION_HEADERS - {name.strip().lower() for name in secret_names}
+        self._unmasked = SESSION_HEADERS - redaction.names
         self._warned: set[str | None] = set()
 
     @abstractmethod
@@ -38,42 +43,68 @@ class Recorder(ABC):
 
     def response_headers(self, answer: Answer) -> list[tuple[str, str]]:
         """With credentials masked."""
+        masked = self.redaction
         return [
-            (name, value if name.lower() in self._unmasked else self.redaction.header(name, value))
+            (
+                name,
+                masked.text(value)
+                if name.lower() in self._unmasked
+                else masked.header(name, value),
+            )
             for name, value in answer.headers.items()
         ]
 
     def warn(self, cause: str | None) -> None:
         if cause not in self._warned:
             self._warned.add(cause)
-            logger.warning("cannot record in %s: %s", self.place, cause)
+            unsaved.warning("cannot record in %s: %s", self.place, cause)
 
 
 class SeenEvents:
-    """Follows one stream's events: the wait before each, and whether the latest ends the answer."""
+    """Follows one stream: its masked bytes, the wait before each event, and whether it is whole.
 
-    def __init__(self, framing: FramingName) -> None:
-        self._framer = FRAMERS[framing]()
+    It masks whole records, since a chunk may end inside a secret.
+    """
+
+    def __init__(self, framing: FramingName, redaction: Redaction) -> None:
+        self._framer = FRAMERS[framing](MAX_BODY)
+        self._redaction = redaction
         self._recogniser = Recogniser()
         self._last = time.monotonic()
         self._needs_closing = framing == "json-array"
         self._done = False
 
-    def waits_ms(self, data: bytes) -> list[int]:
-        """One for each event that these bytes complete."""
-        events = [record for record in self._framer.feed(data) if record.name is not None]
+    def take(self, data: bytes) -> tuple[bytes, list[int]]:
+        """The records that these bytes complete, and a wait for each event among them."""
+        records = self._framer.feed(data)
+        events = [record for record in records if record.name is not None]
         if not events:
-            return []
+            return self._masked(records), []
         kinds = [*map(self._recogniser.kinds, events)][-1]
         # Some protocols send a plain `[DONE]` after their own last event.
         self._done = "done" in kinds | DIALECTS["sse"].kinds(events[-1])
         before, self._last = self._last, time.monotonic()
-        return [min(round((self._last - before) * 1000), MAX_MS)] + [0] * (len(events) - 1)
+        wait_ms = min(round((self._last - before) * 1000), MAX_MS)
+        return self._masked(records), [wait_ms] + [0] * (len(events) - 1)
+
+    def rest(self) -> bytes:
+        """The start of a record whose end has not come."""
+        return self._redaction.data(self._framer.unfinished)
+
+    @property
+    def whole(self) -> bool:
+        """SDKs close at the terminal event without waiting for the upstream's end."""
+        return self._done and not self._framer.unfinished and not self._needs_closing
 
     def ending(self, how: Ending | None) -> Ending:
-        """How the stream should replay. `how` is None if it was closed before the upstream's end.
+        """How the stream should replay. `how` is None if the upstream's end has not come."""
+        return how or ("clean" if self.whole else "abort")
 
-        SDKs close at the terminal event without waiting for that end, and such a stream is whole.
-        """
-        whole = self._done and not self._framer.unfinished and not self._needs_closing
-        return how or ("clean" if whole else "abort")
+    def _masked(self, records: Iterable[Record]) -> bytes:
+        return b"".join(record.lead + self._redaction.data(record.raw) for record in records)
+
+
+def write_all(file: BinaryIO, data: bytes) -> None:
+    """An unbuffered file may take only a part in one call."""
+    while data:
+        data = data[file.write(data) :]

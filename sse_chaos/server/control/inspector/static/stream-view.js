@@ -32,15 +32,16 @@ function factsOf(detail) {
 }
 
 /**
- * What the picture lacks, so that nobody takes it for what happened.
+ * What the picture lacks or only approximates, so that nobody takes it for what happened.
  * @param {Detail} detail
  * @param {number} logLost
  */
-function gapsOf({ cut, stream, timeline }, logLost) {
+function gapsOf({ cut, stream, timeline, inexact }, logLost) {
   const kept = timeline.length
     ? "Only the start of this stream was kept; --max-kept raises the limit."
     : "This stream's bytes are gone; --max-memory raises the limit.";
   return [
+    inexact && `A HAR answered, but ${inexact}.`,
     stream && (cut.upstream || cut.delivered) && kept,
     cut.timeline && "Only the first records and pieces are listed.",
     logLost > 0 &&
