@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 from urllib.parse import SplitResult, parse_qs, unquote, urlsplit
 
@@ -195,6 +195,7 @@ def content_of(body: bytes) -> dict[str, Any]:
         return {"size": len(body), "text": base64.b64encode(body).decode(), "encoding": "base64"}
 
 
+@lru_cache(maxsize=1)  # a request is compared with many answers
 def digest_of(body: bytes) -> str:
     """The same for equal bodies. JSON is equal whatever its spacing and the order of its keys."""
     body = body[:SELECTED_BODY]

@@ -163,7 +163,9 @@ class RequestHandler:
             url = self._shared.scopes.redaction.url(self._request.target)
             asked = f"{self._request.method} {url[:500]}"
             message = f"no upstream serves {asked}, and no fixture matches it"
-            raise HttpError(502, "no_upstream", f"{message}; add --upstream or a fixture")
+            nearest = self._scope.fixtures.nearest_saved(self._request)
+            advice = nearest or "add --upstream or a fixture"
+            raise HttpError(502, "no_upstream", f"{message}; {advice}")
 
     def _owns_preflight(self) -> bool:
         """True if the announced request may not reach the upstream, or carries a scope tag."""

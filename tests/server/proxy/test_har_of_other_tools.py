@@ -98,6 +98,24 @@ async def test_another_time_in_the_query_matches_and_shows_as_inexact(play):
     assert b"differs in the body" in await proxy.ok("GET", "/report")
 
 
+@pytest.mark.parametrize(
+    ("target", "keys", "hint"),
+    [
+        ("/status?t=7", {}, "GET /status, which differs in the query's `t`"),
+        ("/status?t=1798765432109&v=2", {}, "GET /status, which differs in the query's `t`, `v`"),
+        ("/chat", {}, "POST /chat, which differs in the method"),
+        ("/api/ended", {}, "GET /ended, which differs in the path"),
+        ("/chat", ASKED | {"body": b'{"stream": false}'}, "but this request asks for none"),
+        ("/chat", ASKED | {"body": b'{"say": "one"}'}, "but this request asks for none"),
+        ("/ended", {"headers": {"Accept": "application/json"}}, "but this request asks for none"),
+        ("/accepted", ASKED, "is no stream, but this request asks for one"),
+    ],
+)
+async def test_a_miss_names_the_nearest_entry_and_what_differs(play, target, keys, hint):
+    message = error_of(await (await play("chrome.har")).fetch(target, **keys))
+    assert (message.startswith("no_upstream: "), hint in message) == (True, True), message
+
+
 async def test_a_call_that_asks_for_no_stream_goes_on_to_the_upstream(play, upstream):
     upstream.streams(b"live")
     proxy = await play("chrome.har", upstream.url)
