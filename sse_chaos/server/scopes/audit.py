@@ -15,7 +15,7 @@ from sse_chaos.server.scopes.causes import Evidence, likely_cause, without_optio
 from sse_chaos.server.scopes.overlay import Overlay
 from sse_chaos.server.scopes.rule_names import RuleNames
 
-_KEPT = 1000  # earlier problems, refused hosts and mishaps, each
+_KEPT = 1000  # earlier problems, triggers' names, refused hosts and mishaps, each
 _WATCHED = 32  # triggers and earlier rules whose firings may still turn out to be in vain
 _PLACES = {"onNth": "nth", "attempt": "attempt"}  # a rule's list, and its key in a log entry
 
@@ -31,7 +31,7 @@ class Audit:
         self._unused = False  # the profile is the command line's, and has met no request
         self._current: dict[str, Account] = {}  # the profile's own rules, without an overlay's
         self._watched: dict[Account, ActiveRule] = {}
-        self._declined: tuple[str | None, str] = (None, "")
+        self._declined: dict[str | None, str] = {}  # by name, why a trigger was last not applied
         self._problems: list[Account] = []
         self._others: dict[object, Account] = {}  # the verdict needs only one of each sort
         self._refusals: dict[str, str] = {}
@@ -61,24 +61,23 @@ class Audit:
         if log.type == "proxy:memory":
             self.note_mishap("out_of_memory", log.detail["reason"])
         elif "triggered" in log.detail:
-            if not log.applied:
-                self._decline_trigger(log.rule, log.detail["reason"])
+            if not log.applied and len(self._declined) < _KEPT:
+                self._declined[log.rule] = log.detail["reason"]
         elif (account := self._current.get(log.rule or "")) is None:
             pass
         elif not log.applied:
             account.reason = log.detail["reason"]
         elif account.missed:
             for key, places in [*account.missed.items()]:
-                places.discard(log.detail[_PLACES[key]])
-                if not places:
+                if places == {place := log.detail[_PLACES[key]]}:
                     del account.missed[key]
+                else:
+                    places.discard(place)
 
     def note_trigger(self, active: ActiveRule, streams: int) -> None:
         """A call has handed the trigger to so many streams."""
         rule = active.rule
         account = Account(active.name, rule, triggered=True, excused=rule.optional, matched=streams)
-        if not active.fired and self._declined[0] == active.name:
-            account.reason = self._declined[1]
         self._watch(account, active)
 
     def note_refusal(self, host: str, advice: str) -> None:
@@ -95,20 +94,14 @@ class Audit:
         mishaps = [AuditProblem(code=c, rule=None, message=m) for m, c in self._mishaps.items()]
         # A fault that `hunt` added may have kept the test's own rules from their turn.
         hunted = self._overlay is not None and self._overlay.fired
-        accounts = [] if hunted else [*map(replace, self._accounts())]
+        accounts = [] if hunted else [replace(a, missed={**a.missed}) for a in self._accounts()]
         found = judge_faults(accounts, {**self._refusals}, partial(likely_cause, evidence=evidence))
         for problem in chain(found, mishaps):
             yield problem | {"message": printable(problem["message"])}
 
-    def _decline_trigger(self, name: str | None, reason: str) -> None:
-        self._declined = (name, reason)  # a stream may decline it before `note_trigger`
-        for account, active in self._watched.items():
-            if account.triggered and account.name == name and not active.fired:
-                account.reason = reason
-
     def _accounts(self) -> list[Account]:
         current = () if self._unused and self.held else self._counted()
-        live = [_read(*pair) for pair in chain(self._watched.items(), current)]
+        live = [self._read(*pair) for pair in chain(self._watched.items(), current)]
         return [*self._problems, *self._others.values(), *live]
 
     def _counted(self) -> Iterator[tuple[Account, ActiveRule]]:
@@ -124,18 +117,25 @@ class Audit:
                 account.matched = group.matched
                 yield account, active
 
+    def _read(self, account: Account, active: ActiveRule) -> Account:
+        account.fired, account.in_vain = active.fired, active.in_vain
+        account.why_in_vain = active.why_in_vain
+        if account.triggered:
+            account.reason = self._declined.get(account.name)
+        return account
+
     def _watch(self, account: Account, active: ActiveRule) -> None:
         self._watched[account] = active
         if not account.triggered and not active.fired:
             self._file(account)
         elif len(self._watched) > _WATCHED:
-            done = (one for one, its in self._watched.items() if its.fired or one.reason)
+            done = (a for a, its in self._watched.items() if its.fired or a.name in self._declined)
             if (oldest := next(done, None)) is not None:
                 self._file(oldest)
 
     def _file(self, account: Account) -> None:
         """Takes an account's counts as final, and keeps only what the verdict needs."""
-        _read(account, self._watched.pop(account))
+        self._read(account, self._watched.pop(account))
         account.rule = without_options(account.rule)
         if not account.is_problem or len(self._problems) >= _KEPT:
             sort = (account.shortfall, account.excused, account.triggered, account.noticed)
@@ -148,12 +148,6 @@ def _opened(name: str, rule: Rule, seed: int, now: float) -> Account:
     lists = {"onNth": rule.on_nth or (), "attempt": rule.attempt or ()}
     missed = {key: {*places} for key, places in lists.items() if len(places) > 1}
     return Account(name, rule, excused=rule.optional, missed=missed, seed=seed, since=now)
-
-
-def _read(account: Account, active: ActiveRule) -> Account:
-    account.fired, account.in_vain = active.fired, active.in_vain
-    account.why_in_vain = active.why_in_vain
-    return account
 
 
 def _keep_cause(account: Account, evidence: Evidence) -> str:
