@@ -22,6 +22,7 @@ MISTAKES = {
     "the dialect is unknown": ({"kind": "text_delta"}, "/__chaos/s/test/chat", False),
     "and `onNth` is": ({"onNth": 4}, "/__chaos/s/test/chat", False),
     "and `attempt` is": ({"attempt": 2}, "/__chaos/s/test/chat", False),
+    "had no effect": ({"fault": "close", "onNth": 3}, "/__chaos/s/test/chat", False),
     "it was chosen, but": ({"fault": "split", "at": "utf8"}, "/__chaos/s/test/chat", False),
 }
 

@@ -96,7 +96,8 @@ def judge_faults(
     rules = [account for account in accounts if not account.triggered]
     asked = any(not account.excused for account in rules)
     if nothing_happened and asked and any(account.matched for account in rules):
-        message = "there were rules, but no fault took effect"
+        fired = any(account.fired for account in accounts)
+        message = f"there were rules, but no fault {'had an effect' if fired else 'was applied'}"
         if not failed and (unlucky := next((a for a in rules if a.shortfall), None)):
             message += f"; as for rule {unlucky.name[:200]!r}: {explain(unlucky)}"
         yield {"code": "no_fault", "rule": None, "message": message}

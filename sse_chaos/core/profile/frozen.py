@@ -149,6 +149,24 @@ class Streams:
         return bisect(self._matching[pattern], self._numbers[id(request)])
 
 
+def check_answered_as_first(profile: Profile, request: Request, earlier: list[Request]) -> None:
+    """Refuses to freeze a request alone if its fixture's answer came from the `earlier` ones."""
+    for fixture, file in profile.fixtures:
+        before = [*filter(fixture.selects_url, earlier)] if fixture.selects_url(request) else []
+        attempts = fixture.attempt or ()
+        in_turn = fixture.on_reconnect == "continue" or (
+            file is not None and file.har is not None and len(file.har.answers_to(request)) > 1
+        )
+        if (1 in attempts) != (len(before) + 1 in attempts) or (
+            in_turn and any(other.path == request.path for other in before)
+        ):
+            raise FreezeError(
+                "not_repeatable",
+                "no profile repeats this request alone, since its fixture answers a first request"
+                " otherwise; freeze the whole scope",
+            )
+
+
 def freeze(firings: Iterable[tuple[str, Firing]], profile: Profile, seed: int) -> Keys:
     """One rule for each of `firings`: applied log entries in order, each with its rule's name."""
     freezer = Freezer()

@@ -1,9 +1,12 @@
 """The audit's route, whose answer the report holds too."""
 
+from sse_chaos.core.judges.audit import AuditProblem
 from sse_chaos.server import shapes
 from sse_chaos.server.control.call import Call
 from sse_chaos.server.control.queries import Query
 from sse_chaos.server.pacing import paced
+
+_LISTED = 50
 
 
 async def get_audit(call: Call[Query]) -> shapes.AuditReport:
@@ -12,9 +15,18 @@ async def get_audit(call: Call[Query]) -> shapes.AuditReport:
         await scope.steering.wait_for_endings()
     audit, evidence = call.scopes.audit_of(call.scope_id), call.scopes.evidence(call.scope_id)
     problems = [problem async for problem in paced(audit.problems(evidence))]
-    lines = [
-        "A fault that this test asked for did not happen:",
-        *(f"  {problem['message']}" for problem in problems),
-        "If a rule need not take effect, give it `optional: true`.",
-    ]
-    return {"ok": not problems, "problems": problems, "message": "\n".join(lines) * bool(problems)}
+    return {"ok": not problems, "problems": problems, "message": _text(problems)}
+
+
+def _text(problems: list[AuditProblem]) -> str:
+    if not problems:
+        return ""
+    listed = "\n".join(f"  {problem['message']}" for problem in problems[:_LISTED])
+    if problems[_LISTED:]:
+        listed += f"\n  and {len(problems) - _LISTED:,} more"
+    if all(problem["code"] in ("disconnected", "out_of_memory") for problem in problems):
+        return f"This test met a failure that it did not ask for:\n{listed}"
+    return (
+        f"A fault that this test asked for did not happen:\n{listed}\n"
+        "If a rule need not take effect, give it `optional: true`."
+    )

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from sse_chaos.core.choosing.firing import Firing
 from sse_chaos.core.choosing.ruleset import ActiveRule, Choice, Ruleset
 from sse_chaos.core.profile import Profile
-from sse_chaos.core.profile.frozen import FreezeError, Freezer, Streams
+from sse_chaos.core.profile.frozen import FreezeError, Freezer, Streams, check_answered_as_first
 from sse_chaos.core.rules.plan import Silence
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.stream.actions import End
@@ -240,6 +240,14 @@ class Steering:
         """The period's applied faults. Refuses a run that they would not repeat from its start."""
         if only is not None and only.started < period.started and period.carried.get(only.id, 1):
             raise _not_repeatable(only.id, _BEGAN_EARLIER)
+        if only is not None:
+            before = (
+                exchange.request
+                for exchange in self._scope.exchanges.values()
+                if period.started <= exchange.started < only.started
+                and "access-control-request-method" not in exchange.headers
+            )
+            check_answered_as_first(period.profile, only.request, [*before])
         firings, earlier = [], None
         async for entry, firing in paced(self._scope.log.after(0)):
             request_id, in_period = entry["detail"]["connectionId"], entry["seq"] > period.log_start
@@ -247,16 +255,17 @@ class Steering:
                 continue
             if in_period and entry["type"] in _MISHAPS:
                 if only is not None or not any(map(_disconnects, firings)):
-                    raise _not_repeatable(request_id, f"broke, as {entry['detail']['reason']}")
+                    raise _not_repeatable(request_id, f"broke: {entry['detail']['reason']}")
             elif firing is None:
                 continue
             elif request_id in period.carried and (period.carried[request_id] or not in_period):
                 raise _not_repeatable(request_id, _BEGAN_EARLIER)
             elif not in_period:
                 earlier = request_id
-            # Once the profile is removed, a fault with an attempt is an overlay's.
-            elif period.log_end is None or entry["seq"] <= period.log_end or not firing.attempt:
+            elif period.log_end is None or entry["seq"] <= period.log_end:
                 firings.append((entry, firing))
+            elif firing.attempt is None:
+                raise _not_repeatable(request_id, "met a trigger after the profile was removed")
         if earlier is not None and not firings:
             raise _not_repeatable(earlier, _BEGAN_EARLIER)
         return firings
@@ -275,6 +284,8 @@ class Steering:
         return goals
 
     def _number(self, exchange: Exchange) -> None:
+        if self._period.log_end is not None:
+            return
         if exchange.id in self._scope.exchanges:
             self._period.streams[exchange.id] = exchange.request
         else:
