@@ -117,7 +117,7 @@ def pytest_runtest_makereport(
     if not (report.failed or expected or told):
         return
     complaint = chaos.complaint() if told is None else told
-    shown = strict and told
+    shown = strict and bool(told)
     if complaint and strict and expected:
         # An xfail mark expects a failure under the test's faults, not one for want of them.
         del report.wasxfail

@@ -248,7 +248,8 @@ class Steering:
                 and "access-control-request-method" not in exchange.headers
             )
             check_answered_as_first(period.profile, only.request, [*before])
-        firings, earlier = [], None
+        firings: list[tuple[LogEntry, Firing]] = []
+        earlier = None
         async for entry, firing in paced(self._scope.log.after(0)):
             request_id, in_period = entry["detail"]["connectionId"], entry["seq"] > period.log_start
             if only is not None and request_id != only.id:
