@@ -141,11 +141,17 @@ export interface DelayRule extends RuleBase {
   /** Varies the delay by up to this much, either way. */
   jitterMs?: number;
 }
-/** The event's data is damaged, while its framing stays valid. */
+/** The event's data is damaged, or fields of its JSON are edited. Its framing stays valid. */
 export interface CorruptRule extends RuleBase {
   fault?: "corrupt";
   /** `truncate` keeps the first half; `wrong-type` sends HTML. */
   strategy?: "truncate" | "malformed-json" | "empty" | "wrong-type" | "invalid-utf8";
+  /** In place of a strategy: dotted paths as in `json`, and their new values, such as `{response.output: null}`. */
+  set?: {
+    [k: string]: unknown;
+  } | null;
+  /** Dotted paths to remove. */
+  unset?: string | string[] | null;
 }
 /** The stream ends early: at an event, at a set time, or after a silence. */
 export interface CloseRule extends RuleBase {

@@ -1,12 +1,15 @@
 from collections.abc import Callable
-from typing import Annotated, Literal
+from copy import deepcopy
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from sse_chaos.core.framing.record import Role
+from sse_chaos.core.framing.message import compact_json
+from sse_chaos.core.framing.record import NOT_JSON, Role, parse_json
 from sse_chaos.core.rules.plan import InapplicableError, Plan
 from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
-from sse_chaos.core.values import any_case
+from sse_chaos.core.rules.selectors import at_path
+from sse_chaos.core.values import Json, OneOrMore, Word, any_case
 
 Strategy = Literal["truncate", "malformed-json", "empty", "wrong-type", "invalid-utf8"]
 
@@ -37,8 +40,21 @@ _STRATEGIES: dict[Strategy, Callable[[bytes], bytes]] = {
 }
 
 
+def _places(document: Any, path: str) -> list[tuple[Any, Any]]:
+    """Each map or list at the path's end, with the key or the indexes of its last step."""
+    above, dot, last = path.rpartition(".")
+    places: list[tuple[Any, Any]] = []
+    for holder in at_path(document, above) if dot else [document]:
+        if isinstance(holder, dict):
+            places.append((holder, last))
+        elif isinstance(holder, list):
+            # From the end, so that removing one item does not move the next.
+            places += [(holder, index) for index in at_path([*range(len(holder))], last)[::-1]]
+    return places
+
+
 class Corrupt(StreamRule):
-    """The event's data is damaged, while its framing stays valid."""
+    """The event's data is damaged, or fields of its JSON are edited. Its framing stays valid."""
 
     example = "{fault: corrupt, eventType: token, onNth: 3, strategy: malformed-json}"
     finds = "An uncaught JSON error that stops the reader and leaves a spinner on the page."
@@ -47,14 +63,49 @@ class Corrupt(StreamRule):
     strategy: Annotated[Strategy, any_case(Strategy)] = Field(
         "malformed-json", description="`truncate` keeps the first half; `wrong-type` sends HTML."
     )
+    set: dict[Word, Json] | None = Field(
+        None,
+        description="In place of a strategy: dotted paths as in `json`, and their new values,"
+        " such as `{response.output: null}`.",
+    )
+    unset: OneOrMore[Word] | None = Field(None, description="Dotted paths to remove.")
+
+    @model_validator(mode="after")
+    def _strategy_or_edits(self) -> Self:
+        self.at_most_one("strategy", "set")
+        self.at_most_one("strategy", "unset")
+        if self.set == {}:
+            raise ValueError("'set' needs a path and its value")
+        return self
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
         outgoing = plan.require_outgoing()
         if outgoing.record.role is not Role.EVENT:
             raise InapplicableError("a comment has no data")
         data = outgoing.record.data_bytes
-        spoiled = _STRATEGIES[self.strategy](data)
+        edits = [*(self.set or ()), *(self.unset or ())]
+        spoiled = self._edited(data) if edits else _STRATEGIES[self.strategy](data)
         if spoiled == data:
             raise InapplicableError("the data would not change")
         outgoing.record = outgoing.record.with_data(spoiled)
-        return {"strategy": self.strategy}
+        return {"paths": edits} if edits else {"strategy": self.strategy}
+
+    def _edited(self, data: bytes) -> bytes:
+        """A map gains a key that it lacks, but nothing above that key is made."""
+        document = parse_json(data)
+        if document is NOT_JSON:
+            raise InapplicableError("the data is not JSON")
+        before, found = compact_json(document), False
+        for path, value in (self.set or {}).items():
+            for holder, key in _places(document, path):
+                holder[key], found = deepcopy(value), True
+        for path in self.unset or ():
+            for holder, key in _places(document, path):
+                if isinstance(holder, list) or key in holder:
+                    del holder[key]
+                    found = True
+        if not found:
+            raise InapplicableError("the data has no such path")
+        after = compact_json(document)
+        # Half a surrogate pair can only be written as its escape.
+        return data if after == before else after.encode(errors="backslashreplace")

@@ -133,7 +133,7 @@ def url_matches(pattern: str, request: Request) -> bool:
 def json_matches(wanted: dict[str, Any], value: Any) -> bool:
     """Whether each dotted path leads to its value. With a `*`, any one item may hold it."""
     return all(
-        any(_equal(want, found) for found in _at_path(value, path)) for path, want in wanted.items()
+        any(_equal(want, found) for found in at_path(value, path)) for path, want in wanted.items()
     )
 
 
@@ -145,7 +145,8 @@ def _steps(path: str) -> tuple[tuple[str, int | None], ...]:
     )
 
 
-def _at_path(value: Any, path: str) -> list[Any]:
+def at_path(value: Any, path: str) -> list[Any]:
+    """The values at a dotted path: none if it leads nowhere, and several if it has a `*`."""
     found = [value]
     for key, index in _steps(path):
         below = [item[key] for item in found if isinstance(item, dict) and key in item]

@@ -7,6 +7,7 @@ body has ended, whatever the source still pushes is dropped.
 
 import asyncio
 from collections.abc import Container
+from functools import partial
 from math import inf
 from time import monotonic
 from typing import Protocol
@@ -136,9 +137,10 @@ class Delivery:
         self._timer_at = inf
         self._awaits_client = self._paused = False
         limits, budget = scope.limits, scope.budget
-        self._read_ahead = Share(budget, Use.READ_AHEAD, self._give_up)
+        give_up = partial(abort_for_memory, scope, exchange, outlet)
+        self._read_ahead = Share(budget, Use.READ_AHEAD, give_up)
         framer, room = FRAMERS[framing](limits.record), (limits.held, limits.history, budget)
-        self._stream = Stream(framer, scope.ruleset, request, monotonic(), *room, self._give_up)
+        self._stream = Stream(framer, scope.ruleset, request, monotonic(), *room, give_up)
         exchange.framing, exchange.stream = framing, self._stream
 
     async def run(self) -> End:
@@ -242,16 +244,6 @@ class Delivery:
             self._source.resume()
         self._paused = full
 
-    def _give_up(self) -> None:
-        """The budget may call this in the middle of any stream's work, so the abort comes later."""
-        self._loop.call_soon(self._abort_for_memory)
-
-    def _abort_for_memory(self) -> None:
-        if not self._ended.done():
-            reason = "memory was short, so the stream was aborted; raise --max-memory"
-            self._scope.note(Log("proxy:memory", False, None, {"reason": reason}), self._exchange)
-            self._outlet.end(End("abort", 0, by_fault=False))
-
     def _set_timer(self, at: float, now: float) -> None:
         if self._timer is not None:
             self._timer.cancel()
@@ -270,3 +262,15 @@ class Delivery:
     def _on_drained(self, _: object) -> None:
         self._awaits_client = False
         self._pump(monotonic())
+
+
+def abort_for_memory(scope: Scope, exchange: Exchange, outlet: Outlet) -> None:
+    """The budget may call this in the middle of any stream's work, so the abort comes later."""
+
+    def abort() -> None:
+        if not outlet.ended.done():
+            reason = "memory was short, so the stream was aborted; raise --max-memory"
+            scope.note(Log("proxy:memory", False, None, {"reason": reason}), exchange)
+            outlet.end(End("abort", 0, by_fault=False))
+
+    asyncio.get_running_loop().call_soon(abort)

@@ -117,6 +117,54 @@ def test_corrupt_keeps_the_record_well_formed(strategy, data):
     assert outcome.data == record % data
 
 
+@pytest.mark.parametrize(
+    ("edits", "data"),
+    [
+        ({"set": {"a.b": None}}, '{"a":{"b":null},"c":[{"i":0},{"i":1}]}'),
+        (
+            {"set": {"a.new": [1], "c.-1.i": False}},
+            '{"a":{"b":"é","new":[1]},"c":[{"i":0},{"i":false}]}',
+        ),
+        ({"set": {"c.*.i": 0}}, '{"a":{"b":"é"},"c":[{"i":0},{"i":0}]}'),
+        ({"set": {"c.1.i": True}, "unset": ["a", "c.0"]}, '{"c":[{"i":true}]}'),
+        ({"unset": "c.*"}, '{"a":{"b":"é"},"c":[]}'),
+        ({"set": {"a": {"x": 1}, "a.y": 2}, "unset": "a.x"}, '{"a":{"y":2},"c":[{"i":0},{"i":1}]}'),
+    ],
+)
+def test_corrupt_edits_fields(edits, data):
+    record = "id: 1\r\ndata: %s\r\nevent: a\r\n\r\n"
+    given = record % '{"a": {"b": "é"}, "c": [{"i": 0}, {"i": 1}]}'
+    assert run(given.encode() * 2, {"fault": "corrupt", **edits}).data.decode() == record % data * 2
+
+
+@pytest.mark.parametrize(
+    ("data", "edits", "reason"),
+    [
+        (b"[DONE]", {"set": {"a": 1}}, "not JSON"),
+        (b'{"a": 1}', {"set": {"a": 1}}, "would not change"),
+        (b'{"a": 1}', {"set": {"b.c": 1}}, "no such path"),
+        (b'{"a": [1]}', {"set": {"a.1": 1}}, "no such path"),
+        (b'{"a": 1}', {"unset": "b"}, "no such path"),
+    ],
+)
+def test_an_edit_that_changes_nothing_is_not_applied(data, edits, reason):
+    outcome = run(b"data: %b\n\n" % data, {"fault": "corrupt", **edits})
+    [log] = outcome.logs
+    assert (outcome.data, log.applied) == (b"data: %b\n\n" % data, False)
+    assert reason in log.detail["reason"]
+
+
+def test_an_edit_keeps_half_a_surrogate_pair_in_another_field():
+    outcome = run(b'data: {"a":"\\ud83d","b":1}\n\n', {"fault": "corrupt", "unset": "b"})
+    assert outcome.data == b'data: {"a":"\\ud83d"}\n\n'
+
+
+@pytest.mark.parametrize("keys", [{"set": {}}, {"unset": []}, {"unset": "a", "strategy": "empty"}])
+def test_mistakes_in_edits(keys):
+    with pytest.raises(ProfileError):
+        ruleset_of({"fault": "corrupt", **keys})
+
+
 def test_duplicate():
     assert run(tokens(1, 2), {"fault": "duplicate", "copies": 2, "onNth": 1}).data == tokens(
         1, 1, 1, 2
@@ -297,7 +345,7 @@ def test_an_endings_options_are_carried_out_logged_and_frozen(fault):
 @pytest.mark.parametrize(
     ("rule", "message"),
     [
-        ({"fault": "close", "h2Code": "CANCEL"}, "needs 'end: abort' or 'end: reset'"),
+        ({"fault": "close", "h2Code": "CANCEL"}, "needs 'end: abort'.* or 'end: "),
         ({"fault": "close", "end": "reset", "h2Code": "CANCELL"}, "did you mean 'CANCEL'"),
         ({"fault": "truncate", "end": "none", "keepUpstreamMs": 1}, "other than 'none'"),
         ({"fault": "close", "idleMs": 1, "afterMs": 1}, "cannot be used together"),

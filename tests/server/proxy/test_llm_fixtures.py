@@ -197,6 +197,17 @@ async def test_a_frozen_profile_plays_the_turns(start, start_proxy):
     assert [(await second.fetch(**chat(n, stream=True))).body for n in range(3)] == bodies
 
 
+async def test_an_edit_of_the_finish_event_is_frozen_too(start, start_proxy):
+    edit = {"set": {"choices.0.finish_reason": None}, "unset": "id"}
+    first = await start({"text": "Hi"}, {"fault": "corrupt", "kind": "finish", **edit})
+    response = await first.fetch(**chat(stream=True))
+    last = chunks(response)[-1]
+    assert (last["choices"][0]["finish_reason"], "id" in last) == (None, False)
+    second = await start_proxy()
+    await second.ok("PUT", "/profile", await first.ok("GET", "/frozen", format="yaml"))
+    assert (await second.fetch(**chat(stream=True))).body == response.body
+
+
 async def test_a_long_answer_is_made_only_as_far_as_it_is_sent(start, monkeypatch):
     proxy = await start({"text": "word " * (50 << 10)}, waitsMs=[0, 0, 60_000])
     made, init = [], Message.__init__
