@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from sse_chaos.profiles import parse_profile
-from sse_chaos.search.check.verdict import output_of
 from sse_chaos.search.subjects.client import Client
 from sse_chaos.server import Proxy, Settings
 from sse_chaos.server.scopes.tags import ROOT
@@ -29,7 +28,7 @@ async def fail_again(argv: Sequence[str], findings: list[dict[str, Any]]) -> lis
                 scope = proxy.scopes.put(f"finding-{number}-{attempt}", profile)
                 url = f"{proxy.url}{ROOT}/s/{scope.id}"
                 outcome = await Client(argv).run(url, partial(asyncio.sleep, seconds))
-                got = outcome.exit_code, output_of(outcome)
+                got = outcome.exit_code, outcome.output
                 if scope.exchanges and (outcome.hung if hangs else got == reported):
                     return True
             return False

@@ -24,11 +24,8 @@ SLOW = (
     "end_to_end/",
     "scenarios/test_mcp.py",
     "sdks/",
-    "search/check/test_check.py",
-    "search/check/test_every_case_can_fail.py",
-    "search/check/test_published_clients.py",
-    "search/hunt/test_hunt.py",
-    "search/hunt/test_hunt_playwright.py",
+    "search/commands/",
+    "search/judges/test_every_case_can_fail.py",
     "survival/",
 )
 

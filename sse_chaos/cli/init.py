@@ -6,8 +6,6 @@ from pathlib import Path
 
 import click
 
-from sse_chaos.search.reports.outputs import OutputError, refuse_unwritable, write
-
 
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
@@ -25,12 +23,12 @@ def init(folder: Path, pytest: bool) -> None:
             f"{taken[0]} exists, so nothing was written; name a new folder: sse-chaos init chaos"
         )
     try:
-        refuse_unwritable(next(iter(files)))
+        folder.mkdir(parents=True, exist_ok=True)
         for path, text in files.items():
-            write(path, text)
+            path.write_text(text, encoding="utf-8")
             click.echo(f"Wrote {path}")
-    except OutputError as error:
-        raise click.UsageError(str(error)) from None
+    except OSError as error:
+        raise click.UsageError(f"cannot write in {folder}: {error.strerror}") from None
     where = "" if folder == Path() else f" in {folder}"
     command, culprit = ("pytest", "its reader") if pytest else ("npx playwright test", "the page")
     click.echo(f"Run `{command}`{where}. The test fails, on a bug that {culprit} has.")

@@ -1,1 +1,4 @@
-"""Finding bugs: `check` for a client, `hunt` for a test, and what the two share."""
+"""The search behind `hunt` and `check`. Its one loop is in `engine.py`:
+
+cases -> run on a subject -> observation -> judges -> confirm -> shrink -> group -> reports
+"""

@@ -1,21 +1,37 @@
 """Delta debugging: from a list that fails to a part of it that fails only while it is whole."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from sse_chaos.search.result import CaseRecord, CaseT, Run, SeenT
 
 T = TypeVar("T")
 
 
-async def shrink(
-    items: Sequence[T],
-    fails: Callable[[list[T]], Awaitable[bool]],
-    on_smaller: Callable[[list[T]], object] | None = None,
-) -> list[T]:
+@dataclass(frozen=True)
+class Shrinking(Generic[CaseT, SeenT]):
+    """Lets a source try smaller cases, and keeps those that fail as the first one did."""
+
+    record: CaseRecord[CaseT, SeenT]
+    run: Callable[[CaseT], Awaitable[Run[CaseT, SeenT]]]
+
+    @property
+    def best(self) -> Run[CaseT, SeenT]:
+        return self.record.smallest
+
+    async def fails(self, case: CaseT) -> bool:
+        run = await self.run(case)
+        if alike := run.failed and run.verdict.symptom == self.best.verdict.symptom:
+            self.record.runs.append(run)
+        return alike
+
+
+async def shrink(items: Sequence[T], fails: Callable[[list[T]], Awaitable[bool]]) -> list[T]:
     """A sublist, in order, that still fails and passes with any one item taken out.
 
     `items` is taken to fail and the empty list to pass: neither is tried, and nothing is tried
-    twice. `on_smaller` hears of each smaller failing list at once, so a caller that is cancelled
-    has the best so far.
+    twice.
     """
     kept = tuple(range(len(items)))
     passed: set[tuple[int, ...]] = {()}
@@ -25,12 +41,10 @@ async def shrink(
         rest = kept[:start] + kept[start + size :]
         if rest in passed:
             return
-        if not await fails([items[index] for index in rest]):
+        if await fails([items[index] for index in rest]):
+            kept = rest
+        else:
             passed.add(rest)
-            return
-        kept = rest
-        if on_smaller is not None:
-            on_smaller([items[index] for index in kept])
 
     size = len(kept)
     while True:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from sse_chaos.core.framing import MAX_RECORD
 from sse_chaos.printable import counted, printable
-from sse_chaos.search.subjects.trial import Trial, is_added
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.capture.timeline import Timeline
 from sse_chaos.server.scopes.log import Entry
+from sse_chaos.server.scopes.overlay import is_added
 from sse_chaos.server.shapes import TimelineItem
 
 _MOST_REQUESTS = 6
@@ -46,13 +46,15 @@ class RequestTimeline:
     lines: list[Line]
 
 
-async def timelines_of(trial: Trial) -> list[RequestTimeline]:
+async def timelines_of(
+    seen: list[Exchange], log: list[tuple[Exchange | None, Entry]]
+) -> list[RequestTimeline]:
     """The streams and the requests with faults, from just before the first added fault."""
     entries: dict[Exchange | None, list[Entry]] = {}
-    for exchange, entry in trial.log:
+    for exchange, entry in log:
         if entry["applied"]:
             entries.setdefault(exchange, []).append(entry)
-    exchanges = [r.exchange for r in trial.requests if r.exchange.framing or r.exchange in entries]
+    exchanges = [exchange for exchange in seen if exchange.framing or exchange in entries]
     struck = (n for n, e in enumerate(exchanges) if any(map(is_added, entries.get(e, []))))
     shown = exchanges[max(next(struck, 0) - 1, 0) :][:_MOST_REQUESTS]
     return [await _timeline(e, entries.get(e, []), shown[0].started_at) for e in shown]
@@ -60,7 +62,11 @@ async def timelines_of(trial: Trial) -> list[RequestTimeline]:
 
 async def _timeline(exchange: Exchange, entries: list[Entry], zero: float) -> RequestTimeline:
     framing, request = exchange.framing, exchange.request
-    items = await Timeline(exchange.capture, framing, MAX_RECORD).read() if framing else []
+    items = (
+        await Timeline(exchange.capture, framing, MAX_RECORD, exchange.redaction).read()
+        if framing
+        else []
+    )
     items = [item for item in items if item["role"] in ("event", "comment", "injected")]
     start = (exchange.started_at - zero) * 1000
     arrived = [start + item["arrivedMs"] for item in items if "arrivedMs" in item]

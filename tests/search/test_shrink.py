@@ -7,19 +7,19 @@ from sse_chaos.search.shrink import shrink
 
 
 def shrunk(items, fails):
-    tried, smaller = [], []
+    tried = []
 
     async def run(kept):
         tried.append(tuple(kept))
         return fails(kept)
 
-    return asyncio.run(shrink(items, run, smaller.append)), tried, smaller
+    return asyncio.run(shrink(items, run)), tried
 
 
 @given(st.sets(st.integers(0, 59), min_size=1, max_size=4))
 def test_keeps_exactly_the_items_that_are_needed_together(needed):
-    kept, tried, smaller = shrunk(range(60), needed.issubset)
-    assert kept == sorted(needed) == smaller[-1]
+    kept, tried = shrunk(range(60), needed.issubset)
+    assert kept == sorted(needed)
     assert len(tried) == len(set(tried)) <= 14 * len(needed) + 4
     assert {(), tuple(range(60))}.isdisjoint(tried)
 
@@ -29,7 +29,7 @@ def test_no_single_item_can_go_however_failures_are_spread(size, salt):
     def fails(kept):
         return len(kept) == size or (bool(kept) and hash((salt, *kept)) % 3 == 0)
 
-    kept, _, _ = shrunk(range(size), fails)
+    kept, _ = shrunk(range(size), fails)
     assert fails(kept)
     assert not any(fails(kept[:n] + kept[n + 1 :]) for n in range(len(kept)))
 
@@ -39,5 +39,5 @@ def test_of_several_causes_the_earliest_stays():
 
 
 def test_nothing_is_tried_for_one_item_or_none():
-    assert shrunk(["a"], bool) == (["a"], [], [])
-    assert shrunk([], bool) == ([], [], [])
+    assert shrunk(["a"], bool) == (["a"], [])
+    assert shrunk([], bool) == ([], [])

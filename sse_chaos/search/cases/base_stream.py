@@ -15,6 +15,8 @@ from sse_chaos.core.framing.record import NOT_JSON, Record, parse_json
 from sse_chaos.core.profile import FixtureFile, Profile
 from sse_chaos.core.profile.fixture import Fixture, framing_of_file
 from sse_chaos.core.profile.frozen import freeze
+from sse_chaos.server import SetupError
+from sse_chaos.server.capture.redaction import USUAL_REDACTION
 
 MOST_FILE = 1 << 20  # a finding holds the whole file, and must stay a profile that loads
 CALL_IDS = range(10)  # those that a JSON-RPC client's request for the stream may have
@@ -24,17 +26,13 @@ _WORDS = ("Grüße", " señor", " 東京", " café", " 🌍")
 _RECONNECT_MS = 100  # spares a client that reconnects the usual wait of seconds
 
 
-class BaseStreamError(Exception):
-    """The file cannot be used. The message is for the user."""
-
-
-class Event(NamedTuple):
+class BaseEvent(NamedTuple):
     record: Record
     offset: int  # in the stream's bytes
     kinds: Kinds
 
 
-class Call(NamedTuple):
+class CalledTool(NamedTuple):
     name: str
     arguments: str  # JSON, unless the model was stopped before it had finished
 
@@ -55,7 +53,7 @@ class BaseStream:
     """The fixture that plays a user's file."""
     terminal: str | None = None
     """What the user calls a file's last event."""
-    calls: tuple[Call, ...] = ()
+    calls: tuple[CalledTool, ...] = ()
     """Tool calls, which a built-in answer then holds in place of text."""
     call_id: int = 1
     """The id of the client's JSON-RPC request, which the answer must repeat."""
@@ -76,15 +74,16 @@ class BaseStream:
             with path.open("rb") as file:
                 data = file.read(MOST_FILE + 1)
         except OSError as error:
-            raise BaseStreamError(f"cannot read {path}: {error.strerror}") from None
+            raise SetupError(f"cannot read {path}: {error.strerror}") from None
         if len(data) > MOST_FILE:
-            raise BaseStreamError(f"{path} is larger than 1 MiB; a shorter stream checks as much")
-        framing = framing_of_file(path.name)
+            raise SetupError(f"{path} is larger than 1 MiB; a shorter stream checks as much")
+        # A finding holds the stream. Masked before the check, it repeats byte for byte.
+        data, framing = USUAL_REDACTION.data(data), framing_of_file(path.name)
         played = Fixture.model_validate({"file": f"stream.{path.suffix[1:]}"})
         profile = Profile(fixtures=[(played, FixtureFile(data, shared=False))])
         base = cls("sse", framing, recorded=freeze([], profile, 0)["fixtures"][0])
         if not base.events:
-            raise BaseStreamError(f"{path} holds no complete event; give the body of a response")
+            raise SetupError(f"{path} holds no complete event; give the body of a response")
         base = replace(base, dialect=Recogniser().dialect(*base.records).name, terminal=terminal)
         if terminal is not None:
             _refuse_unfit_terminal(path, base, terminal)
@@ -165,12 +164,12 @@ class BaseStream:
         return b"".join(step.data for step in script.steps)
 
     @cached_property
-    def events(self) -> list[Event]:
+    def events(self) -> list[BaseEvent]:
         framer, recogniser = FRAMERS[self.framing](), Recogniser()
         events, offset = [], 0
         for record in framer.feed(self.data) + framer.finish():
             if record.name is not None:
-                events.append(Event(record, offset, recogniser.kinds(record)))
+                events.append(BaseEvent(record, offset, recogniser.kinds(record)))
             offset += len(record.lead) + len(record.raw)
         return events
 
@@ -224,7 +223,7 @@ def _refuse_unfit_terminal(path: Path, base: BaseStream, terminal: str) -> None:
         problem = f"{path} has earlier events {terminal!r} too, so one does not mark the end"
     else:
         return
-    raise BaseStreamError(f"--terminal: {problem}")
+    raise SetupError(f"--terminal: {problem}")
 
 
 def _names_of(event: Record) -> list[str]:

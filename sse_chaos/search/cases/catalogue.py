@@ -6,7 +6,7 @@ from typing import Literal
 
 from sse_chaos.search.cases import cuts
 from sse_chaos.search.cases.base_stream import BaseStream
-from sse_chaos.search.cases.cuts import Cut, Finder, place_of
+from sse_chaos.search.cases.cuts import CutPoint, Finder, place_of
 from sse_chaos.search.cases.families import NEEDS, OPT_INS
 from sse_chaos.search.cases.variant import Edit, OptInFamily, Stop, Variant
 from sse_chaos.search.cases.variations import BREAKS, VARIATIONS, Events
@@ -61,8 +61,8 @@ _MIXES = (
 
 
 @dataclass(frozen=True)
-class Case:
-    """One named test of a client."""
+class Recipe:
+    """One entry of the catalogue, which makes a variant of any base stream."""
 
     parts: tuple[str, ...]  # keys of VARIATIONS, SPLITS and BREAKS, or one key of OPT_INS
 
@@ -115,11 +115,11 @@ class Case:
 
 
 CASES = sorted(
-    (Case(tuple(name.split("+"))) for name in (*_LONE_SPLITS, *VARIATIONS, *BREAKS, *_MIXES)),
+    (Recipe(tuple(name.split("+"))) for name in (*_LONE_SPLITS, *VARIATIONS, *BREAKS, *_MIXES)),
     key=lambda case: FAMILIES.index(case.family),
 )
 """Those that run unless they are skipped."""
-OPT_IN_CASES = [Case((name,)) for name in OPT_INS]
+OPT_IN_CASES = [Recipe((name,)) for name in OPT_INS]
 
 
 def _numbers(base: BaseStream, events: Events) -> list[int]:
@@ -183,7 +183,7 @@ def _split(variant: Variant, name: str) -> Variant | None:
         events = {stop.nth: events[stop.nth][: stop.keep or 0]}
     with_text = set(variant.base.text_events)
     found = (
-        Cut(nth, offset, place_of(events[nth], offset))
+        CutPoint(nth, offset, place_of(events[nth], offset))
         for nth in sorted(events, key=lambda nth: nth not in with_text)
         for offset in finder(events[nth])
         if 0 < offset < len(events[nth])

@@ -22,7 +22,7 @@ PLACES = {
 }
 
 
-class Cut(NamedTuple):
+class CutPoint(NamedTuple):
     nth: int  # the event, from 1
     offset: int
     place: str

@@ -6,12 +6,15 @@ from typing import Any
 
 from sse_chaos.core.dialects import LLM_DIALECTS
 from sse_chaos.search.cases import cuts
-from sse_chaos.search.cases.base_stream import BaseStream, Call
+from sse_chaos.search.cases.base_stream import BaseStream, CalledTool
 from sse_chaos.search.cases.variant import Demand, OptInFamily, Stop, Variant
 from sse_chaos.search.cases.variations import BREAKS
 
 # Each start of these arguments can be mended into valid JSON that means something else.
-CALLS = (Call("rm", '{"path":"/srv/app/build/cache"}'), Call("ls", '{"path":"/srv/app/東京/logs"}'))
+CALLS = (
+    CalledTool("rm", '{"path":"/srv/app/build/cache"}'),
+    CalledTool("ls", '{"path":"/srv/app/東京/logs"}'),
+)
 NEEDS: dict[OptInFamily, str] = {
     "tools": "they need a built-in stream of a model that sends such tool calls",
     "resume": "they need four events or more, each with its own id",
@@ -47,7 +50,7 @@ class OptIn:
         return replace(shaped, demand=replace(self.demand, rules=rules))
 
 
-def with_calls(base: BaseStream, calls: tuple[Call, ...]) -> BaseStream | None:
+def with_calls(base: BaseStream, calls: tuple[CalledTool, ...]) -> BaseStream | None:
     if base.recorded is not None or base.dialect == "sse" or base.dialect not in LLM_DIALECTS:
         return None
     return replace(base, calls=calls)
@@ -86,7 +89,7 @@ def _cut_event(base: BaseStream) -> Variant | None:
 
 def _out_of_tokens(base: BaseStream) -> Variant | None:
     name, arguments = CALLS[0]
-    calling = with_calls(base, (Call(name, arguments[:16]),))
+    calling = with_calls(base, (CalledTool(name, arguments[:16]),))
     return Variant(calling) if calling and _pieces_of_last_call(calling) else None
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Literal
 
-from sse_chaos.search.cases.streams import Event, SeenStream, runs_of
+from sse_chaos.search.cases.streams import SeenEvent, SeenStream, runs_of
 
 
 class Sort(Enum):
@@ -26,7 +26,7 @@ class Place:
     name: str
     sort: Sort
     position: float  # how many events come before it
-    event: Event | None = None
+    event: SeenEvent | None = None
     when: Literal["before", "after"] = "before"
     loses_content: bool = True  # a stream that ends here lacks some of its longest run
 
@@ -52,7 +52,7 @@ def places_of(stream: SeenStream) -> list[Place]:
     return sorted(places.values(), key=lambda place: place.position)
 
 
-def _is_tool_call(event: Event) -> bool:
+def _is_tool_call(event: SeenEvent) -> bool:
     return any(kind.startswith("tool_call") for kind in event.kinds)
 
 

@@ -2,16 +2,19 @@
 
 import difflib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
-from typing import Any, Literal
+from typing import Any
 
 from sse_chaos.search.cases.places import THROUGHOUT, Place, Sort, places_of
-from sse_chaos.search.cases.streams import SeenStream, runs_of
-from sse_chaos.search.subjects.trial import Rules, Trial
+from sse_chaos.search.cases.rules import Rules, RulesCase, fewer_rules
+from sse_chaos.search.cases.streams import SeenStream, comeback, learn, runs_of
+from sse_chaos.search.engine import CaseSource
+from sse_chaos.search.observations import Trial
+from sse_chaos.search.result import Result, Status
+from sse_chaos.search.shrink import Shrinking
 
-Family = Literal["lossless", "breaking", "second"]
-FAMILIES: dict[Family, str] = {
+FAMILIES = {
     "lossless": "lossless faults",
     "breaking": "breaking faults",
     "second": "second breaks",
@@ -50,8 +53,7 @@ FAULTS = {
     "replay": Fault(0, "the server sends again what the client already has", "replay"),
 }
 _PLACE_RANKS = {Sort.AFTER_END: 1, Sort.EDGE: 3, Sort.BETWEEN: 4}
-MOST_SECOND_BREAKS = 8
-SECOND_BREAKS_RANK = 3  # they follow the cases of this rank
+_SECOND_BREAKS_RANK = 3  # they follow the cases of this rank
 
 _PAUSE_MS = 1000
 _LONG_GAP_MS = 50
@@ -66,30 +68,14 @@ _SPELLINGS: list[dict[str, Any]] = [
 ]
 
 
-@dataclass(frozen=True, eq=False)
-class Case:
-    """One fault at one place: a cell of the report's table, and one run of the test."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PlaceCase(RulesCase):
+    """One fault at one place: a cell of the report's table."""
 
     stream: SeenStream
     place: Place
-    family: Family
     fault: str
-    own_rules: Rules
-    first_break: "Case | None" = None  # what makes the client come back for a second
-
-    @property
-    def rules(self) -> Rules:
-        """Named, with the first break's ahead."""
-        earlier = self.first_break.own_rules if self.first_break else []
-        return [
-            {"name": f"{rule['fault']}.{number}", **rule}
-            for number, rule in enumerate(earlier + self.own_rules, start=1)
-        ]
-
-    @property
-    def name(self) -> str:
-        name = f"{self.fault} {self.place.name}"
-        return f"{self.first_break.name}, then {name}" if self.first_break else name
+    first_break: "PlaceCase | None"  # what makes the client come back for a second
 
     @property
     def story(self) -> str:
@@ -104,11 +90,31 @@ class Case:
         """The lower, the likelier it is to find a bug, and the sooner it runs."""
         return FAULTS[self.fault].rank + _PLACE_RANKS.get(self.place.sort, 0)
 
-    def happened_in(self, trial: Trial) -> bool:
-        """Rules that only prepare for the last one's kind of fault do not count."""
-        fired = {name for name, _ in trial.firings}
-        own = self.rules[-len(self.own_rules) :]
-        return any(rule["name"] in fired for rule in own if rule["fault"] == own[-1]["fault"])
+
+def _case(
+    stream: SeenStream, place: Place, fault: str, own: Rules, first: PlaceCase | None = None
+) -> PlaceCase:
+    earlier = first.rules if first else []
+    named = [{"name": f"{r['fault']}.{n}", **r} for n, r in enumerate(own, len(earlier) + 1)]
+    # An error also ends the stream, so where an early end fails alike, that is the cause.
+    causes = {FAULTS[fault].cause, FAULTS[fault].includes or FAULTS[fault].cause}
+    if place.sort is Sort.AFTER_END:
+        causes = {"a break after the end"}
+    elif first and fault != "replay":
+        causes.add("a second break")
+    return PlaceCase(
+        name=f"{first.name}, then {fault} {place.name}" if first else f"{fault} {place.name}",
+        family="second" if first else "lossless" if place is THROUGHOUT else "breaking",
+        suite=stream.title,
+        causes=frozenset({stream.path, *causes}),
+        rules=earlier + named,
+        # Rules that only prepare for the last one's kind of fault do not count.
+        needs=frozenset(rule["name"] for rule in named if rule["fault"] == own[-1]["fault"]),
+        stream=stream,
+        place=place,
+        fault=fault,
+        first_break=first,
+    )
 
 
 @dataclass(frozen=True)
@@ -138,7 +144,7 @@ class Selection:
 
         return any(named_in(self.only) or [True]) and not any(named_in(self.skip))
 
-    def takes(self, family: Family, fault: str) -> bool:
+    def takes(self, family: str, fault: str) -> bool:
         tags = {family, fault} | ({"breaking"} if family == "second" else set())
         only = {name for name in self.only if name[0] != "/"}
         return bool(not only or tags & only) and not tags & self.skip
@@ -148,45 +154,73 @@ class Selection:
         return any(self.takes("second", f) for f in ("end", "reset", "truncate", "503", "replay"))
 
 
-def plan(streams: list[SeenStream], selection: Selection) -> list[Case]:
-    cases: list[Case] = []
+@dataclass
+class Places(CaseSource[RulesCase, Trial]):
+    """Learns the test's streams from its clean run, and tries one fault at a time."""
+
+    selection: Selection
+    streams: list[SeenStream] = field(default_factory=list)
+    cases: list[PlaceCase] = field(default_factory=list)
+
+    def batches(self, clean: Trial, result: Result[RulesCase, Trial]) -> Iterator[list[PlaceCase]]:
+        self.streams = learn(clean)
+        self.cases = plan(self.streams, self.selection)
+        for case in self.cases:
+            result.plan(case)
+        likely = [case for case in self.cases if case.rank <= _SECOND_BREAKS_RANK]
+        for batch in filter(None, (likely, self.cases[len(likely) :])):
+            yield batch
+            # Each stream gets second breaks after the first break that brought the client back.
+            struck = {case.stream for case in self.cases if case.first_break}
+            for first in filter(may_bring_back, batch):
+                record = result.plan(first)
+                passed = record.status is Status.PASSED and first.stream not in struck
+                if passed and (again := comeback(record.smallest.seen, clean)):
+                    struck.add(first.stream)
+                    self.cases += (seconds := _second_breaks(first, again, self.selection))
+                    yield seconds
+
+    async def shrink(self, shrinking: Shrinking[RulesCase, Trial]) -> RulesCase:
+        case = shrinking.best.case
+        return await fewer_rules(shrinking) if case.family == "lossless" else case
+
+
+def plan(streams: list[SeenStream], selection: Selection) -> list[PlaceCase]:
+    cases: list[PlaceCase] = []
     for stream in filter(selection.takes_stream, streams):
-        every = [*_lossless(stream), *_breaking(stream)]
+        breaking = (_case(stream, *each) for each in _breaking(stream))
+        every = [*_lossless(stream), *breaking]
         taken = [case for case in every if selection.takes(case.family, case.fault)]
         if selection.only & {"second", "replay"} and not any(map(may_bring_back, taken)):
             # A second break needs a first, whatever `--only` says.
             firsts = (c for c in every if may_bring_back(c) and c.fault not in selection.skip)
-            taken += sorted(firsts, key=attrgetter("rank"))[:2]
+            likeliest = sorted(firsts, key=attrgetter("rank"))[:2]
+            taken += [replace(case, asked_for=False) for case in likeliest]
         # Two streams on one route have some lossless cases in common.
-        cases += [case for case in taken if all(case.own_rules != c.own_rules for c in cases)]
+        cases += [case for case in taken if all(case.rules != c.rules for c in cases)]
     return sorted(cases, key=attrgetter("rank"))
 
 
-def may_bring_back(case: Case) -> bool:
+def may_bring_back(case: PlaceCase) -> bool:
     """True for a break after which a client has something to resume."""
     ends = FAULTS[case.fault].cause == EARLY_END and case.family == "breaking"
     return ends and case.place.position > 0 and case.place.loses_content
 
 
-def second_breaks(first: Case, again: SeenStream, selection: Selection) -> list[Case]:
+def _second_breaks(first: PlaceCase, again: SeenStream, selection: Selection) -> list[PlaceCase]:
     """`again` is the stream that the client opened after the break `first`."""
-    cases: list[Case] = []
-    for case in _breaking(again):
-        place = case.place
+    cases: list[PlaceCase] = []
+    for place, fault, rules in _breaking(again):
         if (
-            (place.sort is Sort.HEAD and case.fault in ("reset", "503"))
-            or (case.fault in ("end", "reset") and (place.position == 0 or place.sort is Sort.MAIN))
-            or (case.fault == "truncate" and not any(c.fault == "truncate" for c in cases))
+            (place.sort is Sort.HEAD and fault in ("reset", "503"))
+            or (fault in ("end", "reset") and (place.position == 0 or place.sort is Sort.MAIN))
+            or (fault == "truncate" and not any(case.fault == "truncate" for case in cases))
         ):
-            cases.append(case)
-        if place.position == 0 and case.fault == "end" and _resumes(again, first.stream):
+            cases.append(_case(first.stream, place, fault, rules, first))
+        if place.position == 0 and fault == "end" and _resumes(again, first.stream):
             replay = {"fault": "replay", **again.selector, "attempt": again.attempt}
-            cases.insert(0, replace(case, fault="replay", own_rules=[replay]))
-    return [
-        replace(case, stream=first.stream, family="second", first_break=first)
-        for case in cases
-        if selection.takes("second", case.fault)
-    ]
+            cases.insert(0, _case(first.stream, place, "replay", [replay], first))
+    return [case for case in cases if selection.takes("second", case.fault)]
 
 
 def _resumes(again: SeenStream, first: SeenStream) -> bool:
@@ -194,15 +228,14 @@ def _resumes(again: SeenStream, first: SeenStream) -> bool:
     return same_route and first.has_ids and again.events[0].id != first.events[0].id
 
 
-def _breaking(stream: SeenStream) -> Iterator[Case]:
+def _breaking(stream: SeenStream) -> Iterator[tuple[Place, str, Rules]]:
     for place in places_of(stream):
         if place.sort is Sort.HEAD:
             aim, faults = {"attempt": stream.request_attempt}, _at_the_head()
         else:
             aim, faults = {"attempt": stream.attempt, **place.selector}, _at(place, stream)
         for fault, keys in faults.items():
-            rule = {"fault": keys["fault"], **stream.selector, **aim, **keys}
-            yield Case(stream, place, "breaking", fault, [rule])
+            yield place, fault, [{"fault": keys["fault"], **stream.selector, **aim, **keys}]
 
 
 def _at_the_head() -> dict[str, dict[str, Any]]:
@@ -239,7 +272,7 @@ def _at(place: Place, stream: SeenStream) -> dict[str, dict[str, Any]]:
     return faults
 
 
-def _lossless(stream: SeenStream) -> Iterator[Case]:
+def _lossless(stream: SeenStream) -> Iterator[PlaceCase]:
     """These act on every attempt, so that a retry cannot hide what they did."""
     events = stream.events
     if not events:
@@ -269,4 +302,4 @@ def _lossless(stream: SeenStream) -> Iterator[Case]:
         faults["comments"] = [{"fault": "inject", **spot, **comment} for spot in spots]
     for fault, rules in faults.items():
         aimed = [{"fault": rule["fault"], **stream.selector, **rule} for rule in rules]
-        yield Case(stream, THROUGHOUT, "lossless", fault, aimed)
+        yield _case(stream, THROUGHOUT, fault, aimed)

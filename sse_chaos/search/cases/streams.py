@@ -13,9 +13,9 @@ from sse_chaos.core.framing import FRAMERS
 from sse_chaos.core.framing.record import Record, Role
 from sse_chaos.core.rules.selectors import Request, RequestSelector
 from sse_chaos.printable import printable
-from sse_chaos.search.subjects.trial import Trial, is_added
+from sse_chaos.search.observations import Trial
 from sse_chaos.server.capture.exchange import Exchange
-from sse_chaos.server.scopes.overlay import Watched
+from sse_chaos.server.scopes.overlay import SeenRequest
 
 _ID_SEGMENT = re.compile(r"\d+|(?=.*\d)[\w-]{8,}|(?=.*[a-z])(?=.*[A-Z].*[A-Z].*[A-Z])[\w-]{16,}")
 _TYPE_KEYS = ("type", "event", "msg")  # where unnamed events commonly say what they are
@@ -25,7 +25,7 @@ _LABEL_WIDTH = 80
 
 
 @dataclass(frozen=True)
-class Event:
+class SeenEvent:
     label: str  # like events have the same one
     selector: dict[str, Any]  # the keys of a rule that acts on this event alone
     kinds: frozenset[Kind]
@@ -41,7 +41,7 @@ class SeenStream:
     path: str  # with `*` for each part that looks like an id
     attempt: int  # its number as stream faults count
     request_attempt: int  # its number as request faults count
-    events: list[Event]
+    events: list[SeenEvent]
     finished: bool  # its last event is the last that there would ever be
     exchange: Exchange = field(repr=False)
 
@@ -73,7 +73,7 @@ def learn(trial: Trial) -> list[SeenStream]:
 
 def comeback(broken: Trial, clean: Trial) -> SeenStream | None:
     """The stream that the client opened because of a fault, to retry or to resume."""
-    struck = next(exchange for exchange, entry in broken.log if is_added(entry))
+    struck = broken.faults[0][0]
     routes = [Counter(_route(r.exchange.request) for r in t.requests) for t in (broken, clean)]
     extra = routes[0] - routes[1]
     for request in broken.streams:
@@ -83,7 +83,7 @@ def comeback(broken: Trial, clean: Trial) -> SeenStream | None:
     return None
 
 
-def runs_of(events: list[Event]) -> list[range]:
+def runs_of(events: list[SeenEvent]) -> list[range]:
     """The indexes of each run of like events."""
     runs = (list(run) for _, run in groupby(range(len(events)), lambda n: events[n].label))
     return [range(run[0], run[-1] + 1) for run in runs]
@@ -94,7 +94,7 @@ def _route(request: Request) -> tuple[str, str]:
     return request.method, "/".join(parts)
 
 
-def _read(request: Watched, trial: Trial) -> SeenStream:
+def _read(request: SeenRequest, trial: Trial) -> SeenStream:
     exchange = request.exchange
     method, path = _route(exchange.request)
     selector = RequestSelector.model_validate({"urlPattern": path + "$", "method": method})
@@ -120,7 +120,7 @@ def _records(exchange: Exchange) -> list[Record]:
     return events[: exchange.counts.events_taken] if exchange.ended_by == "fault" else events
 
 
-def _events(records: list[Record]) -> list[Event]:
+def _events(records: list[Record]) -> list[SeenEvent]:
     recogniser = Recogniser()
     counts: Counter[tuple[str, str, str]] = Counter()  # by name, then by kind or type
     events = []
@@ -148,7 +148,7 @@ def _events(records: list[Record]) -> list[Event]:
             selector["dataContains"] = _SENTINEL
         selector["onNth"] = counts[(name, *trait)]
         label = printable(re.sub(r"\d+", "N", label))[:_LABEL_WIDTH]
-        events.append(Event(label, selector, kinds, record.id, not record.data.isascii()))
+        events.append(SeenEvent(label, selector, kinds, record.id, not record.data.isascii()))
     return events
 
 

@@ -15,10 +15,10 @@ from sse_chaos.core.stream.offline import play
 from sse_chaos.core.stream.stream import Stream
 from sse_chaos.profiles import parse_profile
 from sse_chaos.search.cases.base_stream import BaseStream
-from sse_chaos.search.cases.cuts import PLAIN, Cut
+from sse_chaos.search.cases.cuts import PLAIN, CutPoint
+from sse_chaos.search.cases.rules import Rules
 from sse_chaos.search.cases.variations import VARIATIONS, Break
 
-Rules = list[dict[str, Any]]
 OptInFamily = Literal["tools", "resume", "patience"]
 
 _LEAD_MS = 100  # before the first event
@@ -68,7 +68,7 @@ class Variant:
 
     base: BaseStream
     edits: tuple[Edit, ...] = ()
-    cuts: tuple[Cut, ...] = ()
+    cuts: tuple[CutPoint, ...] = ()
     stop: Stop | None = None
     demand: Demand | None = None
 
@@ -146,6 +146,9 @@ class Variant:
     def only_events(self, kept: list[int]) -> "Variant":
         edits = tuple(edit for edit in self.edits if edit.nth is None or edit.nth in kept)
         return replace(self, edits=edits, cuts=tuple(c for c in self.cuts if c.nth in kept))
+
+    def only_cuts(self, places: set[str]) -> "Variant":
+        return replace(self, cuts=tuple(c for c in self.cuts if c.place in places) or self.cuts)
 
     def _rules(self, gap_ms: int) -> Rules:
         offsets = defaultdict(list)

@@ -1,16 +1,16 @@
 """Whether what a client did with a stream was right."""
 
 import re
-import sys
-from dataclasses import dataclass
 from enum import Enum
 
 from sse_chaos.core.framing.message import compact_json
 from sse_chaos.core.framing.record import parse_json
 from sse_chaos.search.cases.families import CALLS
 from sse_chaos.search.cases.variant import Variant
+from sse_chaos.search.cases.variants import VariantCase
 from sse_chaos.search.cases.variations import VARIATIONS
-from sse_chaos.search.subjects.command import Outcome
+from sse_chaos.search.observations import Outcome, Reading
+from sse_chaos.search.result import Status, Verdict
 
 _TELLING_CHARACTERS = 4  # of a fragment: enough to tell it from a message about the failure
 _CALL_LINE = re.compile(rf"^({'|'.join(call.name for call in CALLS)})\b[ \t]*(.*)", re.MULTILINE)
@@ -27,27 +27,11 @@ class Symptom(Enum):
     REPEAT = "exits 0 with a part of the output repeated"
 
 
-@dataclass(frozen=True)
-class Expected:
-    whole: str
-    before_break: str = ""
-
-
-@dataclass(frozen=True)
-class Verdict:
-    symptom: Symptom | None  # None: the client was right
-    expected: Expected
-    outcome: Outcome
-    requests: int
-
-    @property
-    def output(self) -> str:
-        return output_of(self.outcome)
-
-
-def output_of(outcome: Outcome) -> str:
-    text = outcome.stdout.decode(errors="surrogateescape")
-    return text.replace("\r\n", "\n") if sys.platform == "win32" else text
+def read_wrongly(case: VariantCase, reading: Reading, clean: Reading) -> Verdict | None:
+    symptom = symptom_of(case.variant, reading)
+    # Whether garbled data ends in an error or in wrong output says nothing of why it is so.
+    alike = Symptom.OUTPUT if symptom is Symptom.ERROR else symptom
+    return None if symptom is None else Verdict(Status.FAILED, alike)
 
 
 def comparable(variant: Variant, output: str) -> str:
@@ -63,28 +47,29 @@ def _respelled(text: str) -> str:
     return compact_json(value) if isinstance(value, str | dict) else text
 
 
-def symptom_of(
-    variant: Variant, expected: Expected, outcome: Outcome, requests: int
-) -> Symptom | None:
-    output, stop = comparable(variant, output_of(outcome)), variant.stop
-    whole = _same(variant, output, expected.whole) and not outcome.cut
+def symptom_of(variant: Variant, reading: Reading) -> Symptom | None:
+    outcome, stop = reading.outcome, variant.stop
+    output = comparable(variant, outcome.output)
+    whole = _same(variant, output, reading.whole) and not outcome.cut
+    if not reading.requests and not reading.refused:
+        return Symptom.ABSENT  # an error is the right answer only to a fault that it met
     if outcome.hung:
         return Symptom.HANG
     if variant.base.calls:
-        return _symptom_of_calls(variant, output, expected.whole, outcome)
+        return _symptom_of_calls(variant, output, reading.whole, outcome)
     if variant.demand is not None:
         if whole or not outcome.ok:
             return None
-        return Symptom.REPEAT if _repeats(output, expected.whole) else Symptom.INCOMPLETE
+        return Symptom.REPEAT if _repeats(output, reading.whole) else Symptom.INCOMPLETE
     if stop is None:
         return Symptom.ERROR if not outcome.ok else None if whole else Symptom.OUTPUT
-    if whole and requests > 1:
+    if whole and reading.requests > 1:
         return None  # it asked again, and recovered
     if stop.how.end == "clean" and stop.keep is not None:
-        if _holds_fragment(output, expected, variant.spelled[stop.nth][: stop.keep]):
+        if _holds_fragment(output, reading, variant.spelled[stop.nth][: stop.keep]):
             return Symptom.FRAGMENT
         if not variant.base.has_terminal_event:  # dropping the fragment in silence is right
-            right = not outcome.ok or _same(variant, output, expected.before_break)
+            right = not outcome.ok or _same(variant, output, reading.before_break)
             return None if right else Symptom.OUTPUT
     return Symptom.INCOMPLETE if outcome.ok and not whole else None
 
@@ -115,10 +100,10 @@ def _same(variant: Variant, output: str, wanted: str) -> bool:
     return output == wanted
 
 
-def _holds_fragment(output: str, expected: Expected, fragment: bytes) -> bool:
-    before = expected.before_break.rstrip("\n")
+def _holds_fragment(output: str, reading: Reading, fragment: bytes) -> bool:
+    before = reading.before_break.rstrip("\n")
     start = output.removeprefix(before).strip()[:_TELLING_CHARACTERS]
     if not output.startswith(before) or not start:
         return False
-    rest = expected.whole.removeprefix(before).lstrip()
+    rest = reading.whole.removeprefix(before).lstrip()
     return rest.startswith(start) or start in fragment.decode(errors="replace")

@@ -9,12 +9,13 @@ from sse_chaos.printable import printable
 from sse_chaos.search.cases.cuts import PLACES
 from sse_chaos.search.cases.variant import Variant
 from sse_chaos.search.cases.variations import CHUNKS, VARIATIONS
-from sse_chaos.search.check.reduction import Failure
-from sse_chaos.search.check.verdict import Symptom, Verdict, comparable
+from sse_chaos.search.judges.client import Symptom, comparable, symptom_of
+from sse_chaos.search.observations import Reading
 
 _AROUND = 32  # bytes of the stream, on each side of the place that matters
 _SHOWN = 72  # characters of an output
 _ENDS = {"clean": "[end]", "abort": "[FIN]", "reset": "[RST]"}
+_PARTIAL = (Symptom.FRAGMENT, Symptom.OUTPUT)
 _NOT_REQUIRED = {
     "connection": "But HTTP shows that the body is incomplete, and EventSource would reconnect.",
     "clean end": "But in this dialect a whole answer ends with a terminal event.",
@@ -38,19 +39,10 @@ class Explanation:
     required: bool  # by the WHATWG standard
     standard: str
 
-    def rows(self) -> list[tuple[str, str]]:
-        verdict = "Requires it." if self.required else "Does not require it."
-        return [
-            ("Wire", self.wire),
-            ("Expected", self.expected),
-            ("Actual", self.actual),
-            ("Standard", f"{verdict} {self.standard}"),
-        ]
 
-
-def explain(failure: Failure) -> Explanation:
-    variant, verdict = failure.variant, failure.verdict
-    assert verdict.symptom is not None
+def explain(variant: Variant, reading: Reading) -> Explanation:
+    symptom = symptom_of(variant, reading)
+    assert symptom is not None
     given = [VARIATIONS[name].about for name in variant.variations]
     given += [f"a cut {PLACES[place]}" for place in dict.fromkeys(c.place for c in variant.cuts)]
     clauses = [f"with {' and '.join(given)}"] if given else []
@@ -58,57 +50,57 @@ def explain(failure: Failure) -> Explanation:
         clauses.append(f"when {variant.demand.about}")
     elif variant.stop is not None:
         clauses.append(f"when {variant.stop.how.about}")
-    summary = f"{', '.join(clauses)}, the client {verdict.symptom.value}."
-    expected, actual = compare(verdict, variant)
-    required, standard = _standard(variant, verdict)
+    summary = f"{', '.join(clauses)}, the client {symptom.value}."
+    expected, actual = compare(reading, variant)
+    required, standard = _standard(variant, reading)
     return Explanation(
         summary[0].upper() + summary[1:], _wire(variant), expected, actual, required, standard
     )
 
 
-def _is_a_cap(variant: Variant, verdict: Verdict) -> bool:
+def _is_a_cap(variant: Variant, reading: Reading) -> bool:
     """True if a long line got an error that names a limit, and no wrong output."""
-    complaint = _complaint(verdict.outcome.stderr)
-    output = comparable(variant, verdict.output)
+    complaint = _complaint(reading.outcome.stderr)
+    output = comparable(variant, reading.outcome.output)
     return (
         "length" in variant.causes
-        and verdict.symptom is Symptom.ERROR
-        and verdict.expected.whole.startswith(output.rstrip("\n"))
+        and symptom_of(variant, reading) is Symptom.ERROR
+        and reading.whole.startswith(output.rstrip("\n"))
         and bool(_SAYS_CAP.search(complaint))
         and not _OVERFLOW.search(complaint)
     )
 
 
-def _standard(variant: Variant, verdict: Verdict) -> tuple[bool, str]:
-    symptom = verdict.symptom
+def _standard(variant: Variant, reading: Reading) -> tuple[bool, str]:
+    symptom = symptom_of(variant, reading)
     if symptom is Symptom.ABSENT:
         return False, "But the case did not run. If two clients cannot run at once, use --jobs 1."
     if variant.demand is not None:
         return False, _NOT_REQUIRED[variant.demand.family]
-    if _is_a_cap(variant, verdict):
+    if _is_a_cap(variant, reading):
         return False, _CAP
     if variant.base.framing != "sse":
         return False, "The stream is not Server-Sent Events."
     if variant.stop is None:
         reasons = [VARIATIONS[name].standard for name in variant.variations]
         return True, " ".join(dict.fromkeys(reasons + [CHUNKS] * bool(variant.cuts)))
-    if symptom in (Symptom.FRAGMENT, Symptom.OUTPUT):
+    if symptom in _PARTIAL:
         return True, "An event that has not had its blank line at the end is discarded."
     if symptom is Symptom.HANG:
         return False, "But the stream is over, and nothing more will come."
     return False, _NOT_REQUIRED[variant.stop.how.cause]
 
 
-def compare(verdict: Verdict, variant: Variant | None = None) -> tuple[str, str]:
+def compare(reading: Reading, variant: Variant | None = None) -> tuple[str, str]:
     """The expected and the actual result, each on a line, from near where they part."""
-    outcome, wanted, output = verdict.outcome, verdict.expected.whole, verdict.output
+    outcome, wanted, output = reading.outcome, reading.whole, reading.outcome.output
     output = comparable(variant, output) if variant else output
     stopped = variant is not None and bool(
         variant.stop or (variant.demand and variant.demand.rules)
     )
-    partial = stopped and verdict.symptom in (Symptom.FRAGMENT, Symptom.OUTPUT)
+    partial = variant and stopped and symptom_of(variant, reading) in _PARTIAL
     if partial:
-        wanted = verdict.expected.before_break
+        wanted = reading.before_break
     start = max(0, _shared(wanted, output) - _SHOWN // 2)
     expected = f"exit 0 and {_quoted(wanted, start)}"
     if stopped:
@@ -116,7 +108,7 @@ def compare(verdict: Verdict, variant: Variant | None = None) -> tuple[str, str]
             f"no more than {_quoted(wanted, start)}" if partial else f"an error, or {expected}"
         )
     if variant and variant.base.calls and (stopped or not wanted):
-        whole, start = verdict.expected.whole, 0
+        whole, start = reading.whole, 0
         expected = "no tool call" + f", or only whole ones: {_quoted(whole, 0)}" * bool(whole)
     ended = f"exit {outcome.exit_code}"
     if outcome.hung:

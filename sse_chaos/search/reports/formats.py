@@ -1,129 +1,123 @@
-"""A sweep's summary for the terminal, as JSON and as JUnit XML."""
+"""A report for the terminal, as a page, as JSON and as JUnit XML."""
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from importlib import resources
 from typing import Any
 from xml.etree import ElementTree
 
+from jinja2 import Environment, StrictUndefined
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from sse_chaos.printable import printable
-from sse_chaos.search.cases.plan import Case
-from sse_chaos.search.hunt.sweep import FailureGroup, Status
-from sse_chaos.search.reports.summary import Cell, Summary
-from sse_chaos.search.reports.words import describe_faults, describe_output
+from sse_chaos.search.reports.report import Report, Rows
+from sse_chaos.search.result import Finding, Status
 
-_STYLES = {Status.PASSED: "green", Status.FAILED: "bold red", Status.UNTRIED: "dim"}
+_STYLES = {Status.PASSED: "green", Status.FAILED: "bold red", Status.UNTRIED: "dim", None: ""}
 
 
-def show(summary: Summary, console: Console) -> None:
-    def say(text: str = "", style: str = "") -> None:
-        console.print(Text(text, style), soft_wrap=True)
+def _lines(rows: Rows) -> list[str]:
+    return [f"{'' if n else key:<10}{line}" for key in rows for n, line in enumerate(rows[key])]
 
-    for grid in summary.grids():
+
+def show(report: Report[Any, Any], console: Console) -> None:
+    def say(heading: str, style: str, lines: list[str]) -> None:
+        # Lines are left for the terminal to wrap, so that a command can be copied whole.
+        text = Text.assemble((heading, style), *(f"\n   {line}" for line in lines), "\n")
+        console.print(text, soft_wrap=True)
+
+    about: Rows = {label: [value] for label, value in report.about.items()}
+    say(f"sse-chaos {report.outputs.tool}", "bold", _lines(about))
+    for grid in report.grids():
         table = Table("", box=None, pad_edge=False, collapse_padding=True, header_style="")
-        for fault in grid.faults:
-            table.add_column(fault, no_wrap=True, min_width=len(fault))
-        for place, cells in grid.rows:
-            table.add_row(Text(place), *map(_marked, cells))
-        say(grid.title, "bold")
-        console.print(table)
-        say()
-    for finding in summary.findings:
-        say(f"#{finding.number} {summary.headline(finding)}", "bold red")
-        for line in _details(summary, finding):
-            say(f"   {line}")
-        say()
-    for remark in summary.remarks():
-        say(remark.text, "yellow")
-        for line in remark.details:
-            say(f"   {line}")
-    if summary.sweep.results:
-        say(summary.total(), "bold")
+        for column in grid.columns:
+            table.add_column(column, no_wrap=True, min_width=len(column))
+        for name, cells in grid.rows.items():
+            table.add_row(
+                Text(name), *(Text(c.text, _STYLES.get(c.status, "yellow")) for c in cells)
+            )
+        console.print(Text(grid.title, "bold"), table, "")
+    for finding in report.findings:
+        heading = f"#{finding.number} {report.summary(finding)}"
+        say(heading, "bold red", _lines(report.rows(finding)))
+    for remark in report.remarks():
+        say(remark.text, "yellow", [*remark.details])
+    if report.result.records:
+        page = f"\nThe report is {printable(str(report.page))}" if report.page else ""
+        console.print(Text.assemble((report.total(), "bold"), page), soft_wrap=True)
 
 
-def _marked(cell: Cell | None) -> Text:
-    return Text(cell.mark, _STYLES.get(cell.status, "yellow")) if cell else Text()
+def as_html(report: Report[Any, Any]) -> str:
+    """One file, with no script and no need for a network."""
+    source = (resources.files(__package__) / "page.html.jinja").read_text(encoding="utf-8")
+    jinja = Environment(autoescape=True, undefined=StrictUndefined, keep_trailing_newline=True)
+    return jinja.from_string(source).render(report=report)
 
 
-def _details(summary: Summary, finding: FailureGroup) -> Iterator[str]:
-    trial = finding.evidence.trial
-    yield from summary.facts(finding)
-    yield "The faults:"
-    yield from describe_faults(trial.entries, most=4)
-    yield from describe_output(trial.outcome)
-    yield f"Saved as {printable(str(summary.path_of(finding)))}. To keep it as a test, add:"
-    yield from (f"  {line}" for line in summary.test_lines(finding))
-
-
-def as_json(summary: Summary) -> str:
-    sweep = summary.sweep
-
-    def case_data(case: Case) -> dict[str, Any]:
-        result, finding = sweep.results[case], summary.finding_of(case)
-        return {
-            "name": case.name,
-            "stream": case.stream.title,
-            "family": case.family,
-            "place": case.place.name,
-            "fault": case.fault,
-            "verdict": result.status,
-            "reason": result.reason or None,
-            "finding": finding and finding.number,
-        }
-
-    def finding_data(finding: FailureGroup) -> dict[str, Any]:
-        rates, outcome = finding.evidence.rates, finding.evidence.trial.outcome
+def as_json(report: Report[Any, Any]) -> str:
+    def finding_data(finding: Finding[Any, Any]) -> dict[str, Any]:
+        rates, path = finding.simplest.rates, report.paths.get(finding.number)
         return {
             "number": finding.number,
-            "summary": summary.headline(finding),
-            "cases": [case.name for case in finding.cases],
-            "rules": summary.rules_of(finding),
-            "profile": str(summary.path_of(finding)),
-            "test": "\n".join(summary.test_lines(finding)),
+            "summary": report.summary(finding),
+            "cases": [record.case.name for record in finding.records],
+            "profile": path and str(path),
+            "replay": report.replay(finding),
             "rate": rates and rates.faulty._asdict(),
             "rateWithoutFaults": rates and rates.clean._asdict(),
-            "exitCode": outcome.exit_code,
-            "output": "\n".join(describe_output(outcome)),
-        }
+        } | report.finding_data(finding)
 
+    result = report.result
     document = {
-        "runs": sweep.jobs.runs,
-        "jobs": sweep.jobs.width,
-        "seconds": round(sweep.seconds, 1),
-        "cases": list(map(case_data, sweep.results)),
-        "findings": list(map(finding_data, summary.findings)),
-        "remarks": [remark.text for remark in summary.remarks()],
+        "runs": result.runs,
+        "jobs": result.jobs,
+        "seconds": round(result.seconds, 1),
+        **{label.lower(): value for label, value in report.about.items()},
+        "interrupted": result.interrupted,
+        **report.data(),
+        "findings": list(map(finding_data, report.findings)),
+        "remarks": [remark.text for remark in report.remarks()],
     }
     return json.dumps(document, indent=2) + "\n"
 
 
-def as_junit(summary: Summary) -> str:
-    """A case with no verdict is skipped, never passed. A hunt that could not work is an error."""
-    sweep = summary.sweep
+def as_junit(report: Report[Any, Any]) -> str:
+    """A case with no verdict is never passed, and a search that tested nothing is an error."""
+    result, add = report.result, ElementTree.SubElement
     root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(
-        root, "testsuite", name="sse-chaos hunt", time=f"{sweep.seconds:.3f}"
-    )
-    for case, result in sweep.results.items():
-        names = {"name": case.name, "classname": case.stream.title, "time": f"{result.seconds:.3f}"}
-        element = ElementTree.SubElement(suite, "testcase", names)
-        if finding := summary.finding_of(case):
-            failure = ElementTree.SubElement(element, "failure", message=summary.headline(finding))
-            failure.text = "\n".join(_details(summary, finding))
-        elif result.status is not Status.PASSED:
-            why = printable(f"{result.status}: {result.reason or sweep.stopped}")
-            ElementTree.SubElement(element, "skipped", message=why)
-    if sweep.failed_clean is not None or not sweep.results:
-        element = ElementTree.SubElement(suite, "testcase", name="no faults", classname="hunt")
-        why = next((remark.text for remark in summary.remarks()), str(sweep.stopped))
-        ElementTree.SubElement(element, "error", message=why)
+    suite = add(root, "testsuite", name=f"sse-chaos {report.outputs.tool}")
+    suite.attrib |= {"time": f"{result.seconds:.3f}", "timestamp": report.how.date.isoformat()}
+    properties = add(suite, "properties")
+    for label, value in report.about.items():
+        add(properties, "property", name=label.lower(), value=value)
+    for record in result.records.values():
+        names = {"name": printable(record.case.name), "time": f"{record.seconds:.3f}"}
+        test = add(suite, "testcase", names, classname=record.case.suite or record.case.family)
+        if finding := report.finding_of.get(record):
+            failure = add(test, "failure", message=report.summary(finding))
+            failure.text = "\n".join(_lines(report.rows(finding)))
+        elif record.status is not Status.PASSED:
+            why = printable(f"{record.status}: {record.verdict.reason or result.stopped}")
+            cut_short = result.interrupted and record.status is Status.UNTRIED
+            add(test, "error" if cut_short else "skipped", message=why)
+    if result.exit_code == 2 or result.failed_clean or not result.records:
+        test = add(suite, "testcase", name="no faults", classname=report.outputs.tool)
+        add(test, "error", message=next((r.text for r in report.remarks()), str(result.stopped)))
     tags = Counter(element.tag for element in suite.iter())
     totals = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
     for element in (root, suite):
         element.attrib |= {name: str(tags[tag]) for name, tag in totals.items()}
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def save(report: Report[Any, Any]) -> None:
+    outputs = report.outputs
+    for finding in report.findings:
+        if path := report.paths.get(finding.number):
+            outputs.save(path, report.file_text(finding))
+    for path, spell in ((outputs.json, as_json), (outputs.junit, as_junit), (report.page, as_html)):
+        if path is not None:
+            outputs.save(path, spell(report))

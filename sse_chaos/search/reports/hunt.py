@@ -1,73 +1,115 @@
-"""What came of a hunt with no profile, arranged once for the terminal, the page and the files."""
+"""What a report says of a test."""
 
-import json
-import pprint
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
-from sse_chaos.core.profile import Profile
-from sse_chaos.core.profile.frozen import freeze, to_yaml
+from sse_chaos.core.profile.frozen import freeze
 from sse_chaos.printable import counted, printable
-from sse_chaos.search.cases.plan import FAMILIES, FAULTS, Case
-from sse_chaos.search.hunt.sweep import FailureGroup, Status, Sweep
-from sse_chaos.search.reports.words import describe_outcome, describe_output
+from sse_chaos.search.cases.plan import FAMILIES, FAULTS, PlaceCase, Places, may_bring_back
+from sse_chaos.search.cases.rules import Rules, RulesCase
+from sse_chaos.search.cases.seeds import SavedFinding, Seeds
+from sse_chaos.search.engine import CaseSource
+from sse_chaos.search.observations import Trial
+from sse_chaos.search.rates import Rate
+from sse_chaos.search.reports.outputs import Outputs
+from sse_chaos.search.reports.report import (
+    LISTED,
+    MARKS,
+    Cell,
+    Grid,
+    Invocation,
+    Remark,
+    Report,
+    Rows,
+    describe_output,
+)
+from sse_chaos.search.reports.snippet import snippet
+from sse_chaos.search.result import CaseRecord, Finding, Result, Status
+from sse_chaos.search.subjects.tests import HuntedTest
+from sse_chaos.search.timeline import RequestTimeline
 
-_LISTED_CASES = 8
-_MARKS = {
-    Status.PASSED: "ok",
-    Status.FAILED: "fail",
-    Status.UNREPEATABLE: "once",
-    Status.NEVER_HAPPENED: "miss",
-    Status.DISPLACED: "own",
-    Status.UNTRIED: "-",
-}
-_REMARKS = {
-    Status.UNREPEATABLE: "Not repeatable, so not a finding (--repeat N measures a race)",
-    Status.NEVER_HAPPENED: "The fault never happened, so nothing was tested",
-    Status.DISPLACED: "The test failed, but its own fault did not happen, so there is no verdict",
-}
+_FEWEST_TO_DOUBT = 3  # breaking cases, before "it fails under all of them" means anything
 
-
-class Cell(NamedTuple):
-    mark: str
-    status: Status
-    case: Case
-    finding: FailureGroup | None
-
-
-class Grid(NamedTuple):
-    """A table of place against fault. A cell is None where the fault does not suit the place."""
-
-    title: str
-    faults: list[str]
-    rows: list[tuple[str, list[Cell | None]]]
+_Finding = Finding[RulesCase, Trial]
 
 
-class Remark(NamedTuple):
-    text: str
-    details: Sequence[str] = ()
+class HuntReport(Report[RulesCase, Trial]):
+    def __init__(
+        self,
+        result: Result[RulesCase, Trial],
+        how: Invocation,
+        outputs: Outputs,
+        source: CaseSource[RulesCase, Trial],
+        test: HuntedTest,
+    ) -> None:
+        super().__init__(result, how, outputs)
+        self._source = source
+        self._test = test
+        self._places = source.cases if isinstance(source, Places) else []
 
+    def summary(self, finding: _Finding) -> str:
+        case, trial = finding.simplest.case, finding.run.seen
+        verb = "times out" if trial.outcome.hung else "fails"
+        if isinstance(case, PlaceCase):
+            return f"The test {verb} when {case.story} ({case.suite})."
+        if case.family == "replay":
+            return f"The test still {verb} under the faults of {printable(case.name)}."
+        faults = counted(len(finding.simplest.runs[0].seen.firings), "fault")
+        start = f"Seed {case.seed} fails the test with {faults}"
+        if finding.run.case.family != "frozen":
+            return f"{start}. They were not seen to fail it when frozen, so it is kept whole."
+        at_most = "" if finding.simplest.rates else "at most "
+        kinds = ", ".join(dict.fromkeys(rule["fault"] for rule in finding.run.case.rules))
+        return f"{start}. It needs {at_most}{len(finding.run.case.rules)}: {kinds}."
 
-@dataclass(frozen=True)
-class Summary:
-    """A sweep's tables, findings and remarks. Text from the streams and the test is printable."""
+    def stem(self, finding: _Finding) -> str:
+        words = re.findall(r"[a-z0-9]+", finding.simplest.case.name.lower())
+        return f"{finding.number}-{'-'.join(words)[:80]}"
 
-    sweep: Sweep
-    findings: list[FailureGroup]
-    served: Profile  # the fixtures and framings that every run had
-    command: Sequence[str]
-    folder: Path
+    def _rules(self, finding: _Finding) -> Rules:
+        """A seed's draws depend on the rules' names. Those of a plan mean nothing to the user."""
+        case = finding.run.case
+        rules = [self.how.redaction.rule(rule) for rule in case.rules]
+        unnamed = [{key: rule[key] for key in rule if key != "name"} for rule in rules]
+        return unnamed if isinstance(case, PlaceCase) else rules
 
-    def finding_of(self, case: Case) -> FailureGroup | None:
-        return next((finding for finding in self.findings if case in finding.cases), None)
+    def profile(self, finding: _Finding) -> tuple[list[str], dict[str, Any]]:
+        case, rates = finding.run.case, finding.simplest.rates
+        document = freeze((), self._test.served, case.seed) | {"rules": self._rules(finding)}
+        document |= {"sameEveryAttempt": True} if case.same_every_attempt else {}
+        note = SavedFinding.note(rates.faulty if rates else Rate(0, 0), self._test.seed)
+        return [note, f"Replay: {self.replay(finding)}"], document
+
+    def replay(self, finding: _Finding) -> str:
+        path = self.paths.get(finding.number, self.outputs.spared)
+        flags = ("--profile", str(path), *self.how.flags)
+        return self.how.shell("sse-chaos", "hunt", *flags, "--", *self.how.argv)
+
+    def _snippet(self, finding: _Finding) -> list[str]:
+        rules = self._rules(finding)
+        is_seeded = any("probability" in rule or "jitterMs" in rule for rule in rules)
+        return [] if is_seeded else snippet(self.how.argv, rules, finding.run.seen)
+
+    def evidence(self, finding: _Finding) -> Rows:
+        case, trial = finding.run.case, finding.run.seen
+        faults = _describe_faults(trial)
+        if case.family == "lossless" and any(rule.get("multiline") for rule in case.rules):
+            faults.append(
+                "JSON data came on several lines, so any client that parses it should cope."
+            )
+        elif case.family == "lossless":
+            faults.append("Nothing was lost or changed on the way, so any client should cope.")
+        output = describe_output(trial.outcome)
+        return {"Faults": faults, "Output": output, "As a test": self._snippet(finding)}
+
+    def timelines(self, record: CaseRecord[RulesCase, Trial]) -> list[RequestTimeline]:
+        return record.smallest.seen.timelines
 
     def grids(self) -> Iterator[Grid]:
-        for stream in self.sweep.streams:
+        for suite in dict.fromkeys(case.suite for case in self._places):
             for family, heading in FAMILIES.items():
-                cases = [c for c in self.sweep.results if (c.stream, c.family) == (stream, family)]
+                cases = [c for c in self._places if (c.suite, c.family) == (suite, family)]
                 if not cases:
                     continue
                 if first := cases[0].first_break:
@@ -75,136 +117,99 @@ class Summary:
                 cells = {(case.place, case.fault): self._cell(case) for case in cases}
                 faults = [name for name in FAULTS if any(case.fault == name for case in cases)]
                 places = sorted({case.place for case in cases}, key=lambda place: place.position)
-                rows = [(p.name, [cells.get((p, fault)) for fault in faults]) for p in places]
-                yield Grid(f"{stream.title}: {heading}", faults, rows)
+                rows = {p.name: [cells.get((p, f), Cell()) for f in faults] for p in places}
+                yield Grid(f"{suite}: {heading}", faults, rows)
 
-    def _cell(self, case: Case) -> Cell:
-        status, finding = self.sweep.results[case].status, self.finding_of(case)
-        return Cell(f"#{finding.number}" if finding else _MARKS[status], status, case, finding)
+    def _cell(self, case: PlaceCase) -> Cell:
+        finding = self.finding_of.get(record := self.result.plan(case))
+        hint = printable(f"{case.story}: {record.status}. {record.verdict.reason}")
+        return Cell(f"#{finding.number}" if finding else MARKS[record.status], record.status, hint)
 
-    def headline(self, finding: FailureGroup) -> str:
-        verb = "times out" if finding.evidence.trial.outcome.hung else "fails"
-        return f"The test {verb} when {finding.case.story} ({finding.case.stream.title})."
-
-    def facts(self, finding: FailureGroup) -> Iterator[str]:
-        rates = finding.evidence.rates
-        if rates is None:
-            yield "Seen once: the hunt was interrupted before it could be run again."
-        elif self.sweep.options.repeat > 1 or rates.faulty.failed < rates.faulty.runs:
-            yield f"It {rates}."
-        if any(rule.get("multiline") for rule in finding.evidence.rules):
-            yield "JSON data came on several lines, so any client that parses it should cope."
-        elif finding.case.family == "lossless":
-            yield "Nothing was lost or changed on the way, so any client should cope."
-        if others := [case.name for case in finding.cases if case is not finding.case]:
-            yield f"It fails alike in {counted(len(others), 'more case')}: {_listed(others)}."
-
-    def path_of(self, finding: FailureGroup) -> Path:
-        words = re.findall(r"[a-z0-9]+", finding.case.name.lower())
-        return self.folder / f"{finding.number}-{'-'.join(words)[:80]}.yaml"
-
-    def rules_of(self, finding: FailureGroup) -> list[dict[str, Any]]:
-        return [{k: v for k, v in rule.items() if k != "name"} for rule in finding.evidence.rules]
-
-    def profile_of(self, finding: FailureGroup) -> str:
-        document = freeze((), self.served, 1) | {"rules": self.rules_of(finding)}
-        return f"# Found by sse-chaos hunt. {self.headline(finding)}\n{to_yaml(document)}"
-
-    def test_lines(self, finding: FailureGroup) -> list[str]:
-        """The call that keeps the finding as a test, for the runner that the command names."""
-        rules = self.rules_of(finding)
-        runner = " ".join(self.command).lower()
-        if re.search(r"pytest|\.py\b", runner):
-            spelled = (pprint.pformat(rule, width=1 << 20, sort_dicts=False) for rule in rules)
-            return ['chaos.inject({"rules": [', *(f"    {rule}," for rule in spelled), "]})"]
-        call = (
-            "cy.injectChaos"
-            if "cypress" in runner
-            else "await browser.injectChaos"
-            if "wdio" in runner
-            else "await chaos.inject"
-        )
-        return [f"{call}({{ rules: [", *(f"  {_javascript(rule)}," for rule in rules), "] });"]
-
-    def remarks(self) -> Iterator[Remark]:
-        sweep = self.sweep
-        if sweep.failed_clean is not None:
-            outcome = sweep.failed_clean.outcome
-            when = "It passed earlier, so it is flaky or leaves state behind. " * bool(sweep.clean)
-            text = f"The test fails without faults ({describe_outcome(outcome)}). {when}"
-            yield Remark(text + "Make it pass first.", list(describe_output(outcome)))
-        elif sweep.clean is not None and not sweep.results:
-            yield self._why_no_plan()
-        if sweep.flaky is not None:
-            yield Remark(f"The test is flaky: with no faults it failed {sweep.flaky.clean} runs.")
-        if sweep.fails_every_break:
+    def notes(self) -> Iterator[Remark]:
+        result, source = self.result, self._source
+        if trial := result.failed_clean:
+            when = "It passed earlier, so it is flaky or leaves state behind. " * bool(result.clean)
+            text = f"The test fails without faults ({trial.summary}). {when}Make it pass first."
+            yield Remark(text, describe_output(trial.outcome))
+        elif isinstance(source, Places) and result.clean and not self._places:
+            yield self._why_no_plan(source, result.clean)
+        elif isinstance(source, Seeds) and result.exit_code == 2 and not result.flaky:
+            yield Remark(
+                "No fault ever fired, though rules matched. Raise their probability, or check"
+                " their counts and options."
+                if source.matched
+                else "No fault ever fired: no rule matched anything. Check the rules' selectors,"
+                f" and that the test takes its base URL from SSE_CHAOS_URL ({self._test.url})."
+            )
+        costly = (c for c in self._places if c.family == "breaking" and c.place.loses_content)
+        statuses = [result.plan(case).status for case in costly]
+        if statuses.count(Status.FAILED) >= _FEWEST_TO_DOUBT and Status.PASSED not in statuses:
             yield Remark(
                 "The test failed under every fault that costs part of the answer. Either the app"
                 " mishandles them all, or the test asserts the wrong thing: no client can show what"
                 ' never came. Assert "the whole answer shows, or an error does", or use --only'
                 " lossless."
             )
-        for status, text in _REMARKS.items():
-            if cases := sweep.having(status):
-                details = [
-                    f"{case.name}: {printable(sweep.results[case].reason)}" for case in cases
-                ]
-                if evidence := sweep.results[cases[0]].evidence:
-                    details += describe_output(evidence.trial.outcome)
-                yield Remark(f'{text}: {counted(len(cases), "case")}, "{_MARKS[status]}".', details)
-        if cases := sweep.having(Status.UNTRIED):
-            left = f'{counted(len(cases), "case")}, "-": {_listed([case.name for case in cases])}'
-            yield Remark(f"Untried, since {sweep.stopped}: {left}.")
-        if sweep.expects_second_breaks and not any(case.first_break for case in sweep.results):
-            why = sweep.stopped or "the client did not come back in any run that passed"
+        if (
+            isinstance(source, Places)
+            and source.selection.takes_second_breaks
+            and any(map(may_bring_back, self._places))
+            and not any(case.first_break for case in self._places)
+        ):
+            why = result.stopped or "the client did not come back in any run that passed"
             yield Remark(f"No second break was tried, since {why}.")
-        if sweep.one_job_because is not None:
-            yield Remark(f"The hunt used one job: {sweep.one_job_because}.")
 
-    def _why_no_plan(self) -> Remark:
-        sweep = self.sweep
-        assert sweep.clean is not None
-        if sweep.streams:
-            titles = [stream.title for stream in sweep.streams]
+    def _why_no_plan(self, source: Places, clean: Trial) -> Remark:
+        if titles := [stream.title for stream in source.streams]:
             return Remark("--only and --skip leave nothing to try. The test's streams:", titles)
-        seen = (request.exchange for request in sweep.clean.requests)
-        lines = dict.fromkeys(
-            printable(f"{e.request.method} {e.request.path}: {e.status} {e.content_type or ''}")
-            for e in seen
-        )
-        if lines:
+        seen = (request.exchange for request in clean.requests)
+        lines = (f"{e.request.method} {e.request.path}: {e.status} {e.content_type}" for e in seen)
+        if requests := [*dict.fromkeys(map(printable, lines))]:
             return Remark(
                 "The test opened no stream through the proxy. If one of these requests is its"
                 " stream, name it under `framings` in a --profile that has no rules:",
-                list(lines)[-_LISTED_CASES:],
+                requests[-LISTED:],
             )
-        url = sweep.jobs.all[0].proxy.url
         return Remark(
             "No request of the test came through the proxy. Take the base URL from SSE_CHAOS_URL,"
-            f" which was {url}."
+            f" which was {self._test.url}."
         )
 
-    def total(self) -> str:
-        sweep = self.sweep
-        found = counted(len(self.findings), "finding") if self.findings else "No finding"
-        passed = f"{len(sweep.having(Status.PASSED))} of {counted(len(sweep.results), 'case')}"
-        return (
-            f"{found}: {passed} passed ({counted(sweep.jobs.runs, 'run')}, {sweep.seconds:.0f} s)."
-        )
+    def data(self) -> dict[str, Any]:
+        cases = [
+            {
+                "name": (case := record.case).name,
+                "stream": case.suite or None,
+                "family": case.family,
+                "place": case.place.name if isinstance(case, PlaceCase) else None,
+                "fault": case.fault if isinstance(case, PlaceCase) else None,
+                "verdict": record.status,
+                "reason": record.verdict.reason or None,
+                "finding": (finding := self.finding_of.get(record)) and finding.number,
+            }
+            for record in self.result.records.values()
+        ]
+        return {"cases": cases}
+
+    def finding_data(self, finding: _Finding) -> dict[str, Any]:
+        return {
+            "rules": self._rules(finding),
+            "test": "\n".join(self._snippet(finding)) or None,
+            "exitCode": finding.run.seen.outcome.exit_code,
+            "output": "\n".join(describe_output(finding.run.seen.outcome)),
+        }
 
 
-def _listed(names: list[str]) -> str:
-    more = len(names) - _LISTED_CASES
-    return "; ".join(names[:_LISTED_CASES]) + (f"; and {more:,} more" if more > 0 else "")
-
-
-def _javascript(value: Any) -> str:
-    if isinstance(value, dict):
-        keys = (key if key.isidentifier() else json.dumps(key) for key in value)
-        pairs = (
-            f"{key}: {_javascript(item)}" for key, item in zip(keys, value.values(), strict=True)
-        )
-        return f"{{ {', '.join(pairs)} }}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_javascript, value))}]"
-    return json.dumps(value)
+def _describe_faults(trial: Trial) -> list[str]:
+    lines: dict[str, None] = {}
+    for _, entry in trial.faults:
+        detail = entry["detail"]
+        line = f"{entry['type']} {detail['url']}"
+        if detail["attempt"] != 1:
+            line += f", attempt {detail['attempt']}"
+        if detail.get("eventType") is not None:
+            line += (
+                f", chunkIndex {detail['chunkIndex']}: {detail['eventType']} {detail['data'][:60]}"
+            )
+        lines[printable(line[:300])] = None
+    return [*lines][:LISTED] + [f"and {len(lines) - LISTED:,} more"] * (len(lines) > LISTED)

@@ -11,12 +11,16 @@ from typing import Any, NamedTuple
 from sse_chaos.core.framing import FramingName
 from sse_chaos.profiles import parse_profile
 from sse_chaos.search.cases.base_stream import CALL_IDS, BaseStream
+from sse_chaos.search.cases.catalogue import Recipe
 from sse_chaos.search.cases.families import CALLS, REFUSAL, with_calls
 from sse_chaos.search.cases.variant import Stop, Variant
+from sse_chaos.search.cases.variants import VariantCase, case_of
 from sse_chaos.search.cases.variations import BREAKS
-from sse_chaos.search.check.verdict import Expected, Symptom, Verdict, output_of, symptom_of
-from sse_chaos.search.subjects.command import Outcome, run_command
-from sse_chaos.server import Proxy
+from sse_chaos.search.engine import Subject
+from sse_chaos.search.judges.client import read_wrongly, symptom_of
+from sse_chaos.search.observations import Outcome, Reading
+from sse_chaos.search.subjects.command import run_command
+from sse_chaos.server import Proxy, Settings
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.scopes.tags import ROOT
@@ -55,12 +59,12 @@ class Client:
 class CleanRunError(Exception):
     """The client is not right even on the clean stream."""
 
-    def __init__(self, message: str, verdict: Verdict) -> None:
+    def __init__(self, message: str, reading: Reading) -> None:
         super().__init__(message)
-        self.verdict = verdict
+        self.reading = reading
 
 
-class _Run(NamedTuple):
+class _Served(NamedTuple):
     outcome: Outcome
     requests: int
     framing: FramingName | None
@@ -68,142 +72,146 @@ class _Run(NamedTuple):
     fired: frozenset[str | None]  # the names of the rules that acted
 
 
-class Runner:
-    """Serves variants to one client, and judges what it does with them."""
+class CheckedClient(Subject[VariantCase, Reading]):
+    """Its first run fits `base` and the pace to the client, or raises CleanRunError."""
 
-    def __init__(self, proxy: Proxy, client: Client) -> None:
-        self.runs = 0
-        self.window_ms = _WINDOW_MS
-        self._proxy = proxy
+    judges = (read_wrongly,)
+
+    def __init__(self, client: Client, base: BaseStream, *, tools: bool = False) -> None:
+        self.base = base
+        self.clean = case_of(Recipe(()), Variant(base))
+        self.width = client.jobs or min(6 * _CORES, 24)
+        self._window_ms = _WINDOW_MS
+        self._proxy = Proxy(Settings(port=0))
         self._client = client
-        self._running = asyncio.Semaphore(client.jobs or min(6 * _CORES, 24))
+        self._tools = tools
         # Starting takes the CPU, and reading a paced stream hardly does.
         self._starting = asyncio.Semaphore(client.jobs or _CORES + 1)
-        self._line = asyncio.Lock()  # so that only one untried case at a time queues for those two
         self._start_seconds = client.timeout or _START_SECONDS
         self._exit_seconds = client.timeout or _CLEAN_SECONDS
         self._file_outputs: dict[int | None, str] = {}  # up to an event; None for the whole
 
-    async def calibrate(self, base: BaseStream) -> BaseStream:
-        """Runs the clean stream, and returns it as this client asks for it and prints it."""
+    def serving(self) -> Proxy:
+        return self._proxy
+
+    async def run(self, case: VariantCase) -> Reading:
+        if case is self.clean and not self.runs:
+            return await self._calibrate(self.base)
+        return await self._read(case.variant, case.slack * self._window_ms, once=case.once)
+
+    async def _calibrate(self, base: BaseStream) -> Reading:
+        """Learns from the clean stream how this client asks for it, and how it prints it."""
         run = await self._run(self._first_profile(base))
         call_id = next((n for n in CALL_IDS if f"call-{n}" in run.fired), base.call_id)
-        variant = Variant(base := replace(base, call_id=call_id))
-        self._file_outputs[None] = output_of(run.outcome)
-        verdict = await self._judge(variant, run)
-        if verdict.symptom is not None and base.dialect == "sse" and base.recorded is None:
-            quoted = replace(base, quoted=True)
-            if (other := await self._judge(Variant(quoted), run)).symptom is None:
-                base, verdict = quoted, other
+        base = replace(base, call_id=call_id)
+        self._file_outputs[None] = run.outcome.output
+        reading = await self._reading(Variant(base), run, self._window_ms)
+        if symptom_of(Variant(base), reading) and base.dialect == "sse" and base.recorded is None:
+            quoted = Variant(replace(base, quoted=True))
+            if not symptom_of(quoted, other := await self._reading(quoted, run, self._window_ms)):
+                base, reading = quoted.base, other
         if not run.requests:
             how = f"pass it {{url}}, or have it read {URL_VARIABLE}"
-            raise CleanRunError(f"the command never asked for the stream; {how}", verdict)
-        if verdict.symptom is not None:
-            raise CleanRunError(f"on the clean stream, the client {verdict.symptom.value}", verdict)
-        self.window_ms = min(_WINDOW_MS + 100 * round(20 * run.lag), _MOST_WINDOW_MS)
+            raise CleanRunError(f"the command never asked for the stream; {how}", reading)
+        if symptom := symptom_of(Variant(base), reading):
+            raise CleanRunError(f"on the clean stream, the client {symptom.value}", reading)
+        self._window_ms = min(_WINDOW_MS + 100 * round(20 * run.lag), _MOST_WINDOW_MS)
         if self._client.timeout is None:
-            self._start_seconds = max(_START_SECONDS, 10 * run.outcome.seconds)
+            self._start_seconds = max(_START_SECONDS, 10 * reading.seconds)
             self._exit_seconds = _EXIT_SECONDS + 4 * run.lag
         if base.recorded is not None:
-            if not verdict.output:
-                raise CleanRunError("on the clean stream, the client prints nothing", verdict)
-            if (again := await self.verdict(variant)).symptom is not None:
-                raise CleanRunError("two runs on the clean stream differ", again)
-        return replace(base, framing=run.framing or base.framing)
+            if not run.outcome.output:
+                raise CleanRunError("on the clean stream, the client prints nothing", reading)
+            await self._require(base, "two runs on the clean stream differ")
+        self.base = replace(base, framing=run.framing or base.framing)
+        self.clean = case_of(Recipe(()), Variant(self.base))
+        # A client that prints no tool call at all would pass every case that cuts one.
+        if self._tools and (calling := with_calls(self.base, CALLS[:1])):
+            await self._require(
+                calling,
+                "on a clean stream with a tool call, the client {};"
+                " it must print each call as a line with its name, a space and its JSON arguments",
+            )
+        return reading
+
+    async def _require(self, base: BaseStream, problem: str) -> None:
+        reading = await self._read(Variant(base), self._window_ms)
+        if symptom := symptom_of(Variant(base), reading):
+            raise CleanRunError(problem.format(symptom.value), reading)
 
     def _first_profile(self, base: BaseStream) -> dict[str, Any]:
         """A JSON-RPC client gets the answer with its own id, and the log shows which that was."""
-        profile = Variant(base).profile(self.window_ms)
+        profile = Variant(base).profile(self._window_ms)
         if not base.selector:
             return profile
         profile["rules"] = replace(base, call_id=CALL_IDS[-1]).rules
         for call_id in CALL_IDS:
             asks = {"requestJson": base.selector["requestJson"] | {"id": call_id}}
-            [fixture] = Variant(replace(base, call_id=call_id)).profile(self.window_ms)["fixtures"]
+            [fixture] = Variant(replace(base, call_id=call_id)).profile(self._window_ms)["fixtures"]
             mark = {"name": f"call-{call_id}", "responseHeaders": {"Cache-Control": "no-cache"}}
             profile["fixtures"].insert(0, fixture | asks)
             profile["rules"].append({"fault": "headers", **asks, **mark})
         return profile
 
-    async def calibrate_tools(self, base: BaseStream) -> None:
-        """A client that prints no tool call at all would pass every case that cuts one."""
-        if (calling := with_calls(base, CALLS[:1])) is None:
-            return
-        verdict = await self.verdict(Variant(calling))
-        if verdict.symptom is not None:
-            raise CleanRunError(
-                f"on a clean stream with a tool call, the client {verdict.symptom.value};"
-                " it must print each call as a line with its name, a space and its JSON arguments",
-                verdict,
-            )
-
-    async def wait_for_room(self) -> None:
-        """Until no run is waiting to start. A run that skips this goes ahead of the line."""
-        async with self._line, self._running, self._starting:
-            pass
-
-    async def verdict(self, variant: Variant, profile: dict[str, Any] | None = None) -> Verdict:
+    async def _read(self, variant: Variant, window_ms: int, *, once: bool = True) -> Reading:
         size = sum(map(len, variant.spelled.values()))
-        run = await self._run(profile or variant.profile(self.window_ms), size)
-        return await self._judge(variant, run)
+        run = await self._run(variant.profile(window_ms, once=once), size)
+        return await self._reading(variant, run, window_ms)
 
-    async def _judge(self, variant: Variant, run: _Run) -> Verdict:
+    async def _reading(self, variant: Variant, run: _Served, window_ms: int) -> Reading:
         stop = variant.stop
         if variant.base.recorded is None:
-            expected = Expected(variant.text(), variant.text(stop.nth) if stop else "")
+            expected = variant.text(), variant.text(stop.nth) if stop else ""
         elif stop is None or stop.keep is None or stop.how.end != "clean":
-            expected = Expected(self._file_outputs[None])
+            expected = self._file_outputs[None], ""
         else:
-            expected = Expected(self._file_outputs[None], await self._before(variant.base, stop))
-        symptom = symptom_of(variant, expected, run.outcome, run.requests)
-        if not run.requests and REFUSAL not in run.fired:
-            symptom = Symptom.ABSENT  # an error is the right answer only to a fault that it met
-        return Verdict(symptom, expected, run.outcome, run.requests)
+            expected = self._file_outputs[None], await self._before(variant.base, stop)
+        return Reading(run.outcome, run.requests, REFUSAL in run.fired, window_ms, *expected)
 
     async def _before(self, base: BaseStream, stop: Stop) -> str:
         """What the client prints for a file's events up to the broken one."""
         if stop.nth not in self._file_outputs:
             shorter = Variant(base, stop=Stop(BREAKS["early-end"], stop.nth))
-            run = await self._run(shorter.profile(self.window_ms))
-            self._file_outputs[stop.nth] = output_of(run.outcome)
+            run = await self._run(shorter.profile(self._window_ms))
+            self._file_outputs[stop.nth] = run.outcome.output
         return self._file_outputs[stop.nth]
 
-    async def _run(self, profile: dict[str, Any], size: int = 0) -> _Run:
+    async def _run(self, profile: dict[str, Any], size: int = 0) -> _Served:
         seconds = _seconds_of(profile)
         patience = self._exit_seconds + _SECONDS_A_MEGABYTE * size / 1e6
         parsed = parse_profile(profile)
-        async with self._running:
-            await self._starting.acquire()
-            scope = self._proxy.scopes.put(f"case-{next(_SCOPE_NUMBERS)}", parsed)
-            url = f"{self._proxy.url}{ROOT}/s/{scope.id}"
-            asked = asyncio.Event()
+        await self._starting.acquire()
+        scope = self._proxy.scopes.put(f"case-{next(_SCOPE_NUMBERS)}", parsed)
+        url = f"{self._proxy.url}{ROOT}/s/{scope.id}"
+        asked = asyncio.Event()
 
-            def reached() -> bool:
-                """True once it has had the stream, or an answer in its place."""
-                return bool(_streams(scope)) or REFUSAL in _fired(scope)
+        def reached() -> bool:
+            """True once it has had the stream, or an answer in its place."""
+            return bool(_streams(scope)) or REFUSAL in _fired(scope)
 
-            async def watch() -> None:
-                if await scope.wait_until(reached, 1e3 * self._start_seconds):
-                    asked.set()
-                    self._starting.release()
-                    if not _streams(scope):
-                        await scope.wait_until(lambda: bool(_streams(scope)), 1e3 * patience)
-                    for stream in _streams(scope)[:1]:
-                        await _until_sent(stream, patience + seconds)
-                    await asyncio.sleep(patience + seconds)  # it may ask for the stream again
+        async def watch() -> None:
+            if await scope.wait_until(reached, 1e3 * self._start_seconds):
+                asked.set()
+                self._starting.release()
+                if not _streams(scope):
+                    await scope.wait_until(lambda: bool(_streams(scope)), 1e3 * patience)
+                for stream in _streams(scope)[:1]:
+                    await _until_sent(stream, patience + seconds)
+                await asyncio.sleep(patience + seconds)  # it may ask for the stream again
 
-            try:
-                outcome = await self._client.run(url, watch)
-            finally:
-                if not asked.is_set():
-                    self._starting.release()
-                streams, fired = _streams(scope), _fired(scope)  # the reset wipes them
-                self._proxy.scopes.reset(scope)
+        try:
+            outcome = await self._client.run(url, watch)
+        finally:
+            if not asked.is_set():
+                self._starting.release()
+            streams, fired = _streams(scope), _fired(scope)  # the reset wipes them
+            self._proxy.scopes.reset(scope)
+        outcome = outcome.masked(self._proxy.scopes.redaction)
         self.runs += 1
         if not streams:
-            return _Run(outcome, 0, None, 0, fired)
+            return _Served(outcome, 0, None, 0, fired)
         lag = max(0, time.monotonic() - streams[0].started - seconds)
-        return _Run(outcome, len(streams), streams[0].framing, lag, fired)
+        return _Served(outcome, len(streams), streams[0].framing, lag, fired)
 
 
 def _fired(scope: Scope) -> frozenset[str | None]:

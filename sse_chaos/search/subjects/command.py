@@ -10,10 +10,12 @@ import sys
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import psutil
+
+from sse_chaos.search.observations import Outcome
+from sse_chaos.server import SetupError
 
 T = TypeVar("T")
 
@@ -21,31 +23,6 @@ _GRACE_SECONDS = 2.0  # from SIGTERM to SIGKILL
 _STDOUT, _STDERR = 1, 2
 _WINDOWS_PROGRAMS = (".com", ".exe", ".bat", ".cmd")
 _SPECIAL_TO_CMD = re.compile(r'[&|<>^"\r\n]|%\w+%')
-
-
-class CommandError(Exception):
-    """The command cannot be started."""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """How one run of a command ended, and what it printed."""
-
-    exit_code: int | None
-    """Negative for a signal; None when the command hung and was ended."""
-    stdout: bytes
-    stderr: bytes
-    seconds: float
-    cut: bool = False
-    """Whether the start of stdout was left out, to keep within the bound."""
-
-    @property
-    def ok(self) -> bool:
-        return self.exit_code == 0
-
-    @property
-    def hung(self) -> bool:
-        return self.exit_code is None
 
 
 class _Capture(asyncio.SubprocessProtocol):
@@ -102,7 +79,7 @@ async def run_command(
         # Cancelled halfway, asyncio would kill the command but not its children.
         transport, capture = await asyncio.shield(starting)
     except OSError as error:
-        raise CommandError(_cannot_run(argv[0], error)) from None
+        raise SetupError(_cannot_run(argv[0], error)) from None
     except asyncio.CancelledError:
         with suppress(OSError):
             await _end(*await starting)
@@ -133,7 +110,7 @@ def windows_argv(argv: Sequence[str]) -> list[str]:
     if program.lower().endswith((".cmd", ".bat")):
         for word in argv[1:]:
             if special := _SPECIAL_TO_CMD.search(word):
-                raise CommandError(
+                raise SetupError(
                     f"cannot run {argv[0]!r}: it is a batch file, and cmd.exe would act on the"
                     f" {special[0]!r} in {word!r}; run the program itself, as in `node SCRIPT`"
                 )

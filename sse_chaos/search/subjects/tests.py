@@ -1,104 +1,120 @@
-"""Runs a user's test once against the proxy, with some rules added to every scope."""
+"""A user's test as a subject. Each job has a proxy of its own, which keeps runs apart as long as
+the test takes its address from SSE_CHAOS_URL."""
 
+import asyncio
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 
-from sse_chaos.core.choosing.firing import Firing
 from sse_chaos.core.profile import Profile, ProfileLimits
 from sse_chaos.profiles import parse_profile
-from sse_chaos.search.subjects.command import Outcome, run_command
+from sse_chaos.search.cases.rules import RulesCase
+from sse_chaos.search.engine import Subject
+from sse_chaos.search.judges.tests import JUDGES
+from sse_chaos.search.observations import Trial
+from sse_chaos.search.subjects.command import run_command
+from sse_chaos.search.timeline import timelines_of
 from sse_chaos.server import Proxy, Settings
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.scopes.log import Entry
-from sse_chaos.server.scopes.overlay import Overlay, Watched
+from sse_chaos.server.scopes.overlay import Overlay
 
-PREFIX = "hunt:"  # of the added rules' names
 _LEAST_TIMEOUT = 60
 _TIMES_CLEAN = 10
 _ANY_SIZE = ProfileLimits(rules=sys.maxsize)
 
-Rules = list[dict[str, Any]]  # as a profile spells them
 
+class _Job:
+    """One proxy serves all of a job's runs, so an app that outlives the test keeps its address."""
 
-def rules_of(document: dict[str, Any]) -> Profile:
-    """The part of a profile's plain data that a trial adds to every scope."""
-    keys = {key: value for key, value in document.items() if key in ("rules", "sameEveryAttempt")}
-    return parse_profile(keys, limits=_ANY_SIZE)
-
-
-def is_added(entry: Entry) -> bool:
-    return (entry["rule"] or "").startswith(PREFIX)
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One run of the test: how it ended, and what the proxy saw and did meanwhile."""
-
-    outcome: Outcome
-    matched: bool  # whether any added rule matched anything
-    firings: list[tuple[str, Firing]]  # of the added rules
-    requests: list[Watched]  # in the order of their arrival
-    log: list[tuple[Exchange | None, Entry]] = field(repr=False)  # of all scopes and rules
-
-    @property
-    def failed_under_faults(self) -> bool:
-        return not self.outcome.ok and bool(self.firings)
-
-    @property
-    def entries(self) -> list[Entry]:
-        """The added rules' firings, as the log has them."""
-        return [entry for _, entry in self.log if entry["applied"] and is_added(entry)]
-
-    @property
-    def own_rules_fired(self) -> set[str]:
-        """The names of the test's own rules and triggers that took effect."""
-        return {e["rule"] for _, e in self.log if e["applied"] and e["rule"] and not is_added(e)}
-
-    @property
-    def streams(self) -> list[Watched]:
-        return [
-            request
-            for request in self.requests
-            if request.exchange.framing and (request.exchange.status or 0) < 300
-        ]
-
-
-class Trials:
-    """Runs one trial at a time. One proxy serves them all, so an app that outlives the test keeps
-    its address."""
-
-    def __init__(
-        self,
-        settings: Settings,
-        command: Sequence[str],
-        timeout: float | None,
-        env: Mapping[str, str] | None = None,
-    ) -> None:
-        self.timeout = timeout
-        self._command = command
-        self._env = env or {}
-        self._overlay = Overlay(Profile(), 0, PREFIX)
+    def __init__(self, settings: Settings, env: dict[str, str]) -> None:
+        self.proxy = Proxy(settings, self._keep)
+        self._env = env | ({"SSE_CHAOS_TOKEN": settings.token} if settings.token else {})
+        self._overlay = Overlay(Profile(), 0)
         self._log: list[tuple[Exchange | None, Entry]] = []
-        # The profile's fixtures and framings serve every trial, the clean ones too.
-        quiet = replace(settings, profile=replace(settings.profile, rules={}))
-        self.proxy = Proxy(quiet, self._keep)
 
-    async def run(self, added: Profile, seed: int) -> Trial:
-        proxy, overlay = self.proxy, Overlay(added, seed, PREFIX)
+    async def run(self, command: Sequence[str], case: RulesCase, seconds: float | None) -> Trial:
+        added = {"rules": case.rules, "sameEveryAttempt": case.same_every_attempt}
+        proxy, overlay = self.proxy, Overlay(parse_profile(added, limits=_ANY_SIZE), case.seed)
         proxy.scopes.start_over(overlay)
         self._overlay, self._log = overlay, []
-        env = {**self._env, "SSE_CHAOS_URL": proxy.url, "SSE_CHAOS_CONTROL_URL": proxy.control_url}
-        if proxy.settings.token is not None:
-            env["SSE_CHAOS_TOKEN"] = proxy.settings.token
-        outcome = await run_command(self._command, env=env, timeout=self.timeout)
-        if self.timeout is None:
-            self.timeout = max(_LEAST_TIMEOUT, _TIMES_CLEAN * outcome.seconds)
-        return Trial(outcome, overlay.matched, [*overlay.firings], [*overlay.watched], [*self._log])
+        env = self._env | {"SSE_CHAOS_URL": proxy.url, "SSE_CHAOS_CONTROL_URL": proxy.control_url}
+        outcome = await run_command(command, env=env, timeout=seconds)
+        requests, log = [*overlay.requests], [*self._log]
+        timelines = [] if outcome.ok else await timelines_of([r.exchange for r in requests], log)
+        outcome = outcome.masked(proxy.scopes.redaction)
+        return Trial(outcome, overlay.matched, [*overlay.firings], requests, log, timelines)
 
     def _keep(self, scope_id: str, entry: Entry) -> None:
         wanted = (scope_id, entry["detail"]["connectionId"])
-        newest_first = reversed(self._overlay.watched)
-        found = (w.exchange for w in newest_first if (w.scope_id, w.exchange.id) == wanted)
+        newest_first = reversed(self._overlay.requests)
+        found = (r.exchange for r in newest_first if (r.scope_id, r.exchange.id) == wanted)
         self._log.append((next(found, None), entry))
+
+
+class HuntedTest(Subject[RulesCase, Trial]):
+    """Hands each run to a free job. Only the first job works until `widen` has succeeded."""
+
+    clean = RulesCase(name="no faults", family="clean")
+    judges = JUDGES
+
+    def __init__(
+        self, settings: Settings, argv: Sequence[str], seed: int, timeout: float | None, jobs: int
+    ) -> None:
+        """`seed` is for the test's own profile, which would otherwise differ in every run."""
+        self.seed = seed
+        self.url = ""
+        # The profile's fixtures and framings serve every run, the clean ones too.
+        self.served = replace(settings.profile, rules={})
+        first = replace(settings, profile=self.served)
+        control_port = first.control_port and 0
+        spare = replace(first, port=0, control_port=control_port, record=None, record_har=None)
+        self._jobs = [
+            _Job(spare if n else first, {"SSE_CHAOS_SEED": str(seed), "SSE_CHAOS_JOB": str(n + 1)})
+            for n in range(jobs)
+        ]
+        self._free = self._jobs[:1]
+        self._argv = argv
+        self._timeout = timeout
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            for job in self._jobs:
+                await stack.enter_async_context(job.proxy)
+            self.url = self._jobs[0].proxy.url
+            yield
+
+    async def run(self, case: RulesCase) -> Trial:
+        job = self._free.pop()
+        trial = await self._run_on(job, case)
+        self._free.append(job)
+        self._timeout = self._timeout or max(_LEAST_TIMEOUT, _TIMES_CLEAN * trial.seconds)
+        return trial
+
+    async def widen(self, clean: Trial) -> str | None:
+        """Puts every job to work if a clean run on all at once goes as the first one did."""
+        if len(self._jobs) == 1:
+            return None
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(self._run_on(job, self.clean)) for job in self._jobs]
+        trials = [task.result() for task in tasks]
+        fewest = min(len(trial.streams) for trial in trials[1:])
+        if fewest < min(len(clean.streams), len(trials[0].streams)):
+            return (
+                "a second copy of the test did not send its streams to its own proxy, so faults"
+                f" would reach the wrong run. Either its address is fixed at {self.url}, and"
+                " should come from SSE_CHAOS_URL, or it could not start beside the first"
+            )
+        if not all(trial.outcome.ok for trial in trials):
+            return (
+                f"with no faults, the test failed when {len(trials)} copies ran at once. They may"
+                " share a port, a folder or an account; SSE_CHAOS_JOB tells them apart"
+            )
+        self.width, self._free = len(self._jobs), [*self._jobs]
+        return None
+
+    async def _run_on(self, job: _Job, case: RulesCase) -> Trial:
+        self.runs += 1
+        return await job.run(self._argv, case, self._timeout)

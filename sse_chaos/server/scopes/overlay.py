@@ -8,9 +8,16 @@ from sse_chaos.core.choosing.ruleset import ActiveRule, Ruleset
 from sse_chaos.core.profile import Profile
 from sse_chaos.core.rules.draws import Draws
 from sse_chaos.server.capture.exchange import Exchange
+from sse_chaos.server.scopes.log import Entry
+
+PREFIX = "hunt:"  # of the added rules' names
 
 
-class Watched(NamedTuple):
+def is_added(entry: Entry) -> bool:
+    return (entry["rule"] or "").startswith(PREFIX)
+
+
+class SeenRequest(NamedTuple):
     """A request that came while an overlay was in force."""
 
     scope_id: str
@@ -25,13 +32,11 @@ class Overlay:
     before it ends.
     """
 
-    def __init__(self, profile: Profile, seed: int, prefix: str) -> None:
-        """In a scope, its rules' names start with `prefix`."""
+    def __init__(self, profile: Profile, seed: int) -> None:
         self.profile = profile
         self.seed = seed
-        self.prefix = prefix
         self.firings: list[tuple[str, Firing]] = []  # each with its rule's name in `profile`
-        self.watched: list[Watched] = []
+        self.requests: list[SeenRequest] = []
         self._rulesets: list[OverlaidRuleset] = []
 
     @property
@@ -51,7 +56,7 @@ class Overlay:
         return bool(self.firings)
 
     def watch(self, scope_id: str, ruleset: Ruleset, exchange: Exchange) -> None:
-        self.watched.append(Watched(scope_id, ruleset, exchange))
+        self.requests.append(SeenRequest(scope_id, ruleset, exchange))
 
     def lay_over(self, own: Profile, seed: int) -> Ruleset:
         self._rulesets.append(OverlaidRuleset(own, seed, self))
@@ -62,9 +67,9 @@ class OverlaidRuleset(Ruleset):
     """A scope's own rules and an overlay's. Each draws as it would in its own profile alone."""
 
     def __init__(self, own: Profile, seed: int, overlay: Overlay) -> None:
-        prefix = overlay.prefix
+        prefix = PREFIX
         while any(name.startswith(prefix) for name in own.rules):
-            prefix += overlay.prefix
+            prefix += PREFIX
         self.added = {prefix + name: name for name in overlay.profile.rules}
         self._overlay = overlay
         rules = {shown: overlay.profile.rules[name] for shown, name in self.added.items()}

@@ -8,12 +8,13 @@ import pytest
 from sse_chaos.core.dialects import DIALECTS, LLM_DIALECTS
 from sse_chaos.core.profile.frozen import to_yaml
 from sse_chaos.profiles import parse_profile
-from sse_chaos.search.cases.base_stream import BaseStream, BaseStreamError
-from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, Case
+from sse_chaos.search.cases.base_stream import BaseStream
+from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, Recipe
 from sse_chaos.search.cases.variant import Variant
-from sse_chaos.search.check.checking import applicable
-from sse_chaos.search.check.verdict import Expected, Symptom, symptom_of
-from sse_chaos.search.subjects.command import Outcome
+from sse_chaos.search.cases.variants import applicable as applicable_cases
+from sse_chaos.search.judges.client import Symptom, symptom_of
+from sse_chaos.search.observations import Outcome, Reading
+from sse_chaos.server import SetupError
 
 
 def data_of(stream):
@@ -39,8 +40,12 @@ def meaning(stream):
 SSE_DIALECTS = [name for name, each in LLM_DIALECTS.items() if each.framing("", {}) == "sse"]
 
 
+def applicable(base, recipes):
+    return {case.recipe: case.variant for case in applicable_cases(base, recipes)}
+
+
 def variant_of(name, base=None):
-    return Case(tuple(name.split("+"))).variant(base or BaseStream.built_in("sse"))
+    return Recipe(tuple(name.split("+"))).variant(base or BaseStream.built_in("sse"))
 
 
 @pytest.mark.parametrize("dialect", [*SSE_DIALECTS, *sorted(DIALECTS.keys() - LLM_DIALECTS)])
@@ -149,7 +154,7 @@ def test_a_terminal_event_goes_by_its_name_its_type_or_its_data(last, terminal, 
 )
 def test_a_terminal_event_must_mark_the_end(events, message, tmp_path):
     (path := tmp_path / "a.sse").write_text("".join(f"data: {e}\n\n" for e in events.split()))
-    with pytest.raises(BaseStreamError, match=message):
+    with pytest.raises(SetupError, match=message):
         BaseStream.from_file(path, "end")
 
 
@@ -162,7 +167,7 @@ def test_a_file_that_has_lost_its_last_line_ending_is_told_so(name, data, fix, t
     assert BaseStream.from_file(path, "end").warning == ""
     path.write_text(data[:-1])
     assert BaseStream.from_file(path).warning.endswith(f"add {fix}.")
-    with pytest.raises(BaseStreamError, match="ends inside an event"):
+    with pytest.raises(SetupError, match="ends inside an event"):
         BaseStream.from_file(path, "end")
 
 
@@ -203,6 +208,6 @@ FIRST_TWO = '{"text":"Grüße"}\n{"text":" señor"}\n'
 )
 def test_verdicts(dialect, name, exit_code, output, requests, symptom):
     variant = variant_of(name, BaseStream.built_in(dialect))
-    expected = Expected(variant.text(), variant.text(variant.stop.nth) if variant.stop else "")
+    expected = (variant.text(), variant.text(variant.stop.nth) if variant.stop else "")
     outcome = Outcome(exit_code, output.replace("WHOLE", variant.text()).encode(), b"", 0)
-    assert symptom_of(variant, expected, outcome, requests) is symptom
+    assert symptom_of(variant, Reading(outcome, requests, False, 600, *expected)) is symptom

@@ -2,13 +2,13 @@
 
 import pytest
 
+from sse_chaos.profiles import parse_profile
 from sse_chaos.search.cases.places import places_of
 from sse_chaos.search.cases.plan import Selection, plan
 from sse_chaos.search.cases.streams import learn
-from sse_chaos.search.hunt.causes import group, symptom_of
-from sse_chaos.search.hunt.rates import Rate, Rates
-from sse_chaos.search.subjects.command import Outcome
-from sse_chaos.search.subjects.trial import Trial, rules_of
+from sse_chaos.search.judges.tests import failed, missed_its_fault
+from sse_chaos.search.observations import Outcome, Trial
+from sse_chaos.search.result import Result, Run
 from sse_chaos.server.scopes.overlay import Overlay
 
 
@@ -18,12 +18,12 @@ async def run(start_proxy):
     proxy = await start_proxy()
 
     async def trial(fixtures, paths=("/chat",), rules=(), own=()):
-        overlay = Overlay(rules_of({"rules": list(rules)}), 0, "hunt:")
+        overlay = Overlay(parse_profile({"rules": list(rules)}), 0)
         proxy.inside.scopes.start_over(overlay)
         await proxy.put(*own, fixtures=fixtures)
         for path in paths:
             await proxy.fetch(path)
-        return Trial(Outcome(0, b"", b"", 0), True, overlay.firings, overlay.watched, [])
+        return Trial(Outcome(0, b"", b"", 0), True, overlay.firings, overlay.requests, [])
 
     return trial
 
@@ -80,7 +80,7 @@ async def test_each_break_strikes_its_place_when_the_answer_is_longer(run, diale
     for case in cases:
         trial = await run(answer(dialect, 40), rules=case.rules)
         [broken] = learn(trial)
-        assert case.happened_in(trial)
+        assert not missed_its_fault(case, trial, trial)
         assert longer.events[len(broken.events)].label == case.place.event.label
 
 
@@ -104,7 +104,8 @@ async def test_a_later_unlike_stream_is_named_by_its_attempt(run):
     streams = learn(await run(fixtures, paths, own=own))
     assert [(s.attempt, s.request_attempt) for s in streams] == [(1, 2), (2, 3)]
     for case in plan(streams, Selection(only=frozenset({"error", "429"}))):
-        assert case.happened_in(await run(fixtures, paths, case.rules, own)), case.name
+        trial = await run(fixtures, paths, case.rules, own)
+        assert not missed_its_fault(case, trial, trial), case.name
 
 
 async def test_no_case_asks_what_the_stream_cannot_show(run):
@@ -140,23 +141,20 @@ async def test_failures_are_grouped_by_their_fault_and_their_line(run):
         "reset amid token": 9,
     }
 
-    def symptom(name):
-        text = f'Received "{name}"\n  at /app/chat.spec.ts:{lines[name]}:3\n'
+    result = Result()
+    for name, line in lines.items():
+        text = f'Received "{name}"\n  at /app/chat.spec.ts:{line}:3\n'
         text += f"  at /app/node_modules/runner/main.js:{len(name)}:1"
-        return symptom_of(Outcome(1, text.encode(), b"", 0))
+        trial, record = (
+            Trial(Outcome(1, text.encode(), b"", 0), True, [], [], []),
+            result.plan(cases[name]),
+        )
+        record.verdict = failed(record.case, trial, trial)
+        record.runs.append(Run(record.case, trial, record.verdict))
 
-    groups = group((cases[name], symptom(name)) for name in lines)
-    assert [[case.name for case in found] for found in groups] == [
+    assert [[record.case.name for record in found.records] for found in result.findings] == [
         ["end amid token", "error amid token"],
         ["split throughout", "split-utf8 throughout"],
         ["reset after the last event"],
         ["reset amid token"],
     ]
-
-
-@pytest.mark.parametrize(
-    ("faulty", "clean", "blamed"), [(1, 0, True), (0, 0, False), (6, 1, True), (5, 1, False)]
-)
-def test_against_a_flaky_test_the_rates_must_differ_clearly(faulty, clean, blamed):
-    """One-sided p: 0.029 for 6 against 1 in ten runs each, and 0.070 for 5 against 1."""
-    assert Rates(Rate(faulty, 10), Rate(clean, 10)).blame_faults is blamed

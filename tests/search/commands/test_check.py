@@ -14,7 +14,7 @@ import yaml
 
 from compat.checked import checked
 from sse_chaos.search.cases.base_stream import BaseStream
-from tests.search.check.repeating import assert_fails_again, run_client
+from tests.search.commands.repeating import assert_fails_again, run_client
 from tests.support.driver import until
 
 pytestmark = pytest.mark.timeout(600)
@@ -180,7 +180,7 @@ def test_a_failure_that_does_not_repeat_is_named_and_is_no_finding(tmp_path):
     argv = ["sh", "-c", second_run_fails, str(tmp_path / "runs"), *client()]
     result = checked(argv, tmp_path, *only("crlf"))
     assert result.exit_code == 0
-    assert "Wrong once, then right twice, so counted as passed: crlf" in result.report
+    assert "Not repeatable" in result.report and "crlf: it failed, then in 0 of 2" in result.report
 
 
 def test_the_url_is_also_a_variable(tmp_path):
@@ -241,8 +241,8 @@ async def test_an_interrupted_check_reports_what_it_has_found(tmp_path, serve):
         process.send_signal(signal.SIGINT)
         report = process.communicate()[0]
     assert process.returncode == 130
-    assert "1. With a comment and a blank line" in report
-    assert "Interrupted, with 1 case untried." in report
+    assert "#1 With a comment and a blank line" in report
+    assert "Untried, since the search was interrupted: 1 case: abort." in report
     result = json.loads((tmp_path / "r.json").read_text())
     assert (result["interrupted"], result["untried"]) == (True, ["abort"])
     tests = ElementTree.parse(tmp_path / "r.xml").findall("testsuite/testcase")

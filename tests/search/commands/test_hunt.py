@@ -82,8 +82,8 @@ def test_a_short_log_loses_no_fault():
 def test_a_test_that_survives_is_run_once_for_each_seed():
     result = hunt(*flags(), "--runs", "3", "--seed", "40", *reader("never"))
     assert result.returncode == 0
-    assert re.findall(r"^seed (\d+)", result.stderr, re.M) == ["40", "41", "42"]
-    assert result.stdout.startswith("No finding after 3 seeds")
+    assert re.findall(r"] seed (\d+)", result.stderr, re.M) == ["40", "41", "42"]
+    assert "No findings: 3 of 3 cases passed" in result.stdout
     assert Path("runs").read_text() == "...."
     assert not Path(FINDING).exists()
 
@@ -93,8 +93,7 @@ def test_a_test_that_survives_is_run_once_for_each_seed():
     [
         ("always", 2, "fails without faults (failed with exit 1). Make it pass"),
         ("from-now-on", 2, "fails without faults (failed with exit 1). It passed earlier"),
-        ("once", 0, "Not repeatable, so not a finding: the test failed, then passed, with seed 1"),
-        ("until-confirmed", 0, "Not repeatable"),
+        ("once", 0, "seed 1: it failed, then in 0 of 2 runs"),
     ],
 )
 def test_what_is_not_a_finding(mode, code, words):
@@ -129,7 +128,7 @@ def test_with_repeat_a_race_is_shrunk_and_saved_with_its_rate():
     result = hunt(*arguments, "--repeat", "6", *reader("race"))
     assert result.returncode == 1, result.stderr
     assert found() == [("drop", 1, 17), ("drop", 1, 62)]
-    assert "the test fails 2 of 6 runs, and 0 of 6 with no faults" in result.stdout
+    assert "It fails 2 of 6 runs, and 0 of 6 with no faults" in result.stdout
 
 
 def test_with_repeat_a_flaky_test_is_no_finding():
@@ -143,7 +142,7 @@ def test_with_repeat_a_flaky_test_is_no_finding():
 def test_a_test_that_hangs_under_a_fault_has_failed():
     result = hunt(*flags({"fault": "drop", "onNth": 17}), "--timeout", "4", *reader("hangs"))
     assert result.returncode == 1, result.stderr
-    assert "1 fault, timed out" in result.stderr
+    assert "seed 1: timed out" in result.stderr
     assert found() == [("drop", 1, 17)]
 
 
@@ -157,7 +156,7 @@ async def test_an_interrupt_keeps_the_smallest_so_far_and_ends_the_test(number):
         process.send_signal(number)
         stdout, _ = await process.communicate()
     assert process.returncode == 130
-    assert b"Interrupted; the fewest so far that fail it: 8" in stdout
+    assert b"It needs at most 8" in stdout
     assert len(found()) == 8
     assert not psutil.pid_exists(int(Path("pid").read_text()))
 
@@ -166,7 +165,7 @@ def test_the_fixtures_unmatched_check_is_no_finding():
     """One test's stream ends before its own rule can match; the other has no rule and no stream."""
     close = {"fault": "close", "urlPattern": "/letters", "onNth": 2}
     result = hunt(*flags(close), "--runs", "1", *in_pytest("own_rule or no_rules"))
-    assert (result.returncode, result.stdout) == (0, "No finding after 1 seed and 1 fault.\n")
+    assert (result.returncode, "1 of 1 case passed" in result.stdout) == (0, True)
 
 
 def test_a_pytest_test_keeps_its_own_rules_and_fixtures():
@@ -180,7 +179,7 @@ def test_a_pytest_test_keeps_its_own_rules_and_fixtures():
     ("arguments", "words"),
     [
         (["--runs", "3", "--", "true"], "--runs counts seeds"),
-        (["--profile", "early-end", "--jobs", "2", "--", "true"], "--jobs is for a hunt with no"),
+        (["--profile", "early-end", "--only", "end", "--", "true"], "are for a hunt with no"),
         (["--only", "rest", "--", "true"], "did you mean 'reset'?"),
         (["--skip", "", "--", "true"], "use lossless, breaking"),
         (["--budget", "soon", "--", "true"], "such as 90s"),
@@ -194,7 +193,7 @@ def test_a_pytest_test_keeps_its_own_rules_and_fixtures():
         (["--profile", "early-end", "--", "npm test"], "there is no shell"),
         (["--profile", "early-end", "--runs", "0", "--", "true"], "--runs"),
         (["--profile", "early-end", "--timeout", "nan", "--", "true"], "--timeout"),
-        (["--profile", "early-end", "--out", ".", "--", "true"], "is a directory"),
+        (["--profile", "early-end", "--out", ".", "--", "true"], "is a folder"),
         (
             ["--profile", "early-end", "--out", "/dev/null/x", "--", "true"],
             "/dev/null is not a folder",

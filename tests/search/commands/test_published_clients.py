@@ -8,7 +8,7 @@ from compat.checked import checked
 from compat.clients import CHROMIUM, CLIENTS, OLDER
 from compat.install import MissingProgramError, ready
 from sse_chaos.core.profile.frozen import to_yaml
-from tests.search.check.repeating import assert_fails_again, run_client
+from tests.search.commands.repeating import assert_fails_again, run_client
 from tests.support.programs import need
 
 pytestmark = pytest.mark.timeout(1200)  # the first to run installs the clients

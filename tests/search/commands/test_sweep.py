@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.search.hunt.test_hunt import HUNT, HUNTED, hunt, in_pytest
+from tests.search.commands.test_hunt import HUNT, HUNTED, hunt, in_pytest
 from tests.support.driver import until
 from tests.support.events import events_in
 
@@ -50,7 +50,7 @@ def test_a_sound_client_passes_every_case_and_every_fault_happens():
     assert result.returncode == 0, result.stdout + result.stderr
     assert list(result.verdicts.values()) == ["passed"] * 41
     assert (result.report["jobs"], result.report["runs"]) == (3, len(Path("runs").read_text()))
-    assert "Plan: 33 runs on GET /runs/*/chat" in result.stderr
+    assert "Plan: 33 cases on GET /runs/*/chat" in result.stderr
     assert len(re.findall(r"(?m)^\[\d+/\d+\] .*: passed in", result.stderr)) == 41
     assert re.search(r"(?m)^amid token +ok +ok +ok +ok +ok +ok *$", result.stdout)
     assert junit_totals() == {"tests": 41}
@@ -72,8 +72,7 @@ async def test_two_bugs_are_two_findings_whose_profiles_repeat_them(serve):
 
     served = await serve("--profile", early["profile"]).fetch("/runs/another/chat")
     assert len(events_in(served.body)) == 10
-    injected = eval(early["test"], {"chaos": type("Chaos", (), {"inject": dict})})
-    assert injected == {"rules": early["rules"]}
+    assert early["test"] is None
 
     page = PAGE.read_text()
     assert page.count("<article") == 2
@@ -100,14 +99,6 @@ def test_a_lossless_failure_is_shrunk_to_the_rule_that_matters():
     [finding] = sweep("--only RESPELL", "needs-space demands").report["findings"]
     [rule] = finding["rules"]
     assert rule["noSpace"] is True
-
-
-def test_a_failure_that_came_again_while_shrinking_outlives_one_pass():
-    result = sweep("--only comments", "hates-comments lucky-fifth")
-    assert "confirming comments throughout: passed" in result.stderr
-    [finding] = result.report["findings"]
-    assert len(finding["rules"]) == 3
-    assert "It fails 3 of 4 runs, and 0 of 1 with no faults." in result.stdout
 
 
 def test_a_test_that_never_ends_has_failed():
@@ -139,7 +130,7 @@ def test_a_fault_that_never_happened_is_no_pass():
     assert result.returncode == 2
     assert set(result.verdicts.values()) == {"never-happened"}
     assert "429 before the head: the fault never happened, passed" in result.stderr
-    assert junit_totals() == {"tests": 2, "skipped": 2}
+    assert junit_totals() == {"tests": 3, "skipped": 2, "errors": 1}
 
 
 @pytest.mark.parametrize(
@@ -196,8 +187,8 @@ async def test_an_interrupt_leaves_the_report_so_far():
         process.send_signal(signal.SIGINT)
         stdout, _ = await process.communicate()
     assert process.returncode == 130
-    assert b"Untried, since the hunt was interrupted: 31 cases" in stdout
-    assert junit_totals() == {"tests": 33, "skipped": 31}
+    assert b"Untried, since the search was interrupted: 31 cases" in stdout
+    assert junit_totals() == {"tests": 33, "errors": 31}
     assert PAGE.exists()
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import aiohttp
 
+from sse_chaos.search.observations import Outcome
 from sse_chaos.search.subjects.client import Client
-from sse_chaos.search.subjects.command import Outcome
 
 # A bug of the kind "what is held is lost if a chunk ends here", by the text before and after.
 LOSES_AT = {
@@ -198,6 +198,8 @@ class Reader:
             self.print_calls()
 
     def print_calls(self):
+        if self.bug == "no-calls":
+            return
         for name, arguments in self.calls.values():
             mended = arguments if arguments.endswith("}") else f'{arguments}"}}'
             self.printed.append(f"{name} {mended if arguments else '{}'}\n")

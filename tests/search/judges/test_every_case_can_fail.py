@@ -1,18 +1,18 @@
 """Each case, on real sockets, fails a client with just its bug and passes a sound one."""
 
 import asyncio
-from dataclasses import replace
+from dataclasses import astuple, replace
+from types import SimpleNamespace
 
 import pytest
 
 from sse_chaos.search.cases.base_stream import BaseStream
-from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, Case
-from sse_chaos.search.check.reduction import Failure
-from sse_chaos.search.check.verdict import Symptom
+from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, Recipe
+from sse_chaos.search.cases.variants import case_of
+from sse_chaos.search.judges.client import Symptom, symptom_of
 from sse_chaos.search.reports.explanation import explain
-from sse_chaos.search.subjects.client import CleanRunError, Client, Runner
-from sse_chaos.server import Proxy, Settings
-from tests.search.check.small_clients import SmallClient
+from sse_chaos.search.subjects.client import CheckedClient, CleanRunError, Client
+from tests.search.judges.small_clients import SmallClient
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -97,17 +97,20 @@ BUGS = {
 SILENCES = {"patience-silence": None, "patience-heartbeats": "heartbeats-count"}
 
 
-@pytest.fixture
-async def proxy():
-    async with Proxy(Settings(port=0)) as started:
-        yield started
-
-
-async def tried(proxy, client, name, base=None):
-    case, runner = Case(tuple(name.split("+"))), Runner(proxy, client)
+async def tried(client, name, base=None):
+    recipe = Recipe(tuple(name.split("+")))
     base = base or replace(BaseStream.built_in(client.dialect), quoted=client.quotes, call_id=2)
-    variant = case.variant(base)
-    return Failure(case, variant, await runner.verdict(variant))
+    variant, subject = recipe.variant(base), CheckedClient(client, base)
+    async with subject.serving():
+        reading = await subject.run(case_of(recipe, variant))
+    return SimpleNamespace(variant=variant, reading=reading, symptom=symptom_of(variant, reading))
+
+
+async def calibrated(client, dialect, **keys):
+    subject = CheckedClient(client, BaseStream.built_in(dialect), **keys)
+    async with subject.serving():
+        await subject.run(subject.clean)
+    return subject.base
 
 
 def test_every_case_has_its_bug():
@@ -116,32 +119,32 @@ def test_every_case_has_its_bug():
 
 
 @pytest.mark.parametrize("sound", BUGS, ids=["sse", "quoting", "chat", "resuming", "mcp"])
-async def test_a_case_fails_a_client_with_its_bug_and_passes_a_sound_one(sound, proxy):
+async def test_a_case_fails_a_client_with_its_bug_and_passes_a_sound_one(sound):
     pairs = [(bug, name) for bug, names in BUGS[sound].items() for name in names.split()]
     runs = [(each, name) for bug, name in pairs for each in (None, bug)]
-    results = await asyncio.gather(*(tried(proxy, replace(sound, bug=b), n) for b, n in runs))
-    failed = {run for run, result in zip(runs, results, strict=True) if result.verdict.symptom}
+    results = await asyncio.gather(*(tried(replace(sound, bug=b), n) for b, n in runs))
+    failed = {run for run, result in zip(runs, results, strict=True) if result.symptom}
     assert failed == set(pairs)
     for result in results:
-        if result.verdict.symptom:
-            assert result.verdict.symptom is not Symptom.HANG
-            assert all(text for _, text in explain(result).rows())
+        if result.symptom:
+            assert result.symptom is not Symptom.HANG
+            assert "" not in astuple(explain(result.variant, result.reading))
 
 
 @pytest.mark.parametrize("dialect", ["sse", "mcp"])
 @pytest.mark.parametrize("bug", [None, "stops-at-status"])
-async def test_a_client_that_starts_again_with_no_id_meets_the_502_too(dialect, bug, proxy):
+async def test_a_client_that_starts_again_with_no_id_meets_the_502_too(dialect, bug):
     client = replace(RESUMING, dialect=dialect, starts_again=True, bug=bug)
-    result = await tried(proxy, client, "resume-502")
-    assert result.verdict.symptom is (bug and Symptom.INCOMPLETE)
+    result = await tried(client, "resume-502")
+    assert result.symptom is (bug and Symptom.INCOMPLETE)
 
 
 @pytest.mark.parametrize(("name", "bug"), SILENCES.items())
-async def test_a_silence_fails_a_client_that_waits_for_good(name, bug, proxy):
+async def test_a_silence_fails_a_client_that_waits_for_good(name, bug):
     sound = replace(SSE, idle_seconds=1)
     waiting = replace(SSE, bug=bug, idle_seconds=bug and 60, timeout=1)
-    passed, failed = await asyncio.gather(tried(proxy, sound, name), tried(proxy, waiting, name))
-    assert (passed.verdict.symptom, failed.verdict.symptom) == (None, Symptom.HANG)
+    passed, failed = await asyncio.gather(tried(sound, name), tried(waiting, name))
+    assert (passed.symptom, failed.symptom) == (None, Symptom.HANG)
 
 
 @pytest.mark.parametrize(
@@ -155,32 +158,28 @@ async def test_a_silence_fails_a_client_that_waits_for_good(name, bug, proxy):
         (b"", True),
     ],
 )
-async def test_a_cap_on_a_line_is_advice_if_its_error_says_so(stderr, required, proxy):
-    failure = await tried(proxy, replace(SSE, bug="cap-64k"), "long-line")
-    outcome = replace(failure.verdict.outcome, stderr=stderr)
-    failure.verdict = replace(failure.verdict, outcome=outcome)
-    assert explain(failure).required is required
+async def test_a_cap_on_a_line_is_advice_if_its_error_says_so(stderr, required):
+    failure = await tried(replace(SSE, bug="cap-64k"), "long-line")
+    reading = replace(failure.reading, outcome=replace(failure.reading.outcome, stderr=stderr))
+    assert explain(failure.variant, reading).required is required
 
 
-async def test_an_error_passes_no_case_unless_the_client_asked_for_the_stream(proxy):
-    failure = await tried(proxy, Client(["false"]), "abort", BaseStream.built_in("sse"))
-    assert failure.verdict.symptom is Symptom.ABSENT
-    assert not explain(failure).required
+async def test_an_error_passes_no_case_unless_the_client_asked_for_the_stream():
+    failure = await tried(Client(["false"]), "abort", BaseStream.built_in("sse"))
+    assert failure.symptom is Symptom.ABSENT
+    assert not explain(failure.variant, failure.reading).required
 
 
-async def test_a_client_that_prints_no_tool_call_cannot_be_checked_for_them(proxy):
-    base = BaseStream.built_in("openai-chat")
-    await Runner(proxy, CHAT).calibrate_tools(base)
+async def test_a_client_that_prints_no_tool_call_cannot_be_checked_for_them():
+    await calibrated(CHAT, "openai-chat", tools=True)
     with pytest.raises(CleanRunError, match="it must print each call"):
-        await Runner(proxy, SSE).calibrate_tools(base)
+        await calibrated(replace(CHAT, bug="no-calls"), "openai-chat", tools=True)
 
 
-async def test_a_json_rpc_client_is_answered_with_its_own_id(proxy):
-    runner = Runner(proxy, replace(SSE, dialect="mcp"))
-    assert (await runner.calibrate(BaseStream.built_in("mcp"))).call_id == 2
+async def test_a_json_rpc_client_is_answered_with_its_own_id():
+    assert (await calibrated(replace(SSE, dialect="mcp"), "mcp")).call_id == 2
 
 
 @pytest.mark.parametrize("quotes", [True, False])
-async def test_the_clean_run_shows_whether_data_is_printed_as_json_strings(quotes, proxy):
-    runner = Runner(proxy, replace(SSE, quotes=quotes))
-    assert (await runner.calibrate(BaseStream.built_in("sse"))).quoted is quotes
+async def test_the_clean_run_shows_whether_data_is_printed_as_json_strings(quotes):
+    assert (await calibrated(replace(SSE, quotes=quotes), "sse")).quoted is quotes

@@ -5,7 +5,8 @@ import time
 import psutil
 import pytest
 
-from sse_chaos.search.subjects.command import CommandError, run_command, windows_argv
+from sse_chaos.search.subjects.command import run_command, windows_argv
+from sse_chaos.server import SetupError
 from tests.support.driver import until
 
 # Ignores SIGTERM, and starts one child in its process group and one outside it.
@@ -97,7 +98,7 @@ async def test_a_child_that_outlives_the_command_and_holds_its_output_is_ended()
     ],
 )
 async def test_a_program_that_cannot_start_is_named(program, message):
-    with pytest.raises(CommandError, match=message) as raised:
+    with pytest.raises(SetupError, match=message) as raised:
         await run_command([program])
     assert program in str(raised.value)
 
@@ -119,5 +120,5 @@ def test_on_windows_a_program_is_named_by_its_file(npx_cmd):
 
 @pytest.mark.parametrize("word", ["a&b", "a|b", "a>b", 'a"b', "%PATH%", "a\nb"])
 def test_a_batch_file_gets_no_word_that_cmd_would_act_on(npx_cmd, word):
-    with pytest.raises(CommandError, match="is a batch file"):
+    with pytest.raises(SetupError, match="is a batch file"):
         windows_argv(["npx", word])

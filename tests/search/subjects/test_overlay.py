@@ -16,7 +16,7 @@ async def proxy(start_proxy):
 
 
 def lay_over(proxy, *rules, seed=7, **keys):
-    overlay = Overlay(parse_profile({"rules": list(rules), **keys}), seed, "added:")
+    overlay = Overlay(parse_profile({"rules": list(rules), **keys}), seed)
     proxy.inside.scopes.start_over(overlay)
     return overlay
 
@@ -30,7 +30,7 @@ async def names(proxy, scope):
     return [rule["name"] for rule in (await proxy.ok("GET", "/profile", scope=scope))["rules"]]
 
 
-@pytest.mark.parametrize("own_name", ["drop-1", "added:drop-1"])
+@pytest.mark.parametrize("own_name", ["drop-1", "hunt:drop-1"])
 async def test_each_rule_draws_as_it_does_alone(proxy, own_name):
     await proxy.put(DROP | {"name": own_name}, scope="own", seed=1)
     await proxy.put(DROP, scope="added", seed=7)
@@ -55,7 +55,7 @@ async def test_an_added_rule_is_listed_once_it_has_fired_anywhere(proxy):
     await proxy.put({"fault": "duplicate"}, scope="a")
     assert await names(proxy, "a") == ["duplicate-1"]
     await numbers(proxy, "default")
-    assert await names(proxy, "a") == ["duplicate-1", "added:drop-1"]
+    assert await names(proxy, "a") == ["duplicate-1", "hunt:drop-1"]
 
 
 async def test_firings_outlive_the_scope_and_leave_out_its_own_rules(proxy):

@@ -274,7 +274,7 @@ async def test_a_frozen_profile_passes_as_its_run_did(proxy, upstream):
 async def test_hunts_rules_are_not_audited_and_excuse_a_tests_own_once_they_fire(proxy, upstream):
     upstream.streams(TEN)
     hunted = parse_profile({"rules": [{"fault": "close", "onNth": 1, "urlPattern": "/hunted"}]})
-    proxy.inside.scopes.start_over(Overlay(hunted, 1, "hunt:"))
+    proxy.inside.scopes.start_over(Overlay(hunted, 1))
     assert await problems(proxy) == {}
     await proxy.put(DROP | {"onNth": 20})
     await proxy.fetch()

@@ -15,7 +15,6 @@ import uuid
 QUIRKS = set(sys.argv[1:])
 ADDRESS = os.environ["FIXED_URL" if "fixed-url" in QUIRKS else "SSE_CHAOS_URL"].split("//")[1]
 ANSWER = "".join(f"wörd{n} " for n in range(20))
-COMMENTS = []
 FIELD = r"(?m)^(\w+): (.*)" if "needs-space" in QUIRKS else r"(?m)^(\w+): ?(.*)"
 
 
@@ -35,7 +34,6 @@ def events(path, last_id):
         text += decoder.decode(chunk, final="decodes-alone" in QUIRKS)
         records = re.sub("\r\n?", "\n", text).split("\n\n")[:-1]
         for record in records[seen:]:
-            COMMENTS.extend(re.findall("(?m)^:.*", record))
             fields = re.findall(FIELD, record)
             if data := [value for name, value in fields if name == "data"]:
                 data = data[:1] if "one-line" in QUIRKS else data
@@ -81,10 +79,6 @@ if "first-run-only" in QUIRKS and run > 1:
 answer = ask(f"/runs/{uuid.uuid4()}/chat")
 if "race" in QUIRKS and run % 3 != 2:
     sys.exit()
-if "lucky-fifth" in QUIRKS and run == 5:
-    sys.exit()
-if "hates-comments" in QUIRKS and COMMENTS:
-    sys.exit("a comment came")
 if "dirty" in QUIRKS and run > 1:
     sys.exit("state was left behind")
 assert answer is not None or "demands" not in QUIRKS, "no answer"

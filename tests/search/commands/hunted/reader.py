@@ -54,8 +54,12 @@ def fails(mode, run):
             return run == 2
         case "from-now-on":
             return run > 1
-        case "until-confirmed":
-            return lost and run < 6
+        case "two-in-three":
+            return 17 in lost and run % 3 != 2
+        case "two-bugs" if 17 in lost:
+            sys.exit("both are missing" if 62 in lost else "the first is missing")
+        case "own-seed":
+            return 17 in lost and os.environ.get("SSE_CHAOS_SEED") == "41"
         case "unless-frozen":
             return any(
                 rule["name"] == "hunt:drop-1" for rule in control("GET", "/profile")["rules"]

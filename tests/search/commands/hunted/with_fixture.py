@@ -42,3 +42,8 @@ def test_waits_for_its_own_fault(chaos):
     chaos.inject({"fixtures": [LETTERS], "rules": [{"fault": "drop", "onNth": 6}]})
     read(chaos)
     assert [entry for entry in chaos.log() if entry["rule"] == "drop-1"]
+
+
+def test_whole_answer(chaos):
+    chaos.inject({"fixtures": [LETTERS]})
+    assert read(chaos) == "abcdef."

@@ -1,0 +1,1 @@
+"""Plain functions of a case, what was observed under it, and what was observed with no faults."""

@@ -1,0 +1,114 @@
+"""What subjects are seen to do, as plain data for the judges and the reports."""
+
+import re
+import sys
+from dataclasses import dataclass, field, replace
+
+from sse_chaos.core.choosing.firing import Firing
+from sse_chaos.search.timeline import RequestTimeline
+from sse_chaos.server.capture.exchange import Exchange
+from sse_chaos.server.capture.redaction import Redaction
+from sse_chaos.server.scopes.log import Entry
+from sse_chaos.server.scopes.overlay import SeenRequest, is_added
+
+_LINE_WIDTH = 300
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*[A-Za-z]")
+# Playwright's list of attachments would crowd out the error, and the next run deletes the files.
+_ATTACHMENT = re.compile(r"^ +attachment #\d+: .*─\r?\n(?:.*\n){1,10}? +─+\r?$", re.MULTILINE)
+
+
+def lines_of(output: bytes) -> list[str]:
+    """Without attachments and blank lines, and each cut to a width that can be read."""
+    text = _ATTACHMENT.sub("", output.decode(errors="replace").expandtabs())
+    return [line[:_LINE_WIDTH] for line in text.splitlines() if line.strip()]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one run of a command ended, and what it printed."""
+
+    exit_code: int | None  # negative for a signal; None when the command hung and was ended
+    stdout: bytes
+    stderr: bytes
+    seconds: float
+    cut: bool = False  # the start of stdout was left out, to keep within the bound
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0
+
+    @property
+    def hung(self) -> bool:
+        return self.exit_code is None
+
+    @property
+    def output(self) -> str:
+        text = self.stdout.decode(errors="surrogateescape")
+        return text.replace("\r\n", "\n") if sys.platform == "win32" else text
+
+    @property
+    def summary(self) -> str:
+        if self.exit_code is None:
+            return "timed out"
+        if self.exit_code < 0:
+            return f"died of signal {-self.exit_code}"
+        return "passed" if self.ok else f"failed with exit {self.exit_code}"
+
+    def masked(self, redaction: Redaction) -> "Outcome":
+        """Without secrets, and without colours, which could hide one."""
+
+        def mask(output: bytes) -> bytes:
+            return redaction.data(_COLOUR.sub(b"", output))
+
+        return replace(self, stdout=mask(self.stdout), stderr=mask(self.stderr))
+
+
+@dataclass(frozen=True)
+class CommandRun:
+    """The part of an observation that every command has."""
+
+    outcome: Outcome
+
+    @property
+    def seconds(self) -> float:
+        return self.outcome.seconds
+
+    @property
+    def summary(self) -> str:
+        return self.outcome.summary
+
+
+@dataclass(frozen=True)
+class Trial(CommandRun):
+    """One run of a test, and what the proxy saw and did meanwhile."""
+
+    matched: bool  # whether any added rule matched anything
+    firings: list[tuple[str, Firing]]  # of the added rules
+    requests: list[SeenRequest]  # in the order of their arrival
+    log: list[tuple[Exchange | None, Entry]] = field(repr=False)  # of all scopes and rules
+    timelines: list[RequestTimeline] = field(default_factory=list)  # only if the test failed
+
+    @property
+    def faults(self) -> list[tuple[Exchange | None, Entry]]:
+        """The added rules' firings, as the log has them."""
+        return [(on, entry) for on, entry in self.log if entry["applied"] and is_added(entry)]
+
+    @property
+    def own_rules_fired(self) -> set[str]:
+        """The names of the test's own rules and triggers that took effect."""
+        return {e["rule"] for _, e in self.log if e["applied"] and e["rule"] and not is_added(e)}
+
+    @property
+    def streams(self) -> list[SeenRequest]:
+        return [r for r in self.requests if r.exchange.framing and (r.exchange.status or 0) < 300]
+
+
+@dataclass(frozen=True)
+class Reading(CommandRun):
+    """One run of a client on one stream, and what it should have printed."""
+
+    requests: int  # for the stream
+    refused: bool  # it got an answer in place of the stream
+    window_ms: int  # the time over which the stream's cuts were spread
+    whole: str
+    before_break: str = ""

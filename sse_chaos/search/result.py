@@ -1,0 +1,154 @@
+"""What a search knows: its cases, the verdict on each, and the findings that those add up to."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Generic, NamedTuple, Protocol, Self, TypeVar
+
+from sse_chaos.search.rates import Rates
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Case:
+    """One thing to try. A subclass adds what its subject needs to run it."""
+
+    name: str
+    family: str
+    suite: str = ""  # with the name, it tells the case from all others
+    causes: frozenset[str] = frozenset()  # what in it could trip a subject
+    chances: int = 1  # the runs that it gets to fail in
+    asked_for: bool = True  # false if it only prepares for other cases
+
+
+class Observation(Protocol):
+    """What a subject did in one run."""
+
+    @property
+    def seconds(self) -> float: ...
+
+    @property
+    def summary(self) -> str:
+        """A few words for the log, such as "timed out"."""
+
+
+CaseT = TypeVar("CaseT", bound=Case)
+SeenT = TypeVar("SeenT", bound=Observation)
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    UNREPEATABLE = "unrepeatable"
+    NEVER_HAPPENED = "never-happened"
+    DISPLACED = "displaced"  # the fault kept one of the test's own from happening
+    UNTRIED = "untried"
+
+
+class Verdict(NamedTuple):
+    """A judge's word on one run."""
+
+    status: Status
+    symptom: Hashable = None  # how the subject went wrong, if it did; like failures have equal ones
+    reason: str = ""  # for a status that is neither a pass nor a failure
+
+
+@dataclass(frozen=True)
+class Run(Generic[CaseT, SeenT]):
+    case: CaseT
+    seen: SeenT
+    verdict: Verdict
+
+    @property
+    def failed(self) -> bool:
+        return self.verdict.status is Status.FAILED
+
+    @property
+    def causes(self) -> frozenset[Hashable]:
+        """A failure that has all of another's causes is put down to that one."""
+        return self.case.causes | {self.verdict.symptom}
+
+
+@dataclass(eq=False)
+class CaseRecord(Generic[CaseT, SeenT]):
+    """What has come of one planned case."""
+
+    case: CaseT
+    number: int  # its place in the plan
+    verdict: Verdict = field(default=Verdict(Status.UNTRIED))
+    runs: list[Run[CaseT, SeenT]] = field(default_factory=list)  # its own, then ever smaller ones
+    rates: Rates | None = None  # set once its failure is confirmed
+    seconds: float = 0
+
+    @property
+    def status(self) -> Status:
+        return self.verdict.status
+
+    @property
+    def smallest(self) -> Run[CaseT, SeenT]:
+        return self.runs[-1]
+
+    def may_explain(self, other: Self) -> bool:
+        """True if, should both fail alike, this one would stand for the other."""
+        own, others = self.case.causes, other.case.causes
+        return own < others or (own == others and self.number < other.number)
+
+
+@dataclass(frozen=True)
+class Finding(Generic[CaseT, SeenT]):
+    """The failures that have one likely cause."""
+
+    number: int
+    simplest: CaseRecord[CaseT, SeenT]  # it stands for them all
+    records: list[CaseRecord[CaseT, SeenT]]
+
+    @property
+    def run(self) -> Run[CaseT, SeenT]:
+        return self.simplest.smallest
+
+
+@dataclass
+class Result(Generic[CaseT, SeenT]):
+    """It is whole at every moment, so a search that is cut short can still be reported."""
+
+    records: dict[tuple[str, str], CaseRecord[CaseT, SeenT]] = field(default_factory=dict)
+    clean: SeenT | None = None  # the first run that passed with no faults
+    failed_clean: SeenT | None = None  # the run that ended the search by failing with none
+    flaky: Rates | None = None  # the latest that had some failures with no faults
+    stopped: str | None = None  # why some cases may be untried
+    one_job_because: str | None = None
+    interrupted: bool = False
+    runs: int = 0
+    jobs: int = 1
+    seconds: float = 0
+
+    def plan(self, case: CaseT) -> CaseRecord[CaseT, SeenT]:
+        """The case's record, which is new unless a case of that name has one already."""
+        return self.records.setdefault((case.suite, case.name), CaseRecord(case, len(self.records)))
+
+    def having(self, *statuses: Status) -> list[CaseRecord[CaseT, SeenT]]:
+        return [record for record in self.records.values() if record.status in statuses]
+
+    def groups(self) -> dict[CaseRecord[CaseT, SeenT], list[CaseRecord[CaseT, SeenT]]]:
+        """The failures in the order of the plan, under the simplest one that explains each."""
+        failures = self.having(Status.FAILED)
+        by_size = sorted(failures, key=lambda r: (len(r.smallest.causes), r.rates is None))
+        groups: dict[CaseRecord[CaseT, SeenT], list[CaseRecord[CaseT, SeenT]]] = {}
+        for failure in failures:
+            simplest = next(r for r in by_size if r.smallest.causes <= failure.smallest.causes)
+            groups.setdefault(simplest, []).append(failure)
+        return groups
+
+    @property
+    def findings(self) -> list[Finding[CaseT, SeenT]]:
+        """After an interrupt, these include failures that were not yet confirmed."""
+        kept = [group for group in self.groups().items() if group[0].rates or not self.failed_clean]
+        return [Finding(number, *group) for number, group in enumerate(kept, start=1)]
+
+    @property
+    def exit_code(self) -> int:
+        if self.interrupted:
+            return 130
+        if self.findings:
+            return 1
+        tested = any(r.case.asked_for for r in self.having(Status.PASSED, Status.UNREPEATABLE))
+        return 0 if tested and not (self.failed_clean or self.flaky) else 2
