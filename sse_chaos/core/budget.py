@@ -49,7 +49,7 @@ class _Levels(NamedTuple):
 # Connections get further than scopes do, so that a full proxy can still be told to reset some.
 _LEVELS = {
     Use.READ_AHEAD: _Levels(1 / 4, 3 / 4, 64 * KIB),
-    Use.ADMITTED: _Levels(1 / 2, 5 / 8, 1024 * KIB),
+    Use.ADMITTED: _Levels(1 / 2, 5 / 8, 256 * KIB),
     Use.NEEDED: _Levels(1 / 2, 3 / 4, 64 * KIB),
 }
 _LAST_LEVEL = 7 / 8

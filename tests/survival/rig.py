@@ -36,7 +36,8 @@ def lowering(**limits):
 
 
 class CappedProxy(Driver):
-    def __init__(self, folder, flags, cap_mib, code="", **keys):
+    def __init__(self, folder, flags, cap_mib, code="", may_warn="lines were skipped", **keys):
+        self._may_warn = may_warn
         self._report, self.stderr_path = folder / "census.json", folder / "stderr.txt"
         probe = [sys.executable, Path(__file__).with_name("probe.py"), cap_mib * MIB, self._report]
         with self.stderr_path.open("wb") as stderr:
@@ -82,12 +83,12 @@ class CappedProxy(Driver):
         assert now == census, f"{now}, where there were {census}"
 
     def complaints(self):
-        """What it wrote on stderr, other than log entries and the count of those it skipped."""
+        """What it wrote on stderr, other than log entries and the warning that it may give."""
         with self.stderr_path.open(errors="replace") as lines:
             return [
                 line
                 for line in lines
-                if not line.startswith('{"scope"') and "lines were skipped" not in line
+                if not line.startswith('{"scope"') and self._may_warn not in line
             ]
 
     def stop(self):

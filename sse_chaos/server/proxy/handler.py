@@ -68,7 +68,8 @@ class RequestHandler:
             headers=headers.by_name(incoming.headers),
         )
         body = incoming.body
-        self._upload = Upload(body, headers.encoding_of(incoming.headers)) if body else None
+        encoding = headers.encoding_of(incoming.headers)
+        self._upload = Upload(body, encoding, shared.scopes.budget) if body else None
         self._relay = Relay(shared.upstreams, incoming, self._upload)
 
     async def run(self) -> None:

@@ -28,7 +28,7 @@ class Shared:
     @asynccontextmanager
     async def opened(cls, settings: Settings, scopes: Scopes) -> AsyncIterator[Self]:
         with ExitStack() as stack:
-            upstreams = stack.enter_context(closing(Upstreams(settings)))
+            upstreams = stack.enter_context(closing(Upstreams(settings, scopes.budget)))
             recorders = [
                 stack.enter_context(closing(each))
                 for each in open_recorders(settings, scopes.budget)

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 
 import httptools
 
+from sse_chaos.core.budget import Budget, Share, Use
 from sse_chaos.core.values import Ending
-from sse_chaos.server.errors import HttpError
+from sse_chaos.server.errors import HttpError, out_of_memory
 from sse_chaos.server.transport.link import Link
 from sse_chaos.server.transport.messages import MAX_HEADER, MAX_HEADERS, Headers, has_body
 from sse_chaos.server.transport.source import Answer, Backlog, Discard, Sink
 
+_HEAD_COPIES = 4  # as it came, parsed, and as it is sent on
 _MAX_HEAD = 1 << 20  # bytes in a head and the 1xx heads before it, or in the trailers
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _FOLD = re.compile(rb"\r?\n[ \t]+")
@@ -125,7 +127,10 @@ class RoundTrip:
     _parser: httptools.HttpResponseParser
     _message: _Message
 
-    def __init__(self, link: Link, request: Outgoing, reuse: Callable[[Link], None]) -> None:
+    def __init__(
+        self, link: Link, request: Outgoing, reuse: Callable[[Link], None], budget: Budget
+    ) -> None:
+        self._share = Share(budget, Use.ADMITTED)  # for the answer's head
         self._link: Link | None = link
         self._request = request
         self._reuse = reuse
@@ -168,6 +173,7 @@ class RoundTrip:
 
     def close(self) -> None:
         self._sink = Discard()
+        self._share.close()
         self._end("abort")
 
     def receive(self, data: bytes) -> None:
@@ -176,6 +182,9 @@ class RoundTrip:
                 rest = self._read_heads(self._head, data)
             except (httptools.HttpParserError, BadAnswerError):
                 self._fail(BadAnswerError())
+                return
+            except HttpError as error:
+                self._fail(error)
                 return
             if not rest:
                 return
@@ -227,6 +236,8 @@ class RoundTrip:
             size = end.end() if end else len(buffer)
             if self._overhead + size > _MAX_HEAD or not b"HTTP/".startswith(buffer[:5]):
                 raise BadAnswerError
+            if not self._share.ask(_HEAD_COPIES * size):
+                raise out_of_memory("the upstream's headers")
             if end is None:
                 return b""
             self._overhead += size

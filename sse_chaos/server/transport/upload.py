@@ -10,23 +10,28 @@ from collections.abc import AsyncIterator, Callable
 from tempfile import TemporaryFile
 from typing import IO
 
+from sse_chaos.core.budget import Budget, Share, Use
 from sse_chaos.core.codings import BodyDecoder, DecodingError
 from sse_chaos.core.rules.selectors import SELECTED_BODY
-from sse_chaos.server.errors import HttpError
+from sse_chaos.server.errors import HttpError, out_of_memory
 from sse_chaos.server.transport.messages import Body
 
 _IN_MEMORY = SELECTED_BODY  # no less, so that the head needs no spool
 _MOST_SPOOLED = 256 << 20
 _PIECE = 256 << 10
+_COPIES = 3  # of a body, as it is decoded and read
 
 
 class Upload:
     """Reads a body from the start. Selectors see its `head`, and the upstream its `pieces`."""
 
-    def __init__(self, content: Body, encoding: str = "") -> None:
+    def __init__(self, content: Body, encoding: str, budget: Budget) -> None:
         self.head = b""  # as much of the body as selectors may see, decoded
         self.on_head: Callable[[bytes], None] | None = None
         self._content = content
+        self._share = Share(budget, Use.ADMITTED)
+        self._starved = False  # memory was short, so the head has stopped and the rest is spooled
+        self._received = 0
         self._encoding = encoding
         self._decoder: BodyDecoder | None = BodyDecoder(encoding, SELECTED_BODY)  # for the head
         self._full = False  # there is no room for more until some is taken
@@ -39,9 +44,11 @@ class Upload:
         self._reader = asyncio.create_task(self._read())
 
     async def wait_for(self, size: int) -> bytes:
-        """The head, once it has so many bytes or the body has ended."""
-        while len(self.head) < size and not (self._complete or self._full):
+        """The head, once it has so many bytes or the body has ended. Raises HttpError."""
+        while len(self.head) < size and not (self._complete or self._full or self._starved):
             await self._change()
+        if self._starved and len(self.head) < min(size, SELECTED_BODY):
+            raise out_of_memory("the request's body")
         return self.head
 
     async def take_whole(self, limit: int) -> bytes | None:
@@ -50,9 +57,12 @@ class Upload:
             await self._change()
         if not self._complete:
             return None
-        decoder = BodyDecoder(self._encoding, limit + 1)
+        decoder, before = BodyDecoder(self._encoding, limit + 1), self._share.size
         while len(decoder.plain) <= limit and (piece := self._take()):
             decoder.feed(piece)
+            if not self._share.ask(before + _COPIES * len(decoder.plain)):
+                raise out_of_memory("the request's body")
+        self._share.resize(before)  # the caller drops the body before any other work is done
         return bytes(decoder.plain) if len(decoder.plain) <= limit else None
 
     async def pieces(self) -> AsyncIterator[bytes]:
@@ -67,6 +77,7 @@ class Upload:
 
     def close(self) -> None:
         self._reader.cancel()
+        self._share.close()
         self._failure = ConnectionAbortedError()
         self._memory.clear()
         self._taken = self._written = 0
@@ -87,7 +98,7 @@ class Upload:
 
     def _put(self, data: bytes) -> int:
         """How many of the bytes there was room for."""
-        if not self._written and len(self._memory) < _IN_MEMORY:
+        if not self._written and len(self._memory) < (1 if self._starved else _IN_MEMORY):
             self._memory += data
             return len(data)
         if self._written >= _MOST_SPOOLED:
@@ -112,6 +123,10 @@ class Upload:
             decoder.feed(data)
         except DecodingError:
             self._decoder = None
+        self._received += len(data)
+        if not self._share.ask(_COPIES * max(len(decoder.plain), min(self._received, _IN_MEMORY))):
+            self._decoder, self._starved = None, True
+            return
         self.head = bytes(decoder.plain)
         if len(self.head) == SELECTED_BODY:
             self._decoder = None

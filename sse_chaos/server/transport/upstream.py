@@ -13,6 +13,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from urllib.parse import urlsplit
 
+from sse_chaos.core.budget import Budget
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.settings import Settings, SetupError, Upstream
 from sse_chaos.server.transport.hosts import DEFAULT_PORTS, Endpoint
@@ -67,7 +68,8 @@ class _Pool:
 class Upstreams:
     """Sends requests to upstreams as they are given: no redirect, cookie or retry is added."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, budget: Budget) -> None:
+        self._budget = budget
         self.all = tuple(sorted(settings.upstreams, key=lambda u: -len(u.prefix)))
         prefixes = [upstream.prefix or "/" for upstream in self.all]
         if repeated := [prefix for prefix in prefixes if prefixes.count(prefix) > 1]:
@@ -102,7 +104,9 @@ class Upstreams:
             dial(relay.endpoint, None, name) if relay else dial(far, tls, name, via)
         )
         try:
-            answer = await RoundTrip(link, request, partial(self._pool.keep, key)).answer(head)
+            answer = await RoundTrip(
+                link, request, partial(self._pool.keep, key), self._budget
+            ).answer(head)
         except NoAnswerError:
             message = f"{name} closed the connection without an answer"
             if kept is not None:

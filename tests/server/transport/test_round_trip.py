@@ -5,6 +5,7 @@ import asyncio
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sse_chaos.core.budget import Budget
 from sse_chaos.server.transport.messages import Headers
 from sse_chaos.server.transport.round_trip import BadAnswerError, NoAnswerError, Outgoing, RoundTrip
 from tests.support.upstream import chunk, head, whole
@@ -50,7 +51,7 @@ async def parsed(pieces):
     early, kept = [], Kept()
     request = Outgoing("GET", "/", Headers(), None, lambda *head: early.append(head))
     try:
-        answer = await RoundTrip(FakeLink(pieces), request, lambda link: None).answer(b"")
+        answer = await RoundTrip(FakeLink(pieces), request, lambda link: None, Budget()).answer(b"")
     except (BadAnswerError, NoAnswerError):
         return None
     if answer.status != 101:
