@@ -45,6 +45,7 @@ _PREFIXES = (
 )
 _FORM = re.compile(
     r"(?:(?<![\w-])|(?<=\\[nrt]))(?:"
+    r"(?!(?!sk-)[a-z]++(?:-[a-z0-9]{1,12}+)++(?![\w-]))"  # not a name, such as `xai-grok-4-fast`
     rf"((?:{'|'.join(map(re.escape, _PREFIXES))})[\w-]{{16,}}+"
     r"|eyJ[\w-]{8,}+\.[\w-]*+(?:\.[\w-]*+)++|eyJ[\w-]{8,}+\.[\w-]{2,}+"
     r"|(?:hf|npm|r8)_[A-Za-z0-9]{30,}+|A[KS]IA[A-Z0-9]{16}\b)"

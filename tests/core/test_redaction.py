@@ -44,7 +44,7 @@ ORDINARY = [
     "A secret: nobody knows. Bearer tokens need Bearer authentication. 50% of a@b.c",
     'sorted(rows, key=len); client = Client(api_key=os.environ["KEY"])',
     'Bearer resource_metadata="http://a/.well-known/x"',
-    f"task-{RANDOM} risk-assessment-for-the-board",
+    f"task-{RANDOM} risk-assessment-for-the-board xai-grok-4-fast-reasoning",
     "event: token\ndata: Hello\nid: 7\n\n",
 ]
 

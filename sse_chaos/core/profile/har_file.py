@@ -43,7 +43,9 @@ _SANITIZED = (
     "Chrome's sanitized export leaves out the events' data; turn on \"Allow to generate HAR with"
     ' sensitive data" in the settings of DevTools, and use "Export HAR (with sensitive data)"'
 )
-_STREAM_LEFT_OUT = "browsers leave out a stream that is open or cut, so record it with --record-har"
+_STREAM_LEFT_OUT = (
+    "browsers leave out a stream that is open, cut or aborted, so record it with --record-har"
+)
 _BODY_LEFT_OUT = "export the HAR with its content, or record with --record-har"
 # Where Windows-1252 differs from Latin-1.
 _AS_LATIN_1 = {
@@ -303,7 +305,8 @@ def _had_body(entry: _Entry, content_type: str) -> bool:
     if entry.events or response.broke:
         return True
     if size is None or size < 0:
-        return bool(content_type) and response.header("content-length") != "0"
+        empty = response.status == 202 or response.header("content-length") == "0"
+        return bool(content_type) and not empty
     return size > 0
 
 

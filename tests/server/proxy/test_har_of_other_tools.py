@@ -1,6 +1,7 @@
 """HARs that other programs wrote, and requests that are not quite the recorded ones.
 
-Chromium 156's DevTools exported the two `chrome` files, and Polly.JS 6.0.6 wrote `polly.har`.
+Chromium 156's DevTools exported the two `chrome` files. Playwright and Polly.JS 6.0.6 wrote the
+files with their names.
 """
 
 import json
@@ -48,9 +49,10 @@ async def test_chromes_stream_keeps_its_pace(start_proxy):
     assert (response.body, len(response.chunks)) == (WHOLE, 3)
 
 
+@pytest.mark.parametrize("file", ["chrome.har", "playwright-aborted.har"])
 @pytest.mark.parametrize("target", ["/accepted", "/accepted-json"])
-async def test_an_empty_answer_that_the_page_did_not_read_plays(play, target):
-    response = await (await play("chrome.har")).fetch(target, method="POST", body=b"{}")
+async def test_an_empty_answer_that_the_page_did_not_read_plays(play, file, target):
+    response = await (await play(file)).fetch(target, method="POST", body=b"{}")
     assert (response.status, response.body, response.ending) == (202, b"", "clean")
 
 
