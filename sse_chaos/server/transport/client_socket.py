@@ -25,7 +25,7 @@ if sys.platform == "linux":
 SILENT_SECONDS = 30.0
 LINGER_SECONDS = 10  # for the rest of an upload that has been answered already
 MOST_WAIT_TO_LEAVE = 2.0
-_READ_AHEAD = 64 << 10
+_READ_AHEAD = 256 << 10
 
 # What a connection is taken to cost in memory, besides the bytes that it is seen to hold.
 _OWN_COST = 16 << 10
@@ -137,7 +137,7 @@ class ClientSocket(asyncio.Protocol):
 
     def take(self, size: int | None = None) -> bytes:
         """Removes so many bytes from the start of `received`. Default: all of them."""
-        data = bytes(self.received[:size])
+        data = bytes(memoryview(self.received)[:size])
         del self.received[:size]
         self._pause(len(self.received) > _READ_AHEAD)
         return data

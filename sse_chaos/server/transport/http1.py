@@ -28,7 +28,8 @@ from sse_chaos.server.transport.messages import (
 _END_OF_HEAD = re.compile(rb"\n\r?\n|\A[^!-~]")  # or a first byte that cannot start one
 _FOLD = re.compile(rb"\n[ \t]")
 _ABSOLUTE_FORM = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://[^/?#]*")
-_SLICE = 16 << 10  # the parser copies the rest of its input for each chunk
+_SLICE = 256 << 10
+_CHUNKED_SLICE = 16 << 10  # the parser copies the rest of its input for each chunk
 
 
 async def serve(client: ClientSocket, handler: Handler, scheme: str) -> tuple[str, Handler] | None:
@@ -92,7 +93,7 @@ class _Request:
         self._client = client
         self._parser = _Parser()
         self._content: StreamReader | None = None
-        self._broken = False
+        self._chunked = self._broken = False
         # aiohttp puts the method in upper case, and gives nothing of a head that it refuses.
         first_line = head.partition(b"\n")[0].decode(errors="surrogateescape")
         method, target, *_ = *first_line.rstrip("\r").split(" ", 2), ""
@@ -120,11 +121,12 @@ class _Request:
         while content is not None and not content.is_eof():
             if self._broken or not (client.received or await client.more()):
                 raise BadBodyError
-            await asyncio.sleep(0)  # a flood of small chunks must not hold up others
-            data = bytes(client.received[:_SLICE])
+            if self._chunked:
+                await asyncio.sleep(0)  # a flood of small chunks must not hold up others
+            data = client.take(_CHUNKED_SLICE if self._chunked else _SLICE)
             try:
                 *_, rest = self._parser.feed_data(data)
-                client.take(len(data) - len(rest))
+                client.received[:0] = rest
                 if piece := content.read_nowait():
                     return piece
             except HttpProcessingError:
@@ -163,7 +165,7 @@ class _Request:
         if incoming.method != "CONNECT":  # what follows one is meant for another host
             self.keep_alive = not message.should_close
             if message.chunked or int(message.headers.get("Content-Length", 0)):
-                self._content, incoming.body = content, self
+                self._content, self._chunked, incoming.body = content, message.chunked, self
 
 
 def _cause_of(error: Exception) -> str:
