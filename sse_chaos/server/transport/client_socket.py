@@ -15,6 +15,7 @@ from functools import lru_cache
 from typing import Any, cast
 
 from sse_chaos.core.budget import Budget, Share, Use
+from sse_chaos.server.transport.link import KERNEL_BUFFER, bound_kernel_buffers
 from sse_chaos.server.transport.messages import ClientConnection, Headers, Incoming
 from sse_chaos.server.transport.tls import TlsSession
 
@@ -30,7 +31,6 @@ _READ_AHEAD = 256 << 10
 # What a connection is taken to cost in memory, besides the bytes that it is seen to hold.
 _OWN_COST = 16 << 10
 _TLS_COST = 48 << 10
-_FULL_KERNEL_BUFFER = 256 << 10
 
 logger = logging.getLogger("sse_chaos.http")
 
@@ -73,6 +73,7 @@ class ClientSocket(asyncio.Protocol):
             self._out_of_memory()
             return
         self._set_option(socket.SO_KEEPALIVE, 1)
+        bound_kernel_buffers(self._socket())
         self._all_open[self] = task = asyncio.create_task(self._run())
         task.add_done_callback(lambda _: self._all_open.pop(self))
 
@@ -215,8 +216,9 @@ class ClientSocket(asyncio.Protocol):
             await self._serve(self)
         except Exception:
             logger.exception("a request could not be answered")
-        if not self.transport.is_closing():
-            self.transport.abort()  # its last answer is unfinished
+        finally:  # a handler may also be cancelled from above, as by its scope's reset
+            if not self.transport.is_closing():
+                self.transport.abort()  # its last answer is unfinished
         await asyncio.Future()  # a connection that is closing may have bytes left to send
 
     def _say_goodbye(self) -> None:
@@ -235,7 +237,7 @@ class ClientSocket(asyncio.Protocol):
     def _count(self) -> None:
         if not self._lost:
             held = len(self.received) + self._held + self.transport.get_write_buffer_size()
-            in_kernel = _FULL_KERNEL_BUFFER * (self._paused + self.congested)
+            in_kernel = KERNEL_BUFFER * (self._paused + self.congested)
             self._share.resize(_OWN_COST + _TLS_COST * len(self._sessions) + held + in_kernel)
 
     def _out_of_memory(self) -> None:

@@ -27,7 +27,15 @@ _CONNECT_SECONDS = 10
 _NEXT_ADDRESS_SECONDS = 0.25
 _READ = 64 << 10
 
+KERNEL_BUFFER = 256 << 10
 THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "::")
+
+
+def bound_kernel_buffers(sock: socket.socket) -> None:
+    """They count as a container's memory, and would otherwise grow to megabytes each."""
+    with suppress(OSError):
+        for option in (socket.SO_RCVBUF, socket.SO_SNDBUF):
+            sock.setsockopt(socket.SOL_SOCKET, option, KERNEL_BUFFER // 2)  # Linux doubles it
 
 
 class Link(asyncio.Protocol):
@@ -91,6 +99,7 @@ class Link(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
         self._transport.set_write_buffer_limits(0)
         self._socket: Any = transport.get_extra_info("socket")
+        bound_kernel_buffers(self._socket)
 
     def data_received(self, data: bytes) -> None:
         self._sink.receive(data)
