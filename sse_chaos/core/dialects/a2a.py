@@ -9,8 +9,8 @@ from sse_chaos.core.dialects.dialect import (
     NOWHERE,
     Dialect,
     ErrorName,
+    ErrorPlace,
     Fields,
-    Place,
     as_id,
     as_list,
     as_map,
@@ -72,14 +72,14 @@ class A2a(Dialect):
         return kinds | k.ERROR if data.get("error") else kinds
 
     def error(
-        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
     ) -> list[Message]:
         if self._is_json_rpc(place):
             return [Message(event="error", data=json_rpc.error_response(error, place))]
         status, name = ERRORS[error]
         return [Message(event="error", data=error_body(status, ERROR_TEXT[error], name))]
 
-    def failed_result(self, error: ErrorName, place: Place = NOWHERE) -> list[Message]:
+    def failed_result(self, error: ErrorName, place: ErrorPlace = NOWHERE) -> list[Message]:
         first = _update(self.first)
         ids = {
             "taskId": as_id(first.get("taskId") or first.get("id")) or "task-1",
@@ -109,7 +109,7 @@ class A2a(Dialect):
         updates.append({"statusUpdate": {**ids, "status": {"state": "TASK_STATE_COMPLETED"}}})
         return [Message(data=json_rpc.result(call_id, update)) for update in updates]
 
-    def _is_json_rpc(self, place: Place) -> bool:
+    def _is_json_rpc(self, place: ErrorPlace) -> bool:
         shown = self.first or place.request
         return not shown or json_rpc.is_json_rpc(shown)
 

@@ -8,8 +8,8 @@ from sse_chaos.core.dialects.dialect import (
     ERROR_TEXT,
     NOWHERE,
     ErrorName,
+    ErrorPlace,
     Fields,
-    Place,
     as_id,
     as_map,
     as_text,
@@ -75,7 +75,7 @@ class AgUi(LlmDialect):
         return kinds | k.USAGE if data.get("usage") else kinds
 
     def error(
-        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
     ) -> list[Message]:
         return [_event("RUN_ERROR", message=ERROR_TEXT[error], code=error)]
 

@@ -8,8 +8,8 @@ from sse_chaos.core.dialects.dialect import (
     ERROR_TEXT,
     NOWHERE,
     ErrorName,
+    ErrorPlace,
     Fields,
-    Place,
     as_id,
     as_list,
     as_map,
@@ -53,7 +53,7 @@ class AiSdk(LlmDialect):
         return _KINDS.get(as_text(as_map(event.json).get("type")), k.NOTHING)
 
     def error(
-        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
     ) -> list[Message]:
         return [_chunk("error", errorText=ERROR_TEXT[error])]
 

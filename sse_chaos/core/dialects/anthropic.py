@@ -10,8 +10,8 @@ from sse_chaos.core.dialects.dialect import (
     ERROR_TEXT,
     NOWHERE,
     ErrorName,
+    ErrorPlace,
     Fields,
-    Place,
     as_map,
     as_text,
     at,
@@ -88,7 +88,7 @@ class Anthropic(LlmDialect):
         return kinds | k.FINISH if at(data, "delta", "stop_reason") else kinds
 
     def error(
-        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
     ) -> list[Message]:
         return [_event("error", error={"type": _ERRORS[error], "message": ERROR_TEXT[error]})]
 

@@ -21,7 +21,7 @@ ERROR_TEXT: dict[ErrorName, str] = {
 _NO_FIELDS: Fields = {}
 
 
-class Place(NamedTuple):
+class ErrorPlace(NamedTuple):
     """Where in an exchange an error is sent. Some protocols' errors must fit it."""
 
     request: Fields = _NO_FIELDS  # the request's JSON body
@@ -29,7 +29,7 @@ class Place(NamedTuple):
     replaces_event: bool = False  # that event is never sent
 
 
-NOWHERE = Place()
+NOWHERE = ErrorPlace()
 
 
 class Reply(NamedTuple):
@@ -81,11 +81,11 @@ class Dialect(ABC):
 
     @abstractmethod
     def error(
-        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
     ) -> list[Message]:
         """How the protocol reports an error in the middle of a stream."""
 
-    def failed_result(self, error: ErrorName, place: Place = NOWHERE) -> list[Message]:
+    def failed_result(self, error: ErrorName, place: ErrorPlace = NOWHERE) -> list[Message]:
         """The same error as an ordinary result that says it failed; empty if there is no such."""
         return []
 

@@ -9,8 +9,8 @@ from sse_chaos.core.dialects.dialect import (
     ERROR_TEXT,
     NOWHERE,
     ErrorName,
+    ErrorPlace,
     Fields,
-    Place,
     as_list,
     as_map,
     as_text,
@@ -83,7 +83,7 @@ class Gemini(LlmDialect):
         return kinds | k.ERROR if data.get("error") else kinds
 
     def error(
-        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
     ) -> list[Message]:
         status, name = ERRORS[error]
         return [Message(data=error_body(status, ERROR_TEXT[error], name))]

@@ -8,8 +8,8 @@ from sse_chaos.core.dialects.dialect import (
     ERROR_TEXT,
     NOWHERE,
     ErrorName,
+    ErrorPlace,
     Fields,
-    Place,
     as_list,
     as_map,
     as_text,
@@ -84,7 +84,7 @@ class GeminiInteractions(LlmDialect):
         return kinds | k.USAGE if at(data, "interaction", "usage") else kinds
 
     def error(
-        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
     ) -> list[Message]:
         _, status = ERRORS[error]
         return [_event("error", error={"code": status.lower(), "message": ERROR_TEXT[error]})]

@@ -8,8 +8,8 @@ from sse_chaos.core.dialects.dialect import (
     NOWHERE,
     Dialect,
     ErrorName,
+    ErrorPlace,
     Fields,
-    Place,
     as_id,
     as_map,
     as_text,
@@ -45,12 +45,12 @@ class Gradio(Dialect):
         return kinds - k.TEXT | k.ERROR if data.get("success") is False else kinds
 
     def error(
-        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
     ) -> list[Message]:
         fields = {"message": ERROR_TEXT[error], "session_not_found": False, "success": False}
         return [_message("unexpected_error", None, **fields)]
 
-    def failed_result(self, error: ErrorName, place: Place = NOWHERE) -> list[Message]:
+    def failed_result(self, error: ErrorName, place: ErrorPlace = NOWHERE) -> list[Message]:
         call = as_id(place.event.get("event_id")) or as_id(self.first.get("event_id")) or _CALL
         output = {"error": ERROR_TEXT[error]}
         return [_message("process_completed", call, output=output, success=False)]

@@ -9,8 +9,8 @@ from sse_chaos.core.dialects.dialect import (
     NOWHERE,
     Dialect,
     ErrorName,
+    ErrorPlace,
     Fields,
-    Place,
     as_list,
     as_map,
     as_text,
@@ -96,7 +96,7 @@ class LangGraph(Dialect):
         return kinds if self._in_call else kinds | k.CALL_DONE
 
     def error(
-        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
     ) -> list[Message]:
         body = {"error": _ERRORS[error], "message": ERROR_TEXT[error]}
         if _is_thread_event(self.first):

@@ -6,8 +6,8 @@ from sse_chaos.core.dialects.dialect import (
     NOWHERE,
     Dialect,
     ErrorName,
+    ErrorPlace,
     Fields,
-    Place,
     as_map,
     words,
 )
@@ -32,7 +32,7 @@ class LlamaCpp(Dialect):
         return kinds | k.DONE | k.FINISH | k.USAGE if data.get("stop") is True else kinds
 
     def error(
-        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
     ) -> list[Message]:
         code, family = (500, "server_error") if error == "server" else (503, "unavailable_error")
         body = {"code": code, "message": ERROR_TEXT[error], "type": family}

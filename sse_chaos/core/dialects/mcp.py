@@ -9,8 +9,8 @@ from sse_chaos.core.dialects.dialect import (
     NOWHERE,
     Dialect,
     ErrorName,
+    ErrorPlace,
     Fields,
-    Place,
     Reply,
     as_map,
     as_text,
@@ -56,11 +56,11 @@ class Mcp(Dialect):
         return kinds | k.ERROR if data.get("error") else kinds
 
     def error(
-        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
     ) -> list[Message]:
         return [Message(event="message", data=json_rpc.error_response(error, place))]
 
-    def failed_result(self, error: ErrorName, place: Place = NOWHERE) -> list[Message]:
+    def failed_result(self, error: ErrorName, place: ErrorPlace = NOWHERE) -> list[Message]:
         content = [{"type": "text", "text": ERROR_TEXT[error]}]
         result = {"resultType": "complete", "content": content, "isError": True}
         return [Message(event="message", data=json_rpc.response(place, result=result))]

@@ -9,8 +9,8 @@ from sse_chaos.core.dialects.dialect import (
     ERROR_TEXT,
     NOWHERE,
     ErrorName,
+    ErrorPlace,
     Fields,
-    Place,
     as_map,
     words,
 )
@@ -62,7 +62,7 @@ class Ollama(LlmDialect):
         return kinds | k.USAGE if "eval_count" in line else kinds
 
     def error(
-        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
     ) -> list[Message]:
         return [Message(data={"error": ERROR_TEXT[error]})]
 

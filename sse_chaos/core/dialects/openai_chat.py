@@ -9,8 +9,8 @@ from sse_chaos.core.dialects.dialect import (
     ERROR_TEXT,
     NOWHERE,
     ErrorName,
+    ErrorPlace,
     Fields,
-    Place,
     as_list,
     as_map,
     as_text,
@@ -157,7 +157,7 @@ class OpenAiChat(LlmDialect):
         return k.CALL_DONE if ends_call or finish in ("tool_calls", "function_call") else k.NOTHING
 
     def error(
-        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
     ) -> list[Message]:
         return [Message(data={"error": error_object(error)})]
 

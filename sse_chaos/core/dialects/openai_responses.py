@@ -10,8 +10,8 @@ from sse_chaos.core.dialects.dialect import (
     ERROR_TEXT,
     NOWHERE,
     ErrorName,
+    ErrorPlace,
     Fields,
-    Place,
     as_id,
     as_list,
     as_map,
@@ -105,14 +105,14 @@ class OpenAiResponses(LlmDialect):
         return kinds | k.ERROR if data.get("error") else kinds
 
     def error(
-        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
     ) -> list[Message]:
         # The API reference has the fields at the top; the Python SDK raises only on nested ones.
         nested = error_object(error)
         fields = {**nested, "type": "error", "error": nested}
         return [_message("error", _number_at(place), fields)]
 
-    def failed_result(self, error: ErrorName, place: Place = NOWHERE) -> list[Message]:
+    def failed_result(self, error: ErrorName, place: ErrorPlace = NOWHERE) -> list[Message]:
         response = _response(FIRST_TURN)
         for key in ("id", "model"):
             response[key] = as_id(at(self.first, "response", key)) or response[key]
@@ -170,7 +170,7 @@ class OpenAiResponses(LlmDialect):
         return response
 
 
-def _number_at(place: Place) -> int:
+def _number_at(place: ErrorPlace) -> int:
     number = place.event.get("sequence_number")
     return number + (not place.replaces_event) if isinstance(number, int) else 0
 

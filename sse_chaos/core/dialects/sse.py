@@ -8,8 +8,8 @@ from sse_chaos.core.dialects.dialect import (
     ERROR_TEXT,
     NOWHERE,
     ErrorName,
+    ErrorPlace,
     Fields,
-    Place,
     as_text,
     words,
 )
@@ -58,7 +58,7 @@ class Sse(LlmDialect):
         return kinds_by_name(event)
 
     def error(
-        self, error: ErrorName, framing: FramingName, place: Place = NOWHERE
+        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
     ) -> list[Message]:
         body = {"type": error, "message": ERROR_TEXT[error]}
         if framing == "sse":

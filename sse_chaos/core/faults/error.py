@@ -3,7 +3,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from sse_chaos.core.dialects import DIALECTS, Dialect, DialectName, ErrorName, dialect_of_request
-from sse_chaos.core.dialects.dialect import Place, as_map
+from sse_chaos.core.dialects.dialect import ErrorPlace, as_map
 from sse_chaos.core.faults.options import SIDES, EndingOptions, When
 from sse_chaos.core.framing.record import Record, Role
 from sse_chaos.core.rules.plan import InapplicableError, Plan
@@ -51,7 +51,7 @@ class Error(EndingOptions, TriggerRule):
         own_event = plan.record is not None and plan.record.name is not None
         latest = plan.record if own_event else stream.latest_event()
         at_event = plan.outgoing is not None and plan.outgoing.record.role is Role.EVENT
-        place = Place(
+        place = ErrorPlace(
             request=as_map(stream.request and stream.request.json),
             event=as_map(latest and latest.json),
             replaces_event=at_event and self.when == "before",
@@ -71,7 +71,7 @@ class Error(EndingOptions, TriggerRule):
             sent["form"] = self.form
         return {**sent, "end": self.end, **self.logged_ending}
 
-    def _dialect(self, shown: Dialect, place: Place) -> Dialect:
+    def _dialect(self, shown: Dialect, place: ErrorPlace) -> Dialect:
         """The stream's own reader if it fits, since that knows the stream's ids."""
         if self.dialect is not None:
             return shown if shown.name == self.dialect else DIALECTS[self.dialect]

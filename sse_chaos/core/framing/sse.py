@@ -6,6 +6,7 @@ a keep-alive never waits.
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from sse_chaos.core.framing.framer import BOM, MAX_RECORD, Framer
 from sse_chaos.core.framing.message import Message
@@ -28,10 +29,10 @@ def _usual_events(text: bytes, end: bytes) -> re.Pattern[bytes]:
 
 _USUAL_WITH_LF = _usual_events(rb".*+", rb"\n"), b"\n\n"  # for input that has no CR
 _USUAL_WITH_CRLF = _usual_events(rb"[^\r\n]*+", rb"\r\n"), b"\r\n\r\n"
-# These find a field's values in lines that each have an LF before and after.
-_DATA = re.compile(rb"\ndata(?:: ?+(.*+)|(?=\n))")
-_EVENT_NAME = re.compile(rb"\nevent(?:: ?+(.*+)|(?=\n))")
-_ID = re.compile(rb"\nid(?:: ?+([^\n\0]*+)|)(?=\n)")  # clients ignore an id with a NUL in it
+# These find a field's values in lines that each start with an LF.
+_DATA = re.compile(rb"\ndata(?:: ?+(.*+)|(?!.))")
+_EVENT_NAME = re.compile(rb"\nevent(?:: ?+(.*+)|(?!.))")
+_ID = re.compile(rb"\nid(?:: ?+([^\n\0]*+)|)(?!.)")  # clients ignore an id with a NUL in it
 _BLOCK = 64 << 10
 _CR = ord("\r")
 
@@ -41,15 +42,21 @@ def _values(raw: bytes, field: re.Pattern[bytes]) -> bytes | None:
 
     A long record is read in blocks, since a list of a million lines would fill the memory.
     """
-    found = []
-    start, size = 0, len(raw)
-    while start < size:
-        ending = size - start > _BLOCK and _LINE_ENDING.search(raw, start + _BLOCK)
-        end = ending.end() if ending else size
-        if values := field.findall(b"\n%b\n" % raw[start:end].replace(b"\r", b"\n")):
-            found.append(b"\n".join(values))
-        start = end
-    return b"\n".join(found) if found else None
+    if len(raw) > _BLOCK and len(blocks := _blocks(raw)) > 1:
+        found = (_values(raw[start:end], field) for start, end in blocks)
+        values = [lines for lines in found if lines is not None]
+    else:
+        values = field.findall(b"\n" + raw.replace(b"\r", b"\n"))
+    return b"\n".join(values) if values else None
+
+
+def _blocks(raw: bytes) -> list[tuple[int, int]]:
+    """Where to cut a long record between lines."""
+    edges = [0]
+    while edges[-1] < len(raw):
+        ending = _LINE_ENDING.search(raw, edges[-1] + _BLOCK)
+        edges.append(ending.end() if ending else len(raw))
+    return list(pairwise(edges))
 
 
 def field_of(line: bytes) -> tuple[bytes, bytes]:

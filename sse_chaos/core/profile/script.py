@@ -13,7 +13,7 @@ from sse_chaos.core.framing.record import Record
 from sse_chaos.core.stream.inbox import SLICE
 
 
-class Step(NamedTuple):
+class TimedBytes(NamedTuple):
     wait_ms: float
     data: bytes
 
@@ -66,28 +66,28 @@ class Script:
     interval_ms: float  # before the other pieces, but for the first
 
     @property
-    def steps(self) -> Iterator[Step]:
+    def steps(self) -> Iterator[TimedBytes]:
         place = 0
         for piece in self.pieces():
             if piece is None:
-                yield Step(0, b"")
+                yield TimedBytes(0, b"")
                 continue
             wait_ms = self.waits_ms[place] if place < len(self.waits_ms) else None
-            yield Step(self.interval_ms * bool(place) if wait_ms is None else wait_ms, piece)
+            yield TimedBytes(self.interval_ms * bool(place) if wait_ms is None else wait_ms, piece)
             place += 1
 
     def event_ends(self) -> Iterator[list[EventEnd]]:
         """Where each event ends, a few at a time."""
         return _event_ends(self.framing, (step.data for step in self.steps))
 
-    def after(self, offset: int) -> Iterator[Step]:
+    def after(self, offset: int) -> Iterator[TimedBytes]:
         """The steps that send what follows an event's end, as a stream of its own."""
         steps = self.steps
         if offset:
             for wait_ms, data in steps:
                 if offset < len(data):
-                    yield Step(wait_ms, FRAMERS[self.framing].resumed(data[offset:]))
+                    yield TimedBytes(wait_ms, FRAMERS[self.framing].resumed(data[offset:]))
                     break
                 offset -= len(data)
-                yield Step(0, b"")
+                yield TimedBytes(0, b"")
         yield from steps

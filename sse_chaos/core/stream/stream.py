@@ -78,6 +78,7 @@ class _InHand:
     choices: list[Choice]  # the faults that have yet to act, in order
     detail: dict[str, Any]  # what the log says of the record
     until: float = -inf  # the end of its delay
+    delays: tuple[Firing, ...] = ()  # that have held up nothing but this record
     begun: bool = False  # a fault has acted on it, and it has not passed yet
     passed: bool = False
     held: Held | None = None
@@ -203,6 +204,7 @@ class Stream:
         self.release()
         if self._hand is not None:
             self._hand.choices, self._hand.until = [], -inf
+            self._hand = None if self._hand.passed else self._hand
         self._memories.clear()
         self._send(self._holding.free_all(now))
         self._hurry()
@@ -233,12 +235,12 @@ class Stream:
         return any(stall.until == inf for stall in self._stalls)
 
     @property
-    def keeps_back(self) -> bool:
-        """Whether any of the upstream's bytes that have come are still to be written."""
+    def has_more(self) -> bool:
+        """Whether it has bytes to write or faults to finish, even if the upstream sends no more."""
         unframed = any(data for data, _ in self._slices)
         untaken = self._framed > self._offset + self._sent_ahead
-        in_hand = self._hand is not None and not self._hand.passed
-        return bool(unframed or untaken or in_hand or self._holding.size or self._unsent)
+        at_work = self._hand or self._stalls or self._holding.size or self._unsent
+        return bool(unframed or untaken or at_work)
 
     @property
     def events_taken(self) -> int:
@@ -513,14 +515,13 @@ class Stream:
                 return
             if side is _AFTER:
                 self._dispatch(hand)
-                self._hand = hand if choices else None
                 return
-        if not choices:
-            self._hand = None
-            return
         plan = hand.plan
         delay_ms = plan.delay_ms
-        if (firing := self._fire(choices.pop(0), plan, hand.detail, None)) is None:
+        firing = self._fire(choices.pop(0), plan, hand.detail, None)
+        if hand.passed and not choices:
+            self._hand = None
+        if firing is None:
             return
         hand.begun = not hand.passed
         if side is _ON:
@@ -529,10 +530,13 @@ class Stream:
                 hand.held = Held(plan.hold, firing)
         if plan.delay_ms > delay_ms:
             hand.until = self._arrived + plan.delay_ms / 1000
+            hand.delays += (firing,)
             if hand.until < self._waited_until:
                 firing.count_as_in_vain("an earlier wait had already held the event for longer")
             else:
                 self._waited_until = hand.until
+        elif side is _BEFORE and not firing.in_vain:
+            hand.delays = ()  # they have put this fault off, whatever becomes of the record
 
     def _fire(
         self, choice: Choice, plan: Plan, detail: dict[str, Any], place: FrozenPlace | None
@@ -584,7 +588,11 @@ class Stream:
         if hand.held or holding.size or self._chooser.histories:
             hand.record.forget_json()
         hand.begun, hand.passed = False, True
+        self._hand = hand if hand.choices else None
         self._pass(hand.record, whole=whole)
+        if outgoing is None and hand.delays and not (self.has_more or self.upstream_end):
+            for delay in hand.delays:
+                delay.count_as_in_vain("the event was dropped, and nothing waited behind it")
         if (finish := hand.plan.finish_after) is not None:
             self._end_with(End.of_fault(finish, self._settle_ms, None))
 
@@ -609,7 +617,7 @@ class Stream:
         self._stalls.pop().end(now)
         self._waited_until = max(self._waited_until, now if stall.released else stall.until)
         # What a released stall held up depends on the test's own speed, so it always counts.
-        waited = self.keeps_back or self.upstream_end or (self._hand and self._hand.choices)
+        waited = self.has_more or self.upstream_end
         if not (stall.released or stall.beats_sent or stall.firing.in_vain or waited):
             stall.firing.count_as_in_vain("the upstream sent nothing while the stall lasted")
         return None

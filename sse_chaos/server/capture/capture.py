@@ -54,6 +54,7 @@ class Capture:
     __slots__ = (
         "_arrivals",
         "_chunks",
+        "_room",
         "_rules",
         "_segments",
         "_store",
@@ -87,7 +88,9 @@ class Capture:
             data, self.upstream_cut = data[: limit - len(kept)], True
         kept += data
         self._arrivals += _ARRIVAL.pack(ms, len(kept))
-        self._store.grow(self, len(data) + _ARRIVAL.size)
+        self._room -= len(data) + _ARRIVAL.size
+        if self._room < 0:
+            self._grow()
 
     def keep_delivered(self, write: Write, ms: float) -> None:
         if self.delivered_cut:
@@ -103,7 +106,9 @@ class Capture:
             self._segments += _SEGMENT.pack(ms, self._chunks, length, origin, verbatim)
             size += _SEGMENT.size
         self._chunks += 1
-        self._store.grow(self, size)
+        self._room -= size
+        if self._room < 0:
+            self._grow()
 
     def arrivals(self) -> Iterator[Arrival]:
         return map(Arrival._make, _ARRIVAL.iter_unpack(bytes(self._arrivals)))
@@ -120,7 +125,14 @@ class Capture:
         self._clear()
         self.body_cut = self.upstream_cut = self.delivered_cut = True
 
+    def _grow(self) -> None:
+        """Counts an eighth more than is kept, as a bytearray allocates, and so seldom counts."""
+        spare = (len(self.upstream) + len(self.delivered)) // 8
+        size, self._room = spare - self._room, spare
+        self._store.grow(self, size)
+
     def _clear(self) -> None:
+        self._room = 0  # bytes that the store has counted, but that are not used yet
         self.body = b""
         self.upstream, self.delivered = bytearray(), bytearray()
         self._arrivals, self._segments = bytearray(), bytearray()

@@ -8,7 +8,7 @@ body has ended, whatever the source still pushes is dropped.
 import asyncio
 from collections.abc import Container
 from functools import partial
-from math import inf
+from math import ceil, floor, inf
 from time import monotonic
 from typing import Protocol
 
@@ -27,7 +27,7 @@ from sse_chaos.server.transport.link import Link
 from sse_chaos.server.transport.source import Source
 from sse_chaos.server.transport.tunnel import tunnel
 
-_TIMER_GRAIN = 0.001
+_SHORT_WAIT = 0.01  # in seconds
 
 
 class Receiver(Protocol):
@@ -152,7 +152,7 @@ class Delivery:
             self._pump(monotonic())
             self._source.start(self)
             end = await self._ended
-            all_went_out = stream.written == self._outlet.written and not stream.keeps_back
+            all_went_out = stream.written == self._outlet.written and not stream.has_more
         finally:
             self._ended.cancel()
             self._scope.steering.remove_stream(self)
@@ -252,8 +252,12 @@ class Delivery:
             self._timer = None
         elif at <= now:
             self._timer = self._loop.call_soon(self._on_timer)
+        elif at - now < _SHORT_WAIT:
+            self._timer = self._loop.call_later(max(at - now, 0.001), self._on_timer)
         else:
-            self._timer = self._loop.call_later(max(at - now, _TIMER_GRAIN), self._on_timer)
+            # uvloop counts whole milliseconds, so it would mostly wake too early, and wake twice.
+            ms = ceil(at * 1000) - floor(now * 1000)
+            self._timer = self._loop.call_later(ms / 1000, self._on_timer)
 
     def _on_timer(self) -> None:
         self._timer, self._timer_at = None, inf

@@ -11,7 +11,7 @@ from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.framing.message import compact_json
 from sse_chaos.core.framing.record import parse_json
 from sse_chaos.core.profile.fixture import FixtureEnd, LlmAnswer
-from sse_chaos.core.profile.script import Script, Step, slices
+from sse_chaos.core.profile.script import Script, TimedBytes, slices
 from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
 from sse_chaos.core.stream.inbox import SLICE
 from sse_chaos.server.capture.exchange import Exchange
@@ -132,7 +132,7 @@ class _Playback:
         types = (value for name, value in headers if name.lower() == "content-type")
         self._exchange.content_type = next(types, None)
         whole = end in ("clean", "open")  # only a stream stays open
-        sent = body if whole else _played([Step(0, body)], end)
+        sent = body if whole else _played([TimedBytes(0, body)], end)
         return Played(status, self._with_own(headers), None, sent)
 
     async def _stream(
@@ -183,7 +183,7 @@ async def _resume_at(script: Script, taken: int, last_id: str | None) -> int | N
     return None if found and found == last else found
 
 
-async def _played(steps: Iterable[Step], end: FixtureEnd) -> Chunks:
+async def _played(steps: Iterable[TimedBytes], end: FixtureEnd) -> Chunks:
     """Steps with no wait between them come as one chunk."""
     due = time.monotonic()
     ready = bytearray()

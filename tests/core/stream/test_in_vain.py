@@ -78,3 +78,12 @@ def test_a_lone_event_that_coalesce_kept_waiting_counts(keys):
     live.stream.finish("clean")
     live.at(1)
     assert (live.all.data, in_vain(live)) == (tokens(1), [False])
+
+
+@pytest.mark.parametrize(("meanwhile", "hidden"), [(b"", True), (tokens(2), False)])
+def test_a_delay_of_a_dropped_event_counts_only_if_it_held_up_another(meanwhile, hidden):
+    live = Live({"fault": "delay", "onNth": 1, "delayMs": 100}, {"fault": "drop", "onNth": 1})
+    live.receive(tokens(1))
+    live.receive(meanwhile)
+    live.wait(1)
+    assert in_vain(live) == [hidden, False]
