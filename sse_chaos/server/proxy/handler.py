@@ -36,7 +36,7 @@ from sse_chaos.server.transport.messages import (
     expects_continue,
     has_body,
 )
-from sse_chaos.server.transport.source import Answer, Chunks, Generated
+from sse_chaos.server.transport.source import Chunks, Generated, HttpAnswer
 from sse_chaos.server.transport.transcoding import Decoded, Reencoded
 from sse_chaos.server.transport.upload import Upload
 from sse_chaos.server.transport.upstream import StaleConnectionError
@@ -195,7 +195,7 @@ class RequestHandler:
 
     def _own_answer(
         self, status: int, given: Iterable[tuple[str, str | None]], body: bytes | Chunks
-    ) -> Answer:
+    ) -> HttpAnswer:
         """An answer that no upstream made. A header given as None removes a default."""
         given = list(given)
         cors = headers.cors(self._incoming, dict(given) | self._plan.response_headers)
@@ -205,7 +205,7 @@ class RequestHandler:
         head.popall("Content-Length", None)
         if isinstance(body, bytes) and status not in (204, 304):
             head["Content-Length"] = str(len(body))
-        return Answer(
+        return HttpAnswer(
             status, head, Generated(body if has_body(self._request.method, status) else b"")
         )
 
@@ -261,7 +261,9 @@ class RequestHandler:
         writer.responder = responder
         return closing(responder)
 
-    async def _deliver(self, answer: Answer, head: Headers, framing: FramingName | None) -> None:
+    async def _deliver(
+        self, answer: HttpAnswer, head: Headers, framing: FramingName | None
+    ) -> None:
         """Sends any answer, from an upstream or the proxy's own, and closes its source."""
         scope, exchange, writer, source = self._scope, self._exchange, self._writer, answer.body
         with ExitStack() as stack:

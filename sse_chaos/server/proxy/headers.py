@@ -8,7 +8,7 @@ from sse_chaos.server.proxy.addressing import address
 from sse_chaos.server.scopes.tags import HEADER
 from sse_chaos.server.settings import Upstream
 from sse_chaos.server.transport.messages import Headers, Incoming
-from sse_chaos.server.transport.source import Answer
+from sse_chaos.server.transport.source import HttpAnswer
 
 _HOP_BY_HOP = frozenset(
     {
@@ -80,7 +80,7 @@ def for_upstream(request: Incoming, upstream: Upstream, *, preserve_host: bool) 
     return headers
 
 
-def for_client(answer: Answer) -> Headers:
+def for_client(answer: HttpAnswer) -> Headers:
     headers = end_to_end(answer.headers)
     if answer.status == 101:
         headers.update({"Connection": "Upgrade", "Upgrade": answer.headers.get("Upgrade", "")})

@@ -18,7 +18,7 @@ from sse_chaos.server.proxy.redirects import point_back
 from sse_chaos.server.settings import Upstream
 from sse_chaos.server.transport.messages import Headers, Incoming, Responder, has_body
 from sse_chaos.server.transport.round_trip import Outgoing
-from sse_chaos.server.transport.source import Answer, Watched
+from sse_chaos.server.transport.source import HttpAnswer, WatchedSource
 from sse_chaos.server.transport.upload import Upload
 from sse_chaos.server.transport.upstream import Upstreams
 
@@ -33,7 +33,7 @@ class Relay:
 
     async def ask(
         self, upstream: Upstream, target: str, sent: Headers, writer: AnswerWriter
-    ) -> Answer:
+    ) -> HttpAnswer:
         if upstream.mounted:
             target = target.removeprefix(upstream.prefix)
         if target != "*":
@@ -54,7 +54,7 @@ class Relay:
             await PlainDelivery(answer.body, writer).run()
         await writer.finish(answer.trailers)
 
-    def head_for_client(self, answer: Answer, sender: Upstream | None, prefix: str) -> Headers:
+    def head_for_client(self, answer: HttpAnswer, sender: Upstream | None, prefix: str) -> Headers:
         """`sender` is None for a fixture. `prefix` is the scope's, if the path had one."""
         head = headers.for_client(answer)
         if self._incoming.upstream is not None:
@@ -70,7 +70,7 @@ class Relay:
         self,
         recorders: Sequence[Recorder],
         request: Request,
-        answer: Answer,
+        answer: HttpAnswer,
         sender: Upstream,
         framing: FramingName | None,
     ) -> None:
@@ -79,11 +79,11 @@ class Relay:
         unscoped = replace(answer, headers=self.head_for_client(answer, sender, ""))
         for recorder in recorders:
             if watcher := recorder.watch(request, url, unscoped, framing):
-                answer.body = Watched(answer.body, watcher)
+                answer.body = WatchedSource(answer.body, watcher)
 
 
 def framing_of_answer(
-    answer: Answer, request: Request, named: FramingName | None
+    answer: HttpAnswer, request: Request, named: FramingName | None
 ) -> FramingName | None:
     """None unless the answer is a stream that can be read."""
     encoding = headers.encoding_of(answer.headers)

@@ -13,7 +13,7 @@ from sse_chaos.core.values import Ending
 from sse_chaos.server.errors import HttpError, out_of_memory
 from sse_chaos.server.transport.link import Link
 from sse_chaos.server.transport.messages import MAX_HEADER, MAX_HEADERS, Headers, has_body
-from sse_chaos.server.transport.source import Answer, Backlog, Discard, Sink
+from sse_chaos.server.transport.source import Backlog, Discard, HttpAnswer, Sink
 
 _HEAD_COPIES = 4  # as it came, parsed, and as it is sent on
 _MAX_HEAD = 1 << 20  # bytes in a head and the 1xx heads before it, or in the trailers
@@ -142,7 +142,7 @@ class RoundTrip:
         self._ends_at_close = False
         self._upload: asyncio.Task[None] | None = None
 
-    async def answer(self, head: bytes) -> Answer:
+    async def answer(self, head: bytes) -> HttpAnswer:
         """Sends the request, and waits for the head of its answer."""
         assert self._link is not None
         link, body = self._link, self._request.body
@@ -156,7 +156,7 @@ class RoundTrip:
             self.close()
             raise
         reason, trailers = _text(self._message.reason), self._message.fields
-        return Answer(status, headers, link if status == 101 else self, reason, trailers)
+        return HttpAnswer(status, headers, link if status == 101 else self, reason, trailers)
 
     def start(self, sink: Sink) -> None:
         backlog, self._sink = self._sink, sink

@@ -49,7 +49,7 @@ class Watcher(Protocol):
 
 
 @dataclass(slots=True)
-class Answer:
+class HttpAnswer:
     """A response whose head is known. `trailers` is filled just before the body ends."""
 
     status: int
@@ -149,7 +149,7 @@ async def _in_slices(body: bytes) -> Chunks:
         yield body[start : start + SLICE]
 
 
-class Watched:
+class WatchedSource:
     """A source that shows all that it pushes to a watcher first."""
 
     def __init__(self, source: Source, watcher: Watcher) -> None:

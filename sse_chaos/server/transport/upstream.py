@@ -24,7 +24,7 @@ from sse_chaos.server.transport.round_trip import (
     Outgoing,
     RoundTrip,
 )
-from sse_chaos.server.transport.source import Answer
+from sse_chaos.server.transport.source import HttpAnswer
 from sse_chaos.server.transport.upstream_proxy import UpstreamProxy
 
 _IDLE_SECONDS = 1  # shorter than any common server's own
@@ -83,7 +83,7 @@ class Upstreams:
     def serving(self, path: str) -> Upstream | None:
         return next((upstream for upstream in self.all if upstream.serves(path)), None)
 
-    async def send(self, upstream: Upstream, request: Outgoing, client: object) -> Answer:
+    async def send(self, upstream: Upstream, request: Outgoing, client: object) -> HttpAnswer:
         """`client` stands for the connection that the request came on. Close the answer's body."""
         parts = urlsplit(f"//{upstream.authority}")
         far = Endpoint(parts.hostname or "", parts.port or DEFAULT_PORTS[upstream.scheme])

@@ -20,7 +20,7 @@ from sse_chaos.core.values import Ending
 from sse_chaos.server.capture.recording.recorder import Recorder, SeenEvents, write_all
 from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.settings import SetupError
-from sse_chaos.server.transport.source import Answer, Watcher
+from sse_chaos.server.transport.source import HttpAnswer, Watcher
 
 _SUFFIXES: dict[FramingName, str] = {"sse": ".sse", "ndjson": ".ndjson", "json-array": ".json"}
 # The headers that clients act on. The last pattern is for protocols that announce themselves.
@@ -46,7 +46,7 @@ class FolderRecorder(Recorder):
         self._numbers = itertools.count(max(taken, default=0) + 1)
 
     def watch(
-        self, request: Request, url: str, answer: Answer, framing: FramingName | None
+        self, request: Request, url: str, answer: HttpAnswer, framing: FramingName | None
     ) -> Watcher | None:
         if framing is None:
             return None
@@ -74,7 +74,7 @@ class FolderRecorder(Recorder):
                 undo.pop_all()
                 return stream, profile
 
-    def _profile(self, method: str, path: str, url: str, answer: Answer, file: str) -> bytes:
+    def _profile(self, method: str, path: str, url: str, answer: HttpAnswer, file: str) -> bytes:
         """All of it but the waits."""
         content_type = self.redaction.text(answer.headers.get("Content-Type", ""))
         keys: dict[str, object] = {

@@ -24,7 +24,7 @@ from sse_chaos.server.capture.recording.har_entry import OpenAnswer
 from sse_chaos.server.capture.recording.recorder import MAX_BODY, Recorder, write_all
 from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.settings import SetupError
-from sse_chaos.server.transport.source import Answer, Watcher
+from sse_chaos.server.transport.source import HttpAnswer, Watcher
 
 _PAGE_PART = re.compile(
     r"\s*(text/(html|css)|\w+/(x-)?javascript|application/(wasm|font)|image/|font/|audio/|video/)",
@@ -65,7 +65,7 @@ class HarRecorder(Recorder):
             raise SetupError(f"cannot record in {path}: {error.strerror}") from None
 
     def watch(
-        self, request: Request, url: str, answer: Answer, framing: FramingName | None
+        self, request: Request, url: str, answer: HttpAnswer, framing: FramingName | None
     ) -> Watcher | None:
         content_type = answer.headers.get("Content-Type", "")
         page_part = request.method == "GET" and _PAGE_PART.match(content_type)

@@ -14,7 +14,7 @@ from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
 from sse_chaos.core.values import Ending
 from sse_chaos.server.capture.recording.recorder import MAX_BODY, Recorder, SeenEvents
 from sse_chaos.server.transport.messages import has_body
-from sse_chaos.server.transport.source import Answer
+from sse_chaos.server.transport.source import HttpAnswer
 
 
 class OpenAnswer:
@@ -26,7 +26,7 @@ class OpenAnswer:
         number: int,
         request: Request,
         url: str,
-        answer: Answer,
+        answer: HttpAnswer,
         framing: FramingName | None,
     ) -> None:
         self.is_stream = framing is not None

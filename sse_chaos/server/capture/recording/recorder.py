@@ -14,7 +14,7 @@ from sse_chaos.core.framing.record import Record
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.values import MAX_MS, Ending
 from sse_chaos.server.capture.redaction import Redaction
-from sse_chaos.server.transport.source import Answer, Watcher
+from sse_chaos.server.transport.source import HttpAnswer, Watcher
 
 # For warnings that a file lacks something that it should have. One makes the command exit with 1.
 unsaved = logging.getLogger("sse_chaos.unsaved")
@@ -34,14 +34,14 @@ class Recorder(ABC):
 
     @abstractmethod
     def watch(
-        self, request: Request, url: str, answer: Answer, framing: FramingName | None
+        self, request: Request, url: str, answer: HttpAnswer, framing: FramingName | None
     ) -> Watcher | None:
         """`url` is the one that the client asked for. `framing` is None unless it is a stream."""
 
     def close(self) -> None:  # noqa: B027
         """Called when the proxy stops."""
 
-    def response_headers(self, answer: Answer) -> list[tuple[str, str]]:
+    def response_headers(self, answer: HttpAnswer) -> list[tuple[str, str]]:
         """With credentials masked."""
         masked = self.redaction
         return [
