@@ -30,6 +30,7 @@ for (const [end, victim, sibling] of [
   ["abort", "error", "abc"],
   ["reset", "error", "abc"],
   ["disconnect", "error", "error"],
+  ["goaway", "error", "error"],
 ] as const) {
   test(`the ${end} ending gives its stream ${victim}, and a sibling ${sibling}`, async ({
     page,
@@ -42,7 +43,7 @@ for (const [end, victim, sibling] of [
     const reading = read(page, "/wire?sibling=1");
     await chaos.waitFor("sse:stall");
     expect(await read(page, "/wire?victim=1")).toBe(victim);
-    if (end !== "disconnect") await chaos.release();
+    if (sibling !== "error") await chaos.release();
     expect(await reading).toBe(sibling);
     expect(await chaos.requests({ urlPattern: "/wire" })).toMatchObject([
       { protocol: "HTTP/2" },

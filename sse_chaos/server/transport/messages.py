@@ -20,7 +20,7 @@ from sse_chaos.server.settings import Upstream
 # Bytes that are not UTF-8 are kept as surrogate escapes, so that they go out as they came.
 Headers = CIMultiDict[str]
 
-MAX_HEAD = 1 << 20  # bytes
+MAX_HEAD = 1 << 20  # bytes in a head and any 1xx heads before it, or in an answer's trailers
 MAX_HEADER = 256 << 10  # bytes in one line of a head
 MAX_HEADERS = 1024
 

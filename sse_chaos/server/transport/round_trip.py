@@ -12,12 +12,12 @@ from sse_chaos.core.budget import Budget, Share, Use
 from sse_chaos.core.values import Ending
 from sse_chaos.server.errors import HttpError, out_of_memory
 from sse_chaos.server.transport.link import Link
-from sse_chaos.server.transport.messages import MAX_HEADER, MAX_HEADERS, Headers, has_body
+from sse_chaos.server.transport.messages import MAX_HEAD, MAX_HEADER, MAX_HEADERS, Headers, has_body
 from sse_chaos.server.transport.source import Backlog, Discard, HttpAnswer, Sink
 
 _HEAD_COPIES = 4  # as it came, parsed, and as it is sent on
-_MAX_HEAD = 1 << 20  # bytes in a head and the 1xx heads before it, or in the trailers
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
+_VERSION = re.compile(rb"^HTTP/(?:(1\.0)|[1-9](?:\.[0-9])?) +", re.IGNORECASE)
 _FOLD = re.compile(rb"\r?\n[ \t]+")
 _FIELD = re.compile(rb"^([-!#$%&'*+.^_`|~0-9A-Za-z]+)[ \t]*:(.*)", re.MULTILINE)
 _CONTROLS_TO_SPACES = bytes.maketrans(b"\0\r\n", b"   ")
@@ -100,13 +100,18 @@ def _tidied(head: bytes) -> bytes:
     """Mends what browsers accept and llhttp does not.
 
     Folded lines are joined, and a line that is no header is left out. A repeated length is said
-    once, and not at all for a chunked body.
+    once, and not at all for a chunked body. Any version but 1.0 is read as 1.1.
     """
     status, _, rest = _FOLD.sub(b" ", head).partition(b"\n")
     fields = _FIELD.findall(rest)
     chunked = any(k.lower() == b"transfer-encoding" and b"chunked" in v.lower() for k, v in fields)
+    status = _VERSION.sub(lambda version: b"HTTP/%b " % (version[1] or b"1.1"), status)
     lines, lengths = [status.rstrip(b"\r")], set()
+    if chunked:
+        lines.append(b"Transfer-Encoding: chunked")
     for name, value in fields:
+        if name.lower() == b"transfer-encoding":
+            continue
         if name.lower() != b"content-length":
             lines.append(b"%b:%b" % (name, value.removesuffix(b"\r")))
             continue
@@ -201,7 +206,7 @@ class RoundTrip:
             self._sink.receive(data)
         else:
             self._overhead += len(data)
-            broken |= self._overhead > _MAX_HEAD
+            broken |= self._overhead > MAX_HEAD
         if message.complete:
             self._end("clean", reusable=not broken)
         elif broken:
@@ -234,7 +239,7 @@ class RoundTrip:
                 buffer[:] = buffer.lstrip(b"\r\n")  # left over from a body of the wrong length
             end = _END_OF_HEAD.search(buffer, searched)
             size = end.end() if end else len(buffer)
-            if self._overhead + size > _MAX_HEAD or not b"HTTP/".startswith(buffer[:5]):
+            if self._overhead + size > MAX_HEAD or not b"HTTP/".startswith(buffer[:5].upper()):
                 raise BadAnswerError
             if not self._share.ask(_HEAD_COPIES * size):
                 raise out_of_memory("the upstream's headers")
@@ -261,8 +266,7 @@ class RoundTrip:
     def _begin_body(self, status: int, headers: Headers, rest: bytes) -> bytes:
         self._head, self._overhead = None, 0
         self._keep_alive = _keeps_alive(self._parser.get_http_version(), headers)
-        codings = ",".join(headers.getall("Transfer-Encoding", ())).lower()
-        self._ends_at_close = not ("Content-Length" in headers or codings.endswith("chunked"))
+        self._ends_at_close = not ("Content-Length" in headers or "Transfer-Encoding" in headers)
         if not self._answered.done():
             self._answered.set_result((status, headers))
         if status == 101 and self._link is not None:

@@ -71,7 +71,9 @@ async def test_disconnect_takes_the_connection_down_and_each_log_says_why(proxy,
     assert "the disconnect of request 2" in told["detail"]["reason"]
 
 
-@pytest.mark.parametrize(("keys", "code"), [({}, "NO_ERROR")])
+@pytest.mark.parametrize(
+    ("keys", "code"), [({}, "NO_ERROR"), ({"h2Code": "INTERNAL_ERROR"}, "INTERNAL_ERROR")]
+)
 async def test_goaway_comes_after_the_last_event_and_the_connection_closes(
     proxy, http2, begin, keys, code
 ):
@@ -83,6 +85,7 @@ async def test_goaway_comes_after_the_last_event_and_the_connection_closes(
         assert (response.ending, response.code) == ("abort", None)
     assert (hurt.body, http2.goaway, http2.wire.close_notify) == (EVENT * 2, code, True)
     await siblings_visit.closed_by_proxy()
+    assert len(await proxy.log(type="http:disconnect")) == 1
 
 
 async def test_disconnect_happens_even_if_the_client_cancels_that_stream_first(proxy, begin):

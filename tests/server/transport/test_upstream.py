@@ -93,6 +93,24 @@ async def test_a_head_that_browsers_accept_is_mended(proxy, upstream, scheme, li
     assert seen == {"content-type": "text/plain", **kept}
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        whole().replace(b"HTTP/1.1 ", b"HTTP/1.1  "),
+        whole().replace(b"HTTP/1.1 200 OK", b"HTTP/2 200"),
+        whole().replace(b"HTTP/1.1", b"http/1.1"),
+        whole(b"ok", "Transfer-Encoding: identity"),
+        whole(b"ok", "Transfer-Encoding:"),
+        head("text/plain").replace(b"chunked", b"chunked\t") + chunk(b"ok") + LAST_CHUNK,
+        head("text/plain").replace(b"chunked", b"chunked, identity") + chunk(b"ok") + LAST_CHUNK,
+    ],
+)
+async def test_a_loose_version_or_coding_that_curl_accepts_is_read(proxy, upstream, answer):
+    upstream.reply = answer
+    response = await proxy.fetch()
+    assert (response.status, response.body, response.ending) == (200, b"ok", "clean")
+
+
 async def test_a_204_has_no_length_over_http2(proxy, upstream):
     upstream.reply = whole(b"null", status="204 No Content")[:-4]
     response = await raw.fetch(raw.over("h2c", proxy.url))
