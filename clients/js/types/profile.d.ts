@@ -160,7 +160,7 @@ export interface CloseRule extends RuleBase {
   moment?: Moment | null;
   /** The wait between the last byte and a failure. Default: the profile's. */
   settleMs?: number | null;
-  /** On HTTP/2, the error code of an abort or a reset. */
+  /** On HTTP/2, the error code of an abort, a reset or a GOAWAY. */
   h2Code?:
     | (
         | "NO_ERROR"
@@ -359,7 +359,7 @@ export interface CutRule extends RuleBase {
   fault?: "cut";
   /** The wait between the last byte and a failure. Default: the profile's. */
   settleMs?: number | null;
-  /** On HTTP/2, the error code of an abort or a reset. */
+  /** On HTTP/2, the error code of an abort, a reset or a GOAWAY. */
   h2Code?:
     | (
         | "NO_ERROR"
@@ -400,7 +400,7 @@ export interface ErrorRule extends RuleBase {
   moment?: Moment | null;
   /** The wait between the last byte and a failure. Default: the profile's. */
   settleMs?: number | null;
-  /** On HTTP/2, the error code of an abort or a reset. */
+  /** On HTTP/2, the error code of an abort, a reset or a GOAWAY. */
   h2Code?:
     | (
         | "NO_ERROR"
@@ -632,7 +632,7 @@ export interface TruncateRule extends RuleBase {
   fault?: "truncate";
   /** The wait between the last byte and a failure. Default: the profile's. */
   settleMs?: number | null;
-  /** On HTTP/2, the error code of an abort or a reset. */
+  /** On HTTP/2, the error code of an abort, a reset or a GOAWAY. */
   h2Code?:
     | (
         | "NO_ERROR"

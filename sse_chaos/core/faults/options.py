@@ -21,7 +21,7 @@ class EndingOptions(Model):
         None, description="The wait between the last byte and a failure. Default: the profile's."
     )
     h2_code: Annotated[H2Code, any_case(H2Code)] | None = Field(
-        None, description="On HTTP/2, the error code of an abort or a reset."
+        None, description="On HTTP/2, the error code of an abort, a reset or a GOAWAY."
     )
     keep_upstream_ms: Millis | None = Field(
         None, description="How long the proxy keeps reading the upstream after the ending."
