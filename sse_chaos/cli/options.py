@@ -27,9 +27,9 @@ class _Size(click.ParamType):  # type: ignore[type-arg]  # generic only in recen
     name = "size"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        found = re.fullmatch(r"([0-9]{1,15}) ?(?:([kmg])i?)?b?", str(value).strip().lower())
+        found = re.fullmatch(r"([0-9]{1,15}) ?(?:([kmg])ib)?", str(value).strip().lower())
         if found is None or not int(found[1]):
-            self.fail(f"{value!r} is not a size such as 4096, 64KiB or 8MiB", param, ctx)
+            self.fail(f"{value!r} is not a size such as 4096, 64KiB, 256MiB or 2GiB", param, ctx)
         return int(found[1]) * _UNITS[found[2] or ""]
 
 

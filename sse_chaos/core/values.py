@@ -1,4 +1,9 @@
-"""The kinds of value that a profile holds, and the spellings that each accepts."""
+"""The kinds of value that a profile holds, and the spellings that each accepts.
+
+The manual teaches one spelling of each key and word. Profiles of format 1 could also have keys in
+snake_case, words in any case or with `_` for `-`, and a probability as a percentage, so stored
+profiles need those to be read.
+"""
 
 import difflib
 import math

@@ -10,8 +10,10 @@ from sse_chaos.core.profile import Profile, ProfileLimits
 from sse_chaos.core.stream.stream import MAX_HELD
 
 MIB = 1 << 20
-LEAST_MEMORY = 128 * MIB
-_INTERPRETER = 76 * MIB  # Python with all of the proxy's libraries loaded
+LEAST_MEMORY = 192 * MIB
+# Half is for Python with all of the proxy's libraries. The other half is for the one step of work
+# that runs at a time, whose largest need is to parse one JSON value.
+_SET_ASIDE = 128 * MIB
 
 
 class SetupError(Exception):
@@ -79,9 +81,8 @@ class Limits:
 
     @property
     def budget(self) -> int:
-        """The bytes that input may take up. The rest is for Python itself, for its allocator's
-        waste, and for the short-lived copies that one step of work makes."""
-        return (self.memory - _INTERPRETER) * 2 // 3
+        """The bytes that input may take up. A quarter is left for what the allocator wastes."""
+        return (self.memory - _SET_ASIDE) * 3 // 4
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,7 @@ async def test_a_large_fixture_does_not_stop_the_proxy(capped, tmp_path):
 
 
 async def test_many_floods_share_one_budget(capped, upstream, figure):
-    streams, memory_mib = sized((20, 128), (100, 256))
+    streams, memory_mib = sized((20, 192), (100, 256))
     budget_mib = Limits(memory=memory_mib * MIB).budget / 4 / MIB  # the part for read-ahead
     upstream.reply = flood = Flood()
     proxy = capped("--upstream", upstream.url, memory_mib=memory_mib)

@@ -257,9 +257,9 @@ async def test_kept_bytes(proxy, upstream, past):
 
 
 async def test_when_memory_is_short_the_oldest_captures_go(capped, upstream):
-    proxy = capped("--upstream", upstream.url, memory_mib=128)
+    proxy = capped("--upstream", upstream.url, memory_mib=192)
     upstream.streams(body := event(MIB * 99 // 100))  # the rest is for the times of its chunks
-    fitting = Limits(memory=128 * MIB).budget // (2 * MIB)
+    fitting = Limits(memory=192 * MIB).budget // (2 * MIB)
     for more, first in ((fitting - 3, body), (5, b"")):
         for _ in range(more):
             await proxy.fetch()
@@ -269,7 +269,7 @@ async def test_when_memory_is_short_the_oldest_captures_go(capped, upstream):
 
 
 async def test_scopes_are_refused_when_memory_is_short_until_some_are_reset(capped):
-    proxy = capped(memory_mib=128)
+    proxy = capped(memory_mib=192)
     profile = {"fixtures": [{"events": [{"data": "x" * sized(100_000, 10)}]}]}
     for number in range(5000):
         if (answer := await proxy.call("PUT", "/profile", profile, scope=number)).status != 200:
@@ -285,8 +285,8 @@ async def test_scopes_are_refused_when_memory_is_short_until_some_are_reset(capp
 
 async def test_a_fixtures_file_is_counted_once_and_until_its_last_scope_goes(capped, tmp_path):
     for name in "ab":
-        (tmp_path / name).write_bytes(event(10 * MIB))
-    proxy = capped("--fixtures", tmp_path, memory_mib=128)
+        (tmp_path / name).write_bytes(event(14 * MIB))
+    proxy = capped("--fixtures", tmp_path, memory_mib=192)
     for scope in range(3):
         await proxy.put(fixtures=[{"file": "a"}], scope=scope)
     for scope in range(3):
