@@ -49,8 +49,8 @@ class Route:
     def read(self, given: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """Splits keys into the route's query and the rest."""
         names = self.parameters
-        own = {camel(key): value for key, value in given.items() if camel(key) in names}
-        rest = {key: value for key, value in given.items() if camel(key) not in names}
+        own = {key: value for key, value in given.items() if key in names}
+        rest = {key: value for key, value in given.items() if key not in names}
         try:
             query = self.query.model_validate({k: v for k, v in own.items() if v is not None})
         except ValidationError as error:

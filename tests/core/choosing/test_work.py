@@ -22,7 +22,11 @@ SELECTS = (selectors.EventSelector, "selects_data")
         pytest.param(lambda n: {"dataContains": f"no {n}"}, LARGE, SELECTS, 10, id="large event"),
         pytest.param(lambda n: {"json": {"a.*": n + 2}}, SMALL, SELECTS, 1000, id="paths"),
         pytest.param(
-            lambda n: {"eventType": f"*no {n}"}, NAMED, (selectors, "glob_matches"), 4000, id="names"
+            lambda n: {"eventType": f"*no {n}"},
+            NAMED,
+            (selectors, "glob_matches"),
+            4000,
+            id="names",
         ),
         pytest.param(
             lambda _: {"probability": 1e-9}, SMALL * 10, (Draws, "block"), 2500, id="chances"

@@ -51,7 +51,7 @@ async def test_a_filter_that_can_never_match_is_refused(proxy, route, query, adv
         ("/log", {"rule": "trigger-close"}),
         ("/log", {"rule": "gate-2"}),  # a trigger that found no stream
         ("/log", {"rule": "unlike-any"}),  # a later profile may bring it
-        ("/log", {"_": "123", "t": "4", "nocache": "", "wait_ms": 0}),
+        ("/log", {"_": "123", "t": "4", "nocache": "", "waitMs": 0}),
         ("/requests", {"method": "delete"}),
         ("/requests", {"method": "PROPFIND"}),
         ("/requests", {"urlPattern": "/s?key=*&n=1"}),
