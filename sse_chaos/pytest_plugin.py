@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -145,14 +144,14 @@ def _flags(name: str, given: str | Sequence[str]) -> list[str]:
     return [f"--{name}={one}" for one in (given if isinstance(given, list | tuple) else [given])]
 
 
-def _command_for(item: pytest.Item) -> str:
+def _command_for(item: pytest.Item) -> list[str]:
     """Runs this test alone, with the flags that this run gave the fixture."""
     option = item.config.getoption
     file = os.path.relpath(item.path, item.config.invocation_params.dir)
     words = ["pytest", f"{file}::{item.nodeid.partition('::')[2]}"]
     for name in ("upstream", "intercept"):
         words += _flags(f"chaos-{name}", option(f"chaos_{name}") or [])
-    return shlex.join([*words, "--chaos-strict"] if option("chaos_strict") else words)
+    return [*words, "--chaos-strict"] if option("chaos_strict") else words
 
 
 def _seed_of(item: pytest.Item) -> int:

@@ -1,12 +1,14 @@
 """The value of the `chaos` fixture: a scope that can account for itself when its test ends."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator
 
 from sse_chaos.client import ChaosClient, ChaosError, Json, Profile
 from sse_chaos.client.describe import describe_rules
 from sse_chaos.client.encoding import profile_bytes
 from sse_chaos.printable import printable
+from sse_chaos.testing.repeat import repeat_lines
 
 SHOWN_ENTRIES = 40
 
@@ -49,7 +51,7 @@ class Chaos(ChaosClient):
             return f"It is not known whether this test's faults happened: {error}"
         return "\n".join(filter(None, messages))
 
-    def sections(self, command: str) -> Iterator[tuple[str, str]]:
+    def sections(self, command: list[str]) -> Iterator[tuple[str, str]]:
         """Titled sections for a failed test, which `command` runs again."""
         parts: dict[str, Callable[[], str]] = {
             "seed and log": lambda: self._seed_and_log(command),
@@ -69,11 +71,11 @@ class Chaos(ChaosClient):
             if text:
                 yield f"sse-chaos {title}", text
 
-    def _seed_and_log(self, command: str) -> str:
+    def _seed_and_log(self, command: list[str]) -> str:
         profile, log = self.profile(), self.log()
         lines = [f"seed: {profile['seed']}", f"rules: {describe_rules(profile['rules'])}"]
         if profile["seed"] == self.default_seed:
-            lines.insert(1, f"repeat: SSE_CHAOS_SEED={self.default_seed} {command}")
+            lines[1:1] = repeat_lines(profile["seed"], command, sys.platform)
         if earlier := log.lost + max(len(log) - SHOWN_ENTRIES, 0):
             lines.append(f"({earlier} earlier entries)")
         return "\n".join([*lines, *map(_describe_entry, log[-SHOWN_ENTRIES:])])
