@@ -20,7 +20,7 @@ class Sort(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
+class StreamPlace:
     """Where a fault strikes: a row of the report's table."""
 
     name: str
@@ -36,11 +36,11 @@ class Place:
         return self.event.selector
 
 
-HEAD = Place("before the head", Sort.HEAD, -1)
-THROUGHOUT = Place("throughout", Sort.THROUGHOUT, -2, loses_content=False)
+HEAD = StreamPlace("before the head", Sort.HEAD, -1)
+THROUGHOUT = StreamPlace("throughout", Sort.THROUGHOUT, -2, loses_content=False)
 
 
-def places_of(stream: SeenStream) -> list[Place]:
+def places_of(stream: SeenStream) -> list[StreamPlace]:
     """In the stream's order. Each position has one place, and each name too."""
     places = {HEAD.position: HEAD}
     names = set()
@@ -56,7 +56,7 @@ def _is_tool_call(event: SeenEvent) -> bool:
     return any(kind.startswith("tool_call") for kind in event.kinds)
 
 
-def _candidates(stream: SeenStream) -> Iterator[Place]:
+def _candidates(stream: SeenStream) -> Iterator[StreamPlace]:
     """Where two fall together, the earlier one names the place."""
     events = stream.events
     runs = runs_of(events)
@@ -64,15 +64,17 @@ def _candidates(stream: SeenStream) -> Iterator[Place]:
     main = longest_first[0]
     last = len(events) - 1
 
-    def before(index: int, name: str, sort: Sort) -> Place:
-        return Place(name, sort, index, events[index], "before", index < main.stop)
+    def before(index: int, name: str, sort: Sort) -> StreamPlace:
+        return StreamPlace(name, sort, index, events[index], "before", index < main.stop)
 
-    def after(index: int, name: str, sort: Sort) -> Place:
-        return Place(name, sort, index + 1, events[index], "after", index + 1 < main.stop)
+    def after(index: int, name: str, sort: Sort) -> StreamPlace:
+        return StreamPlace(name, sort, index + 1, events[index], "after", index + 1 < main.stop)
 
-    def inside(index: int) -> Place:
+    def inside(index: int) -> StreamPlace:
         name = f"inside {events[index].label}"
-        return Place(name, Sort.INSIDE, index + 0.5, events[index], "before", index < main.stop)
+        return StreamPlace(
+            name, Sort.INSIDE, index + 0.5, events[index], "before", index < main.stop
+        )
 
     def sort_at(index: int) -> Sort:
         in_call = _is_tool_call(events[index]) and _is_tool_call(events[index - 1])

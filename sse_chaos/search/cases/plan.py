@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import Any
 
-from sse_chaos.search.cases.places import THROUGHOUT, Place, Sort, places_of
+from sse_chaos.search.cases.places import THROUGHOUT, Sort, StreamPlace, places_of
 from sse_chaos.search.cases.rules import Rules, RulesCase, fewer_rules
 from sse_chaos.search.cases.streams import SeenStream, comeback, learn, runs_of
 from sse_chaos.search.engine import CaseSource
@@ -73,7 +73,7 @@ class PlaceCase(RulesCase):
     """One fault at one place: a cell of the report's table."""
 
     stream: SeenStream
-    place: Place
+    place: StreamPlace
     fault: str
     first_break: "PlaceCase | None"  # what makes the client come back for a second
 
@@ -92,7 +92,7 @@ class PlaceCase(RulesCase):
 
 
 def _case(
-    stream: SeenStream, place: Place, fault: str, own: Rules, first: PlaceCase | None = None
+    stream: SeenStream, place: StreamPlace, fault: str, own: Rules, first: PlaceCase | None = None
 ) -> PlaceCase:
     earlier = first.rules if first else []
     named = [{"name": f"{r['fault']}.{n}", **r} for n, r in enumerate(own, len(earlier) + 1)]
@@ -228,7 +228,7 @@ def _resumes(again: SeenStream, first: SeenStream) -> bool:
     return same_route and first.has_ids and again.events[0].id != first.events[0].id
 
 
-def _breaking(stream: SeenStream) -> Iterator[tuple[Place, str, Rules]]:
+def _breaking(stream: SeenStream) -> Iterator[tuple[StreamPlace, str, Rules]]:
     for place in places_of(stream):
         if place.sort is Sort.HEAD:
             aim, faults = {"attempt": stream.request_attempt}, _at_the_head()
@@ -252,7 +252,7 @@ def _at_the_head() -> dict[str, dict[str, Any]]:
     }
 
 
-def _at(place: Place, stream: SeenStream) -> dict[str, dict[str, Any]]:
+def _at(place: StreamPlace, stream: SeenStream) -> dict[str, dict[str, Any]]:
     if place.sort is Sort.INSIDE:
         return {"truncate": {"fault": "truncate"}}
     endings = {"end": "clean", "abort": "abort", "reset": "reset"}

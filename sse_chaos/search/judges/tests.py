@@ -25,13 +25,17 @@ def symptom_of(outcome: Outcome) -> tuple[int | None, frozenset[str]] | None:
 
 
 def missed_its_fault(case: RulesCase, trial: Trial, clean: Trial) -> Verdict | None:
-    fired = {name for name, _ in trial.firings}
+    # A client that left before a break has survived it. Any other fault must have been noticeable.
+    must_show = trial.outcome.ok and case.family in ("lossless", "seed")
+    fired = {name for name, firing in trial.firings if not (must_show and firing.in_vain)}
     # A lossless case that fails before its last rule can act has still broken the client.
     any_will_do = not case.needs or (case.family == "lossless" and not trial.outcome.ok)
     if not case.rules or (fired if any_will_do else fired & case.needs):
         return None
     declined = [entry for _, entry in trial.log if is_added(entry) and not entry["applied"]]
-    if declined:
+    if vain := [firing.tally.why_in_vain for _, firing in trial.firings if firing.in_vain]:
+        reason = vain[-1]
+    elif declined:
         reason = str(declined[-1]["detail"].get("reason", "it could not be applied"))
     elif not trial.outcome.ok:
         reason = f"the test {trial.summary} before it came to that place"

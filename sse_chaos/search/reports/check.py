@@ -1,7 +1,7 @@
 """What a report says of a client."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from sse_chaos.search.cases.base_stream import BaseStream
@@ -9,17 +9,8 @@ from sse_chaos.search.cases.catalogue import FAMILIES, Recipe
 from sse_chaos.search.cases.variants import Catalogue, VariantCase
 from sse_chaos.search.observations import Reading
 from sse_chaos.search.reports.explanation import Explanation, explain
-from sse_chaos.search.reports.outputs import Outputs
-from sse_chaos.search.reports.report import (
-    Cell,
-    Grid,
-    Invocation,
-    Remark,
-    Report,
-    Rows,
-    describe_output,
-)
-from sse_chaos.search.result import Finding, Result, Status
+from sse_chaos.search.reports.report import Cell, Grid, Remark, Report, Rows, describe_output
+from sse_chaos.search.result import Finding, Status
 from sse_chaos.search.subjects.client import URL_VARIABLE
 
 _SERVED_AT = "http://127.0.0.1:8080"
@@ -40,18 +31,15 @@ def _explain(finding: _Finding) -> Explanation:
     return explain(finding.run.case.variant, finding.run.seen)
 
 
+@dataclass
 class CheckReport(Report[VariantCase, Reading]):
-    def __init__(
-        self,
-        result: Result[VariantCase, Reading],
-        how: Invocation,
-        outputs: Outputs,
-        source: Catalogue,
-    ) -> None:
-        super().__init__(result, how, outputs)
-        self._base = source.base()
-        self._left_out = left_out(self._base, source.recipes)
-        self._tried = [record for record in result.records.values() if record.runs]
+    _source: Catalogue
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._base = self._source.base()
+        self._left_out = left_out(self._base, self._source.recipes)
+        self._tried = [record for record in self.result.records.values() if record.runs]
         asked = [r.runs[0].seen.requests for r in self._tried if r.case.family == "resume"]
         self._never_resumed = bool(asked) and max(asked) < 2
 

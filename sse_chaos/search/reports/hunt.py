@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from sse_chaos.core.profile.frozen import freeze
@@ -12,20 +13,18 @@ from sse_chaos.search.cases.seeds import SavedFinding, Seeds
 from sse_chaos.search.engine import CaseSource
 from sse_chaos.search.observations import Trial
 from sse_chaos.search.rates import Rate
-from sse_chaos.search.reports.outputs import Outputs
 from sse_chaos.search.reports.report import (
     LISTED,
     MARKS,
     Cell,
     Grid,
-    Invocation,
     Remark,
     Report,
     Rows,
     describe_output,
 )
 from sse_chaos.search.reports.snippet import snippet
-from sse_chaos.search.result import CaseRecord, Finding, Result, Status
+from sse_chaos.search.result import CaseRecord, Finding, Status
 from sse_chaos.search.subjects.tests import HuntedTest
 from sse_chaos.search.timeline import RequestTimeline
 
@@ -34,19 +33,14 @@ _FEWEST_TO_DOUBT = 3  # breaking cases, before "it fails under all of them" mean
 _Finding = Finding[RulesCase, Trial]
 
 
+@dataclass
 class HuntReport(Report[RulesCase, Trial]):
-    def __init__(
-        self,
-        result: Result[RulesCase, Trial],
-        how: Invocation,
-        outputs: Outputs,
-        source: CaseSource[RulesCase, Trial],
-        test: HuntedTest,
-    ) -> None:
-        super().__init__(result, how, outputs)
-        self._source = source
-        self._test = test
-        self._places = source.cases if isinstance(source, Places) else []
+    _source: CaseSource[RulesCase, Trial]
+    _test: HuntedTest
+
+    @property
+    def _places(self) -> list[PlaceCase]:
+        return self._source.cases if isinstance(self._source, Places) else []
 
     def summary(self, finding: _Finding) -> str:
         case, trial = finding.simplest.case, finding.run.seen

@@ -75,12 +75,14 @@ class Invocation:
         return printable(shlex.join(shown))
 
 
+@dataclass
 class Report(ABC, Generic[CaseT, SeenT]):
-    def __init__(self, result: Result[CaseT, SeenT], how: Invocation, outputs: Outputs) -> None:
-        self.result = result
-        self.how = how
-        self.outputs = outputs
-        self.findings = result.findings
+    result: Result[CaseT, SeenT]
+    how: Invocation
+    outputs: Outputs
+
+    def __post_init__(self) -> None:
+        how, outputs, self.findings = self.how, self.outputs, self.result.findings
         self.finding_of = {record: f for f in self.findings for record in f.records}
         self.paths: dict[int, Path] = {}  # by the finding's number
         for finding in self.findings:

@@ -11,7 +11,7 @@ from sse_chaos.core.values import nearest
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.control.call import Call
 from sse_chaos.server.control.filters import check_rule
-from sse_chaos.server.control.queries import Release, Step, TriggerQuery
+from sse_chaos.server.control.queries import Release, StepQuery, TriggerQuery
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.shapes import Streams
@@ -62,7 +62,7 @@ async def trigger(call: Call[TriggerQuery]) -> Streams:
     return {"streams": streams}
 
 
-async def step(call: Call[Step]) -> Streams:
+async def step(call: Call[StepQuery]) -> Streams:
     """Lets events through a stall, and answers once they have been written."""
     scope = call.scope
     await _read_parameters(call)

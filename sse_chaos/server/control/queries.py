@@ -63,7 +63,7 @@ class Release(Query):
     wait_ms: _WaitMs = Field(0, description="How long to wait for a stall or a hang.")
 
 
-class Step(Query):
+class StepQuery(Query):
     request: _OneRequest = None
     rule: Text | None = Field(None, description="Only the streams that this rule has stalled.")
     events: _Events = Field(1, description="How many events to let through.")

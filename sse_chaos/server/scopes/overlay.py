@@ -82,11 +82,7 @@ class OverlaidRuleset(Ruleset):
         return Draws(self._overlay.seed, self.added[active.name], attempt)
 
     def report(self) -> list[dict[str, Any]]:
-        """Lists an added rule once it has fired, in any scope, and not before.
-
-        Fixtures fail a test whose listed rules all matched nothing. So an idle added rule must not
-        be listed, and one that may have kept a stream from the test's own rules must be.
-        """
+        """Lists an added rule once it has fired, in any scope, and not before."""
         fired = Counter(name for name, _ in self._overlay.firings)
         report = []
         for rule in super().report():

@@ -114,6 +114,11 @@ def test_no_fault_ever_fired(rule, runs, words):
     assert len(Path("runs").read_text()) == runs
 
 
+def test_a_fault_that_the_test_could_not_notice_is_no_pass():
+    result = hunt(*flags({"fault": "delay", "delayMs": 0}), "--runs", "1", *reader("never"))
+    assert (result.returncode, "The fault never happened" in result.stderr) == (2, True)
+
+
 def test_a_failure_that_freezing_loses_is_kept_with_its_seed():
     result = hunt(*flags(), "--seed", "5", *reader("unless-frozen"))
     assert result.returncode == 1
