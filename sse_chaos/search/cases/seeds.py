@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from sse_chaos.core.profile import Profile
+from sse_chaos.core.profile.document import decode
 from sse_chaos.core.profile.frozen import freeze
 from sse_chaos.search.cases.rules import RulesCase, fewer_rules
 from sse_chaos.search.engine import CaseSource
@@ -75,7 +76,7 @@ class SavedFinding(CaseSource[RulesCase, Trial]):
     @classmethod
     def read(cls, path: Path, profile: Profile, least_runs: int) -> Self | None:
         """None if `profile`, which came from `path`, is not one that `hunt` saved."""
-        text = path.read_text("utf-8-sig", errors="replace") if path.is_file() else ""
+        text = decode(path.read_bytes()) if path.is_file() else ""
         if not _FOUND.search(text):
             return None
         failed, runs, seed = map(int, next(iter(_SEEN.findall(text)), (1, 1, 1)))
