@@ -9,6 +9,7 @@ Masking keeps JSON valid and takes linear time. Masking a masked text changes no
 """
 
 import re
+import string
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -54,12 +55,17 @@ _FORM = re.compile(
     r'|://([^/?#@\s"\\]++)@',
     re.ASCII,
 )
-# Text that has none of these, in lower case, has no secret. Most events are done with here.
-_HINTS = (
-    *("=", "%", "@", "\\u00", "pass", "pw", "secret", "key", "token", "auth", "cookie", "otp"),
-    *("jwt", "verifier", "credential", "ticket", "bearer", "eyj", "hf_", "npm_", "r8_", "akia"),
-    *("asia", *map(str.lower, _PREFIXES)),
+# A search for a plain word is many times faster than one for a pattern. So the patterns are tried
+# only at these words, in lower case: the starts of the forms, and a part of each name or its `=`.
+_FORM_STARTS = (
+    *("eyj", "hf_", "npm_", "r8_", "akia", "asia", "bearer", "-----begin", "://"),
+    *map(str.lower, _PREFIXES),
 )
+_NAME_PARTS = (
+    *("=", "pass", "pw", "secret", "key", "token", "auth", "cookie", "otp", "jwt", "verifier"),
+    *("credential", "ticket"),
+)
+_NAME_LETTERS = string.ascii_lowercase + string.digits + "_.[]-"
 
 _NAMED = re.compile(r"""(?<![\w.\[\]-])([\w.\[\]-]++)(\\*+["']|)[ \t]*+([:=>])""", re.ASCII)
 _GAP = r"(?:[\s+]++(?:data:)?)*+"  # JSON may go on in an event's next line
@@ -83,7 +89,7 @@ _FORM_PART = re.compile(
     r'form-data; ?name="?([^"\r\n;]{1,200}+)[^\n]{0,500}+\n(?:[^\r\n][^\n]{0,500}+\n){0,5}+\r?\n'
 )
 _FORM_PART_END = re.compile(r"\r?\n--|\Z")
-_ESCAPE = re.compile(r"(?:%|(?<!\\)\\++u00)([2-7][0-9A-Fa-f])")
+_ESCAPE = re.compile(r"(?:%|\\\\{0,7}u00)([2-7][0-9A-Fa-f])")
 _ESCAPE_DEPTH = 2
 
 # Put after a text that was cut, this completes any secret that had begun.
@@ -114,7 +120,8 @@ class TextRedaction:
 
     def __init__(self, names: Iterable[str] = ()) -> None:
         self.names = frozenset(name.strip().lower() for name in names)
-        self._hints = (*_HINTS, *self.names)
+        self._name_parts = (*_NAME_PARTS, *filter(None, self.names))
+        self._words = (*self._name_parts, *_FORM_STARTS, "%", "\\u00")  # most events have none
 
     def text(self, text: str, *, cut: bool = False) -> str:
         """`cut` says that this is only the start of a text, which may end inside a secret."""
@@ -132,7 +139,7 @@ class TextRedaction:
 
     def find(self, text: str, *, cut: bool = False) -> list[Secret]:
         """The secrets in order, with no overlap."""
-        if not any(map(text.lower().__contains__, self._hints)) and not (cut and "://" in text):
+        if not any(map(text.lower().__contains__, self._words)):
             return []
         size = len(text)
         if cut:
@@ -170,14 +177,18 @@ class TextRedaction:
         return None if name.lower() == "key" and _ID.fullmatch(value[0][:200]) else value
 
     def _search(self, text: str, depth: int) -> Iterator[Secret]:
-        for form in _FORM.finditer(text):
-            yield Secret(*form.span(form.lastindex or 0))
+        lower = text.encode("ascii", "replace").decode().lower()  # of the same length
         place = 0
-        while named := _NAMED.search(text, place):
-            place = named.end()
-            for secret in self._values_of(named):
-                yield secret
-                place = secret.end
+        for start in sorted(_places(lower, _FORM_STARTS)):
+            if start >= place and (form := _FORM.match(text, start)):
+                yield Secret(*form.span(form.lastindex or 0))
+                place = form.end()
+        place = 0
+        for start in sorted({_name_start(lower, at) for at in _places(lower, self._name_parts)}):
+            if start >= place and (named := _NAMED.match(text, start)):
+                for secret in self._values_of(named):
+                    yield secret
+                    place = secret.end
         place = 0
         while part := _FORM_PART.search(text, place):
             place = part.end()
@@ -239,6 +250,18 @@ class TextRedaction:
             sign == ":" and _PROSE.fullmatch(bare[1])
         ):
             yield Secret(*bare.span(1))
+
+
+def _places(text: str, words: Iterable[str]) -> Iterator[int]:
+    for word in filter(text.__contains__, words):
+        place = -1
+        while (place := text.find(word, place + 1)) >= 0:
+            yield place
+
+
+def _name_start(text: str, inside: int) -> int:
+    before = text[max(inside - _LONGEST_NAME, 0) : inside]
+    return inside - len(before) + len(before.rstrip(_NAME_LETTERS))
 
 
 def _strings(text: str, start: int, quote: str, *, is_list: bool) -> Iterator[Secret]:

@@ -34,6 +34,7 @@ class OpenAnswer:
         self._redaction = recorder.redaction
         self._number = number
         self._request = request
+        self._saved_request: tuple[int, dict[str, Any]] | None = None  # with its body's size then
         self._url = recorder.redaction.url(url)
         self._status, self._reason = answer.status, recorder.redaction.text(answer.reason or "")
         self._headers = recorder.response_headers(answer)
@@ -64,6 +65,7 @@ class OpenAnswer:
     def forget(self) -> None:
         """Frees the body, since an answer may go on long after it was cut in the recording."""
         self._body, self._waits_ms, self._events = bytearray(), [], None
+        self._saved_request = None
 
     def text(self, how: Ending | None) -> bytes:
         """The entry's JSON, on one line. `how` is None if the upstream's end has not come."""
@@ -72,7 +74,9 @@ class OpenAnswer:
         if self._events is not None:
             end = self._events.ending(how)
             extension |= {"end": end, "framing": self._framing, "waitsMs": self._waits_ms}
-        request = self._request_part()
+        if self._saved_request is None or self._saved_request[0] != len(self._request.body):
+            self._saved_request = (len(self._request.body), self._request_part())
+        request = self._saved_request[1]
         if self._request.body and "postData" not in request:
             extension["requestDigest"] = digest_of(self._request.body)
         entry = {
