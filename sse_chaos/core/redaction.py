@@ -13,6 +13,7 @@ import string
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from heapq import merge
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -179,12 +180,12 @@ class TextRedaction:
     def _search(self, text: str, depth: int) -> Iterator[Secret]:
         lower = text.encode("ascii", "replace").decode().lower()  # of the same length
         place = 0
-        for start in sorted(_places(lower, _FORM_STARTS)):
+        for start in _places(lower, _FORM_STARTS):
             if start >= place and (form := _FORM.match(text, start)):
                 yield Secret(*form.span(form.lastindex or 0))
                 place = form.end()
         place = 0
-        for start in sorted({_name_start(lower, at) for at in _places(lower, self._name_parts)}):
+        for start in _name_starts(lower, self._name_parts):
             if start >= place and (named := _NAMED.match(text, start)):
                 for secret in self._values_of(named):
                     yield secret
@@ -253,15 +254,19 @@ class TextRedaction:
 
 
 def _places(text: str, words: Iterable[str]) -> Iterator[int]:
-    for word in filter(text.__contains__, words):
-        place = -1
-        while (place := text.find(word, place + 1)) >= 0:
-            yield place
+    """Where any of the words stands, in order."""
+    found = (re.finditer(re.escape(word), text) for word in words if word in text)
+    return merge(*(map(re.Match.start, matches) for matches in found))
 
 
-def _name_start(text: str, inside: int) -> int:
-    before = text[max(inside - _LONGEST_NAME, 0) : inside]
-    return inside - len(before) + len(before.rstrip(_NAME_LETTERS))
+def _name_starts(text: str, parts: Iterable[str]) -> Iterator[int]:
+    """The start of each name that holds one of the parts, or stands right before one."""
+    last = 0
+    for place in _places(text, parts):
+        before = text[last:place].rstrip(_NAME_LETTERS)
+        if before or not last:  # or else it is the same name again
+            yield last + len(before)
+        last = place
 
 
 def _strings(text: str, start: int, quote: str, *, is_list: bool) -> Iterator[Secret]:
