@@ -30,6 +30,8 @@ class Member(ABC):
     header: bytes  # starts a member of the proxy's own, in the same form as this one
     repeats: ClassVar[bool] = False  # another member may follow this one
     largest_block: ClassVar[int] = 0xFFFF
+    window: ClassVar[int] = 32 << 10  # the most of its output that one decoder remembers
+    decoders: ClassVar[int] = 1
 
     def __init__(self) -> None:
         self.has_more = False  # `decode(b"")` must be called before any further input
@@ -129,6 +131,7 @@ class _Gzip(_Deflate):
 
 class _Brotli(Member):
     header = b"\x0c"  # a window of 64 KiB, and an empty block that fills the byte
+    window, decoders = 16 << 20, 2
     # 256 bytes of metadata. Between blocks a decoder skips them; elsewhere they are output or harm.
     _TRIAL = b"\xd6\x3f" + bytes(range(255, -1, -1))
 
@@ -177,6 +180,7 @@ class _Zstd(Member):
     header = b"\x28\xb5\x2f\xfd\x00\x38"  # no size or checksum, and a window of 128 KiB
     repeats = True
     largest_block = 1024  # the smallest window that a frame may have
+    window = 8 << 20  # the largest that HTTP allows (RFC 9659)
 
     def __init__(self) -> None:
         if sys.version_info >= (3, 14):
@@ -186,9 +190,8 @@ class _Zstd(Member):
 
         super().__init__()
         self._error = zstd.ZstdError
-        # HTTP allows a window of 8 MiB (RFC 9659).
         self._decoder = zstd.ZstdDecompressor(
-            options={zstd.DecompressionParameter.window_log_max: 23}
+            options={zstd.DecompressionParameter.window_log_max: self.window.bit_length() - 1}
         )
         # The library offers its checksum only as the last bytes of a frame that it makes.
         option = zstd.CompressionParameter

@@ -49,6 +49,14 @@ def test_past_the_last_level_only_the_largest_holder_is_cut_off():
     assert (cut, budget.in_use) == ([40], 21 * MIB)
 
 
+def test_a_large_rule_is_counted_while_a_log_keeps_it():
+    budget, text = Budget(), b"rules: [{fault: inject, send: {data: %b}}]" % (b"x" * MIB)
+    [rule] = parse_profile(text, memory=Reservation(budget)).rules.values()
+    assert MIB < budget.in_use < 2 * MIB
+    del rule
+    assert budget.in_use == 0
+
+
 @pytest.mark.parametrize(
     "text",
     [

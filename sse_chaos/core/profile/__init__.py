@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
+from weakref import finalize
 
 from pydantic import ValidationError
 
@@ -19,9 +20,18 @@ from sse_chaos.core.profile.schema import Grouped, ProfileDocument
 from sse_chaos.core.profile.stored import with_origins
 from sse_chaos.core.rules.rule import Rule
 
-__all__ = ["FixtureFile", "Problem", "Profile", "ProfileError", "ProfileLimits", "build"]
+__all__ = [
+    "FixtureFile",
+    "Problem",
+    "Profile",
+    "ProfileError",
+    "ProfileLimits",
+    "build",
+    "count_rule",
+]
 
 _RULE_WEIGHT = 1500  # what a rule takes at work in a scope, besides its keys
+_CLAIM_COPIES = 10  # a claim is kept in each spelling that a request may have it in
 
 
 @dataclass(frozen=True)
@@ -58,7 +68,9 @@ def build(
     def assembled(data: Any) -> Profile:
         written = with_origins(_validate({} if data is None else data, limits))
         profile = _assemble(written, limits, read_ready, read_file, memory)
-        memory.add(_RULE_WEIGHT * len(profile.rules))
+        for rule in profile.rules.values():
+            count_rule(rule, memory)
+        memory.add(_RULE_WEIGHT * len(profile.rules) + _CLAIM_COPIES * len(profile.claim or ""))
         return replace(profile, memory=memory.keep(memory.size - before))
 
     if not isinstance(source, bytes):
@@ -75,6 +87,15 @@ def build(
         return assembled(data)
     except ProfileError as error:
         raise ProfileError(with_hints(document.with_lines(error.problems, text), text)) from None
+
+
+def count_rule(rule: Rule, memory: Reservation) -> None:
+    """The log and the audit keep a rule after its profile has gone, so a large one is counted for
+    as long as it lives."""
+    size = sum(len(str(getattr(rule, name))) for name in rule.model_fields_set)
+    if size > _RULE_WEIGHT:
+        memory.add(size)
+        finalize(rule, memory.keep(size).close)
 
 
 def _validate(data: Any, limits: ProfileLimits) -> ProfileDocument:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from sse_chaos.core.choosing.ruleset import ActiveRule
-from sse_chaos.core.profile import ProfileError
+from sse_chaos.core.profile import ProfileError, count_rule
 from sse_chaos.core.profile.trigger import build_trigger
 from sse_chaos.core.values import nearest
 from sse_chaos.server.capture.exchange import Exchange
@@ -53,6 +53,7 @@ async def trigger(call: Call[TriggerQuery]) -> Streams:
         rule = build_trigger(await call.options())
     except ProfileError as error:
         raise ProfileError(error.problems, "trigger") from None
+    count_rule(rule, call.memory)
     active = ActiveRule(rule, rule.name or f"trigger-{rule.fault}")
     scope.audit.names.add(active.name)
     act = partial(scope.steering.trigger, active, only_request(call))

@@ -5,9 +5,11 @@ import json
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
+from functools import partial
 
 from multidict import CIMultiDict
 
+from sse_chaos.core.budget import Share, Use
 from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.rules.request_plan import Response
@@ -20,7 +22,7 @@ from sse_chaos.server.errors import HttpError
 from sse_chaos.server.pacing import run_paced
 from sse_chaos.server.proxy import headers
 from sse_chaos.server.proxy.answer_writer import AnswerWriter
-from sse_chaos.server.proxy.delivery import Delivery, PlainDelivery
+from sse_chaos.server.proxy.delivery import Delivery, PlainDelivery, abort_for_memory
 from sse_chaos.server.proxy.playback import Played, fixture_answer
 from sse_chaos.server.proxy.relay import Relay, framing_of_answer
 from sse_chaos.server.proxy.request_faults import RequestFaults
@@ -240,7 +242,9 @@ class RequestHandler:
         framing = None if named == "none" else framing_of_answer(answer, request, named)
         decoded = None
         if framing is not None and (encoding := headers.encoding_of(answer.headers)) != "identity":
-            answer.body = decoded = Decoded(answer.body, encoding)
+            give_up = partial(abort_for_memory, self._scope, self._exchange, self._writer)
+            share = Share(self._scope.budget, Use.NEEDED, give_up)
+            answer.body = decoded = Decoded(answer.body, encoding, share)
         if shared.recorders and answer.status != 101:
             relay.record(shared.recorders, request, answer, upstream, framing)
         head = relay.head_for_client(answer, upstream, self._tagged.prefix)

@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
+from sse_chaos.core.budget import Share
 from sse_chaos.core.codings import CODINGS, DecodingError, Member
 from sse_chaos.core.values import Ending, H2Code
 from sse_chaos.server.transport.messages import Duplex, Handler, Headers, Responder
@@ -19,6 +20,7 @@ from sse_chaos.server.transport.source import Discard, Sink, Source
 
 _PATIENCE_SECONDS = 0.02  # how long written bytes wait for a flush point that covers them
 _MOST_WAITING = 8 << 20
+_DECODER_COST = 64 << 10  # its tables and buffers
 _POINT_COST = 128  # about what Python spends on one flush point
 
 
@@ -33,10 +35,13 @@ class FlushPoint(NamedTuple):
 class Decoded:
     """A source's bytes, decoded a slice in each turn of the event loop."""
 
-    def __init__(self, source: Source, encoding: str) -> None:
+    def __init__(self, source: Source, encoding: str, share: Share) -> None:
+        """`share` counts the decoder's memory, and the bytes that wait to be sent."""
+        self._share = share
         self.new_member = CODINGS[encoding]
         self.header = b""  # for a member in the upstream's form, once that is known
         self.unsent = bytearray()  # the upstream's bytes, kept while `on_progress` is set
+        self.sent = 0  # the decoded size of the upstream's bytes that the client has been sent
         self.points: deque[FlushPoint] = deque()
         self.on_progress: Callable[[], None] | None = None
         self._source = source
@@ -71,6 +76,7 @@ class Decoded:
 
     def close(self) -> None:
         self._source.close()
+        self._share.close()
         self._sink = Discard()
         self._ending = None if self._input else self._ending
         self._input.clear()
@@ -119,6 +125,9 @@ class Decoded:
             return damage.good
         self._plain += len(plain)
         self.header = member.header
+        remembered = member.decoders * (_DECODER_COST + min(self._plain, member.window))
+        waiting = self._plain - self.sent if self.on_progress else 0
+        self._share.resize(remembered + len(self.unsent) + min(waiting, _MOST_WAITING))
         if member.has_more:
             return plain
         self._input.popleft()
@@ -223,6 +232,7 @@ class Reencoded:
             point.member.note_sent(bytes(self._waiting[:size]))
         del self._waiting[:size]
         self._sent, self._member = point, point.member
+        self._source.sent = point.plain
 
     def _wait(self) -> None:
         self._timer = self._loop.call_later(_PATIENCE_SECONDS, self._on_time, len(self._waiting))

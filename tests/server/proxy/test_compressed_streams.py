@@ -187,6 +187,15 @@ async def test_compress_takes_the_place_of_the_apps_coding(proxy, upstream, code
     assert zlib.decompress(response.body, 31) == tokens(1)
 
 
+async def test_a_decoders_window_counts_against_the_memory_limit(proxy, upstream):
+    codec = with_brotli()
+    client, visit = await live(proxy, upstream, codec)
+    proxy.inside.scopes.get("default").budget.total = 4 << 20
+    visit.send(codec.flushed((b"data: " + b"x" * 1000 + b"\n\n") * 8000))
+    assert (await client.read_all()).ending == "abort"
+    await proxy.wait_for("proxy:memory")
+
+
 @pytest.mark.parametrize("make", CODECS.values(), ids=CODECS)
 def test_a_place_that_is_said_to_be_between_blocks_can_be_continued(make):
     """Every cut of a stream is tried, and each flush must be among the places found."""

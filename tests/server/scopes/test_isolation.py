@@ -130,3 +130,25 @@ async def test_a_log_pipe_that_nobody_reads_does_not_defeat_sigterm(serve, upstr
         assert (await proxy.fetch()).ending == "clean"
         proxy.inside.send_signal(signal.SIGTERM)
         assert proxy.inside.wait(30) == 0
+
+
+async def test_a_request_that_finds_no_memory_gets_a_503_and_fails_the_audit(proxy, upstream):
+    upstream.reply = whole()
+    await proxy.put(scope="a")
+    proxy.inside.scopes.budget.total = 1 << 20
+    refused = await proxy.fetch("/__chaos/s/a/", headers={"X-Large": "x" * 200_000})
+    assert (refused.status, json.loads(refused.body)["error"]["code"]) == (503, "out_of_memory")
+    assert (await proxy.fetch()).body == b"ok"
+    audit = await proxy.ok("GET", "/audit", scope="a")
+    assert [problem["code"] for problem in audit["problems"]] == ["out_of_memory"]
+
+
+async def test_with_little_memory_an_upload_passes_whole_unless_a_rule_must_read_it(
+    proxy, upstream
+):
+    upstream.reply, body = whole(), os.urandom(900_000)
+    proxy.inside.scopes.budget.total = 3 << 20
+    assert (await proxy.fetch(method="POST", body=body)).body == b"ok"
+    assert upstream.seen[0].received == body
+    await proxy.put({"fault": "refuse", "bodyContains": "the end", "optional": True})
+    assert (await proxy.fetch(method="POST", body=body + b"the end")).status == 503
