@@ -26,6 +26,7 @@ from sse_chaos.server.transport.messages import (
 )
 
 _END_OF_HEAD = re.compile(rb"\n\r?\n|\A[^!-~]")  # or a first byte that cannot start one
+_SPACES = re.compile(rb"  +")
 _FOLD = re.compile(rb"\n[ \t]")
 _ABSOLUTE_FORM = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://[^/?#]*")
 _SLICE = 256 << 10
@@ -95,8 +96,12 @@ class _Request:
         self._content: StreamReader | None = None
         self._chunked = self._broken = False
         # aiohttp puts the method in upper case, and gives nothing of a head that it refuses.
-        first_line = head.partition(b"\n")[0].decode(errors="surrogateescape")
-        method, target, *_ = *first_line.rstrip("\r").split(" ", 2), ""
+        first_line, newline, rest = head.partition(b"\n")
+        first_line = _SPACES.sub(b" ", first_line)
+        method, target, *_ = (
+            *first_line.decode(errors="surrogateescape").rstrip("\r").split(" "),
+            "",
+        )
         proxy_target = None
         if method == "CONNECT":
             proxy_target, target = target, ""
@@ -107,10 +112,10 @@ class _Request:
         if not target.startswith("/") and target != "*":
             incoming.target = "/" + target
         try:
-            self._parse(head)
+            self._parse(first_line + newline + rest)
         except (HttpProcessingError, ValueError) as error:
-            lines = head.splitlines()[1:]
-            incoming.add_headers(line.partition(b":")[::2] for line in lines[:MAX_HEADERS])
+            lines = rest.splitlines()[:MAX_HEADERS]
+            incoming.add_headers(line.partition(b":")[::2] for line in lines)
             incoming.refuse(_cause_of(error))
         else:
             incoming.check()

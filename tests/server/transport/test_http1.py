@@ -130,7 +130,7 @@ async def test_a_repeated_header_passes(proxy, upstream, name):
     "request_",
     [
         b"POST / HTTP/1.1\nHost: a\nContent-Length: 2\n\nhi",
-        b"\r\n\r\nPOST / HTTP/1.1\r\nHost:a\r\nContent-Length:\t02 \r\n\r\nhi\r\n",
+        b"\r\n\r\nPOST  /  HTTP/1.1\r\nHost:a\r\nContent-Length:\t02 \r\n\r\nhi\r\n",
         b"POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: Chunked\r\n\r\n"
         b"2;a=b\r\nhi\r\n0\r\nSum: 1\r\n\r\n",
     ],
