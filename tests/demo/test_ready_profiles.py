@@ -40,6 +40,7 @@ def test_a_ready_profile_fires_on_a_provider_stream_too(file, chaos):
             chaos.wait_for(timeout=30)
         for rule in rules:
             chaos.wait_for(rule=rule["name"], timeout=30)
+        chaos.assert_applied()  # it waits for a reset that is on its way, before the client leaves
     assert all(rule["matched"] for rule in chaos.profile()["rules"])
 
 
