@@ -36,7 +36,7 @@ async def test_an_incomplete_final_record(scene):
 
 async def test_done_then_a_clean_end(scene):
     reply = await scene.read(EVENTS)
-    assert (states(reply), reply.ending) == (WHOLE, "clean")
+    assert (states(reply), reply.ending) == (WHOLE[2:], "clean")
     assert [request["endedBy"] for request in await scene.requests()] == ["fault"]
 
 

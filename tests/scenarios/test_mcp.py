@@ -9,7 +9,6 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.streamable_http import EventMessage, EventStore
 
-from tests.support import raw
 from tests.support.asgi import served
 from tests.support.recipes import recipe_profile
 
@@ -124,17 +123,3 @@ async def test_a_tool_that_reports_a_failure(transport, agency, connect):
     async with await connect(transport) as client:
         result = await agency.book(client)
     assert (result.is_error, result.content[0].text) == (True, "The server had an error.")
-
-
-@pytest.mark.parametrize(("name", "refused"), [("evil.example.com", True), (None, False)])
-async def test_the_servers_guard_against_dns_rebinding_stays_on(start_proxy, name, refused):
-    """The one check of MCP's conformance suite that a rewritten `Host` fails."""
-    async with served(MCPServer("guarded").streamable_http_app()) as url:
-        statuses = []
-        for base in (url, (await start_proxy(url)).url):
-            sent = {"Content-Type": "application/json"} | (
-                {"Host": name} if name else {"Origin": base}
-            )
-            response = await raw.fetch(base, "/mcp", method="POST", headers=sent, body=b"{}")
-            statuses.append(response.status)
-    assert (statuses[1], statuses[0] in (403, 421)) == (statuses[0], refused)

@@ -19,7 +19,7 @@ from langgraph_sdk.schema import RunMetadataPayload
 from pydantic import TypeAdapter
 
 from sse_chaos.core.dialects import DIALECTS, Answer, Ask, ErrorName
-from sse_chaos.core.dialects.dialect import Place
+from sse_chaos.core.dialects.dialect import ErrorPlace
 from sse_chaos.core.dialects.llm import FinishReason
 
 CALLS = [{"name": "weather", "arguments": {"city": "Oslo"}}, {"name": "time", "id": "own"}]
@@ -47,11 +47,13 @@ def whole(name, **keys):
 
 
 def in_stream_errors(name, **place):
-    return [d for e in ERRORS for d in data_of(DIALECTS[name].error(e, "sse", Place(**place)))]
+    return [d for e in ERRORS for d in data_of(DIALECTS[name].error(e, "sse", ErrorPlace(**place)))]
 
 
 def failed_results(name, **place):
-    return [d for e in ERRORS for d in data_of(DIALECTS[name].failed_result(e, Place(**place)))]
+    return [
+        d for e in ERRORS for d in data_of(DIALECTS[name].failed_result(e, ErrorPlace(**place)))
+    ]
 
 
 def http_errors(name):

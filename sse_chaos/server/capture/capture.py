@@ -67,6 +67,9 @@ class Capture:
     )
 
     body: bytes
+    upstream: bytearray
+    delivered: bytearray
+    _room: int
 
     def __init__(self, store: CaptureStore) -> None:
         self._store = store
