@@ -1,10 +1,13 @@
 """What a rule did: its log entry, and what a frozen profile needs to repeat it."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from sse_chaos.core.choosing.history import History
+from sse_chaos.core.framing.record import Record
 from sse_chaos.core.rules.rule import Resolved, Rule
+
+EXCERPT = 200  # characters that a log entry or a timeline has of an event's name, id and data
 
 
 @dataclass(slots=True)
@@ -54,9 +57,21 @@ class Firing:
         self.in_vain = False
 
 
-class Log(NamedTuple):
+@dataclass(slots=True)
+class Log:
     type: str
     applied: bool
     rule: str | None
     detail: dict[str, Any]
     firing: Firing | None = None
+
+
+def describe(record: Record, index: int | None) -> dict[str, Any]:
+    """What a log entry or a timeline says of a record, whose event has this place in its stream."""
+    event_id = record.id
+    return {
+        "chunkIndex": index,
+        "eventType": record.name and record.name[:EXCERPT],
+        "eventId": event_id and event_id[:EXCERPT],
+        "data": record.data_bytes[: 4 * EXCERPT].decode(errors="replace")[:EXCERPT],
+    }

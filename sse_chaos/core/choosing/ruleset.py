@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from math import inf
 from typing import Any
 
 from sse_chaos.core.budget import Budget
@@ -34,15 +33,11 @@ class ActiveRule(Tally):
     name: str
     order: tuple[int, ...] = ()
     log_type: str = field(init=False)
-    _limit: float = field(init=False)
+    spent: bool = field(init=False)  # it has reached its `limit`
 
     def __post_init__(self) -> None:
         self.log_type = f"{self.rule.log_prefix}:{self.rule.fault}"
-        self._limit = inf if self.rule.limit is None else self.rule.limit
-
-    @property
-    def spent(self) -> bool:
-        return self.fired >= self._limit
+        self.spent = self.rule.limit == 0
 
 
 @dataclass(slots=True, eq=False)
@@ -95,6 +90,7 @@ class Choice:
         except InapplicableError as reason:
             return self.declined(detail, str(reason))
         active.fired += 1
+        active.spent = rule.limit is not None and active.fired >= rule.limit
         firing = Firing(active, rule, resolved, self.attempt, self.nth, place, active.order)
         if plan.in_vain is not None:
             firing.count_as_in_vain(plan.in_vain)

@@ -1,7 +1,7 @@
 """What a stream asks of whoever runs it. Carry them out in order."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Self
 
 from sse_chaos.core.choosing.firing import Firing, Log
 from sse_chaos.core.rules.plan import Finish
@@ -12,12 +12,10 @@ from sse_chaos.core.values import Ending, H2Code
 AT_ONCE = 0.1
 
 
-class Span(NamedTuple):
-    """Where a run of written bytes came from."""
-
-    length: int
-    origin: int | str  # an offset in the upstream's bytes, or the rule that made them
-    verbatim: bool  # the upstream's bytes from there on; if not, made from the record there
+# Where a run of written bytes came from: its length, its origin, and whether it is verbatim. The
+# origin is the rule that made the bytes, or an offset in the upstream's. Verbatim bytes are the
+# upstream's own from there on, and the others were made from the record there.
+Span = tuple[int, int | str, bool]
 
 
 @dataclass(slots=True)
@@ -28,10 +26,11 @@ class Write:
     spans: list[Span]
 
     def first_bytes(self, size: int) -> "Write":
-        spans, room = [], size
+        spans: list[Span] = []
+        room = size
         for length, origin, verbatim in self.spans:
             if room > 0:
-                spans.append(Span(min(length, room), origin, verbatim))
+                spans.append((min(length, room), origin, verbatim))
             room -= length
         return Write(self.data[:size], spans)
 

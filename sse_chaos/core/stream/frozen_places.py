@@ -8,9 +8,25 @@ thing that adds to the output or ends it between two of the upstream's records.
 from typing import Any
 
 from sse_chaos.core.choosing.firing import FrozenPlace
+from sse_chaos.core.framing.record import Record, Role
 from sse_chaos.core.rules.rule import Rule, StreamRule
 
 Counts = tuple[int, int, int]  # the events, gap and steps of a `Moment`
+
+
+def cut_off(record: Record, size: int) -> list[Record]:
+    """Blank lines and unparsed bytes come in pieces of any size, so a moment may lie inside one.
+    This shortens such a piece to `size` bytes with its lead, and returns what was beyond that."""
+    size -= len(record.lead)
+    blank = record.role is Role.FILLER and record.raw.isspace()
+    if not (
+        0 < size < len(record.raw) and (blank or record.role in (Role.OVERSIZE, Role.UNPARSED))
+    ):
+        return []
+    rest = Record(record.raw[size:], Role.FILLER if blank else Role.UNPARSED)
+    rest.continues, record.continues = record.continues, not blank
+    record.raw = record.raw[:size]
+    return [rest]
 
 
 class FrozenPlaces:

@@ -33,6 +33,11 @@ class Pause:
         beat = self._start + (self.beats + 1) * self._heartbeat_ms / 1000
         return beat if beat < self.until else inf
 
+    def judge(self, held_something_up: bool) -> None:
+        """What a released stall held up depends on the test's own speed, so it always counts."""
+        if not (held_something_up or self.released or self.beats_sent or self.firing.in_vain):
+            self.firing.count_as_in_vain("the upstream sent nothing while the stall lasted")
+
     def release(self) -> None:
         self.until, self.released = -inf, True
 

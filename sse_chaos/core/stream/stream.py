@@ -23,8 +23,8 @@ Invariants:
 - At most one record is in hand. It has *passed* once it has been sent, held or dropped.
 - Bytes leave in the order in which they are sent. Nothing is decided while any are unsent.
 - A fault that adds bytes never acts inside a record.
-- Only this class knows where the stream stands. `Schedule`, `Holding` and `FrozenPlaces` are
-  containers, and are told.
+- Only this class knows where the stream stands. `Schedule`, `Holding`, `FrozenPlaces` and
+  `Sightings` are containers, and are told.
 """
 
 from collections import defaultdict, deque
@@ -37,22 +37,22 @@ from typing import Any
 
 from sse_chaos.core.budget import Budget, Share, Use
 from sse_chaos.core.choosing.chooser import Chooser
-from sse_chaos.core.choosing.firing import Firing, FrozenPlace, Log
+from sse_chaos.core.choosing.firing import Firing, FrozenPlace, Log, describe
 from sse_chaos.core.choosing.history import History
 from sse_chaos.core.choosing.ruleset import Choice, Ruleset
 from sse_chaos.core.dialects import Dialect
-from sse_chaos.core.dialects.detection import TELLING, Recogniser
 from sse_chaos.core.framing import BOM, Framer
 from sse_chaos.core.framing.record import LEAST_WEIGHT, EventRun, Record, Role
 from sse_chaos.core.rules.plan import OutgoingRecord, Plan
 from sse_chaos.core.rules.rule import Moment, Side
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.stream.actions import Action, End, Span, Write
-from sse_chaos.core.stream.frozen_places import Counts, FrozenPlaces
+from sse_chaos.core.stream.frozen_places import Counts, FrozenPlaces, cut_off
 from sse_chaos.core.stream.holding import Held, Holding
 from sse_chaos.core.stream.inbox import SLICE, SLICE_COST, slices
 from sse_chaos.core.stream.pause import Pause
 from sse_chaos.core.stream.scheduled import Schedule, ScheduledFault
+from sse_chaos.core.stream.sightings import Sightings
 from sse_chaos.core.values import Ending
 
 MAX_HELD = 4 << 20
@@ -61,11 +61,6 @@ _WORK = 3 * SLICE
 _TURN_COST = 300
 _LARGE_CHUNK = 64 << 10
 _WEIGHT_GRAIN = 4 << 10  # smaller changes in a stream's memory are not worth counting
-# The search for a dialect costs more than the rest of an event's way. Unless a rule needs it, only
-# so many events are searched, in case a trigger does.
-_EVENTS_SEARCHED = 10_000
-_NAMES_KEPT = 32
-_LONGEST_TEXT = 200  # of a kept name, and of an event's fields in the log
 _BEFORE, _ON, _AFTER = tuple(Side)
 
 
@@ -120,7 +115,6 @@ class Stream:
 
         # Where the stream stands in the upstream's bytes. None of this depends on chunking.
         self.events_in = 0  # taken in hand or passed
-        self.event_types: set[str] = set()
         self._offset = 0  # of the next record
         self._passed = 0  # events
         self._whole = (0, 0)  # events up to the last whole one, without and with the latest event
@@ -128,7 +122,7 @@ class Stream:
         self._gap = 0  # bytes passed since the last event
         self._steps = 0  # faults, heartbeats and steps since any bytes passed
         self._latest: Record | bytes = b""  # the last event passed, or bytes that end with it
-        self._recogniser = Recogniser()
+        self.seen = Sightings()
 
         # The faults at work.
         self._hand: _InHand | None = None
@@ -263,7 +257,7 @@ class Stream:
         return next(reversed(type(self.framer)().feed(self._latest)), None)
 
     def dialect(self, *latest: Record) -> Dialect:
-        return self._recogniser.dialect(*latest)
+        return self.seen.dialect(*latest)
 
     def has_room(self, size: int) -> bool:
         return size <= _LARGE_CHUNK or self._share.ask(self._share.size + size)
@@ -353,19 +347,19 @@ class Stream:
 
     def _pass_untouched(self) -> bool:
         """Sends the events before the next one that something may act on, if there are any."""
-        records, chooser, recogniser = self._records, self._chooser, self._recogniser
+        records, chooser, seen = self._records, self._chooser, self.seen
         most, room = self._untouched(), self.stop_at - self.written
         parts, events, work = [], 0, chooser.work + SLICE
         while records and events < most and room > 0 and isinstance(run := records[0], EventRun):
             count = run.left if room == inf else run.events_in(room)
             if count > most - events:
                 count = int(most - events)
-            if not (count := chooser.pass_over(run, count, recogniser.kinds)):
+            if not (count := chooser.pass_over(run, count, seen.kinds)):
                 break
-            if run.name not in self.event_types:
-                self._note_name(run.name)
-            if not recogniser.found and self._shows_dialect(run.raw, events):
-                recogniser.dialect(*run.records(count))
+            if run.name not in seen.names:
+                seen.note_name(run.name)
+            if not seen.found and seen.may_tell(run.raw, self.events_in + events, chooser):
+                seen.dialect(*run.records(count))
             for history in chooser.histories:
                 history.add(run.records(count))
             parts.append(data := run.take(count))
@@ -386,24 +380,27 @@ class Stream:
         return True
 
     def _take_record(self) -> None:
-        first, chooser, kinds_of = self._records[0], self._chooser, self._recogniser.kinds
-        record = first.take_record() if isinstance(first, EventRun) else self._up_to_moment(first)
-        if not (isinstance(first, EventRun) and first.left):
-            self._records.popleft()
-        if record.name is not None:
-            if record.name not in self.event_types:
-                self._note_name(record.name)
-            if chooser.reads_kinds:
-                kinds_of(record)
-            elif not self._recogniser.found and self._shows_dialect(record.raw, 0):
-                self._recogniser.dialect(record)
-        else:
+        records, chooser, seen = self._records, self._chooser, self.seen
+        if isinstance(record := records.popleft(), EventRun):
+            run, record = record, record.take_record()
+            if run.left:
+                records.appendleft(run)
+        elif (moment := self._schedule.moment) is not None and moment.events == self._place[0]:
+            records.extendleft(cut_off(record, moment.gap - self._gap))
+        if record.name is None:
             self._note_size(record)
+        else:
+            if record.name not in seen.names:
+                seen.note_name(record.name)
+            if chooser.reads_kinds:
+                seen.kinds(record)
+            elif not seen.found and seen.may_tell(record.raw, self.events_in, chooser):
+                seen.dialect(record)
         choices = None
         if not self._sent_ahead and (record.name is not None or record.role is Role.COMMENT):
-            choices = chooser.choose(record, kinds_of)
+            choices = chooser.choose(record, seen.kinds)
             if choices is None:  # the selectors need another turn
-                self._records.appendleft(record)
+                records.appendleft(record)
                 return
         offset, index = self._offset, self.events_in
         self._offset += len(record.lead) + len(record.raw)
@@ -411,7 +408,7 @@ class Stream:
         if choices is not None:
             self._chose_last = bool(choices)
             plan = Plan(self, index, record, OutgoingRecord(record, offset))
-            self._hand = _InHand(record, plan, choices, _describe(record, index) if choices else {})
+            self._hand = _InHand(record, plan, choices, describe(record, index) if choices else {})
             self._work_on(self._hand)
             return
         if self._sent_ahead:
@@ -421,31 +418,6 @@ class Stream:
                 self._send(self._holding.free_all(self._now))
             self._send(self._holding.pass_on(OutgoingRecord(record, offset), self._now))
         self._pass(record)
-
-    def _up_to_moment(self, record: Record) -> Record:
-        """Blank lines and unparsed bytes come in pieces of any size. If a frozen moment lies
-        inside such a piece, the bytes beyond it become the record after this one."""
-        moment = self._schedule.moment
-        if moment is None or moment.events != self._place[0]:
-            return record
-        size = moment.gap - self._gap - len(record.lead)
-        blank = record.role is Role.FILLER and record.raw.isspace()
-        if 0 < size < len(record.raw) and (blank or record.role in (Role.OVERSIZE, Role.UNPARSED)):
-            rest = Record(record.raw[size:], Role.FILLER if blank else Role.UNPARSED)
-            rest.continues, record.continues = record.continues, not blank
-            record.raw = record.raw[:size]
-            self._records.insert(1, rest)
-        return record
-
-    def _shows_dialect(self, raw: bytes, ahead: int) -> bool:
-        """Whether these events, which are so far ahead, are worth reading for their dialect."""
-        chooser = self._chooser
-        wanted = chooser.reads_dialect or self.events_in + ahead < _EVENTS_SEARCHED
-        return wanted and not chooser.reads_kinds and TELLING.search(raw) is not None
-
-    def _note_name(self, name: str) -> None:
-        if len(self.event_types) < _NAMES_KEPT and len(name) < _LONGEST_TEXT:
-            self.event_types.add(name)
 
     def _note_size(self, record: Record) -> None:
         oversize = record.role is Role.OVERSIZE
@@ -581,7 +553,7 @@ class Stream:
         if not whole:
             self._send(holding.free_all(now))
         if outgoing is not None and (hand.held or holding.size):
-            self._send(holding.take(outgoing, hand.held, hand.record, self._recogniser.kinds, now))
+            self._send(holding.take(outgoing, hand.held, hand.record, self.seen.kinds, now))
             self._chooser.work += len(holding.behind) * (_TURN_COST + len(hand.record.raw))
         elif outgoing is not None:
             self._send((outgoing,))
@@ -616,10 +588,7 @@ class Stream:
             return min(stall.until, stall.next_beat)
         self._stalls.pop().end(now)
         self._waited_until = max(self._waited_until, now if stall.released else stall.until)
-        # What a released stall held up depends on the test's own speed, so it always counts.
-        waited = self.has_more or self.upstream_end
-        if not (stall.released or stall.beats_sent or stall.firing.in_vain or waited):
-            stall.firing.count_as_in_vain("the upstream sent nothing while the stall lasted")
+        stall.judge(self.has_more or self.upstream_end is not None)
         return None
 
     def _end_with(self, end: End) -> None:
@@ -732,7 +701,7 @@ class Stream:
     def _send(self, records: Iterable[OutgoingRecord]) -> None:
         for outgoing in records:
             lead = self.framer.lead(outgoing.record)
-            if self._unsent or outgoing.cuts or self._chunk_is_large:
+            if self._unsent or outgoing.cuts or (self._parts and self._chunk_is_large):
                 self._unsent.append((outgoing, outgoing.pieces(lead)))
                 self._unsent_size += outgoing.weight
             else:
@@ -782,7 +751,7 @@ class Stream:
             self.written += size
             self._quiet_since = self._now
             self._parts.append(data)
-            self._spans.append(Span(size, origin, verbatim))
+            self._spans.append((size, origin, verbatim))
 
     @property
     def _chunk_is_large(self) -> bool:
@@ -792,13 +761,3 @@ class Stream:
         if self._parts:
             self._actions.append(Write(b"".join(self._parts), self._spans))
             self._parts, self._spans, self._chunk_start = [], [], self.written
-
-
-def _describe(record: Record, index: int) -> dict[str, Any]:
-    event_id = record.id
-    return {
-        "chunkIndex": index,
-        "eventType": record.name and record.name[:_LONGEST_TEXT],
-        "eventId": event_id and event_id[:_LONGEST_TEXT],
-        "data": record.data_bytes[: 4 * _LONGEST_TEXT].decode(errors="replace")[:_LONGEST_TEXT],
-    }

@@ -113,9 +113,9 @@ class Variant:
         written: dict[int | str, bytes] = defaultdict(bytes)
         for _, write in self._writes(rules):
             start = 0
-            for run in write.spans:
-                written[run.origin] += write.data[start : start + run.length]
-                start += run.length
+            for length, origin, _ in write.spans:
+                written[origin] += write.data[start : start + length]
+                start += length
         return {
             nth: written[event.offset][len(event.record.lead) :]
             for nth, event in enumerate(self.base.events, start=1)

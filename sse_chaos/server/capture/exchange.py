@@ -96,7 +96,7 @@ class Exchange:
     def counts(self) -> Counts:
         if (stream := self.stream) is None:
             return self._final
-        types = sorted(stream.event_types)
+        types = sorted(stream.seen.names)
         return Counts(stream.events_in, stream.events_out, stream.events_taken, types)
 
     def summary(self) -> RequestSummary:

@@ -11,11 +11,10 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
+from sse_chaos.core.choosing.firing import EXCERPT
 from sse_chaos.core.redaction import REDACTED, Secret, TextRedaction
 
-__all__ = ["EXCERPT", "REDACTED", "USUAL_REDACTION", "Redaction", "Secret"]
-
-EXCERPT = 200  # characters that a log entry or a timeline has of an event's name, id and data
+__all__ = ["REDACTED", "USUAL_REDACTION", "Redaction", "Secret"]
 
 _SCHEME_AND_CREDENTIAL = re.compile(
     r'Bearer[ +](?!\w+=")\S+'  # but not a challenge, such as `Bearer realm="api"`

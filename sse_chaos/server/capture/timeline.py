@@ -10,10 +10,11 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TypeVar, cast
 
+from sse_chaos.core.choosing.firing import describe
 from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.framing.record import Record, Role
 from sse_chaos.server.capture.capture import Capture, Segment
-from sse_chaos.server.capture.redaction import EXCERPT, USUAL_REDACTION, Redaction
+from sse_chaos.server.capture.redaction import USUAL_REDACTION, Redaction
 from sse_chaos.server.pacing import paced
 from sse_chaos.server.shapes import TimelineItem
 
@@ -29,16 +30,6 @@ def as_of_now(things: Iterable[T]) -> Iterator[T]:
     """Starts a capture's generator, which makes it take its copy."""
     rest = iter(things)
     return chain([*islice(rest, 1)], rest)
-
-
-def _describe(record: Record) -> Item:
-    """With the keys and the lengths that the log has."""
-    event_id = record.id
-    return {
-        "eventType": record.name and record.name[:EXCERPT],
-        "eventId": event_id and event_id[:EXCERPT],
-        "data": record.data_bytes[: 4 * EXCERPT].decode(errors="replace")[:EXCERPT],
-    }
 
 
 def _continues(item: Item, record: Record) -> bool:
@@ -101,13 +92,8 @@ class Timeline:
                     break
                 index = None if record.name is None else events
                 events += record.name is not None
-                place: Item = {
-                    "chunkIndex": index,
-                    "offset": starts[-1],
-                    "length": length,
-                    "pieces": [],
-                }
-                shown = self._redaction.detail(_describe(record))
+                shown = self._redaction.detail(describe(record, index))
+                place: Item = {"offset": starts[-1], "length": length, "pieces": []}
                 items.append({"role": record.role.name.lower(), **shown, **place})
                 starts.append(starts[-1] + length)
             if self.cut:
@@ -155,7 +141,8 @@ class Timeline:
         records = framer.feed(framer.resumed(data) + framer.closing) + framer.finish()
         said = (record for record in records if record.role in (Role.EVENT, Role.COMMENT))
         raw = Record(data, Role.UNPARSED)
-        shown = self._redaction.detail(_describe(next(said, raw)))
+        shown = self._redaction.detail(describe(next(said, raw), None))
+        del shown["chunkIndex"]
         item = {"role": "injected", **shown, "rule": rule, "pieces": []}
         self._injected[self._reached].append(item)
         return item

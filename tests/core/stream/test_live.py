@@ -194,7 +194,7 @@ def test_a_name_that_comes_late_is_among_the_event_types():
     live = Live()
     live.receive(tokens(*range(1500)))
     live.receive(tokens(1) + b"event: done\ndata: 1\n\n")
-    assert live.stream.event_types == {"token", "done"}
+    assert live.stream.seen.names == {"token", "done"}
 
 
 IDLE = {"fault": "close", "idleMs": 100, "end": "reset"}
