@@ -10,6 +10,7 @@ Json = dict[str, Any]
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 ANSWER_S = 30.0  # how long the proxy may take to answer, beyond what a call asks it to wait
+_TURNS = 60  # how often to ask again for a claim; the proxy holds each call for ten seconds
 
 
 class ChaosError(Exception):
@@ -54,6 +55,7 @@ class Connection:
         *,
         body: bytes | None = None,
         wait: float = 0,
+        turns: int = _TURNS,
     ) -> bytes:
         if not 0 <= wait < float("inf"):
             raise ChaosError(f"timeout should be a number of seconds from 0 up, not {wait!r}")
@@ -79,9 +81,12 @@ class Connection:
             ) from None
         finally:
             connection.close()
-        if response.status // 100 != 2:
-            raise self._refusal(response.status, answer)
-        return answer
+        if response.status // 100 == 2:
+            return answer
+        refusal = self._refusal(response.status, answer)
+        if refusal.code == "claim_busy" and turns:
+            return self.call(method, route, query, body=body, wait=wait, turns=turns - 1)
+        raise refusal
 
     def _refusal(self, status: int, answer: bytes) -> ChaosError:
         error = (_json_object(answer) or {}).get("error")

@@ -6,6 +6,8 @@ const { printable } = require("./printable");
 
 /** How long the proxy may take to answer, beyond the wait that the call asked for. */
 const ANSWER_MS = 15_000;
+/** How often to ask again for a claim. The proxy holds each call for ten seconds. */
+const TURNS = 60;
 const TOKEN_HINT = "\nSet SSE_CHAOS_TOKEN, or the `token` option, to the proxy's --token.";
 
 /**
@@ -18,8 +20,8 @@ const TOKEN_HINT = "\nSet SSE_CHAOS_TOKEN, or the `token` option, to the proxy's
 
 /** @param {Connection} connection */
 function connect({ url, token, fetch }) {
-  /** @type {(path: string, call?: Call) => Promise<Uint8Array>} */
-  const bytes = async (path, { method = "GET", query = {}, body } = {}) => {
+  /** @type {(path: string, call?: Call, turns?: number) => Promise<Uint8Array>} */
+  const bytes = async (path, { method = "GET", query = {}, body } = {}, turns = TURNS) => {
     const target = new URL(`${url}/__chaos${path}`);
     for (const [key, value] of Object.entries(query)) {
       if (value != null) target.searchParams.set(key, String(value));
@@ -39,8 +41,10 @@ function connect({ url, token, fetch }) {
     } catch (error) {
       throw unreachable(url, error);
     }
-    if (!response.ok) throw refusal(url, response.status, asText(answer));
-    return answer;
+    if (response.ok) return answer;
+    const error = refusal(url, response.status, asText(answer));
+    if (error.code === "claim_busy" && turns) return bytes(path, { method, query, body }, turns - 1);
+    throw error;
   };
 
   /** @type {(path: string, call?: Call) => Promise<string>} */

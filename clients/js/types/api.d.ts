@@ -32,7 +32,7 @@ export interface Shapes {
   ScopeOrigin: ScopeOrigin;
   ScopeSummary: ScopeSummary;
   Scopes: Scopes;
-  Step: Step;
+  StepQuery: StepQuery;
   Streams: Streams;
   TimelineFault: TimelineFault;
   TimelineItem: TimelineItem;
@@ -344,7 +344,7 @@ export interface ScopeSummary {
 export interface Scopes {
   scopes: ScopeSummary[];
 }
-export interface Step {
+export interface StepQuery {
   /** Only the request with this id. */
   request?: string | null;
   /** Only the streams that this rule has stalled. */

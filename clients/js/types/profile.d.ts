@@ -35,8 +35,8 @@ export interface Profile {
   sse?: Grouped | null;
   fixtures?: Fixture[];
   framings?: Framing[];
-  /** Untagged requests whose URL or body holds this text join the scope. */
-  claim?: string | null;
+  /** Untagged requests whose URL or body holds this text join the scope. With `true` they all do, and scopes that ask for that take turns. */
+  claim?: boolean | (string | null);
   /** Leaves the attempt out of the draws. */
   sameEveryAttempt?: boolean;
   /** The `settleMs` of rules that give none. */

@@ -29,6 +29,7 @@ from sse_chaos.core.framing.record import Record
 __all__ = [
     "DIALECTS",
     "LLM_DIALECTS",
+    "MODEL_PATHS",
     "SESSION_HEADERS",
     "TELLING",
     "Answer",
@@ -64,6 +65,7 @@ _CLASSES: tuple[type[Dialect], ...] = (
 DIALECTS = {each.name: each() for each in _CLASSES}
 LLM_DIALECTS = {name: each for name, each in DIALECTS.items() if isinstance(each, LlmDialect)}
 SESSION_HEADERS = frozenset(name for each in _CLASSES for name in each.session_headers)
+MODEL_PATHS = tuple(end for each in _CLASSES for end in each.model_paths)
 _ARRAY_PATHS = tuple(end for each in _CLASSES for end in each.array_paths)
 _MARKS = "|".join(re.escape(mark) for each in _CLASSES for mark in each.marks)
 TELLING = re.compile(rf'"(?=\w\w)(?:{_MARKS})'.encode())

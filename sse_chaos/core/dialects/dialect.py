@@ -52,6 +52,8 @@ class Dialect(ABC):
     marks: ClassVar[tuple[str, ...]] = ()
     # A response of plain JSON is a stream, an array of events, at paths that end so.
     array_paths: ClassVar[tuple[str, ...]] = ()
+    # How the paths end at which a provider's model answers. None for a protocol of apps.
+    model_paths: ClassVar[tuple[str, ...]] = ()
     # Response headers, in lower case, that a client cannot go on without. A recording keeps them
     # whatever their names suggest, so none may be a credential.
     session_headers: ClassVar[tuple[str, ...]] = ()

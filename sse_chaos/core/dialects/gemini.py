@@ -58,6 +58,7 @@ class Gemini(LlmDialect):
     """Unnamed events, each a small response. There is no closing event."""
 
     name = "gemini"
+    model_paths = ("GenerateContent", "generateContent")
     marks = ('candidates"', 'usageMetadata"', 'promptFeedback"')
     array_paths = (":streamGenerateContent", "%3AstreamGenerateContent")
     other_calls = OTHER_CALLS

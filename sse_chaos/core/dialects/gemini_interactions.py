@@ -48,6 +48,7 @@ class GeminiInteractions(LlmDialect):
     """Named events that build an interaction, one step at a time."""
 
     name = "gemini-interactions"
+    model_paths = ("/interactions",)
     marks = ("interaction.", 'step.start"', 'step.delta"')
     other_calls = OTHER_CALLS
 

@@ -35,6 +35,7 @@ class Ollama(LlmDialect):
     """A line for each piece, then one with `"done": true` and the counts."""
 
     name = "ollama"
+    model_paths = ("/api/chat", "/api/generate")
     marks = ('done"',)
     other_calls = re.compile(
         r"/api/(blobs/.+|copy|create|delete|embed|embeddings|ps|pull|push|show|tags|version)$"

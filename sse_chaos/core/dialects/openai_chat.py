@@ -80,6 +80,7 @@ class OpenAiChat(LlmDialect):
     """Unnamed chunks, each with a delta for every choice, and then `[DONE]`."""
 
     name = "openai-chat"
+    model_paths = ("/completions",)
     ends_after_error = True
     marks = ('choices"', 'chat.completion.chunk"', 'text_completion"')
     other_calls = re.compile(OTHER_CALLS + "|/v1/responses$")

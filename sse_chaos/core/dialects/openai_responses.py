@@ -81,6 +81,7 @@ class OpenAiResponses(LlmDialect):
     """Named and numbered events that build a response, one output item at a time."""
 
     name = "openai-responses"
+    model_paths = ("/responses",)
     marks = ("response.", 'sequence_number"')
     other_calls = re.compile(OTHER_CALLS + "|/v1/(chat/)?completions$")
 

@@ -42,7 +42,7 @@ class Profile:
     rules: dict[str, Rule] = field(default_factory=dict)  # by name, in order
     fixtures: list[tuple[Fixture, FixtureFile | None]] = field(default_factory=list)
     framings: list[Framing] = field(default_factory=list)
-    claim: str | None = None
+    claim: str | bool | None = None
     same_every_attempt: bool = False
     settle_ms: float | None = None
     memory: Share | None = field(default=None, compare=False)  # counted while the profile lives
@@ -70,7 +70,7 @@ def build(
         profile = _assemble(written, limits, read_ready, read_file, memory)
         for rule in profile.rules.values():
             count_rule(rule, memory)
-        memory.add(_RULE_WEIGHT * len(profile.rules) + _CLAIM_COPIES * len(profile.claim or ""))
+        memory.add(_RULE_WEIGHT * len(profile.rules) + _CLAIM_COPIES * len(str(profile.claim)))
         return replace(profile, memory=memory.keep(memory.size - before))
 
     if not isinstance(source, bytes):
@@ -145,7 +145,7 @@ def _assemble(
         rules=rules,
         fixtures=fixtures + base.fixtures,
         framings=written.framings + base.framings,
-        claim=written.claim,
+        claim=written.claim or None,
         same_every_attempt=(
             written if written.given("same_every_attempt") else base
         ).same_every_attempt,

@@ -2,9 +2,10 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Union
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag
+from pydantic import BeforeValidator, Discriminator, Field, Tag, WrapValidator
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
@@ -15,7 +16,7 @@ from sse_chaos.core.faults.delay import Delay
 from sse_chaos.core.faults.drop import Drop
 from sse_chaos.core.profile.fixture import Fixture, Framing
 from sse_chaos.core.rules.rule import Rule
-from sse_chaos.core.values import Integer, Many, Millis, Model, Text, Word, camel
+from sse_chaos.core.values import AlsoWritten, Integer, Many, Millis, Model, Text, Word, camel
 
 _MOMENTS = {"afterMs", "idleMs", "moment", "when", "eventType", "kind", "dataContains", "json"}
 
@@ -40,6 +41,10 @@ def _timed_by_default(close: Any) -> Any:
 def _or_empty(value: Any) -> Any:
     """A key whose items are all commented out is an empty list."""
     return [] if value is None else value
+
+
+def _or_switch(value: Any, otherwise: Callable[[Any], Any]) -> Any:
+    return value if isinstance(value, bool) else otherwise(value)
 
 
 class _WhenUsed:
@@ -88,8 +93,12 @@ class ProfileDocument(Model):
     sse: Annotated[Grouped, _WhenUsed(Grouped)] | None = None
     fixtures: Annotated[Many[Annotated[Fixture, _WhenUsed(Fixture)]], _OrEmpty] = Field([])
     framings: Annotated[Many[Framing], _OrEmpty] = Field([])
-    claim: Word | None = Field(
-        None, description="Untagged requests whose URL or body holds this text join the scope."
+    claim: Annotated[Word | None, WrapValidator(_or_switch), AlsoWritten({"type": "boolean"})] = (
+        Field(
+            None,
+            description="Untagged requests whose URL or body holds this text join the scope. With"
+            " `true` they all do, and scopes that ask for that take turns.",
+        )
     )
     same_every_attempt: bool = Field(False, description="Leaves the attempt out of the draws.")
     settle_ms: Millis | None = Field(None, description="The `settleMs` of rules that give none.")

@@ -18,6 +18,7 @@ from sse_chaos.search.timeline import timelines_of
 from sse_chaos.server import Proxy, Settings
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.scopes.log import Entry
+from sse_chaos.server.scopes.model_answers import ModelAnswers
 from sse_chaos.server.scopes.overlay import Overlay
 
 _LEAST_TIMEOUT = 60
@@ -28,8 +29,9 @@ _ANY_SIZE = ProfileLimits(rules=sys.maxsize)
 class _Job:
     """One proxy serves all of a job's runs, so an app that outlives the test keeps its address."""
 
-    def __init__(self, settings: Settings, env: dict[str, str]) -> None:
+    def __init__(self, settings: Settings, env: dict[str, str], answers: ModelAnswers) -> None:
         self.proxy = Proxy(settings, self._keep)
+        self._answers = answers
         self._env = env | ({"SSE_CHAOS_TOKEN": settings.token} if settings.token else {})
         self._overlay = Overlay(Profile(), 0)
         self._log: list[tuple[Exchange | None, Entry]] = []
@@ -37,6 +39,7 @@ class _Job:
     async def run(self, command: Sequence[str], case: RulesCase, seconds: float | None) -> Trial:
         added = {"rules": case.rules, "sameEveryAttempt": case.same_every_attempt}
         proxy, overlay = self.proxy, Overlay(parse_profile(added, limits=_ANY_SIZE), case.seed)
+        overlay.model_calls = self._answers.run()
         proxy.scopes.start_over(overlay)
         self._overlay, self._log = overlay, []
         env = self._env | {"SSE_CHAOS_URL": proxy.url, "SSE_CHAOS_CONTROL_URL": proxy.control_url}
@@ -70,8 +73,9 @@ class HuntedTest(Subject[RulesCase, Trial]):
         first = replace(settings, profile=self.served)
         control_port = first.control_port and 0
         spare = replace(first, port=0, control_port=control_port, record=None, record_har=None)
+        self.answers, env = ModelAnswers(), {"SSE_CHAOS_SEED": str(seed)}
         self._jobs = [
-            _Job(spare if n else first, {"SSE_CHAOS_SEED": str(seed), "SSE_CHAOS_JOB": str(n + 1)})
+            _Job(spare if n else first, env | {"SSE_CHAOS_JOB": str(n + 1)}, self.answers)
             for n in range(jobs)
         ]
         self._free = self._jobs[:1]

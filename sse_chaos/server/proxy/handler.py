@@ -23,10 +23,11 @@ from sse_chaos.server.pacing import run_paced
 from sse_chaos.server.proxy import headers
 from sse_chaos.server.proxy.answer_writer import AnswerWriter
 from sse_chaos.server.proxy.delivery import Delivery, PlainDelivery, abort_for_memory
-from sse_chaos.server.proxy.playback import Played, fixture_answer
+from sse_chaos.server.proxy.playback import Played, fixture_answer, play
 from sse_chaos.server.proxy.relay import Relay, framing_of_answer
 from sse_chaos.server.proxy.request_faults import RequestFaults
 from sse_chaos.server.proxy.shared import Shared
+from sse_chaos.server.scopes.model_answers import ModelCall, is_model_call
 from sse_chaos.server.scopes.registry import DEFAULT
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.scopes.tags import HEADER, Tagged
@@ -38,7 +39,7 @@ from sse_chaos.server.transport.messages import (
     expects_continue,
     has_body,
 )
-from sse_chaos.server.transport.source import Chunks, Generated, HttpAnswer
+from sse_chaos.server.transport.source import Chunks, Generated, HttpAnswer, WatchedSource
 from sse_chaos.server.transport.transcoding import Decoded, Reencoded
 from sse_chaos.server.transport.upload import Upload
 from sse_chaos.server.transport.upstream import StaleConnectionError
@@ -98,7 +99,7 @@ class RequestHandler:
         if scope_id is None and scopes.claims and self._upload is not None:
             await self._read_body(SELECTED_BODY)
             scope_id = await scopes.claims.claimant(self._request)
-        scope = scopes.get(scope_id or DEFAULT, status=502)
+        scope = scopes.get(scope_id or scopes.claims.of_the_rest or DEFAULT, status=502)
         if scope.reads_body:
             await self._read_body(SELECTED_BODY)
         match = self._request.match
@@ -235,7 +236,12 @@ class RequestHandler:
             self._incoming, upstream, preserve_host=shared.settings.preserve_host
         )
         self._faults.edit_request(sent)
-        answer = await relay.ask(upstream, request.target, sent, self._writer)
+        call = await self._model_call(upstream)
+        if call and (kept := call.kept):
+            body = Generated(play(kept.steps, "clean"))
+            answer, call = HttpAnswer(kept.status, kept.headers.copy(), body), None
+        else:
+            answer = await relay.ask(upstream, request.target, sent, self._writer)
         self._exchange.content_type = answer.headers.get("Content-Type")
         self._exchange.content_encoding = answer.headers.get("Content-Encoding")
         named = self._scope.fixtures.framing_named_for(request)  # the profile may be new by now
@@ -245,11 +251,22 @@ class RequestHandler:
             give_up = partial(abort_for_memory, self._scope, self._exchange, self._writer)
             share = Share(self._scope.budget, Use.NEEDED, give_up)
             answer.body = decoded = Decoded(answer.body, encoding, share)
+        if call:
+            answer.body = WatchedSource(answer.body, call.watch(answer, framing))
         if shared.recorders and answer.status != 101:
             relay.record(shared.recorders, request, answer, upstream, framing)
         head = relay.head_for_client(answer, upstream, self._tagged.prefix)
         with self._encoding_again(decoded, head):
             await self._deliver(answer, head, framing)
+
+    async def _model_call(self, upstream: Upstream) -> ModelCall | None:
+        """None unless a hunt keeps models' answers, and all of the request's body is known."""
+        scopes = self._shared.scopes
+        if (calls := scopes.model_calls) is None or not is_model_call(self._request):
+            return None
+        if len(await self._read_body(SELECTED_BODY)) >= SELECTED_BODY:
+            return None
+        return calls.call(upstream.url, self._request, scopes.budget)
 
     def _encoding_again(
         self, decoded: Decoded | None, head: Headers

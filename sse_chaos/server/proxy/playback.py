@@ -132,7 +132,7 @@ class _Playback:
         types = (value for name, value in headers if name.lower() == "content-type")
         self._exchange.content_type = next(types, None)
         whole = end in ("clean", "open")  # only a stream stays open
-        sent = body if whole else _played([TimedBytes(0, body)], end)
+        sent = body if whole else play([TimedBytes(0, body)], end)
         return Played(status, self._with_own(headers), None, sent)
 
     async def _stream(
@@ -146,7 +146,7 @@ class _Playback:
         if offset is None:
             return Played(204, [], None, b"")
         head = self._with_own([*headers, ("Cache-Control", "no-cache")])
-        return Played(status, head, script.framing, _played(script.after(offset), end))
+        return Played(status, head, script.framing, play(script.after(offset), end))
 
     def _with_own(self, headers: HeaderPairs) -> HeaderPairs:
         own = self._fixture.response_headers
@@ -183,7 +183,7 @@ async def _resume_at(script: Script, taken: int, last_id: str | None) -> int | N
     return None if found and found == last else found
 
 
-async def _played(steps: Iterable[TimedBytes], end: FixtureEnd) -> Chunks:
+async def play(steps: Iterable[TimedBytes], end: FixtureEnd) -> Chunks:
     """Steps with no wait between them come as one chunk."""
     due = time.monotonic()
     ready = bytearray()

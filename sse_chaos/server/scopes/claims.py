@@ -1,8 +1,10 @@
-"""Claims: texts by which scopes recognise their requests when those carry no tag."""
+"""Claims: how scopes get requests that carry no tag, by a text in them or by taking them all."""
 
+import asyncio
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from urllib.parse import unquote_to_bytes
 
 from sse_chaos.core.rules.selectors import Request
@@ -11,6 +13,7 @@ from sse_chaos.server.pacing import paced
 
 # Each slice ends before a `%`, so that no escape is cut.
 _SLICE = re.compile(rb".{1,4096}[^%]*", re.DOTALL)
+TURN_SECONDS = 10.0  # less than a client waits for an answer
 
 
 class Claims:
@@ -19,12 +22,27 @@ class Claims:
     def __init__(self) -> None:
         self._texts: dict[str, str] = {}  # by scope id, as is the next
         self._spellings: dict[str, set[bytes]] = {}  # plain, and as JSON escapes it
+        self.of_the_rest: str | None = None  # the scope that gets what no text claims
+        self._given_up = asyncio.Event()
 
     def __len__(self) -> int:
         return len(self._texts)
 
-    def check(self, scope_id: str, claim: str | None) -> None:
-        if claim is None:
+    async def wait_for_turn(self, scope_id: str) -> None:
+        """Returns once no other scope claims all requests, or has waited long enough."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(TURN_SECONDS):
+                while self.of_the_rest not in (None, scope_id):
+                    await self._given_up.wait()
+
+    def check(self, scope_id: str, claim: str | bool | None) -> None:
+        if claim is True and self.of_the_rest not in (None, scope_id):
+            message = (
+                f"scope {self.of_the_rest!r} claims all untagged requests; ask again once its test"
+                " has ended, or reset it"
+            )
+            raise HttpError(409, "claim_busy", message)
+        if not isinstance(claim, str):
             return
         for other_id, other in self._texts.items():
             if other_id != scope_id and (claim in other or other in claim):
@@ -35,8 +53,14 @@ class Claims:
                     " random text",
                 )
 
-    def set(self, scope_id: str, claim: str | None) -> None:
-        if claim is None:
+    def set(self, scope_id: str, claim: str | bool | None) -> None:
+        if claim is True:
+            self.of_the_rest = scope_id
+        elif self.of_the_rest == scope_id:
+            self.of_the_rest = None
+            self._given_up.set()
+            self._given_up = asyncio.Event()
+        if not isinstance(claim, str):
             self._texts.pop(scope_id, None)
             self._spellings.pop(scope_id, None)
         else:

@@ -11,6 +11,7 @@ from sse_chaos.server.errors import HttpError
 from sse_chaos.server.scopes.audit import Audit
 from sse_chaos.server.scopes.causes import Evidence
 from sse_chaos.server.scopes.claims import Claims
+from sse_chaos.server.scopes.model_answers import ModelCalls
 from sse_chaos.server.scopes.overlay import Overlay
 from sse_chaos.server.scopes.scope import Listener, Resources, Scope
 from sse_chaos.server.scopes.tags import SCOPE_ID
@@ -97,6 +98,10 @@ class Scopes:
         for scope in list(self.by_id.values()):
             scope.audit.held = False
             self.reset(scope)
+
+    @property
+    def model_calls(self) -> ModelCalls | None:
+        return self._overlay.model_calls if self._overlay else None
 
     def audit_of(self, scope_id: str) -> Audit:
         """A held audit is there even while its scope is not."""

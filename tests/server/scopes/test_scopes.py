@@ -1,8 +1,11 @@
+import asyncio
 import json
 
 import pytest
 
+from sse_chaos.client import ChaosClient
 from sse_chaos.server import Limits
+from sse_chaos.server.scopes import claims
 from tests.support.driver import until
 from tests.support.upstream import whole
 
@@ -53,6 +56,28 @@ async def test_a_claim_finds_an_untagged_request(proxy, upstream, target, body):
         await proxy.fetch("/__chaos/s/default" + target, method="POST", body=body)
     ).body == b"ok"
     assert (await proxy.fetch(method="POST", body=b"other")).body == b"ok"
+
+
+async def test_a_scope_can_claim_what_no_tag_or_text_does(proxy):
+    for scope, claim in (("all", True), ("text", "nonce"), ("tag", False)):
+        await proxy.put(naming(scope), scope=scope, claim=claim)
+    found = [await proxy.fetch(path) for path in ("/", "/nonce", "/__chaos/s/tag/")]
+    assert [response.body for response in found] == [b"all", b"text", b"tag"]
+    assert "claim: true" in (await proxy.call("GET", "/frozen", scope="all")).body.decode()
+
+
+async def test_scopes_that_claim_all_take_turns(proxy, monkeypatch):
+    monkeypatch.setattr(claims, "TURN_SECONDS", 0.2)
+    await proxy.put(naming("a"), scope="a", claim=True)
+    client, profile = ChaosClient(proxy.url, scope="b"), {"claim": True, "rules": [naming("b")]}
+    waiting = asyncio.create_task(asyncio.to_thread(client.inject, profile))
+    for _ in range(2):
+        busy = await proxy.call("PUT", "/profile", profile, scope="c")
+        assert (busy.status, busy.json["error"]["code"]) == (409, "claim_busy")
+    assert ((await proxy.fetch()).body, waiting.done()) == (b"a", False)
+    await proxy.ok("POST", "/reset", scope="a")
+    await waiting
+    assert (await proxy.fetch()).body == b"b"
 
 
 async def test_claims_that_overlap_are_refused_until_one_is_gone(proxy):
