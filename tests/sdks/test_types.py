@@ -19,7 +19,7 @@ from langgraph_sdk.schema import RunMetadataPayload
 from pydantic import TypeAdapter
 
 from sse_chaos.core.dialects import DIALECTS, Answer, Ask, ErrorName
-from sse_chaos.core.dialects.dialect import ErrorPlace
+from sse_chaos.core.dialects.dialect import StreamError
 from sse_chaos.core.dialects.llm import FinishReason
 
 CALLS = [{"name": "weather", "arguments": {"city": "Oslo"}}, {"name": "time", "id": "own"}]
@@ -47,12 +47,12 @@ def whole(name, **keys):
 
 
 def in_stream_errors(name, **place):
-    return [d for e in ERRORS for d in data_of(DIALECTS[name].error(e, "sse", ErrorPlace(**place)))]
+    return [d for e in ERRORS for d in data_of(DIALECTS[name].error(StreamError(e, **place)))]
 
 
 def failed_results(name, **place):
     return [
-        d for e in ERRORS for d in data_of(DIALECTS[name].failed_result(e, ErrorPlace(**place)))
+        d for e in ERRORS for d in data_of(DIALECTS[name].failed_result(StreamError(e, **place)))
     ]
 
 
@@ -123,7 +123,7 @@ def test_ag_ui():
 async def test_ai_sdk(node):
     wrong = {"type": "finish", "finishReason": "tired"}
     malformed = Answer(toolCall={"name": "f", "arguments": "{"})
-    chunks = streamed("ai-sdk") + data_of(DIALECTS["ai-sdk"].answer(malformed))
+    chunks = streamed("ai-sdk") + data_of(DIALECTS["ai-sdk"].answer(malformed, Ask()))
     chunks += [*in_stream_errors("ai-sdk"), wrong]
     assert await node("ai", "check-with-ai.mjs", json.dumps(chunks)) == [wrong]
 

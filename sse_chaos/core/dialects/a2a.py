@@ -5,12 +5,9 @@ from typing import Any
 from sse_chaos.core.dialects import json_rpc
 from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
-    ERROR_TEXT,
-    NOWHERE,
     Dialect,
-    ErrorName,
-    ErrorPlace,
     Fields,
+    StreamError,
     as_id,
     as_list,
     as_map,
@@ -20,7 +17,6 @@ from sse_chaos.core.dialects.dialect import (
 )
 from sse_chaos.core.dialects.gemini import ERRORS, error_body
 from sse_chaos.core.dialects.sse import kinds_by_name
-from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
@@ -71,31 +67,29 @@ class A2a(Dialect):
             kinds |= k.DONE
         return kinds | k.ERROR if data.get("error") else kinds
 
-    def error(
-        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
-    ) -> list[Message]:
-        if self._is_json_rpc(place):
-            return [Message(event="error", data=json_rpc.error_response(error, place))]
-        status, name = ERRORS[error]
-        return [Message(event="error", data=error_body(status, ERROR_TEXT[error], name))]
+    def error(self, error: StreamError) -> list[Message]:
+        if self._is_json_rpc(error):
+            return [Message(event="error", data=json_rpc.error_response(error))]
+        status, name = ERRORS[error.name]
+        return [Message(event="error", data=error_body(status, error.text, name))]
 
-    def failed_result(self, error: ErrorName, place: ErrorPlace = NOWHERE) -> list[Message]:
+    def failed_result(self, error: StreamError) -> list[Message]:
         first = _update(self.first)
         ids = {
             "taskId": as_id(first.get("taskId") or first.get("id")) or "task-1",
             "contextId": as_id(first.get("contextId")) or "context-1",
         }
         said: dict[str, Any] = {"messageId": "error-1", **ids}
-        if "kind" in first or "/" in as_text(place.request.get("method")):
-            parts = [{"kind": "text", "text": ERROR_TEXT[error]}]
+        if "kind" in first or "/" in as_text(error.request.get("method")):
+            parts = [{"kind": "text", "text": error.text}]
             said |= {"kind": "message", "role": "agent", "parts": parts}
             status = {"state": "failed", "message": said}
             result = {"kind": "status-update", **ids, "status": status, "final": True}
         else:
-            said |= {"role": "ROLE_AGENT", "parts": [{"text": ERROR_TEXT[error]}]}
+            said |= {"role": "ROLE_AGENT", "parts": [{"text": error.text}]}
             status = {"state": "TASK_STATE_FAILED", "message": said}
             result = {"statusUpdate": {**ids, "status": status}}
-        wrapped = json_rpc.response(place, result=result) if self._is_json_rpc(place) else result
+        wrapped = json_rpc.response(error, result=result) if self._is_json_rpc(error) else result
         return [Message(data=wrapped)]
 
     def fixed_answer(self, text: str, call_id: int = 1) -> list[Message]:
@@ -109,8 +103,8 @@ class A2a(Dialect):
         updates.append({"statusUpdate": {**ids, "status": {"state": "TASK_STATE_COMPLETED"}}})
         return [Message(data=json_rpc.result(call_id, update)) for update in updates]
 
-    def _is_json_rpc(self, place: ErrorPlace) -> bool:
-        shown = self.first or place.request
+    def _is_json_rpc(self, error: StreamError) -> bool:
+        shown = self.first or error.request
         return not shown or json_rpc.is_json_rpc(shown)
 
 

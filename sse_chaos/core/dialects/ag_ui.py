@@ -5,19 +5,15 @@ from typing import Any
 
 from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
-    ERROR_TEXT,
-    NOWHERE,
-    ErrorName,
-    ErrorPlace,
     Fields,
+    StreamError,
     as_id,
     as_map,
     as_text,
     words,
 )
-from sse_chaos.core.dialects.llm import FIRST_TURN, Answer, Ask, LlmDialect, answers_in
+from sse_chaos.core.dialects.llm import Answer, Ask, LlmDialect, answers_in
 from sse_chaos.core.dialects.sse import kinds_by_name
-from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
@@ -74,18 +70,16 @@ class AgUi(LlmDialect):
             kinds |= k.CALL_START
         return kinds | k.USAGE if data.get("usage") else kinds
 
-    def error(
-        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
-    ) -> list[Message]:
-        return [_event("RUN_ERROR", message=ERROR_TEXT[error], code=error)]
+    def error(self, error: StreamError) -> list[Message]:
+        return [_event("RUN_ERROR", message=error.text, code=error.name)]
 
-    def _read(self, path: str, body: Fields) -> Ask | None:
+    def read(self, path: str, body: Fields) -> Ask | None:
         if not self.recognises_request(body) or not isinstance(body["messages"], list):
             return None
         turn = answers_in(body["messages"], lambda m: m.get("role") in ("assistant", "reasoning"))
         return Ask(turn, ids=(as_id(body["threadId"]), as_id(body["runId"])))
 
-    def answer(self, answer: Answer, ask: Ask = FIRST_TURN) -> Iterator[Message]:
+    def answer(self, answer: Answer, ask: Ask) -> Iterator[Message]:
         thread_id, run_id = ask.ids or ("thread_1", ask.id("run_"))
         run: dict[str, Any] = {"threadId": thread_id, "runId": run_id}
         yield _event("RUN_STARTED", **run)
@@ -108,7 +102,7 @@ class AgUi(LlmDialect):
         yield _event("RUN_FINISHED", **run)
 
     def fixed_answer(self, text: str, call_id: int = 1) -> list[Message]:
-        return [*self.answer(Answer(text=text))]
+        return [*self.answer(Answer(text=text), Ask())]
 
 
 def _message(sort: str, message_id: str, role: str, text: str) -> Iterator[Message]:

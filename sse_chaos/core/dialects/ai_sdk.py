@@ -5,11 +5,8 @@ from typing import Any, ClassVar
 
 from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
-    ERROR_TEXT,
-    NOWHERE,
-    ErrorName,
-    ErrorPlace,
     Fields,
+    StreamError,
     as_id,
     as_list,
     as_map,
@@ -17,8 +14,7 @@ from sse_chaos.core.dialects.dialect import (
     at,
     words,
 )
-from sse_chaos.core.dialects.llm import FIRST_TURN, Answer, Ask, LlmDialect, by_assistant
-from sse_chaos.core.framing import FramingName
+from sse_chaos.core.dialects.llm import Answer, Ask, LlmDialect, by_assistant
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
@@ -52,12 +48,10 @@ class AiSdk(LlmDialect):
     def kinds(self, event: Record) -> k.Kinds:
         return _KINDS.get(as_text(as_map(event.json).get("type")), k.NOTHING)
 
-    def error(
-        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
-    ) -> list[Message]:
-        return [_chunk("error", errorText=ERROR_TEXT[error])]
+    def error(self, error: StreamError) -> list[Message]:
+        return [_chunk("error", errorText=error.text)]
 
-    def _read(self, path: str, body: Fields) -> Ask | None:
+    def read(self, path: str, body: Fields) -> Ask | None:
         """After a tool's result the page sends its message back, to be given a further step."""
         if not (messages := [*map(as_map, as_list(body.get("messages")))]):
             return None
@@ -65,7 +59,7 @@ class AiSdk(LlmDialect):
         going_on = as_id(messages[-1].get("id")) if by_assistant(messages[-1]) else ""
         return Ask(turn, ids=(going_on,) if going_on else ())
 
-    def answer(self, answer: Answer, ask: Ask = FIRST_TURN) -> Iterator[Message]:
+    def answer(self, answer: Answer, ask: Ask) -> Iterator[Message]:
         [message_id] = ask.ids or [ask.id("msg_")]
         yield _chunk("start", messageId=message_id)
         yield _chunk("start-step")

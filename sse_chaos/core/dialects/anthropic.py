@@ -7,27 +7,22 @@ from typing import Any
 
 from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
-    ERROR_TEXT,
-    NOWHERE,
     ErrorName,
-    ErrorPlace,
     Fields,
+    StreamError,
     as_map,
     as_text,
     at,
     words,
 )
 from sse_chaos.core.dialects.llm import (
-    FIRST_TURN,
     MODEL,
     Answer,
     Ask,
     FinishReason,
     LlmDialect,
     answers_in,
-    by_assistant,
 )
-from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
@@ -88,22 +83,20 @@ class Anthropic(LlmDialect):
         kinds = _KINDS.get(name) or (k.USAGE if data.get("usage") else k.NOTHING)
         return kinds | k.FINISH if at(data, "delta", "stop_reason") else kinds
 
-    def error(
-        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
-    ) -> list[Message]:
-        return [_event("error", error={"type": _ERRORS[error], "message": ERROR_TEXT[error]})]
+    def error(self, error: StreamError) -> list[Message]:
+        return [_event("error", error={"type": _ERRORS[error.name], "message": error.text})]
 
     def http_error(self, status: int, message: str) -> Any:
         family = "invalid_request_error" if status < 500 else "api_error"
         return {"type": "error", "error": {"type": family, "message": message}}
 
-    def _read(self, path: str, body: Fields) -> Ask | None:
+    def read(self, path: str, body: Fields) -> Ask | None:
         names_model = "model" in body or "anthropic_version" in body  # Vertex AI has it in the path
         if not names_model or not isinstance(body.get("messages"), list):
             return None
-        return Ask(answers_in(body["messages"], by_assistant), body.get("stream") is True)
+        return Ask(answers_in(body["messages"]), body.get("stream") is True)
 
-    def answer(self, answer: Answer, ask: Ask = FIRST_TURN) -> Iterator[Message]:
+    def answer(self, answer: Answer, ask: Ask) -> Iterator[Message]:
         yield _event("message_start", message=_empty_message(answer, ask))
         yield _event("ping")
         for index, (block, deltas, _) in enumerate(_blocks(answer, ask)):

@@ -13,7 +13,7 @@ from sse_chaos.core.framing.record import Record
 ErrorName = Literal["overloaded", "rate-limit", "server"]
 Fields = Mapping[str, Any]
 
-ERROR_TEXT: dict[ErrorName, str] = {
+_ERROR_TEXT: dict[ErrorName, str] = {
     "overloaded": "The model is overloaded. Try again later.",
     "rate-limit": "The rate limit was reached. Try again later.",
     "server": "The server had an error.",
@@ -21,15 +21,18 @@ ERROR_TEXT: dict[ErrorName, str] = {
 _NO_FIELDS: Fields = {}
 
 
-class ErrorPlace(NamedTuple):
-    """Where in an exchange an error is sent. Some protocols' errors must fit it."""
+class StreamError(NamedTuple):
+    """An error to send inside a stream, with its place there, which some protocols' errors fit."""
 
+    name: ErrorName
+    framing: FramingName = "sse"
     request: Fields = _NO_FIELDS  # the request's JSON body
     event: Fields = _NO_FIELDS  # the JSON of the event at that place, or of the last one before it
     replaces_event: bool = False  # that event is never sent
 
-
-NOWHERE = ErrorPlace()
+    @property
+    def text(self) -> str:
+        return _ERROR_TEXT[self.name]
 
 
 class Reply(NamedTuple):
@@ -82,12 +85,10 @@ class Dialect(ABC):
         """
 
     @abstractmethod
-    def error(
-        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
-    ) -> list[Message]:
+    def error(self, error: StreamError) -> list[Message]:
         """How the protocol reports an error in the middle of a stream."""
 
-    def failed_result(self, error: ErrorName, place: ErrorPlace = NOWHERE) -> list[Message]:
+    def failed_result(self, error: StreamError) -> list[Message]:
         """The same error as an ordinary result that says it failed; empty if there is no such."""
         return []
 

@@ -6,26 +6,16 @@ from typing import Any
 
 from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
-    ERROR_TEXT,
-    NOWHERE,
     ErrorName,
-    ErrorPlace,
     Fields,
+    StreamError,
     as_list,
     as_map,
     as_text,
     at,
     words,
 )
-from sse_chaos.core.dialects.llm import (
-    FIRST_TURN,
-    MODEL,
-    Answer,
-    Ask,
-    FinishReason,
-    LlmDialect,
-    answers_in,
-)
+from sse_chaos.core.dialects.llm import MODEL, Answer, Ask, FinishReason, LlmDialect, answers_in
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
@@ -83,16 +73,14 @@ class Gemini(LlmDialect):
             kinds |= k.DONE | k.FINISH
         return kinds | k.ERROR if data.get("error") else kinds
 
-    def error(
-        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
-    ) -> list[Message]:
-        status, name = ERRORS[error]
-        return [Message(data=error_body(status, ERROR_TEXT[error], name))]
+    def error(self, error: StreamError) -> list[Message]:
+        status, name = ERRORS[error.name]
+        return [Message(data=error_body(status, error.text, name))]
 
     def http_error(self, status: int, message: str) -> Any:
         return error_body(status, message)
 
-    def _read(self, path: str, body: Fields) -> Ask | None:
+    def read(self, path: str, body: Fields) -> Ask | None:
         if not isinstance(body.get("contents"), list | dict):
             return None
         turn = answers_in(as_list(body["contents"]), lambda each: each.get("role") == "model")
@@ -102,7 +90,7 @@ class Gemini(LlmDialect):
         is_array = path.endswith(self.array_paths) and query.get("alt") != ["sse"]
         return "json-array" if is_array else "sse"
 
-    def answer(self, answer: Answer, ask: Ask = FIRST_TURN) -> Iterator[Message]:
+    def answer(self, answer: Answer, ask: Ask) -> Iterator[Message]:
         parts = _parts(answer, words)
         part = next(parts, _NO_PART)
         for following in parts:

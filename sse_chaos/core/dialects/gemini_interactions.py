@@ -5,11 +5,8 @@ from typing import Any
 
 from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
-    ERROR_TEXT,
-    NOWHERE,
-    ErrorName,
-    ErrorPlace,
     Fields,
+    StreamError,
     as_list,
     as_map,
     as_text,
@@ -18,7 +15,6 @@ from sse_chaos.core.dialects.dialect import (
 )
 from sse_chaos.core.dialects.gemini import ERRORS, OTHER_CALLS, error_body
 from sse_chaos.core.dialects.llm import (
-    FIRST_TURN,
     MODEL,
     Answer,
     Ask,
@@ -27,7 +23,6 @@ from sse_chaos.core.dialects.llm import (
     answers_in,
     answers_up_to,
 )
-from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
@@ -84,22 +79,20 @@ class GeminiInteractions(LlmDialect):
         kinds = _KINDS.get(name, k.NOTHING)
         return kinds | k.USAGE if at(data, "interaction", "usage") else kinds
 
-    def error(
-        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
-    ) -> list[Message]:
-        _, status = ERRORS[error]
-        return [_event("error", error={"code": status.lower(), "message": ERROR_TEXT[error]})]
+    def error(self, error: StreamError) -> list[Message]:
+        _, status = ERRORS[error.name]
+        return [_event("error", error={"code": status.lower(), "message": error.text})]
 
     def http_error(self, status: int, message: str) -> Any:
         return error_body(status, message)
 
-    def _read(self, path: str, body: Fields) -> Ask | None:
+    def read(self, path: str, body: Fields) -> Ask | None:
         if "input" not in body or not {"model", "agent"} & body.keys():
             return None
         turn = answers_up_to(body.get("previous_interaction_id"), "interaction-")
         return Ask(turn + answers_in(as_list(body["input"]), _by_model), body.get("stream") is True)
 
-    def answer(self, answer: Answer, ask: Ask = FIRST_TURN) -> Iterator[Message]:
+    def answer(self, answer: Answer, ask: Ask) -> Iterator[Message]:
         head = _head(ask)
         yield _event("interaction.created", interaction={**head, "status": "in_progress"})
         yield _event("interaction.status_update", interaction_id=head["id"], status="in_progress")

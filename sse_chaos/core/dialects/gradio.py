@@ -4,19 +4,15 @@ from typing import Any
 
 from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
-    ERROR_TEXT,
-    NOWHERE,
     Dialect,
-    ErrorName,
-    ErrorPlace,
     Fields,
+    StreamError,
     as_id,
     as_map,
     as_text,
     words,
 )
 from sse_chaos.core.dialects.sse import kinds_by_name
-from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
@@ -44,15 +40,13 @@ class Gradio(Dialect):
         kinds = _KINDS.get(as_text(data.get("msg")), k.NOTHING) | kinds_by_name(event)
         return kinds - k.TEXT | k.ERROR if data.get("success") is False else kinds
 
-    def error(
-        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
-    ) -> list[Message]:
-        fields = {"message": ERROR_TEXT[error], "session_not_found": False, "success": False}
+    def error(self, error: StreamError) -> list[Message]:
+        fields = {"message": error.text, "session_not_found": False, "success": False}
         return [_message("unexpected_error", None, **fields)]
 
-    def failed_result(self, error: ErrorName, place: ErrorPlace = NOWHERE) -> list[Message]:
-        call = as_id(place.event.get("event_id")) or as_id(self.first.get("event_id")) or _CALL
-        output = {"error": ERROR_TEXT[error]}
+    def failed_result(self, error: StreamError) -> list[Message]:
+        call = as_id(error.event.get("event_id")) or as_id(self.first.get("event_id")) or _CALL
+        output = {"error": error.text}
         return [_message("process_completed", call, output=output, success=False)]
 
     def fixed_answer(self, text: str, call_id: int = 1) -> list[Message]:

@@ -5,12 +5,10 @@ from typing import Any, ClassVar
 
 from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
-    ERROR_TEXT,
-    NOWHERE,
     Dialect,
     ErrorName,
-    ErrorPlace,
     Fields,
+    StreamError,
     as_list,
     as_map,
     as_text,
@@ -18,7 +16,6 @@ from sse_chaos.core.dialects.dialect import (
     words,
 )
 from sse_chaos.core.dialects.sse import kinds_by_name
-from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
@@ -95,10 +92,8 @@ class LangGraph(Dialect):
         self._in_call = not _is_last_piece(message)
         return kinds if self._in_call else kinds | k.CALL_DONE
 
-    def error(
-        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
-    ) -> list[Message]:
-        body = {"error": _ERRORS[error], "message": ERROR_TEXT[error]}
+    def error(self, error: StreamError) -> list[Message]:
+        body = {"error": _ERRORS[error.name], "message": error.text}
         if _is_thread_event(self.first):
             return [Message(event="error", data={"type": "error", "id": None, **body})]
         return [Message(event="error", data=body)]

@@ -1,18 +1,8 @@
 """llama.cpp's own API, at /completion and /infill. Its other routes imitate other providers."""
 
 from sse_chaos.core.dialects import kinds as k
-from sse_chaos.core.dialects.dialect import (
-    ERROR_TEXT,
-    NOWHERE,
-    Dialect,
-    ErrorName,
-    ErrorPlace,
-    Fields,
-    as_map,
-    words,
-)
+from sse_chaos.core.dialects.dialect import Dialect, Fields, StreamError, as_map, words
 from sse_chaos.core.dialects.sse import kinds_by_name
-from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
@@ -31,11 +21,11 @@ class LlamaCpp(Dialect):
         kinds = kinds_by_name(event) | k.TEXT if data.get("content") else kinds_by_name(event)
         return kinds | k.DONE | k.FINISH | k.USAGE if data.get("stop") is True else kinds
 
-    def error(
-        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
-    ) -> list[Message]:
-        code, family = (500, "server_error") if error == "server" else (503, "unavailable_error")
-        body = {"code": code, "message": ERROR_TEXT[error], "type": family}
+    def error(self, error: StreamError) -> list[Message]:
+        code, family = (
+            (500, "server_error") if error.name == "server" else (503, "unavailable_error")
+        )
+        body = {"code": code, "message": error.text, "type": family}
         return [Message(data={"error": body})]
 
     def fixed_answer(self, text: str, call_id: int = 1) -> list[Message]:

@@ -93,9 +93,6 @@ class Ask(NamedTuple):
         return f"{prefix}{self.turn + 1}_{nth}" if self.turn else f"{prefix}{nth}"
 
 
-FIRST_TURN = Ask()
-
-
 class Answer(Model):
     """What a model says in one turn."""
 
@@ -146,19 +143,16 @@ class LlmDialect(Dialect):
         resumes = query.get("stream") == ["true"]  # a stored answer, asked for by its id
         return resumes or self.other_calls is None or not self.other_calls.search(path)
 
-    def read(self, path: str, body: Any) -> Ask | None:
-        """What a request asks for, given its JSON; None if it is not in the provider's shape."""
-        return self._read(path, as_map(body))
-
     @abstractmethod
-    def _read(self, path: str, body: Fields) -> Ask | None: ...
+    def read(self, path: str, body: Fields) -> Ask | None:
+        """What a request asks for, given its JSON; None if it is not in the provider's shape."""
 
     def framing(self, path: str, query: Mapping[str, list[str]]) -> FramingName:
         """How the provider frames a stream at this URL."""
         return "sse"
 
     @abstractmethod
-    def answer(self, answer: Answer, ask: Ask = FIRST_TURN) -> Iterator[Message]:
+    def answer(self, answer: Answer, ask: Ask) -> Iterator[Message]:
         """A whole stream, a word an event. Each is made when it is asked for: text may be long."""
 
     def json_answer(self, answer: Answer, ask: Ask) -> Any:
@@ -170,17 +164,17 @@ class LlmDialect(Dialect):
         return {"error": {"message": message}}
 
 
-def answers_in(items: Iterable[Any], by_model: Callable[[Fields], bool]) -> int:
+def by_assistant(message: Fields) -> bool:
+    return message.get("role") == "assistant"
+
+
+def answers_in(items: Iterable[Any], by_model: Callable[[Fields], bool] = by_assistant) -> int:
     """How many answers a conversation holds: each is a run of the model's items.
 
     A run at the very end is not counted, since the model is asked to go on with it.
     """
     marks = (by_model(as_map(item)) for item in items)
     return sum(this and not following for this, following in pairwise(marks))
-
-
-def by_assistant(message: Fields) -> bool:
-    return message.get("role") == "assistant"
 
 
 def answers_up_to(previous_id: Any, prefix: str) -> int:

@@ -5,20 +5,16 @@ from collections.abc import Sequence
 from sse_chaos.core.dialects import json_rpc
 from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
-    ERROR_TEXT,
-    NOWHERE,
     Dialect,
-    ErrorName,
-    ErrorPlace,
     Fields,
     Reply,
+    StreamError,
     as_map,
     as_text,
     at,
     words,
 )
 from sse_chaos.core.dialects.sse import kinds_by_name
-from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
@@ -55,15 +51,13 @@ class Mcp(Dialect):
             kinds |= k.DONE | _result_kinds(as_map(data["result"]))
         return kinds | k.ERROR if data.get("error") else kinds
 
-    def error(
-        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
-    ) -> list[Message]:
-        return [Message(event="message", data=json_rpc.error_response(error, place))]
+    def error(self, error: StreamError) -> list[Message]:
+        return [Message(event="message", data=json_rpc.error_response(error))]
 
-    def failed_result(self, error: ErrorName, place: ErrorPlace = NOWHERE) -> list[Message]:
-        content = [{"type": "text", "text": ERROR_TEXT[error]}]
+    def failed_result(self, error: StreamError) -> list[Message]:
+        content = [{"type": "text", "text": error.text}]
         result = {"resultType": "complete", "content": content, "isError": True}
-        return [Message(event="message", data=json_rpc.response(place, result=result))]
+        return [Message(event="message", data=json_rpc.response(error, result=result))]
 
     def fixed_answer(self, text: str, call_id: int = 1) -> list[Message]:
         """Progress for each word, then the tool's result. The ids let a client resume."""

@@ -5,24 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sse_chaos.core.dialects import kinds as k
-from sse_chaos.core.dialects.dialect import (
-    ERROR_TEXT,
-    NOWHERE,
-    ErrorName,
-    ErrorPlace,
-    Fields,
-    as_map,
-    words,
-)
-from sse_chaos.core.dialects.llm import (
-    FIRST_TURN,
-    MODEL,
-    Answer,
-    Ask,
-    LlmDialect,
-    answers_in,
-    by_assistant,
-)
+from sse_chaos.core.dialects.dialect import Fields, StreamError, as_map, words
+from sse_chaos.core.dialects.llm import MODEL, Answer, Ask, LlmDialect, answers_in
 from sse_chaos.core.dialects.sse import kinds_by_name
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message
@@ -62,26 +46,24 @@ class Ollama(LlmDialect):
             kinds |= k.WHOLE_CALL
         return kinds | k.USAGE if "eval_count" in line else kinds
 
-    def error(
-        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
-    ) -> list[Message]:
-        return [Message(data={"error": ERROR_TEXT[error]})]
+    def error(self, error: StreamError) -> list[Message]:
+        return [Message(data={"error": error.text})]
 
     def http_error(self, status: int, message: str) -> Any:
         return {"error": message}
 
-    def _read(self, path: str, body: Fields) -> Ask | None:
+    def read(self, path: str, body: Fields) -> Ask | None:
         if "model" not in body:
             return None
         stream = body.get("stream") is not False
         if isinstance(body.get("messages"), list):
-            return Ask(answers_in(body["messages"], by_assistant), stream)
+            return Ask(answers_in(body["messages"]), stream)
         return Ask(0, stream, endpoint="generate") if "prompt" in body else None
 
     def framing(self, path: str, query: Mapping[str, list[str]]) -> FramingName:
         return "ndjson"
 
-    def answer(self, answer: Answer, ask: Ask = FIRST_TURN) -> Iterator[Message]:
+    def answer(self, answer: Answer, ask: Ask) -> Iterator[Message]:
         yield from (Message(data=_line(ask, "", thinking=word)) for word in words(answer.reasoning))
         yield from (Message(data=_line(ask, word)) for word in words(answer.text))
         yield from (Message(data=_line(ask, "", tool_calls=[call])) for call in _calls(answer, ask))
@@ -92,7 +74,7 @@ class Ollama(LlmDialect):
         return whole | _outcome(answer)
 
     def fixed_answer(self, text: str, call_id: int = 1) -> list[Message]:
-        return [*self.answer(Answer(text=text))]
+        return [*self.answer(Answer(text=text), Ask())]
 
 
 def _line(ask: Ask, text: str, **others: Any) -> dict[str, Any]:

@@ -6,11 +6,9 @@ from typing import Any
 
 from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
-    ERROR_TEXT,
-    NOWHERE,
     ErrorName,
-    ErrorPlace,
     Fields,
+    StreamError,
     as_list,
     as_map,
     as_text,
@@ -19,16 +17,13 @@ from sse_chaos.core.dialects.dialect import (
 )
 from sse_chaos.core.dialects.llm import (
     CREATED,
-    FIRST_TURN,
     MODEL,
     Answer,
     Ask,
     FinishReason,
     LlmDialect,
     answers_in,
-    by_assistant,
 )
-from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
@@ -65,10 +60,10 @@ OTHER_CALLS = (
 )
 
 
-def error_object(error: ErrorName) -> dict[str, Any]:
+def error_object(error: StreamError) -> dict[str, Any]:
     """An error as all of OpenAI's APIs describe one."""
-    family, code = _ERRORS[error]
-    return {"message": ERROR_TEXT[error], "type": family, "param": None, "code": code}
+    family, code = _ERRORS[error.name]
+    return {"message": error.text, "type": family, "param": None, "code": code}
 
 
 def error_body(status: int, message: str) -> dict[str, Any]:
@@ -157,22 +152,20 @@ class OpenAiChat(LlmDialect):
         ends_call = in_call and finish not in _CUTTING_FINISHES
         return k.CALL_DONE if ends_call or finish in ("tool_calls", "function_call") else k.NOTHING
 
-    def error(
-        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
-    ) -> list[Message]:
+    def error(self, error: StreamError) -> list[Message]:
         return [Message(data={"error": error_object(error)})]
 
     def http_error(self, status: int, message: str) -> Any:
         return error_body(status, message)
 
-    def _read(self, path: str, body: Fields) -> Ask | None:
+    def read(self, path: str, body: Fields) -> Ask | None:
         names_model = "model" in body or "/deployments/" in path  # Azure has it in the path
         if not names_model or not isinstance(body.get("messages"), list):
             return None
         usage = at(body, "stream_options", "include_usage") is True
-        return Ask(answers_in(body["messages"], by_assistant), body.get("stream") is True, usage)
+        return Ask(answers_in(body["messages"]), body.get("stream") is True, usage)
 
-    def answer(self, answer: Answer, ask: Ask = FIRST_TURN) -> Iterator[Message]:
+    def answer(self, answer: Answer, ask: Ask) -> Iterator[Message]:
         head = _head(ask, "chat.completion.chunk")
         for delta in _deltas(answer, ask):
             yield Message(data=head | {"choices": [_choice(delta)]})

@@ -7,11 +7,8 @@ from typing import Any, NamedTuple
 
 from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
-    ERROR_TEXT,
-    NOWHERE,
-    ErrorName,
-    ErrorPlace,
     Fields,
+    StreamError,
     as_id,
     as_list,
     as_map,
@@ -21,7 +18,6 @@ from sse_chaos.core.dialects.dialect import (
 )
 from sse_chaos.core.dialects.llm import (
     CREATED,
-    FIRST_TURN,
     MODEL,
     Answer,
     Ask,
@@ -33,7 +29,6 @@ from sse_chaos.core.dialects.llm import (
     by_assistant,
 )
 from sse_chaos.core.dialects.openai_chat import OTHER_CALLS, error_body, error_object
-from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
@@ -105,28 +100,26 @@ class OpenAiResponses(LlmDialect):
             kinds |= k.USAGE
         return kinds | k.ERROR if data.get("error") else kinds
 
-    def error(
-        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
-    ) -> list[Message]:
+    def error(self, error: StreamError) -> list[Message]:
         # The API reference has the fields at the top; the Python SDK raises only on nested ones.
         nested = error_object(error)
         fields = {**nested, "type": "error", "error": nested}
-        return [_message("error", _number_at(place), fields)]
+        return [_message("error", _number_at(error), fields)]
 
-    def failed_result(self, error: ErrorName, place: ErrorPlace = NOWHERE) -> list[Message]:
-        response = _response(FIRST_TURN)
+    def failed_result(self, error: StreamError) -> list[Message]:
+        response = _response(Ask())
         for key in ("id", "model"):
             response[key] = as_id(at(self.first, "response", key)) or response[key]
         # A response's own error has fewer codes than the `error` event, and none for overload.
-        code = error_object("server" if error == "overloaded" else error)["code"]
-        details = {"code": code, "message": ERROR_TEXT[error]}
+        code = error_object(StreamError("server") if error.name == "overloaded" else error)["code"]
+        details = {"code": code, "message": error.text}
         failed = {**response, "status": "failed", "error": details}
-        return [_message("response.failed", _number_at(place), {"response": failed})]
+        return [_message("response.failed", _number_at(error), {"response": failed})]
 
     def http_error(self, status: int, message: str) -> Any:
         return error_body(status, message)
 
-    def _read(self, path: str, body: Fields) -> Ask | None:
+    def read(self, path: str, body: Fields) -> Ask | None:
         if not isinstance(body.get("input"), str | list) or not {"model", "prompt"} & body.keys():
             return None
         items = as_list(body["input"])
@@ -136,7 +129,7 @@ class OpenAiResponses(LlmDialect):
             turn = max([turn, *(_turn_after(at(item, "call_id")) for item in items)])
         return Ask(turn, body.get("stream") is True)
 
-    def answer(self, answer: Answer, ask: Ask = FIRST_TURN) -> Iterator[Message]:
+    def answer(self, answer: Answer, ask: Ask) -> Iterator[Message]:
         for number, (name, fields) in enumerate(self._events(answer, ask)):
             yield _message(name, number, fields)
 
@@ -171,9 +164,9 @@ class OpenAiResponses(LlmDialect):
         return response
 
 
-def _number_at(place: ErrorPlace) -> int:
-    number = place.event.get("sequence_number")
-    return number + (not place.replaces_event) if isinstance(number, int) else 0
+def _number_at(error: StreamError) -> int:
+    number = error.event.get("sequence_number")
+    return number + (not error.replaces_event) if isinstance(number, int) else 0
 
 
 def _by_model(item: Fields) -> bool:

@@ -4,24 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from sse_chaos.core.dialects import kinds as k
-from sse_chaos.core.dialects.dialect import (
-    ERROR_TEXT,
-    NOWHERE,
-    ErrorName,
-    ErrorPlace,
-    Fields,
-    as_text,
-    words,
-)
-from sse_chaos.core.dialects.llm import (
-    FIRST_TURN,
-    Answer,
-    Ask,
-    LlmDialect,
-    answers_in,
-    by_assistant,
-)
-from sse_chaos.core.framing import FramingName
+from sse_chaos.core.dialects.dialect import Fields, StreamError, as_text, words
+from sse_chaos.core.dialects.llm import Answer, Ask, LlmDialect, answers_in
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
@@ -57,19 +41,17 @@ class Sse(LlmDialect):
     def kinds(self, event: Record) -> k.Kinds:
         return kinds_by_name(event)
 
-    def error(
-        self, error: ErrorName, framing: FramingName, place: ErrorPlace = NOWHERE
-    ) -> list[Message]:
-        body = {"type": error, "message": ERROR_TEXT[error]}
-        if framing == "sse":
+    def error(self, error: StreamError) -> list[Message]:
+        body = {"type": error.name, "message": error.text}
+        if error.framing == "sse":
             return [Message(event="error", data={"error": body})]
         return [Message(data={"type": "error", "error": body})]  # no room for a name elsewhere
 
-    def _read(self, path: str, body: Fields) -> Ask | None:
+    def read(self, path: str, body: Fields) -> Ask | None:
         messages = body.get("messages")
-        return Ask(answers_in(messages, by_assistant)) if isinstance(messages, list) else None
+        return Ask(answers_in(messages)) if isinstance(messages, list) else None
 
-    def answer(self, answer: Answer, ask: Ask = FIRST_TURN) -> Iterator[Message]:
+    def answer(self, answer: Answer, ask: Ask) -> Iterator[Message]:
         for number, (name, data) in enumerate(_events(answer), start=1):
             yield Message(event=name, data=data, id=str(number))
 

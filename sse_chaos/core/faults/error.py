@@ -3,7 +3,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from sse_chaos.core.dialects import DIALECTS, Dialect, DialectName, ErrorName, dialect_of_request
-from sse_chaos.core.dialects.dialect import ErrorPlace, as_map
+from sse_chaos.core.dialects.dialect import StreamError, as_map
 from sse_chaos.core.faults.options import SIDES, EndingOptions, When
 from sse_chaos.core.framing.record import Record, Role
 from sse_chaos.core.rules.plan import InapplicableError, Plan
@@ -37,7 +37,8 @@ class Error(EndingOptions, TriggerRule):
     @model_validator(mode="after")
     def _dialect_has_the_form(self) -> Self:
         if self.form == "failed" and self.dialect is not None:
-            able = [name for name, each in DIALECTS.items() if each.failed_result(self.error)]
+            error = StreamError(self.error)
+            able = [name for name, each in DIALECTS.items() if each.failed_result(error)]
             if self.dialect not in able:
                 raise ValueError(f"`form: failed` needs one of the dialects: {', '.join(able)}")
         return self
@@ -51,15 +52,17 @@ class Error(EndingOptions, TriggerRule):
         own_event = plan.record is not None and plan.record.name is not None
         latest = plan.record if own_event else stream.latest_event()
         at_event = plan.outgoing is not None and plan.outgoing.record.role is Role.EVENT
-        place = ErrorPlace(
+        error = StreamError(
+            self.error,
+            framer.name,
             request=as_map(stream.request and stream.request.json),
             event=as_map(latest and latest.json),
             replaces_event=at_event and self.when == "before",
         )
-        dialect = self._dialect(stream.dialect(latest) if latest else stream.dialect(), place)
+        dialect = self._dialect(stream.dialect(latest) if latest else stream.dialect(), error)
         if self.form == "error":
-            messages = dialect.error(self.error, framer.name, place)
-        elif not (messages := dialect.failed_result(self.error, place)):
+            messages = dialect.error(error)
+        elif not (messages := dialect.failed_result(error)):
             raise InapplicableError(f"the dialect {dialect.name} has no failed result")
         for message in messages:
             plan.extras += framer.records(message)
@@ -71,10 +74,10 @@ class Error(EndingOptions, TriggerRule):
             sent["form"] = self.form
         return {**sent, "end": self.end, **self.logged_ending}
 
-    def _dialect(self, shown: Dialect, place: ErrorPlace) -> Dialect:
+    def _dialect(self, shown: Dialect, error: StreamError) -> Dialect:
         """The stream's own reader if it fits, since that knows the stream's ids."""
         if self.dialect is not None:
             return shown if shown.name == self.dialect else DIALECTS[self.dialect]
         if shown.name == "sse":
-            return dialect_of_request(place.request) or shown
+            return dialect_of_request(error.request) or shown
         return shown

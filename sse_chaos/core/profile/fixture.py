@@ -11,7 +11,6 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from sse_chaos.core.budget import Share
 from sse_chaos.core.dialects import LLM_DIALECTS, Answer, Ask, LlmDialectName, framing_of
-from sse_chaos.core.dialects.llm import FIRST_TURN
 from sse_chaos.core.faults.options import HeaderMap, HeaderValue
 from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.framing.message import Message, exact_keys
@@ -34,6 +33,7 @@ from sse_chaos.core.values import (
 FixtureEnd = Literal[Ending, "open"]
 NamedFraming = Literal[FramingName, "none"]
 _OnReconnect = Literal["restart", "continue", "last-event-id"]
+_FIRST_TURN = Ask()
 _SOURCES = ("events", "file", "llm", "har")
 _FILE_FRAMINGS: dict[str, FramingName] = {
     "ndjson": "ndjson",
@@ -190,7 +190,7 @@ class Fixture(RequestSelector):
         framing: FramingName,
         saved: bytes | None,
         saved_waits_ms: Sequence[float] = (),
-        ask: Ask = FIRST_TURN,
+        ask: Ask = _FIRST_TURN,
     ) -> Script:
         """The stream to play: the `saved` bytes of a file or a HAR, or else its own messages."""
         waits: Sequence[float | None] = () if self.given("interval_ms") else saved_waits_ms

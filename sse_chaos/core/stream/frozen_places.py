@@ -19,9 +19,8 @@ def cut_off(record: Record, size: int) -> list[Record]:
     This shortens such a piece to `size` bytes with its lead, and returns what was beyond that."""
     size -= len(record.lead)
     blank = record.role is Role.FILLER and record.raw.isspace()
-    if not (
-        0 < size < len(record.raw) and (blank or record.role in (Role.OVERSIZE, Role.UNPARSED))
-    ):
+    divisible = blank or record.role in (Role.OVERSIZE, Role.UNPARSED)
+    if not (divisible and 0 < size < len(record.raw)):
         return []
     rest = Record(record.raw[size:], Role.FILLER if blank else Role.UNPARSED)
     rest.continues, record.continues = record.continues, not blank

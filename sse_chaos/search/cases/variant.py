@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from sse_chaos.core.choosing.ruleset import Ruleset
 from sse_chaos.core.dialects import DIALECTS
-from sse_chaos.core.dialects.dialect import words
+from sse_chaos.core.dialects.dialect import StreamError, words
 from sse_chaos.core.framing import FRAMERS
 from sse_chaos.core.framing.message import compact_json, exact_keys
 from sse_chaos.core.stream.actions import Write
@@ -46,7 +46,8 @@ class Stop(NamedTuple):
         if not dialect.ends_after_error or base.terminal_event is None:
             return [{"fault": "error", **where, "error": self.how.error, "dialect": base.dialect}]
         # With no terminal event after it, a client that ignores the error would still fail.
-        send = [message.document() for message in dialect.error(self.how.error, base.framing)]
+        error = StreamError(self.how.error, base.framing)
+        send = [message.document() for message in dialect.error(error)]
         send += [exact_keys(record.raw) for record in base.records[base.terminal_event - 1 :]]
         return [{"fault": "inject", **where, "send": send}, close]
 

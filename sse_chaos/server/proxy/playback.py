@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from sse_chaos.core.codings import DecodingError
 from sse_chaos.core.dialects import LLM_DIALECTS, Ask
+from sse_chaos.core.dialects.dialect import as_map
 from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.framing.message import compact_json
 from sse_chaos.core.framing.record import parse_json
@@ -81,7 +82,7 @@ class _Playback:
     async def _from_llm(self, llm: LlmAnswer, upload: Upload | None) -> Played:
         dialect = LLM_DIALECTS[llm.dialect]
         try:
-            ask = dialect.read(self._request.path, await _json_of(upload)) or Ask()
+            ask = dialect.read(self._request.path, as_map(await _json_of(upload))) or Ask()
         except HttpError as error:
             return self._refusal(llm, error.status, str(error))
         if llm.turns is None:

@@ -8,6 +8,7 @@ import pytest
 from pydantic import ValidationError
 
 from sse_chaos.core.dialects import LLM_DIALECTS, Answer, Ask
+from sse_chaos.core.dialects.dialect import StreamError, as_map
 from sse_chaos.core.dialects.llm import ToolCall
 from sse_chaos.search.cases.base_stream import BaseStream
 from tests.core.dialects.samples import events, spoilt
@@ -84,19 +85,19 @@ def test_what_a_request_asks_for(name, path, body, ask):
     assert dialect.read(path, body) == ask
     for odd in (None, 1, "\ud800", [], [None], {}):
         for each in spoilt(body, odd):
-            first, *_ = dialect.answer(Answer(), dialect.read(path, each) or Ask())
+            first, *_ = dialect.answer(Answer(), dialect.read(path, as_map(each)) or Ask())
             assert first.text.encode()
 
 
 @every_dialect
 @pytest.mark.parametrize("body", [None, {}, [], {"question": "Hi"}, {"stream": False}], ids=str)
 def test_any_other_body_is_not_the_providers(name, body):
-    assert LLM_DIALECTS[name].read("/", body) is None
+    assert LLM_DIALECTS[name].read("/", as_map(body)) is None
 
 
 @every_dialect
 def test_parallel_calls_each_start_and_have_ids_that_no_other_turn_has(name, read):
-    _, kinds = read(events(LLM_DIALECTS[name].answer(PARALLEL)))
+    _, kinds = read(events(LLM_DIALECTS[name].answer(PARALLEL, Ask())))
     assert sum("tool_call_start" in kind for kind in kinds) == 3
     turns = [streamed(name, PARALLEL, turn) for turn in range(12)]
     assert all('"given"' in turn for turn in turns)
@@ -167,7 +168,10 @@ def test_answers_keep_the_bytes_of_the_first_release(name, digest):
     ]
     dialect, seen = LLM_DIALECTS[name], hashlib.sha1()
     for answer in answers:
-        for message in [*dialect.answer(answer), *dialect.error("server", "sse")]:
+        for message in [
+            *dialect.answer(answer, Ask()),
+            *dialect.error(StreamError("server", "sse")),
+        ]:
             text = message.text.replace(',"cache_write_tokens":0', "")  # which the SDK now requires
             seen.update(repr((message.event, text, message.id)).encode())
     assert seen.hexdigest()[:8] == digest
@@ -185,7 +189,7 @@ def test_check_can_play_every_dialect_that_answers(name):
 def test_a_responses_call_that_ran_out_of_tokens_is_incomplete(finish, status):
     calls = [{"name": "ls", "arguments": "{}"}, {"name": "rm", "arguments": '{"pa'}]
     answer = Answer.model_validate({"toolCalls": calls, "finishReason": finish})
-    sent = [*LLM_DIALECTS["openai-responses"].answer(answer)]
+    sent = [*LLM_DIALECTS["openai-responses"].answer(answer, Ask())]
     done = [m.data["item"] for m in sent if m.event == "response.output_item.done"]
     assert [item["status"] for item in done] == ["completed", status]
     assert sent[-1].data["response"]["output"] == done

@@ -11,12 +11,13 @@ from sse_chaos.core.dialects import (
     DIALECTS,
     LLM_DIALECTS,
     Answer,
+    Ask,
     DialectName,
     ErrorName,
     Kind,
     recognise,
 )
-from sse_chaos.core.dialects.dialect import words
+from sse_chaos.core.dialects.dialect import StreamError, words
 from sse_chaos.core.dialects.llm import ToolCall
 from tests.core.dialects.samples import event, events, spoilt
 
@@ -52,7 +53,7 @@ def test_the_names_that_a_profile_may_use_are_the_dialects():
 
 @every_dialect
 def test_an_answer_reads_back_as_what_it_says(name, read):
-    found, kinds = read(events(DIALECTS[name].answer(ANSWER)))
+    found, kinds = read(events(DIALECTS[name].answer(ANSWER, Ask())))
     assert found == name
     assert [kind for kind, _ in groupby(kinds) if kind != "raw"] == MEANINGS[name].split()
     assert (kinds.count("reasoning_delta"), kinds.count("text_delta")) == (3, 5)
@@ -60,21 +61,21 @@ def test_an_answer_reads_back_as_what_it_says(name, read):
 
 @pytest.mark.parametrize("name", sorted(LLM_DIALECTS.keys() - {"sse"}))
 def test_a_provider_is_known_from_its_first_event_and_needs_no_event_names(name, read):
-    messages = list(DIALECTS[name].answer(ANSWER))
+    messages = list(DIALECTS[name].answer(ANSWER, Ask()))
     assert recognise(events(messages)[0]).name == name
     assert read(events(messages, named=False)) == read(events(messages))
 
 
 @pytest.mark.parametrize("name", sorted(LLM_DIALECTS.keys() - {"sse"}))
 def test_a_stream_resumed_in_the_middle_of_its_text_is_recognised(name, read):
-    stream = events(DIALECTS[name].answer(ANSWER))
+    stream = events(DIALECTS[name].answer(ANSWER, Ask()))
     start = read(stream)[1].index("text_delta")
     assert read(stream[start : start + 1]) == (name, ["text_delta"])
 
 
 @every_dialect
 def test_an_empty_answer_still_ends_once(name, read):
-    found, kinds = read(events(DIALECTS[name].answer(Answer())))
+    found, kinds = read(events(DIALECTS[name].answer(Answer(), Ask())))
     assert found == name
     assert sum("done" in kind.split("+") for kind in kinds) == 1
     assert not any("delta" in kind for kind in kinds)
@@ -84,15 +85,17 @@ def test_an_empty_answer_still_ends_once(name, read):
 @pytest.mark.parametrize("framing", ["sse", "ndjson", "json-array"])
 def test_errors_read_back_as_errors_and_differ(name, framing):
     dialect = DIALECTS[name]
-    messages = [each for error in get_args(ErrorName) for each in dialect.error(error, framing)]
+    messages = [
+        each for error in get_args(ErrorName) for each in dialect.error(StreamError(error, framing))
+    ]
     assert [dialect.kinds(each) for each in events(messages, framing == "sse")] == [{"error"}] * 3
     assert len({json.dumps(json.loads(message.text)) for message in messages}) == 3
 
 
 @pytest.mark.parametrize("name", ["anthropic", "gemini-interactions"])
 def test_one_streams_tool_call_does_not_end_in_another(name, read):
-    read(events(DIALECTS[name].answer(Answer.model_validate({"toolCall": {"name": "f"}}))))
-    stream = events(DIALECTS[name].answer(Answer(text="Hello")))
+    read(events(DIALECTS[name].answer(Answer.model_validate({"toolCall": {"name": "f"}}), Ask())))
+    stream = events(DIALECTS[name].answer(Answer(text="Hello"), Ask()))
     assert "tool_call_done" not in read(stream[2:])[1]
 
 
@@ -204,7 +207,7 @@ def test_an_events_own_name_beats_its_data():
 @pytest.mark.parametrize("odd", [None, 1, "x", [], [None], {}, {"type": []}], ids=str)
 def test_data_of_any_shape_is_read_without_raising(name, odd):
     dialect = type(DIALECTS[name])()
-    for message in [*dialect.answer(ANSWER), *dialect.error("server", "sse")]:
+    for message in [*dialect.answer(ANSWER, Ask()), *dialect.error(StreamError("server", "sse"))]:
         for data in spoilt(message.data, odd):
             recognise(event(data, message.event))
             assert dialect.kinds(event(data, message.event)) <= set(get_args(Kind))

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from sse_chaos.core.dialects import DIALECTS, LLM_DIALECTS
-from sse_chaos.core.dialects.dialect import at
+from sse_chaos.core.dialects.dialect import StreamError, at
 from sse_chaos.core.framing.record import Record, Role
 
 PAGE = Path(__file__).parents[3] / "docs" / "dialects.md"
@@ -27,7 +27,7 @@ def test_the_error_codes():
     for dialects, [where], *codes in table("| Dialect | Where |"):
         for name in dialects:
             for error, [code] in zip(("overloaded", "rate-limit", "server"), codes, strict=True):
-                [message] = DIALECTS[name].error(error, "sse")
+                [message] = DIALECTS[name].error(StreamError(error, "sse"))
                 assert str(at(message.data, *where.split("."))) == code
 
 

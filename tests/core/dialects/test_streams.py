@@ -3,7 +3,7 @@
 import pytest
 
 from sse_chaos.core.dialects import DIALECTS, TELLING, recognise
-from sse_chaos.core.dialects.dialect import ErrorPlace, as_map
+from sse_chaos.core.dialects.dialect import StreamError, as_map
 from tests.core.dialects.samples import event, spoilt
 
 WHOLE_CALL = "tool_call_delta+tool_call_done+tool_call_start"
@@ -267,6 +267,6 @@ def test_data_of_any_shape_is_read_and_answered_without_raising(stream):
                 dialect = type(DIALECTS[name])(as_map(data))
                 recognise(event(data, *named))
                 dialect.kinds(event(data, *named))
-                place = ErrorPlace(as_map(data), as_map(data))
-                dialect.failed_result("server", place)
-                assert dialect.error("server", "sse", place)
+                error = StreamError("server", "sse", as_map(data), as_map(data))
+                dialect.failed_result(error)
+                assert dialect.error(error)
