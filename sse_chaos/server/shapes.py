@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.judges.audit import AuditProblem
+from sse_chaos.core.judges.conduct import ConductFinding
 from sse_chaos.core.rules.rule import Effect
 from sse_chaos.core.values import Ending
 
@@ -119,6 +120,14 @@ class Log(TypedDict):
 class AuditReport(TypedDict):
     ok: bool
     problems: list[AuditProblem]
+    message: str
+    """The whole text for a failed test to show. It is empty if `ok`."""
+
+
+class ConductReport(TypedDict):
+    ok: bool
+    """False if a finding is `required`."""
+    findings: list[ConductFinding]
     message: str
     """The whole text for a failed test to show. It is empty if `ok`."""
 

@@ -4,6 +4,8 @@
 export interface Shapes {
   AuditProblem: AuditProblem;
   AuditReport: AuditReport;
+  ConductFinding: ConductFinding;
+  ConductReport: ConductReport;
   CutParts: CutParts;
   Failure: Failure;
   FailureReason: FailureReason;
@@ -54,6 +56,28 @@ export interface AuditProblem {
 export interface AuditReport {
   ok: boolean;
   problems: AuditProblem[];
+  /** The whole text for a failed test to show. It is empty if `ok`. */
+  message: string;
+}
+export interface ConductFinding {
+  code:
+    | "early_retry"
+    | "retry_storm"
+    | "wrong_resume"
+    | "restart_after_done"
+    | "retried_refusal"
+    | "repeated_post"
+    | "left_open";
+  /** False for advice. */
+  required: boolean;
+  /** The ids of the requests that show it. */
+  requests: string[];
+  message: string;
+}
+export interface ConductReport {
+  /** False if a finding is `required`. */
+  ok: boolean;
+  findings: ConductFinding[];
   /** The whole text for a failed test to show. It is empty if `ok`. */
   message: string;
 }

@@ -3,8 +3,10 @@
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from math import inf
 
 from sse_chaos.core.framing import FramingName
+from sse_chaos.core.judges.visit import RESUME_KEY
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.stream.stream import Stream
 from sse_chaos.core.values import Ending
@@ -57,7 +59,14 @@ class Exchange:
         self.headers = {name: value[:_KEPT_TEXT] for name, value in shown.items()}
         self.capture = capture
         self.started_at = time.time()
-        self.started = time.monotonic()
+        self.started = self.begun = time.monotonic()  # `begun` may be its connection's opening
+        self.answered = self.finished = inf  # when its head was sent, and when its ending was
+        self.asked_wait: float | None = None  # in seconds, by the answer's `Retry-After`
+        # Hashes that tell whether a request is an earlier one again, with no secret kept.
+        who = [pair for pair in request.headers.items() if redaction.is_secret_field(pair[0])]
+        what = map(request.headers.get, ("user-agent", "content-length"))
+        where = request.method, request.host, RESUME_KEY.sub("", request.target)
+        self.head_mark, self.body_mark = hash((*where, *what, *sorted(who))), 0
         self.protocol = "HTTP/1.1"  # the client's
         self.status: int | None = None
         self.content_type: str | None = None  # of the answer before any fault, as is the next

@@ -14,6 +14,7 @@ from sse_chaos.server import shapes
 from sse_chaos.server.control import filters, live, queries
 from sse_chaos.server.control.audit import get_audit
 from sse_chaos.server.control.call import Call, Route
+from sse_chaos.server.control.conduct import get_conduct
 from sse_chaos.server.control.inspector.page import inspector, inspector_file, to_inspector
 from sse_chaos.server.control.inspector.report import report
 from sse_chaos.server.control.openapi import openapi_document
@@ -222,6 +223,7 @@ DOCUMENTED = [
     Route("PUT", "/profile", put_profile, queries.PutProfileQuery, body="Profile"),
     Route("DELETE", "/profile", delete_profile, queries.ProfileQuery),
     Route("GET", "/audit", get_audit),
+    Route("GET", "/conduct", get_conduct),
     Route("GET", "/log", get_log, queries.LogQuery),
     Route("GET", "/requests", list_requests, queries.RequestsQuery),
     Route("GET", "/requests/{id}", get_request),

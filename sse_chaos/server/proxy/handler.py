@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
@@ -12,6 +13,7 @@ from multidict import CIMultiDict
 from sse_chaos.core.budget import Share, Use
 from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.framing import FramingName
+from sse_chaos.core.judges.visit import asked_wait
 from sse_chaos.core.rules.request_plan import Response
 from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
 from sse_chaos.core.stream.actions import End
@@ -45,6 +47,8 @@ from sse_chaos.server.transport.upload import Upload
 from sse_chaos.server.transport.upstream import StaleConnectionError
 
 _PREFLIGHT_ANSWER = Response(204, {}, b"")
+# In seconds. After an instant answer, a request sent at the same time would look like its retry.
+_BEFORE_RETRY_AFTER = 0.05
 
 
 class RequestHandler:
@@ -114,12 +118,13 @@ class RequestHandler:
     def _note_body(self, head: bytes) -> None:
         self._request.body = head  # for recorders, and the selectors of later rules and triggers
         self._exchange.capture.keep_body(head)
+        self._exchange.body_mark = hash(head)
 
     async def _run_in(self, scope: Scope) -> None:
         incoming = self._incoming
         self._scope = scope
         self._exchange = exchange = scope.begin(self._request, incoming.headers.items())
-        exchange.protocol = incoming.protocol
+        exchange.protocol, exchange.begun = incoming.protocol, incoming.begun
         if self._upload is not None:
             self._upload.on_head = self._note_body
             self._note_body(self._upload.head)
@@ -215,6 +220,8 @@ class RequestHandler:
     async def _answer_with(self, response: Response, by: EndedBy) -> None:
         await self._read_body(KEPT_BODY + 1)
         answer = self._own_answer(response.status, response.headers.items(), response.body)
+        if asked_wait(answer.headers, 0) is not None:
+            await asyncio.sleep(_BEFORE_RETRY_AFTER)
         self._exchange.close(by)
         await self._deliver(answer, answer.headers, None)
 
@@ -293,6 +300,10 @@ class RequestHandler:
             if framing is not None:
                 head = headers.for_stream(head, no_transform=scope.no_transform)
             writer.start(answer.status, head, answer.reason, self._faults.edit_response)
+            if writer.started:
+                exchange.answered = time.monotonic()
+                if answer.status >= 400:
+                    exchange.asked_wait = asked_wait(head, time.time())
             if framing is None or writer.ended.done():
                 end = await PlainDelivery(source, writer).run()
             else:

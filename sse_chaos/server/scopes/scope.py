@@ -136,7 +136,7 @@ class Scope:
     def end(self, exchange: Exchange) -> None:
         exchange.close("client")  # any other cause has been given by now
         self._open.pop(exchange).close()
-        self.used = time.monotonic()
+        self.used = exchange.finished = time.monotonic()
 
     def note(self, log: Log, exchange: Exchange) -> None:
         exchange.faults_applied += log.applied

@@ -12,6 +12,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import lru_cache
+from math import inf
 from typing import Any, cast
 
 from sse_chaos.core.budget import Budget, Share, Use
@@ -26,6 +27,7 @@ if sys.platform == "linux":
 SILENT_SECONDS = 30.0
 LINGER_SECONDS = 10  # for the rest of an upload that has been answered already
 MOST_WAIT_TO_LEAVE = 2.0
+_OPENED_FOR_IT = 0.25  # seconds; a connection that is silent for longer was opened in reserve
 _READ_AHEAD = 256 << 10
 
 # What a connection is taken to cost in memory, besides the bytes that it is seen to hold.
@@ -55,6 +57,7 @@ class ClientSocket(asyncio.Protocol):
         self.received = bytearray()  # plain bytes that have not been taken yet
         self.congested = False
         self._connection = ClientConnection()
+        self._opened = time.monotonic()  # until its first request
         self._serve = serve
         self._all_open = all_open
         self._share = Share(budget, Use.NEEDED, self._out_of_memory)
@@ -123,8 +126,10 @@ class ClientSocket(asyncio.Protocol):
     def incoming(self, method: str, scheme: str, target: str, protocol: str) -> Incoming:
         """A request on this connection, with no headers or body yet."""
         peer, connection = self._peer, self._connection
+        now = time.monotonic()
+        begun, self._opened = self._opened if now - self._opened < _OPENED_FOR_IT else now, -inf
         return Incoming(
-            method, scheme, "", target, Headers(), None, peer, protocol, None, connection
+            method, scheme, "", target, Headers(), None, peer, protocol, None, connection, begun
         )
 
     async def more(self) -> bool:

@@ -6,6 +6,7 @@ transport aborts that answer.
 
 import asyncio
 import re
+import time
 from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -70,6 +71,7 @@ class Incoming:
     protocol: str = "HTTP/1.1"
     scope_id: str | None = None  # set if the connection itself names a scope; it beats every tag
     connection: ClientConnection = field(default_factory=ClientConnection)
+    begun: float = field(default_factory=time.monotonic)  # the earliest sign of it
     # As sent to an HTTP proxy: a CONNECT's target, or an absolute URL up to its path.
     proxy_target: str | None = None
     upstream: Upstream | None = None  # in forward mode, the one to call, whatever the path

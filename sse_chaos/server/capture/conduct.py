@@ -1,0 +1,79 @@
+"""Puts what was kept of some requests before the judge of conduct."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from math import inf
+from typing import Literal
+
+from sse_chaos.core.judges.conduct import LEFT_OPEN, ConductFinding, judge_conduct
+from sse_chaos.core.judges.visit import Heard, Visit
+from sse_chaos.server.capture.exchange import Exchange
+from sse_chaos.server.pacing import run_paced
+
+_FED_BYTES = 2048
+
+
+async def conduct_of(
+    exchanges: Iterable[Exchange], asked_at: Sequence[float] | None = None
+) -> list[ConductFinding]:
+    """Call it before their scope is reset. `asked_at` is the judge's, on the monotonic clock."""
+    now = time.monotonic()
+    pairs = [(exchange, _visit(exchange)) for exchange in exchanges]
+    times = Counter(visit.likeness for _, visit in pairs)
+    resumed = any(visit.resumes_from for _, visit in pairs)
+    for exchange, visit in pairs:
+        lasted = min(visit.ended, now) - visit.started
+        if resumed or times[visit.likeness] > 1 or lasted >= LEFT_OPEN:
+            await run_paced(_read(exchange, visit))
+    return judge_conduct([visit for _, visit in pairs], now, asked_at)
+
+
+def _visit(exchange: Exchange) -> Visit:
+    duration, by = exchange.duration_ms, exchange.ended_by
+    ending: Literal["open", "clean", "broken", "left"] = "clean"
+    if by is None or by == "client":
+        ending = "open" if by is None else "left"
+    elif by == "error" or exchange.ending not in (None, "clean") or exchange.answered == inf:
+        ending = "broken"
+    ended = inf if duration is None else exchange.started + duration / 1000
+    return Visit(
+        exchange.id,
+        replace(exchange.request, headers=exchange.headers),
+        (exchange.head_mark, exchange.body_mark),
+        exchange.begun,
+        exchange.started,
+        status=None if exchange.answered == inf else exchange.status,
+        answered=exchange.answered,
+        ended=ended,
+        finished=ended if exchange.finished == inf else exchange.finished,
+        ending=ending,
+        wait=exchange.asked_wait,
+    )
+
+
+def _read(exchange: Exchange, visit: Visit) -> Iterator[None]:
+    if (framing := exchange.framing) is None:
+        return
+    capture = exchange.capture
+    delivered, upstream = bytes(capture.delivered), bytes(capture.upstream)
+
+    def writes() -> Iterator[tuple[float, bytes]]:
+        start = 0
+        for segment in capture.segments():
+            at = exchange.started + segment.ms / 1000
+            yield from _in_pieces(at, delivered[start : start + segment.length])
+            start += segment.length
+
+    visit.heard = heard = Heard(whole=not capture.delivered_cut)
+    if heard.whole:
+        yield from heard.read(framing, writes())
+        heard.whole &= not capture.delivered_cut  # it may have been wiped meanwhile
+    visit.meant = heard if upstream == delivered else Heard()
+    if heard.whole and visit.meant is not heard:
+        yield from visit.meant.read(framing, _in_pieces(0, upstream))
+
+
+def _in_pieces(at: float, data: bytes) -> Iterator[tuple[float, bytes]]:
+    return ((at, data[start : start + _FED_BYTES]) for start in range(0, len(data), _FED_BYTES))
