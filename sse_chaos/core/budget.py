@@ -7,7 +7,8 @@ two kinds of share:
   has it forget its oldest when the room is needed.
 - What is *in use* cannot be taken back. Its holder is told when to stop growing, at a level that
   depends on the harm of stopping: read-ahead first, then large things, then small ones. So floods
-  leave room for quiet streams and scopes. Past the last level, the largest holder is cut off.
+  leave room for quiet streams and scopes. If that room is used up too, or past the last level,
+  the largest holders are cut off.
 """
 
 import heapq
@@ -52,6 +53,7 @@ _LEVELS = {
     Use.ADMITTED: _Levels(1 / 2, 5 / 8, 256 * KIB),
     Use.NEEDED: _Levels(1 / 2, 3 / 4, 64 * KIB),
 }
+_FLOOD = 64 * KIB  # a holder of more gives way to a small newcomer
 _LAST_LEVEL = 7 / 8
 _LEVEL_AFTER_CUTS = 3 / 4
 
@@ -70,22 +72,31 @@ class Budget:
         self.yielding: WeakSet[Share] = WeakSet()  # the shares that can be made to give up
         self._making_room = False
 
+    def displace(self, size: int, most: float) -> None:
+        """Cuts off floods so that `size` more bytes stay under `most`, if that would be enough."""
+        floods = self._largest(above=max(size, _FLOOD))
+        if self.in_use - sum(share.size for share in floods) <= most - size:
+            self._cut_off(floods, most - size)
+
     def make_room(self) -> None:
         if self._making_room:
             return
         self._making_room = True
         try:
             if self.in_use > self.total * _LAST_LEVEL:
-                self._cut_off_largest()
+                self._cut_off(self._largest(above=0), self.total * _LEVEL_AFTER_CUTS)
             if self.kept + self.in_use > self.total:
                 self._forget()
         finally:
             self._making_room = False
 
-    def _cut_off_largest(self) -> None:
-        in_use = [share for share in self.yielding if not share.readiness and share.size]
-        for share in sorted(in_use, key=lambda share: -share.size):
-            if self.in_use <= self.total * _LEVEL_AFTER_CUTS:
+    def _largest(self, above: int) -> list["Share"]:
+        in_use = [share for share in self.yielding if not share.readiness and share.size > above]
+        return sorted(in_use, key=lambda share: -share.size)
+
+    def _cut_off(self, shares: list["Share"], goal: float) -> None:
+        for share in shares:
+            if self.in_use <= goal:
                 return
             give_up = share.give_up
             share.close()
@@ -155,9 +166,13 @@ class Share:
     def ask(self, size: int) -> bool:
         """Resizes the share before its holder grows, or returns False if there is no room."""
         budget, levels = self._budget, self._levels
-        level = levels.small if size <= levels.small_size else levels.large
-        if size > self.size and budget.in_use + size - self.size > budget.total * level:
-            return False
+        small, growth = size <= levels.small_size, size - self.size
+        most = budget.total * (levels.small if small else levels.large)
+        if growth > 0 and budget.in_use + growth > most:
+            if small:
+                budget.displace(size, most)
+            if budget.in_use + growth > most:
+                return False
         self.resize(size)
         return not self._closed
 

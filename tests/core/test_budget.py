@@ -49,6 +49,17 @@ def test_past_the_last_level_only_the_largest_holder_is_cut_off():
     assert (cut, budget.in_use) == ([40], 21 * MIB)
 
 
+def test_a_flood_gives_way_to_a_small_newcomer_but_not_to_a_large_one():
+    budget, cut = Budget(64 * MIB), []
+    shares = {n: Share(budget, Use.NEEDED, lambda n=n: cut.append(n)) for n in (1, 25, 20)}
+    for n, share in shares.items():
+        share.resize(n * MIB)
+    assert not Share(budget, Use.ADMITTED).ask(MIB)
+    assert cut == []
+    assert Share(budget, Use.ADMITTED).ask(16 * KIB)
+    assert cut == [25]
+
+
 def test_a_large_rule_is_counted_while_a_log_keeps_it():
     budget, text = Budget(), b"rules: [{fault: inject, send: {data: %b}}]" % (b"x" * MIB)
     [rule] = parse_profile(text, memory=Reservation(budget)).rules.values()
