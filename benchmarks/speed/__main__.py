@@ -30,7 +30,7 @@ _PICTURE = ROOT / "docs" / "images" / "performance.png"
 )
 @click.option("--quick", is_flag=True, help="Tiny loads, only to try the benchmark itself.")
 def main(write_docs: bool, chart: Path, without: tuple[str, ...], quick: bool) -> None:
-    """Measures sse-chaos beside nginx and mitmproxy.
+    """Measures sse-chaos beside nginx and mitmproxy, and profiles the work that misses its target.
 
     Exits with 1 if a target is missed, and with 2 if an event is lost or a peer does not run.
     """
@@ -43,6 +43,11 @@ def main(write_docs: bool, chart: Path, without: tuple[str, ...], quick: bool) -
         load = os.getloadavg()[0]
         with rig() as running:
             figures = measure(running, peers, sizes)
+            click.echo(report.all_rounds(figures))
+            missed = [target for target in targets(figures) if target.holds is False]
+            for target in missed:
+                if target.profile is not None:
+                    click.echo(report.profile_table(target.work, target.profile(running)))
         text = report.markdown(figures, machine.describe(peers, load))
         click.echo(text)
         if write_docs:
@@ -57,7 +62,7 @@ def main(write_docs: bool, chart: Path, without: tuple[str, ...], quick: bool) -
         click.echo(f"The chart is {chart}")
     else:
         click.echo("No chart: it needs `pip install --group bench`")
-    sys.exit(not quick and any(target.holds is False for target in targets(figures)))
+    sys.exit(bool(missed) and not quick)
 
 
 def _prepare(peers: list[str], sizes: Sizes) -> None:

@@ -1,4 +1,4 @@
-"""One request over plain HTTP, TLS or HTTP/2. Each gives its answer as chunked HTTP/1.1 bytes."""
+"""One request over plain HTTP or HTTP/2 with TLS. Either answer is read as chunked HTTP/1.1."""
 
 import socket
 import ssl
@@ -10,18 +10,18 @@ from h2.settings import SettingCodes
 
 from benchmarks.speed.events import LAST_CHUNK, BenchError, chunk
 
-PLAIN, TLS, HTTP2 = "HTTP/1.1", "HTTP/1.1 with TLS", "HTTP/2 with TLS"
+PLAIN, HTTP2 = "HTTP/1.1", "HTTP/2 with TLS"
 PATIENCE = 60  # seconds, for any one wait
 
 _WINDOW = 1 << 30  # more than any load, so that flow control never sets the pace
 
 
 @cache
-def _tls(protocol: str) -> ssl.SSLContext:
+def _tls() -> ssl.SSLContext:
     """The peers are our own processes on loopback, so their certificates are not checked."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    context.set_alpn_protocols(["h2" if protocol == HTTP2 else "http/1.1"])
+    context.set_alpn_protocols(["h2"])
     return context
 
 
@@ -30,7 +30,7 @@ class Channel:
         self.socket = socket.create_connection(("127.0.0.1", port), timeout=PATIENCE)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if protocol != PLAIN:
-            self.socket = _tls(protocol).wrap_socket(self.socket)
+            self.socket = _tls().wrap_socket(self.socket)
         self._ask(f"127.0.0.1:{port}", path)
 
     def _ask(self, authority: str, path: str) -> None:

@@ -26,18 +26,6 @@ def fetch(port: int, path: str, room: int = 4096) -> tuple[bytes, float]:
     return bytes(buffer[:size]), seconds
 
 
-def fetch_over(protocol: str, port: int, path: str) -> tuple[bytes, float]:
-    """As `fetch`, which is kept for plain HTTP because nginx needs a client that copies nothing."""
-    response = bytearray()
-    channel = open_channel(port, path, protocol)
-    start = time.perf_counter()
-    with channel.socket:
-        while not response.endswith(b"\r\n" + LAST_CHUNK):
-            response += channel.read()
-        seconds = time.perf_counter() - start
-    return bytes(response), seconds
-
-
 @dataclass
 class Capture:
     """One stream's response, and when each read of it came."""

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from benchmarks.speed.channels import PLAIN
-from benchmarks.speed.client import Streams, fetch, fetch_over
+from benchmarks.speed.client import Streams, fetch
 from benchmarks.speed.events import (
     EVENT_SIZE,
     body_of,
@@ -42,26 +42,22 @@ class Crowd(NamedTuple):
     control_ms: list[float]
 
 
-def flood(rig: Rig, peer: Peer, count: int, size: int = EVENT_SIZE, protocol: str = PLAIN) -> Flood:
+def flood(rig: Rig, peer: Peer, count: int, size: int = EVENT_SIZE) -> Flood:
     """One stream, as fast as it will go."""
     path = f"/flood/{count}/{size}/{_PIECE}"
-    return _flood(rig, peer, path, count, partial(event, size=size), protocol)
+    return _flood(rig, peer, path, count, partial(event, size=size))
 
 
 def chat_flood(rig: Rig, peer: Peer, count: int) -> Flood:
     """The same, with a model's chunks for events."""
-    return _flood(rig, peer, f"/chat/{count}", count, chat_event, PLAIN)
+    return _flood(rig, peer, f"/chat/{count}", count, chat_event)
 
 
-def _flood(
-    rig: Rig, peer: Peer, path: str, count: int, spell: Callable[[int], bytes], protocol: str
-) -> Flood:
+def _flood(rig: Rig, peer: Peer, path: str, count: int, spell: Callable[[int], bytes]) -> Flood:
     room = 4096 + int(count * len(spell(count)) * 1.2)
     fetch(rig.upstream.port, path, room)  # the upstream makes the bytes once
     cpu = peer.cpu_seconds()
-    response, seconds = (
-        fetch(peer.port, path, room) if protocol == PLAIN else fetch_over(protocol, peer.port, path)
-    )
+    response, seconds = fetch(peer.port, path, room)
     cpu = peer.cpu_seconds() - cpu
     numbers = numbers_after(count, peer.faults().get(1, []))
     check_arrival(body_of(response), [spell(number) for number in numbers])

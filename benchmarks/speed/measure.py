@@ -4,18 +4,18 @@ import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import product
 from statistics import median
 from typing import Any
 
 from benchmarks.speed import growth, loads
-from benchmarks.speed.channels import HTTP2, TLS
+from benchmarks.speed.channels import HTTP2
 from benchmarks.speed.peers import CHAOS, DIRECT, KIND_RULE, MITMPROXY, TWO_RULES, Rig
 
 BARE = "sse-chaos, no rules"
 DELAY_MS = 750
-SOME_DELAYED, ALL_DELAYED = "a tenth of the streams", "every stream"
+SOME_DELAYED, ALL_DELAYED = "a tenth", "all"
 _DELAY = {"fault": "delay", "eventType": "token", "delayMs": DELAY_MS}
+DELAY_RULE = {"seed": 1, "rules": [_DELAY]}  # alone, since its log overflows and would lose a drop
 _MITMPROXY_SHARE = 20  # its flood is so much shorter, to take seconds and not minutes
 
 
@@ -73,11 +73,10 @@ def measure(rig: Rig, peers: Sequence[str], sizes: Sizes) -> Figures:
         _say(f"paced streams, a delay and growth, round {number + 1} of {sizes.long_rounds}")
         for name in peers:
             _paced(rig, figures, name)
-        for name, protocol in product(in_python, (TLS, HTTP2)):
-            _secure(rig, figures, name, protocol)
+        _http2(rig, figures)
         tenth = _DELAY | {"attempt": list(range(1, sizes.streams + 1, 10))}
         _delay(rig, figures, SOME_DELAYED, [*TWO_RULES["rules"], tenth])
-        _delay(rig, figures, ALL_DELAYED, [_DELAY])  # its log overflows, and would lose any drop
+        _delay(rig, figures, ALL_DELAYED, DELAY_RULE["rules"])
         for work in growth.WORKS:
             large = work.large // sizes.growth_share
             small_cpu, large_cpu = (growth.cpu_seconds(rig, work, n) for n in (large // 10, large))
@@ -93,15 +92,10 @@ def _flood_size(sizes: Sizes, name: str) -> int:
     return sizes.flood // (_MITMPROXY_SHARE if name == MITMPROXY else 1)
 
 
-def _secure(rig: Rig, figures: Figures, name: str, protocol: str) -> None:
-    sizes = figures.sizes
-    with rig.running(name, TWO_RULES) as peer:
-        paced = loads.paced(rig, peer, sizes.streams, sizes.seconds, protocol)
-        if name == CHAOS:
-            peer.control("POST", "/reset")
-        flood = loads.flood(rig, peer, _flood_size(sizes, name) // 2, protocol=protocol)
-    values = {"cpu": paced.cpu_us_an_event, "rate": flood.events_a_second}
-    figures.add(name, **{f"{key} {protocol}": value for key, value in values.items()})
+def _http2(rig: Rig, figures: Figures) -> None:
+    with rig.running(CHAOS, TWO_RULES) as peer:
+        paced = loads.paced(rig, peer, figures.sizes.streams, figures.sizes.seconds, HTTP2)
+    figures.add(HTTP2, cpu=paced.cpu_us_an_event)
 
 
 def _flood(rig: Rig, figures: Figures, name: str) -> None:
@@ -117,7 +111,7 @@ def _paced(rig: Rig, figures: Figures, name: str) -> None:
     with rig.running(name, TWO_RULES) as peer:
         paced = loads.paced(rig, peer, figures.sizes.streams, figures.sizes.seconds)
     latency = median(paced.latencies_ms) * 1000
-    figures.add(name, latency=latency, latency_99=_percentile(paced.latencies_ms, 99) * 1000)
+    figures.add(name, latency=latency)
     if name != DIRECT:
         added = latency - figures.rounds["latency"][DIRECT][-1]
         figures.add(name, cpu=paced.cpu_us_an_event, added=added)
@@ -127,13 +121,7 @@ def _delay(rig: Rig, figures: Figures, name: str, rules: list[Any]) -> None:
     with rig.running(CHAOS, TWO_RULES | {"rules": rules}) as peer:
         paced = loads.paced(rig, peer, figures.sizes.streams, figures.sizes.seconds)
     errors = [abs(latency - DELAY_MS) for latency in paced.delayed_ms]
-    figures.add(
-        name,
-        delay_median=median(errors),
-        delay_99=_percentile(errors, 99),
-        delay_most=max(errors),
-        delay_cpu=paced.cpu_us_an_event,
-    )
+    figures.add(name, delay_99=_percentile(errors, 99), cpu=paced.cpu_us_an_event)
 
 
 def _crowd(rig: Rig, figures: Figures, name: str) -> None:
@@ -141,12 +129,7 @@ def _crowd(rig: Rig, figures: Figures, name: str) -> None:
         crowd = loads.crowd(rig, peer, figures.sizes.crowd, figures.sizes.crowd_events)
     figures.add(name, memory=crowd.kib_a_stream)
     if calls := crowd.control_ms:
-        figures.add(
-            name,
-            control_median=median(calls),
-            control_99=_percentile(calls, 99),
-            control_most=max(calls),
-        )
+        figures.add(name, control_99=_percentile(calls, 99))
 
 
 def _percentile(values: list[float], percent: int) -> float:

@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -74,9 +75,15 @@ class Peer:
     port: int
     pid: int
     start_seconds: float = 0  # until a request had passed through it
+    profiled: bool = False
 
     def cpu_seconds(self) -> float:
-        """User and system time of all its threads, to the nanosecond."""
+        """User and system time of all its threads, to the nanosecond.
+
+        A load reads it just before and after the work that counts, which is a profiler's cue too.
+        """
+        if self.profiled:
+            os.kill(self.pid, signal.SIGUSR1)
         threads = Path(f"/proc/{self.pid}/task").glob("*/schedstat")
         return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
@@ -113,17 +120,21 @@ class Rig:
     folder: Path
 
     @contextmanager
-    def running(self, name: str, profile: dict[str, Any] | None = None) -> Iterator[Peer]:
-        """A fresh process. Only sse-chaos takes the profile."""
+    def running(
+        self, name: str, profile: dict[str, Any] | None = None, calls_file: Path | None = None
+    ) -> Iterator[Peer]:
+        """A fresh process. Only sse-chaos takes the profile, and a file for cProfile's counts."""
         if name == DIRECT:
             yield self.upstream
             return
-        with _reserved_port() as port, self._started(name, port, profile or {}) as peer:
-            yield peer
+        with _reserved_port() as port:
+            command = self._command(name, port, profile or {}, calls_file)
+            with self._started(name, port, command) as peer:
+                peer.profiled = calls_file is not None
+                yield peer
 
     @contextmanager
-    def _started(self, name: str, port: int, profile: dict[str, Any]) -> Iterator[Peer]:
-        command = self._command(name, port, profile)
+    def _started(self, name: str, port: int, command: list[str]) -> Iterator[Peer]:
         # An installed Python program has its bytecode cached; the first start writes it.
         environment = {
             key: value
@@ -144,7 +155,9 @@ class Rig:
                 peer.control("POST", "/reset")  # so that requests are numbered from 1
             yield peer
 
-    def _command(self, name: str, port: int, profile: dict[str, Any]) -> list[str]:
+    def _command(
+        self, name: str, port: int, profile: dict[str, Any], calls_file: Path | None
+    ) -> list[str]:
         url = f"http://127.0.0.1:{self.upstream.port}"
         if name == NGINX:
             assert NGINX_PROGRAM is not None
@@ -158,8 +171,9 @@ class Rig:
             ]
         file = self.folder / "profile.json"
         file.write_text(json.dumps(profile))
+        module = ["benchmarks.speed.profiled", str(calls_file)] if calls_file else ["sse_chaos"]
         return [
-            *(sys.executable, "-m", "sse_chaos", "serve", "--port", str(port)),
+            *(sys.executable, "-m", *module, "serve", "--port", str(port)),
             *("--upstream", url, "--profile", str(file)),
         ]
 

@@ -21,7 +21,7 @@ from benchmarks.speed.events import (
     sent_ns,
 )
 from benchmarks.speed.measure import BARE, QUICK, Figures
-from benchmarks.speed.peers import CHAOS, MITMPROXY, NGINX, NGINX_PROGRAM
+from benchmarks.speed.peers import CHAOS, MITMPROXY, NGINX, NGINX_PROGRAM, rig
 from benchmarks.speed.targets import targets
 
 ROOT = Path(__file__).parents[2]
@@ -37,6 +37,14 @@ def test_a_quick_run_accounts_for_every_event(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "Every event was accounted for" in done.stdout
     assert all(target.work in done.stdout for target in targets(Figures(QUICK)))
+
+
+@pytest.mark.slow
+def test_a_profile_names_where_the_time_goes():
+    paced, *_, start = targets(Figures(QUICK))[:6]
+    with rig() as running:
+        assert "stream.advance" in dict(paced.profile(running).shares)
+        assert "pydantic" in dict(start.profile(running).shares)
 
 
 def test_an_event_has_its_size_and_its_time():
@@ -60,11 +68,11 @@ def test_a_stream_that_breaks_off_is_noticed():
 
 def test_verdicts_go_by_the_median_of_each_rounds_ratio():
     figures = Figures(QUICK)
-    figures.rounds["rate"] |= {CHAOS: [200, 220, 400], MITMPROXY: [10, 20, 20]}
-    figures.rounds["rate"] |= {BARE: [39], NGINX: [100]}
+    figures.rounds["rate"] |= {CHAOS: [250, 220, 500], MITMPROXY: [10, 20, 20]}
+    figures.rounds["rate"] |= {BARE: [49], NGINX: [100]}
     figures.add(CHAOS, memory=41)
     verdicts = [target.holds for target in targets(figures)]
-    assert verdicts[:10] == [True, None, False, *[None] * 6, False]
+    assert verdicts[:11] == [*[None] * 3, True, False, *[None] * 5, False]
 
 
 def test_only_the_figures_of_the_docs_page_are_rewritten():
