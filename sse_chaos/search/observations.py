@@ -2,9 +2,13 @@
 
 import re
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from sse_chaos.core.choosing.firing import Firing
+from sse_chaos.core.framing import FramingName
+from sse_chaos.core.judges.carried import Passage
+from sse_chaos.core.judges.server import Crossing, Flaw
 from sse_chaos.search.timeline import RequestTimeline
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.capture.redaction import Redaction
@@ -112,3 +116,21 @@ class Reading(CommandRun):
     window_ms: int  # the time over which the stream's cuts were spread
     whole: str
     before_break: str = ""
+
+
+@dataclass(frozen=True)
+class Relayed:
+    """One run of a server between its provider and its clients."""
+
+    number: int  # the one in its marked words
+    seconds: float
+    calls: Sequence[Passage] = ()
+    requests: Sequence[Passage] = ()
+    framing: FramingName | None = None  # of the provider's stream
+    problem: str = ""  # why it cannot be judged; goes on from "the server"
+    crossing: Crossing | None = None  # set unless there is a problem
+    conduct: Sequence[Flaw] = ()  # as the provider's client
+
+    @property
+    def summary(self) -> str:
+        return self.problem or "answered"

@@ -50,6 +50,7 @@ class Verdict(NamedTuple):
     status: Status
     symptom: Hashable = None  # how the subject went wrong, if it did; like failures have equal ones
     reason: str = ""  # for a status that is neither a pass nor a failure
+    advice: bool = False  # a failure that is reported, but does not fail the search
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,10 @@ class Finding(Generic[CaseT, SeenT]):
     def run(self) -> Run[CaseT, SeenT]:
         return self.simplest.smallest
 
+    @property
+    def is_advice(self) -> bool:
+        return self.run.verdict.advice
+
 
 @dataclass
 class Result(Generic[CaseT, SeenT]):
@@ -148,7 +153,8 @@ class Result(Generic[CaseT, SeenT]):
     def exit_code(self) -> int:
         if self.interrupted:
             return 130
-        if self.findings:
+        if not all(finding.is_advice for finding in self.findings):
             return 1
-        tested = any(r.case.asked_for for r in self.having(Status.PASSED, Status.UNREPEATABLE))
+        judged = self.having(Status.PASSED, Status.UNREPEATABLE)
+        tested = self.findings or any(record.case.asked_for for record in judged)
         return 0 if tested and not (self.failed_clean or self.flaky) else 2

@@ -39,7 +39,7 @@ class Proxy:
         self.certificates = Certificates(settings, named)
         self._forward = ForwardProxy(settings, named, self.scopes, self._pass_on)
         self._ports = Listeners(settings, self.certificates, self.scopes.budget)
-        self._origins = Origins(settings.scope_ports, self._ports.open, self._handle)
+        self._origins = Origins(settings.scope_ports, self._ports.open, self.handle)
         self._control = Control(
             Services(settings, self.scopes, self._origins, self.certificates, lambda: self.url)
         )
@@ -54,7 +54,7 @@ class Proxy:
                 self._listeners.append(log_file.add)
             self._shared = await stack.enter_async_context(Shared.opened(settings, self.scopes))
             stack.push_async_callback(self._origins.close)
-            self.url = self.control_url = await self._listen(stack, self._handle, settings.port)
+            self.url = self.control_url = await self._listen(stack, self.handle, settings.port)
             if settings.control_port is not None:
                 self.control_url = await self._listen(stack, self._steer, settings.control_port)
             stack.callback(asyncio.create_task(self._sweep()).cancel)
@@ -64,7 +64,7 @@ class Proxy:
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
 
-    async def _handle(self, incoming: Incoming, responder: Responder) -> None:
+    async def handle(self, incoming: Incoming, responder: Responder) -> None:
         if self._forward.takes(incoming):
             await self._forward.handle(incoming, responder)
             return

@@ -73,6 +73,11 @@ class AgUi(LlmDialect):
     def error(self, error: StreamError) -> list[Message]:
         return [_event("RUN_ERROR", message=error.text, code=error.name)]
 
+    def usual_request(self, prompt: str) -> dict[str, Any]:
+        messages = [{"id": "1", "role": "user", "content": prompt}]
+        empty: dict[str, Any] = {"state": {}, "tools": [], "context": [], "forwardedProps": {}}
+        return {"threadId": "thread_1", "runId": "run_1", "messages": messages, **empty}
+
     def read(self, path: str, body: Fields) -> Ask | None:
         if not self.recognises_request(body) or not isinstance(body["messages"], list):
             return None

@@ -51,6 +51,10 @@ class AiSdk(LlmDialect):
     def error(self, error: StreamError) -> list[Message]:
         return [_chunk("error", errorText=error.text)]
 
+    def usual_request(self, prompt: str) -> dict[str, Any]:
+        message = {"id": "1", "role": "user", "parts": [{"type": "text", "text": prompt}]}
+        return {"id": "chat_1", "messages": [message], "trigger": "submit-message"}
+
     def read(self, path: str, body: Fields) -> Ask | None:
         """After a tool's result the page sends its message back, to be given a further step."""
         if not (messages := [*map(as_map, as_list(body.get("messages")))]):

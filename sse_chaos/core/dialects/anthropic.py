@@ -90,6 +90,9 @@ class Anthropic(LlmDialect):
         family = "invalid_request_error" if status < 500 else "api_error"
         return {"type": "error", "error": {"type": family, "message": message}}
 
+    def usual_request(self, prompt: str) -> dict[str, Any]:
+        return super().usual_request(prompt) | {"max_tokens": 1024}
+
     def read(self, path: str, body: Fields) -> Ask | None:
         names_model = "model" in body or "anthropic_version" in body  # Vertex AI has it in the path
         if not names_model or not isinstance(body.get("messages"), list):

@@ -80,6 +80,9 @@ class Gemini(LlmDialect):
     def http_error(self, status: int, message: str) -> Any:
         return error_body(status, message)
 
+    def usual_request(self, prompt: str) -> dict[str, Any]:
+        return {"contents": [{"role": "user", "parts": [{"text": prompt}]}]}
+
     def read(self, path: str, body: Fields) -> Ask | None:
         if not isinstance(body.get("contents"), list | dict):
             return None

@@ -86,6 +86,9 @@ class GeminiInteractions(LlmDialect):
     def http_error(self, status: int, message: str) -> Any:
         return error_body(status, message)
 
+    def usual_request(self, prompt: str) -> dict[str, Any]:
+        return {"model": MODEL, "input": prompt, "stream": True}
+
     def read(self, path: str, body: Fields) -> Ask | None:
         if "input" not in body or not {"model", "agent"} & body.keys():
             return None

@@ -143,6 +143,10 @@ class LlmDialect(Dialect):
         resumes = query.get("stream") == ["true"]  # a stored answer, asked for by its id
         return resumes or self.other_calls is None or not self.other_calls.search(path)
 
+    def usual_request(self, prompt: str) -> dict[str, Any]:
+        """The JSON of the plainest request for a stream."""
+        return {"model": MODEL, "messages": [{"role": "user", "content": prompt}], "stream": True}
+
     @abstractmethod
     def read(self, path: str, body: Fields) -> Ask | None:
         """What a request asks for, given its JSON; None if it is not in the provider's shape."""

@@ -119,6 +119,9 @@ class OpenAiResponses(LlmDialect):
     def http_error(self, status: int, message: str) -> Any:
         return error_body(status, message)
 
+    def usual_request(self, prompt: str) -> dict[str, Any]:
+        return {"model": MODEL, "input": prompt, "stream": True}
+
     def read(self, path: str, body: Fields) -> Ask | None:
         if not isinstance(body.get("input"), str | list) or not {"model", "prompt"} & body.keys():
             return None

@@ -41,7 +41,11 @@ def show(report: Report[Any, Any], console: Console) -> None:
         console.print(Text(grid.title, "bold"), table, "")
     for finding in report.findings:
         heading = f"#{finding.number} {report.summary(finding)}"
-        say(heading, "bold red", _lines(report.rows(finding)))
+        say(
+            heading,
+            "bold yellow" if finding.is_advice else "bold red",
+            _lines(report.rows(finding)),
+        )
     for remark in report.remarks():
         say(remark.text, "yellow", [*remark.details])
     if report.result.records:
@@ -96,7 +100,9 @@ def as_junit(report: Report[Any, Any]) -> str:
         names = {"name": printable(record.case.name), "time": f"{record.seconds:.3f}"}
         test = add(suite, "testcase", names, classname=record.case.suite or record.case.family)
         if finding := report.finding_of.get(record):
-            failure = add(test, "failure", message=report.summary(finding))
+            failure = add(
+                test, "skipped" if finding.is_advice else "failure", message=report.summary(finding)
+            )
             failure.text = "\n".join(_lines(report.rows(finding)))
         elif record.status is not Status.PASSED:
             why = printable(f"{record.status}: {record.verdict.reason or result.stopped}")

@@ -176,3 +176,10 @@ async def cancel_at_signals(work: Coroutine[Any, Any, T]) -> T:
         with suppress(NotImplementedError, AttributeError):  # Windows cancels at Ctrl-C itself
             asyncio.get_running_loop().add_signal_handler(getattr(signal, name), task.cancel)
     return await task
+
+
+def past_any_http_proxy() -> dict[str, str]:
+    """The variables that let a command reach loopback directly."""
+    given = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    hosts = given if given == "*" else ",".join(filter(None, (given, "127.0.0.1")))
+    return {"no_proxy": hosts, "NO_PROXY": hosts}

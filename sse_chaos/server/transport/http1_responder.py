@@ -27,9 +27,16 @@ class Http1Responder:
         self._request = request
         self._reused = reused
         self._http10 = request.protocol == "HTTP/1.0"
+        self._may_chunk, self._fails_with_reset = not self._http10, self._http10
         self._chunked = False
         self._bodiless = False
         self._started = False
+
+    def delimit(self, chunked: bool | None) -> None:
+        """Answers as other servers do: with chunks or without, whatever the request's version (or
+        with None, as that says), and with a FIN for an abort even where that looks like the end."""
+        self._may_chunk = self._may_chunk if chunked is None else chunked
+        self._fails_with_reset = False
 
     def inform(self, status: int, headers: Headers | None = None) -> None:
         if not self._http10:
@@ -44,10 +51,10 @@ class Http1Responder:
             self.keep_alive = False
         else:
             if not self._bodiless and "Content-Length" not in headers:
-                self._chunked = not self._http10
+                self._chunked = self._may_chunk
                 self.keep_alive &= self._chunked
                 # With no chunks, a FIN is how the body ends, so it cannot be how it fails.
-                self._client.fail_with_reset(self._http10)
+                self._client.fail_with_reset(self._fails_with_reset)
             if self._chunked:
                 headers["Transfer-Encoding"] = "chunked"
             if not self.keep_alive:
