@@ -42,6 +42,8 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
+        if cmd_name == "serve":  # it starts no program of the user's, which would inherit this
+            os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # or every package is searched
         with _importing_quickly():
             module = importlib.import_module(f"{__name__}.{cmd_name}")
         command: click.Command = getattr(module, cmd_name)

@@ -12,7 +12,7 @@ from sse_chaos.core.rules.rule import Draw, Resolved
 _MOST_HELD = 4 << 20  # compressed bytes that wait for the answer's end
 
 
-class _Gzip:
+class _GzipEncoder:
     def __init__(self, flush: bool) -> None:
         self._flush = flush
         self._deflater = zlib.compressobj(1, wbits=zlib.MAX_WBITS | 16)
@@ -61,7 +61,7 @@ class Compress(AnswerRule):
             raise InapplicableError("the answer is a range of bytes")
         if not self.recodes(answer.request_headers):
             raise InapplicableError("the request's Accept-Encoding does not allow gzip")
-        answer.encoder = _Gzip(self.flush)
+        answer.encoder = _GzipEncoder(self.flush)
         headers.popall("Content-Length", None)
         headers["Content-Encoding"] = "gzip"
         headers.add("Vary", "Accept-Encoding")

@@ -111,20 +111,20 @@ def _splits(url: str) -> str:
     return url
 
 
-class _Message(_Part):
+class _HarMessage(_Part):
     headers: Many[_Header] = Field([])
 
     def header(self, name: str) -> str:
         return next((h.value for h in self.headers if h.name.lower() == name), "")
 
 
-class _Request(_Message):
+class _HarRequest(_HarMessage):
     method: str
     url: Annotated[str, AfterValidator(_splits)]
     post_data: _Content | None = None
 
 
-class _Response(_Message):
+class _HarResponse(_HarMessage):
     status: int
     content: _Content = Field(default_factory=_Content)
     failure_text: str | None = Field(None, alias="_failureText")  # Playwright's
@@ -135,7 +135,7 @@ class _Response(_Message):
         return (self.failure_text or self.error or _ABORTED) != _ABORTED
 
 
-class _SeenEvent(_Part):
+class _ChromeEvent(_Part):
     """An event as Chrome's developer tools save it. Their sanitized export leaves out `data`."""
 
     time: float = Field(allow_inf_nan=False)  # in seconds
@@ -149,20 +149,20 @@ class _SeenEvent(_Part):
         return Message(event=name, id=self.event_id or None, data=self.data)
 
 
-class _Entry(_Part):
-    request: _Request
-    response: _Response
+class _HarEntry(_Part):
+    request: _HarRequest
+    response: _HarResponse
     extension: _Extension | None = Field(None, alias=EXTENSION)
-    events: Many[_SeenEvent] | None = Field(None, alias="_eventSourceMessages")
+    events: Many[_ChromeEvent] | None = Field(None, alias="_eventSourceMessages")
     resource_type: str | None = Field(None, alias="_resourceType")
 
 
-class _Log(_Part):
+class _HarLog(_Part):
     entries: list[Any]
 
 
 class _Document(_Part):
-    log: _Log
+    log: _HarLog
 
 
 def read_har(source: bytes | dict[str, Any], read_attached: ReadAttached) -> Har:
@@ -179,7 +179,7 @@ def read_har(source: bytes | dict[str, Any], read_attached: ReadAttached) -> Har
     first_cause, readable, room = None, False, MAX_HAR
     for place, written in enumerate(entries):
         try:
-            entry = _Entry.model_validate(written)
+            entry = _HarEntry.model_validate(written)
             # The others got no answer, left HTTP, or were answered from the browser's cache.
             if not 200 <= entry.response.status <= 599 or entry.response.status == 304:
                 continue
@@ -234,23 +234,23 @@ def _before_torn_save(source: bytes) -> list[Any]:
 def _cause(error: Exception, where: str) -> str:
     if not isinstance(error, ValidationError):
         return f"there is a bad body in {where}: {error}"
-    if error.title != _Entry.__name__:
+    if error.title != _HarEntry.__name__:
         return f"there is a bad event in {where}"
-    problem = problems_of(error, _Entry)[0]
+    problem = problems_of(error, _HarEntry)[0]
     return f"{where}{'.' * bool(problem.key)}{problem.key} {problem.message}"
 
 
-def _stand_in(written: Any, cause: str) -> _Entry | None:
+def _stand_in(written: Any, cause: str) -> _HarEntry | None:
     """An entry for the same method and URL, so that its request is told what is wrong."""
     try:
         request = {key: written["request"][key] for key in ("method", "url")}
         keys = {"request": request, "response": {"status": 502}, EXTENSION: {"missing": cause}}
-        return _Entry.model_validate(keys)
+        return _HarEntry.model_validate(keys)
     except (ValidationError, LookupError, TypeError):
         return None
 
 
-def _answer_of(entry: _Entry, read_attached: ReadAttached) -> SavedAnswer:
+def _answer_of(entry: _HarEntry, read_attached: ReadAttached) -> SavedAnswer:
     request, response, url = entry.request, entry.response, urlsplit(entry.request.url)
     headers = played_headers(((h.name, h.value) for h in response.headers), request.url)
     content_type = next((value for name, value in headers if name.lower() == "content-type"), "")
@@ -284,20 +284,20 @@ def _answer_of(entry: _Entry, read_attached: ReadAttached) -> SavedAnswer:
     )
 
 
-def _end_of(entry: _Entry, framing: FramingName | None, body: bytes | None) -> SavedEnd:
+def _end_of(entry: _HarEntry, framing: FramingName | None, body: bytes | None) -> SavedEnd:
     """Chrome has an EventSource's body only if the server ended it. An end makes it reconnect."""
     if framing and entry.response.broke:
         return "abort"
     return "open" if framing and body is None and entry.resource_type == "eventsource" else "clean"
 
 
-def _stream_asked_by(request: _Request, body: bytes) -> StreamAskedBy | None:
+def _stream_asked_by(request: _HarRequest, body: bytes) -> StreamAskedBy | None:
     if isinstance(keys := parse_json(body), dict) and keys.get("stream") is True:
         return "body"
     return "accept" if "text/event-stream" in request.header("accept") else None
 
 
-def _had_body(entry: _Entry, content_type: str) -> bool:
+def _had_body(entry: _HarEntry, content_type: str) -> bool:
     """For an entry that holds none. A size of -1 or none at all means that it is not known."""
     response, size = entry.response, entry.response.content.size
     if entry.request.method.upper() == "HEAD" or response.status in (204, 205, *range(300, 400)):
@@ -310,12 +310,12 @@ def _had_body(entry: _Entry, content_type: str) -> bool:
     return size > 0
 
 
-def _pace(events: list[_SeenEvent]) -> list[float]:
+def _pace(events: list[_ChromeEvent]) -> list[float]:
     gaps = ((later.time - earlier.time) * 1000 for earlier, later in pairwise(events))
     return [0, *(round(min(max(gap, 0), MAX_MS)) for gap in gaps)] if events else []
 
 
-def _stream_of(entry: _Entry, body: bytes | None, content_type: str) -> bytes | None:
+def _stream_of(entry: _HarEntry, body: bytes | None, content_type: str) -> bytes | None:
     """The bytes that were sent: the saved body, or else the events that Chrome saw."""
     if not body and entry.events:
         if any(event.data is None for event in entry.events):

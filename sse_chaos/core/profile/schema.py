@@ -104,10 +104,12 @@ class ProfileDocument(Model):
     settle_ms: Millis | None = Field(None, description="The `settleMs` of rules that give none.")
 
 
-class _ForEditors(GenerateJsonSchema):
+class Untitled(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
+
+class _ForEditors(Untitled):
     def function_plain_schema(self, schema: Any) -> JsonSchemaValue:
         if (model := schema.get("metadata", {}).get("model")) is None:
             return super().function_plain_schema(schema)

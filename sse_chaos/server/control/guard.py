@@ -1,11 +1,11 @@
 """Keeps other web pages, and strangers on the network, away from the control API."""
 
 import hmac
-import ipaddress
 from urllib.parse import urlsplit
 
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.settings import Settings
+from sse_chaos.server.transport.hosts import address_of
 from sse_chaos.server.transport.messages import Incoming
 
 
@@ -16,15 +16,8 @@ def _hostname(url: str) -> str:
         return ""
 
 
-def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    try:
-        return ipaddress.ip_address(name)
-    except ValueError:
-        return None
-
-
 def _is_loopback(name: str) -> bool:
-    address = _address(name)
+    address = address_of(name)
     return address.is_loopback if address else f".{name}".endswith(".localhost")
 
 
@@ -54,7 +47,7 @@ def check_caller(request: Incoming, settings: Settings) -> None:
     name = _hostname(f"//{host}")
     allowed = {_hostname(f"//{allowed}") for allowed in settings.allow_hosts}
     local = "." not in name or _is_loopback(name) or name == "host.docker.internal"
-    if not name or not (local or _address(name) or name in allowed or "*" in allowed):
+    if not name or not (local or address_of(name) or name in allowed or "*" in allowed):
         message = (
             f"the host {host[:200]!r} may not use the control API; see --allow-host or --token"
         )

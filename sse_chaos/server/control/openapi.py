@@ -4,10 +4,9 @@ import json
 from typing import Any, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter
-from pydantic.json_schema import GenerateJsonSchema
 
 from sse_chaos import __version__
-from sse_chaos.core.profile.schema import json_schema
+from sse_chaos.core.profile.schema import Untitled, json_schema
 from sse_chaos.core.profile.trigger import TRIGGERS
 from sse_chaos.server.control.call import Route
 from sse_chaos.server.scopes.tags import ROOT, SCOPE_ID
@@ -24,11 +23,6 @@ _ERRORS = {
     "429": "Too many scopes, or no free port.",
     "503": "The proxy has run out of file descriptors.",
 }
-
-
-class _Generator(GenerateJsonSchema):
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
 
 
 def _ref(name: str) -> Schema:
@@ -52,7 +46,7 @@ def api_schemas(routes: list[Route]) -> dict[str, Schema]:
         tuple[*shapes],  # type: ignore[valid-type]
         config=ConfigDict(use_attribute_docstrings=True),
     )
-    schema = adapter.json_schema(ref_template=_REFS + "{model}", schema_generator=_Generator)
+    schema = adapter.json_schema(ref_template=_REFS + "{model}", schema_generator=Untitled)
     definitions: dict[str, Schema] = schema["$defs"]
     return definitions
 

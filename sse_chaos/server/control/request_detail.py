@@ -132,7 +132,7 @@ async def _add_fates(detail: RequestDetail) -> None:
 async def _faults(
     entries: list[LogEntry], items: list[TimelineItem], started_at: int
 ) -> list[TimelineFault]:
-    places = _Places()
+    places = _ItemFinder()
     async for place, item in paced(enumerate(items)):
         places.add(place, item)
     faults: list[TimelineFault] = []
@@ -168,7 +168,7 @@ def _traits(fault: str, entry: LogEntry) -> tuple[Effect | None, ActsOn]:
     return effect, "stream" if issubclass(rule, TriggerRule) else "record"
 
 
-class _Places:
+class _ItemFinder:
     """Finds the item that a log entry is about."""
 
     def __init__(self) -> None:

@@ -38,7 +38,7 @@ async def serve(client: ClientSocket, handler: Handler, scheme: str) -> tuple[st
     reused = False
     while head := await _read_head(client):
         client.stop_waiting_for_client()
-        request = _Request(client, head, scheme)
+        request = _Http1Request(client, head, scheme)
         responder = Http1Responder(client, request.incoming, request.keep_alive, reused)
         await handler(request.incoming, responder)
         if responder.intercepted or not responder.complete:
@@ -86,7 +86,7 @@ class _Parser(HttpRequestParserPy):
         self.lax = False  # type: ignore[misc]
 
 
-class _Request:
+class _Http1Request:
     """One request, and its `Body`. A head that is not valid makes an `Incoming` that is refused."""
 
     def __init__(self, client: ClientSocket, head: bytes, scheme: str) -> None:

@@ -58,7 +58,7 @@ class _Protocol(H2Connection):
 
 async def serve(client: ClientSocket, handler: Handler, scheme: str) -> None:
     """Answers requests side by side, until the connection is lost."""
-    connection = _Connection(client, handler, scheme)
+    connection = _Http2Connection(client, handler, scheme)
     try:
         while data := await client.read():
             connection.receive(data)
@@ -66,7 +66,7 @@ async def serve(client: ClientSocket, handler: Handler, scheme: str) -> None:
         await asyncio.gather(*connection.stop_all(), return_exceptions=True)
 
 
-class _Connection:
+class _Http2Connection:
     """Acts on a client's frames, and starts a handler for each of its requests."""
 
     def __init__(self, client: ClientSocket, handler: Handler, scheme: str) -> None:

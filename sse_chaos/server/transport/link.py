@@ -21,6 +21,7 @@ from sse_chaos.core.values import Ending
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.transport.hosts import Endpoint
 from sse_chaos.server.transport.source import Backlog, Discard, Sink
+from sse_chaos.server.transport.tls import TlsSession
 from sse_chaos.server.transport.upstream_proxy import UpstreamProxy
 
 _CONNECT_SECONDS = 10
@@ -138,60 +139,28 @@ class TlsLink(Link):
 
     def __init__(self, context: ssl.SSLContext, host: str) -> None:
         super().__init__()
-        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
-        self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
+        self._session = TlsSession(context, None, host)
         # Its result is the error, if the handshake fails.
         self.handshake: asyncio.Future[OSError | None] = asyncio.get_running_loop().create_future()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        self._shake_hands()
+        self.data_received(b"")  # which starts the handshake
 
     def write(self, data: bytes) -> None:
-        if not self._over:
-            self._tls.write(data)
-            self._flush()
+        super().write(self._session.encrypt(data))
 
     def data_received(self, data: bytes) -> None:
-        self._incoming.write(data)
-        if self.handshake.done() or self._shake_hands():
-            self._decrypt()
-
-    def _shake_hands(self) -> bool:
-        try:
-            self._tls.do_handshake()
-        except ssl.SSLWantReadError:
-            return False
-        except ssl.SSLError as error:
-            self.handshake.set_result(error)
-            return False
-        finally:
-            self._flush()
-        self.handshake.set_result(None)
-        return True
-
-    def _decrypt(self) -> None:
-        pieces = []
-        ending: Ending | None = None
-        try:
-            while ending is None and (self._incoming.pending or self._tls.pending()):
-                if piece := self._tls.read(_READ):
-                    pieces.append(piece)
-                else:
-                    ending = "clean"
-        except ssl.SSLWantReadError:
-            pass
-        except ssl.SSLError:
-            ending = "reset"
-        self._flush()
-        if pieces:
-            self._sink.receive(b"".join(pieces))
-        if ending is not None:
-            self._end(ending)
-
-    def _flush(self) -> None:
-        if self._outgoing.pending:
-            super().write(self._outgoing.read())
+        session = self._session
+        plain, reply = session.decrypt(data)
+        if reply:
+            super().write(reply)
+        if not self.handshake.done() and (session.established or session.error):
+            self.handshake.set_result(None if session.established else session.error)
+        if plain:
+            self._sink.receive(plain)
+        if session.ended:
+            self._end("reset" if session.error else "clean")
 
     def _end(self, how: Ending) -> None:
         if not self.handshake.done():

@@ -4,6 +4,7 @@ import asyncio
 import errno
 import os
 import socket
+from dataclasses import dataclass
 from functools import partial
 
 from sse_chaos.core.budget import Budget
@@ -45,28 +46,27 @@ class Port:
             task.cancel()
 
 
+@dataclass
 class Listeners:
     """Opens the ports of one proxy, which all speak the same protocols."""
 
-    def __init__(self, settings: Settings, certificates: Certificates, budget: Budget) -> None:
-        self._budget = budget
-        self._host = settings.host
-        self._http2 = settings.http2
-        self._certificates = certificates
+    settings: Settings
+    certificates: Certificates
+    budget: Budget
 
     async def open(self, port: int, handler: Handler) -> Port:
         """Port 0 is any free one. Raises SetupError."""
-        site = Site(handler, self._certificates, self._http2)
+        host, site = self.settings.host, Site(handler, self.certificates, self.settings.http2)
         clients: dict[ClientSocket, asyncio.Task[None]] = {}
-        accept = partial(ClientSocket, site.serve, clients, self._budget)
+        accept = partial(ClientSocket, site.serve, clients, self.budget)
         try:
             listener = await asyncio.get_running_loop().create_server(
-                accept, self._host, port, backlog=_BACKLOG
+                accept, host, port, backlog=_BACKLOG
             )
         except (OSError, UnicodeError) as error:
             in_use = isinstance(error, OSError) and error.errno == errno.EADDRINUSE
             failure = PortInUseError if in_use else SetupError
-            raise failure(f"cannot listen on {self._host}:{port}: {_why(error)}") from None
+            raise failure(f"cannot listen on {host}:{port}: {_why(error)}") from None
         return Port(listener, clients)
 
 

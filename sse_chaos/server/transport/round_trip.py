@@ -56,7 +56,7 @@ class BadAnswerError(Exception):
     """What the upstream sent is not HTTP, or is past a limit."""
 
 
-class _Message:
+class _ParsedAnswer:
     """A parser for one response, and what it has found."""
 
     def __init__(self) -> None:
@@ -130,7 +130,7 @@ class RoundTrip:
     """
 
     _parser: httptools.HttpResponseParser
-    _message: _Message
+    _message: _ParsedAnswer
 
     def __init__(
         self, link: Link, request: Outgoing, reuse: Callable[[Link], None], budget: Budget
@@ -254,7 +254,7 @@ class RoundTrip:
             searched = 0
 
     def _parse_head(self, head: bytes) -> tuple[int, Headers]:
-        self._message = message = _Message()
+        self._message = message = _ParsedAnswer()
         self._parser = message.parser()
         with suppress(httptools.HttpParserUpgrade):
             self._parser.feed_data(_tidied(head))

@@ -1,7 +1,8 @@
-"""The server's side of one TLS session, with no I/O.
+"""One side of a TLS session, with no I/O.
 
 asyncio's own TLS cannot take over a connection whose first bytes have already been read, and the
-proxy has to read them to know whether they are TLS at all.
+proxy has to read them to know whether they are TLS at all. It also drops what it has buffered
+when the peer closes with no close_notify.
 """
 
 import ssl
@@ -12,33 +13,40 @@ _RECORD = 16 << 10
 
 
 class TlsSession:
-    """Turns a client's bytes into plain ones and back."""
+    """Turns the peer's bytes into plain ones and back."""
 
-    def __init__(self, context: ssl.SSLContext, on_rejected: Callable[[], None]) -> None:
-        """`on_rejected` is called if the client gives up after it has been sent the certificate."""
-        self.ended = False  # the client has closed the session, or has broken it
+    def __init__(
+        self,
+        context: ssl.SSLContext,
+        on_rejected: Callable[[], None] | None,
+        server: str | None = None,
+    ) -> None:
+        """With a `server`'s name, this is the client's side. On the server's side, `on_rejected` is
+        called if the client gives up after it has been sent the certificate."""
+        self.established = False
+        self.ended = False  # the peer has closed the session, or has broken it
+        self.error: ssl.SSLError | None = None
         self._incoming = ssl.MemoryBIO()
         self._outgoing = ssl.MemoryBIO()
-        self._ssl = context.wrap_bio(self._incoming, self._outgoing, server_side=True)
+        self._ssl = context.wrap_bio(self._incoming, self._outgoing, server is None, server)
         self._on_rejected = on_rejected
         self._answered = False
-        self._established = False
 
     def decrypt(self, data: bytes) -> tuple[bytes, bytes]:
         """The plain bytes, and what TLS itself has to send back."""
         self._incoming.write(data)
         pieces = []
         try:
-            if not self._established:
+            if not self.established:
                 self._ssl.do_handshake()
-                self._established = True
-            while piece := self._ssl.read(_RECORD):
-                pieces.append(piece)
-            self.ended = True
+                self.established = True
+            while not self.ended and (self._incoming.pending or self._ssl.pending()):
+                pieces.append(self._ssl.read(_RECORD))
+                self.ended = not pieces[-1]
         except ssl.SSLWantReadError:
             self._answered |= self._outgoing.pending > 0
-        except ssl.SSLError:
-            self.ended = True
+        except ssl.SSLError as error:
+            self.ended, self.error = True, error.with_traceback(None)
         return b"".join(pieces), self._outgoing.read()
 
     def encrypt(self, data: bytes) -> bytes:
@@ -50,11 +58,11 @@ class TlsSession:
 
     def close(self) -> bytes:
         """The close_notify to send. The client's own is not waited for."""
-        if self._established:
+        if self.established:
             with suppress(ssl.SSLError):
                 self._ssl.unwrap()
         return self._outgoing.read()
 
     def client_left(self) -> None:
-        if self._answered and not self._established:
+        if self._answered and not self.established and self._on_rejected:
             self._on_rejected()

@@ -43,7 +43,7 @@ class HarRecorder(Recorder):
         super().__init__(path, redaction)
         self._budget = budget
         self._numbers = count(1)
-        self._open: dict[_Entry, None] = {}
+        self._open: dict[_EntryWatcher, None] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._rested_at = 0.0
         self._settled = self._size = 0  # the bytes up to the last ended entry, and all of them
@@ -72,7 +72,7 @@ class HarRecorder(Recorder):
         if not framing and (page_part or request.preflight or answer.status == 304):
             return None
         opened = OpenAnswer(self, next(self._numbers), request, url, answer, framing)
-        entry = _Entry(self, opened, Share(self._budget, Use.NEEDED))
+        entry = _EntryWatcher(self, opened, Share(self._budget, Use.NEEDED))
         self._open[entry] = None
         entry.receive(b"")
         return entry
@@ -88,7 +88,7 @@ class HarRecorder(Recorder):
             with suppress(OSError):
                 self.place.unlink()
 
-    def add(self, entry: "_Entry", text: bytes) -> None:
+    def add(self, entry: "_EntryWatcher", text: bytes) -> None:
         """Saves an answer that has ended."""
         del self._open[entry]
         self.save(text)
@@ -158,7 +158,7 @@ class HarRecorder(Recorder):
         )
 
 
-class _Entry:
+class _EntryWatcher:
     """Watches one answer, and tells the recorder when to save it."""
 
     def __init__(self, recorder: HarRecorder, answer: OpenAnswer, share: Share) -> None:
