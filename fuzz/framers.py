@@ -2,6 +2,11 @@
 
 import json
 import re
+import struct
+from contextlib import suppress
+from zlib import crc32
+
+from botocore.eventstream import EventStreamBuffer, EventStreamMessage, ParserError
 
 from sse_chaos.core.framing import BOM, FRAMERS, MAX_RECORD, FramingName
 from sse_chaos.core.framing.record import EventRun, Record, Role
@@ -40,6 +45,38 @@ def check_json_array(fuzzed: bytes) -> None:
             wanted += [next(pending)] * times
         sent += b"".join(framer.lead(record) + record.raw for _ in range(times))
     assert _items(sent) == wanted
+
+
+def check_aws_eventstream(fuzzed: bytes) -> None:
+    """Few inputs have right checksums, so each is also tried as the inside of two frames."""
+    inside = fuzzed[3:]
+    headers = min(fuzzed[2], len(inside)) if inside else 0
+    sizes = struct.pack(">II", len(inside) + 16, headers)
+    frame = sizes + crc32(sizes).to_bytes(4) + inside
+    frame += crc32(frame).to_bytes(4)
+    for each in (fuzzed, fuzzed[:2] + 2 * frame + inside):
+        data, records = _check_framing("aws-eventstream", each)
+        theirs = botocore_messages(data)
+        assert [len(r.raw) for r in records[: len(theirs)]] == [
+            message.prelude.total_length for message in theirs
+        ]
+        for record, message in zip(records, theirs, strict=False):
+            if isinstance(name := message.headers.get(":event-type"), str):
+                assert record.name == (None if name == "comment" else name or "message")
+            changed = record.with_data(b"new")
+            [again] = botocore_messages(changed.raw)
+            assert (again.headers, changed.data_bytes) == (message.headers, b"new")
+            assert record.name == "chunk" or record.data_bytes == message.payload
+
+
+def botocore_messages(data: bytes) -> list[EventStreamMessage]:
+    """What AWS's own parser reads, up to its first error."""
+    buffer, messages = EventStreamBuffer(), []
+    buffer.add_data(data)
+    with suppress(ParserError, LookupError, ValueError, struct.error):
+        for message in buffer:
+            messages.append(message)
+    return messages
 
 
 def _check_framing(framing: FramingName, fuzzed: bytes) -> tuple[bytes, list[Record]]:

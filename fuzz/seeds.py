@@ -6,7 +6,8 @@ import re
 import yaml
 from h2.connection import H2Connection
 
-from sse_chaos.core.framing import BOM
+from sse_chaos.core.framing import BOM, FRAMERS
+from sse_chaos.core.framing.message import Message
 from sse_chaos.core.profile.schema import json_schema
 from sse_chaos.profiles import ready_profiles
 
@@ -17,6 +18,12 @@ _STREAMS = {
     ],
     "ndjson": [b'{"a": 1}\n\n[2]\r\n 3', BOM + b"1\n"],
     "json-array": [b'[{"a": ["]", "\\""]},\r\n1, "x" ,[[]],null]\n', BOM + b" [ ] "],
+    "aws-eventstream": [
+        *FRAMERS["aws-eventstream"].spell_lazily(
+            Message(event=name, data={"a": 1}) for name in ("chunk", "metadata", "anException")
+        ),
+        b"\x1a\x01a\x00\x01b\x04abcd\x0b:error-code\x07\x00\x02no{}",
+    ],
 }
 _STREAM_WORDS = [BOM, *b'data data: event: id: true {} [] \\"'.split(), b"\r\n", b"\n\n", b"\r\r"]
 _PROFILES = [

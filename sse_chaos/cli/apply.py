@@ -30,7 +30,7 @@ from sse_chaos.server.scopes.log import entry_of
 @click.option(
     "--framing",
     type=click.Choice(list(FRAMERS)),
-    help="Default: by the file's ending (.ndjson, .jsonl, .json), else sse.",
+    help="Default: by the file's ending (.ndjson, .jsonl, .json, .eventstream), else sse.",
 )
 @fixtures_option
 def apply(

@@ -4,6 +4,7 @@ import json
 from typing import get_args
 
 import anthropic.types
+import botocore.session
 import mcp.types
 import ollama
 import openai.types.chat
@@ -12,6 +13,7 @@ import pytest
 from a2a.compat.v0_3.types import SendStreamingMessageResponse
 from a2a.types import StreamResponse
 from ag_ui.core import Event
+from botocore.validate import ParamValidator
 from google.genai import errors, interactions
 from google.genai.types import GenerateContentResponse
 from google.protobuf.json_format import ParseDict
@@ -113,6 +115,29 @@ def test_ollama():
     assert_valid(ollama.GenerateResponse, generated)
     for body in in_stream_errors("ollama") + http_errors("ollama"):
         assert ollama.ResponseError(json.dumps(body)).error == body["error"]
+
+
+def test_bedrock():
+    """botocore's check of a request's parameters takes any shape, but leaves enums alone."""
+    dialect = DIALECTS["bedrock"]
+    shape = botocore.session.get_session().get_service_model("bedrock-runtime").shape_for
+
+    def problems(name, values):
+        assert values
+        return "".join(ParamValidator().validate(v, shape(name)).generate_report() for v in values)
+
+    errors = [{m.event: m.data} for e in ERRORS for m in dialect.error(StreamError(e))]
+    events = [{m.event: m.data} for answer in ANSWERS for m in dialect.answer(answer, Ask())]
+    assert problems("ConverseStreamOutput", events + errors) == ""
+    assert problems("ResponseStream", errors) == ""
+    assert problems("ConverseResponse", whole("bedrock")) == ""
+    assert "contentBlockIndex" in problems("ConverseStreamOutput", [{"contentBlockStop": {}}])
+    assert {each["stopReason"] for each in whole("bedrock")} <= set(shape("StopReason").enum)
+    assert all(shape(body["__type"]).metadata["exception"] for body in http_errors("bedrock"))
+    chunks = streamed("bedrock", Ask(endpoint="anthropic"))
+    assert_valid(anthropic.types.RawMessageStreamEvent, chunks)
+    chunks = streamed("bedrock", Ask(endpoint="openai-chat"))
+    assert_valid(openai.types.chat.ChatCompletionChunk, chunks)
 
 
 def test_ag_ui():

@@ -259,7 +259,7 @@ export interface RequestDetail {
     [k: string]: string;
   };
   body: string;
-  framing: ("sse" | "ndjson" | "json-array") | null;
+  framing: ("sse" | "ndjson" | "json-array" | "aws-eventstream") | null;
   /** How the proxy ended the answer. */
   ending: ("clean" | "abort" | "reset" | "disconnect" | "goaway") | null;
   durationMs: number | null;

@@ -144,8 +144,8 @@ export interface DelayRule extends RuleBase {
 /** The event's data is damaged, or fields of its JSON are edited. Its framing stays valid. */
 export interface CorruptRule extends RuleBase {
   fault?: "corrupt";
-  /** `truncate` keeps the first half; `wrong-type` sends HTML. */
-  strategy?: "truncate" | "malformed-json" | "empty" | "wrong-type" | "invalid-utf8";
+  /** `truncate` keeps the first half; `wrong-type` sends HTML; `checksum` spoils only a binary frame's checksum. */
+  strategy?: "truncate" | "malformed-json" | "empty" | "wrong-type" | "invalid-utf8" | "checksum";
   /** In place of a strategy: dotted paths as in `json`, and their new values, such as `{response.output: null}`. */
   set?: {
     [k: string]: unknown;
@@ -276,6 +276,7 @@ export interface LlmAnswer {
   finishReason?: ("stop" | "length" | "content-filter" | "tool-calls") | null;
   usage?: Usage | null;
   dialect:
+    | "bedrock"
     | "openai-chat"
     | "openai-responses"
     | "anthropic"
@@ -338,7 +339,7 @@ export interface Framing {
   requestJson?: {
     [k: string]: unknown;
   } | null;
-  framing: "sse" | "ndjson" | "json-array" | "none";
+  framing: "sse" | "ndjson" | "json-array" | "aws-eventstream" | "none";
 }
 /** Events are held and sent in one write. An event that is not selected sends them early. */
 export interface CoalesceRule extends RuleBase {
@@ -426,6 +427,7 @@ export interface ErrorRule extends RuleBase {
   /** Default: detected from the events, or else from the request. */
   dialect?:
     | (
+        | "bedrock"
         | "openai-chat"
         | "openai-responses"
         | "anthropic"

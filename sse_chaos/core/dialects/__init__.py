@@ -10,6 +10,7 @@ from sse_chaos.core.dialects.a2a import A2a
 from sse_chaos.core.dialects.ag_ui import AgUi
 from sse_chaos.core.dialects.ai_sdk import AiSdk
 from sse_chaos.core.dialects.anthropic import Anthropic
+from sse_chaos.core.dialects.bedrock import Bedrock
 from sse_chaos.core.dialects.dialect import Dialect, ErrorName, Fields, as_map
 from sse_chaos.core.dialects.gemini import Gemini
 from sse_chaos.core.dialects.gemini_interactions import GeminiInteractions
@@ -24,10 +25,12 @@ from sse_chaos.core.dialects.openai_chat import OpenAiChat
 from sse_chaos.core.dialects.openai_responses import OpenAiResponses
 from sse_chaos.core.dialects.sse import Sse
 from sse_chaos.core.framing import FramingName, framing_of_type
+from sse_chaos.core.framing.aws_eventstream import AwsFrame
 from sse_chaos.core.framing.record import Record
 
 __all__ = [
     "DIALECTS",
+    "DIALECT_OF_FRAMING",
     "LLM_DIALECTS",
     "MODEL_PATHS",
     "SESSION_HEADERS",
@@ -47,6 +50,7 @@ __all__ = [
 
 # An event belongs to the first that recognises it. Mcp takes any JSON-RPC that A2a has left.
 _CLASSES: tuple[type[Dialect], ...] = (
+    Bedrock,
     OpenAiChat,
     OpenAiResponses,
     Anthropic,
@@ -64,12 +68,13 @@ _CLASSES: tuple[type[Dialect], ...] = (
 )
 DIALECTS = {each.name: each() for each in _CLASSES}
 LLM_DIALECTS = {name: each for name, each in DIALECTS.items() if isinstance(each, LlmDialect)}
+DIALECT_OF_FRAMING = {each.own_framing: each for each in DIALECTS.values() if each.own_framing}
 SESSION_HEADERS = frozenset(name for each in _CLASSES for name in each.session_headers)
 MODEL_PATHS = tuple(end for each in _CLASSES for end in each.model_paths)
 _ARRAY_PATHS = tuple(end for each in _CLASSES for end in each.array_paths)
 _MARKS = "|".join(re.escape(mark) for each in _CLASSES for mark in each.marks)
 TELLING = re.compile(rf'"(?=\w\w)(?:{_MARKS})'.encode())
-"""Bytes in which this finds nothing hold no event that shows a dialect."""
+"""Bytes in which this finds nothing hold no event of text that shows a dialect."""
 
 if TYPE_CHECKING:  # a type checker cannot follow a Literal that is made at run time
     DialectName = str
@@ -81,7 +86,7 @@ else:
 
 def recognise(event: Record) -> Dialect | None:
     """A new reader for the event's stream, or None if the event shows no dialect."""
-    if not TELLING.search(event.raw):
+    if not TELLING.search(event.raw) and not isinstance(event, AwsFrame):
         return None
     data = as_map(event.json)
     for dialect in DIALECTS.values():

@@ -57,6 +57,8 @@ class Dialect(ABC):
     array_paths: ClassVar[tuple[str, ...]] = ()
     # How the paths end at which a provider's model answers. None for a protocol of apps.
     model_paths: ClassVar[tuple[str, ...]] = ()
+    # A framing that is this protocol's alone. Its streams need no event to show the dialect.
+    own_framing: ClassVar[FramingName | None] = None
     # Response headers, in lower case, that a client cannot go on without. A recording keeps them
     # whatever their names suggest, so none may be a credential.
     session_headers: ClassVar[tuple[str, ...]] = ()

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from sse_chaos.core.framing.aws_eventstream import AwsFrame
 from sse_chaos.core.framing.message import compact_json
 from sse_chaos.core.framing.record import NOT_JSON, Role, parse_json
 from sse_chaos.core.rules.plan import InapplicableError, Plan
@@ -11,7 +12,7 @@ from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
 from sse_chaos.core.rules.selectors import at_path
 from sse_chaos.core.values import Json, OneOrMore, Word, any_case
 
-Strategy = Literal["truncate", "malformed-json", "empty", "wrong-type", "invalid-utf8"]
+Strategy = Literal["truncate", "malformed-json", "empty", "wrong-type", "invalid-utf8", "checksum"]
 
 
 def _first_half(data: bytes) -> bytes:
@@ -61,7 +62,9 @@ class Corrupt(StreamRule):
 
     fault: Literal["corrupt"] = "corrupt"
     strategy: Annotated[Strategy, any_case(Strategy)] = Field(
-        "malformed-json", description="`truncate` keeps the first half; `wrong-type` sends HTML."
+        "malformed-json",
+        description="`truncate` keeps the first half; `wrong-type` sends HTML; `checksum` spoils"
+        " only a binary frame's checksum.",
     )
     set: dict[Word, Json] | None = Field(
         None,
@@ -82,6 +85,11 @@ class Corrupt(StreamRule):
         outgoing = plan.require_outgoing()
         if outgoing.record.role is not Role.EVENT:
             raise InapplicableError("a comment has no data")
+        if self.strategy == "checksum":
+            if not isinstance(outgoing.record, AwsFrame):
+                raise InapplicableError("the record has no checksum")
+            outgoing.record = outgoing.record.with_wrong_checksum()
+            return {"strategy": self.strategy}
         data = outgoing.record.data_bytes
         edits = [*(self.set or ()), *(self.unset or ())]
         spoiled = self._edited(data) if edits else _STRATEGIES[self.strategy](data)

@@ -2,7 +2,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from sse_chaos.core.dialects import DIALECTS, Dialect, DialectName, ErrorName, dialect_of_request
+from sse_chaos.core.dialects import (
+    DIALECT_OF_FRAMING,
+    DIALECTS,
+    Dialect,
+    DialectName,
+    ErrorName,
+    dialect_of_request,
+)
 from sse_chaos.core.dialects.dialect import StreamError, as_map
 from sse_chaos.core.faults.options import SIDES, EndingOptions, When
 from sse_chaos.core.framing.record import Record, Role
@@ -59,7 +66,8 @@ class Error(EndingOptions, TriggerRule):
             event=as_map(latest and latest.json),
             replaces_event=at_event and self.when == "before",
         )
-        dialect = self._dialect(stream.dialect(latest) if latest else stream.dialect(), error)
+        shown = stream.dialect(latest) if latest else stream.dialect()
+        dialect = self._dialect(DIALECT_OF_FRAMING.get(framer.name, shown), error)
         if self.form == "error":
             messages = dialect.error(error)
         elif not (messages := dialect.failed_result(error)):

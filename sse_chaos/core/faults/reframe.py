@@ -56,7 +56,7 @@ class Reframe(StreamRule):
             record = self._respelled(self._spread(record) if has_json else record, plan.index)
         if has_json and self.pad_to is not None:
             record = _padded(record, self.pad_to)
-        bom = self.bom and plan.at_start and not outgoing.bom
+        bom = self.bom and plan.at_start and not outgoing.bom and plan.stream.framer.textual
         if record.raw == outgoing.record.raw and not bom:
             raise InapplicableError("the record would not change")
         outgoing.record = record

@@ -1,5 +1,6 @@
 """Framers cut a stream's bytes into records, and keep every byte."""
 
+from sse_chaos.core.framing.aws_eventstream import AwsEventStreamFramer
 from sse_chaos.core.framing.framer import BOM, MAX_RECORD, Framer, FramingName
 from sse_chaos.core.framing.json_array import JsonArrayFramer
 from sse_chaos.core.framing.ndjson import NdjsonFramer
@@ -8,7 +9,8 @@ from sse_chaos.core.framing.sse import SseFramer
 __all__ = ["BOM", "FRAMERS", "MAX_RECORD", "Framer", "FramingName", "framing_of_type"]
 
 FRAMERS: dict[FramingName, type[Framer]] = {
-    framer.name: framer for framer in (SseFramer, NdjsonFramer, JsonArrayFramer)
+    framer.name: framer
+    for framer in (SseFramer, NdjsonFramer, JsonArrayFramer, AwsEventStreamFramer)
 }
 
 _NDJSON_TYPES = {
@@ -28,4 +30,6 @@ def framing_of_type(content_type: str) -> FramingName | None:
         return "sse"
     if media_type in _NDJSON_TYPES:
         return "ndjson"
+    if media_type == AwsEventStreamFramer.content_type:
+        return "aws-eventstream"
     return None

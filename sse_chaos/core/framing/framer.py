@@ -11,7 +11,7 @@ from typing import ClassVar, Literal
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import EventRun, Record, Role
 
-FramingName = Literal["sse", "ndjson", "json-array"]
+FramingName = Literal["sse", "ndjson", "json-array", "aws-eventstream"]
 
 BOM = b"\xef\xbb\xbf"
 MAX_RECORD = 32 << 20
@@ -25,6 +25,7 @@ class Framer(ABC):
     heartbeat: ClassVar[bytes] = b"\n"
     closing: ClassVar[bytes] = b""  # what a stream that ends properly ends with
     independent: ClassVar[bool] = True  # a record's bytes do not depend on what went before it
+    textual: ClassVar[bool] = True  # False if its records have binary parts and state their length
 
     def __init__(self, limit: int = MAX_RECORD) -> None:
         self.limit = limit

@@ -22,12 +22,18 @@ def compact_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
+def as_plain_text(data: bytes) -> str | None:
+    """None for binary data, even if it happens to be valid UTF-8."""
+    try:
+        return None if b"\0" in data else data.decode()
+    except UnicodeDecodeError:
+        return None
+
+
 def exact_keys(data: bytes) -> dict[str, str]:
     """The keys of the message that sends exactly these bytes."""
-    try:
-        return {"raw": data.decode()}
-    except UnicodeDecodeError:
-        return {"base64": base64.b64encode(data).decode()}
+    text = as_plain_text(data)
+    return {"base64": base64.b64encode(data).decode()} if text is None else {"raw": text}
 
 
 class Message(Model):

@@ -80,6 +80,11 @@ class Record:
             return b"\r\n"
         return self.raw[-1:] if self.raw.endswith((b"\n", b"\r")) else b""
 
+    @property
+    def readable(self) -> bytes:
+        """`raw`, with zeros for any binary part, whose bytes may look like text by chance."""
+        return self.raw
+
     def with_data(self, data: bytes) -> "Record":
         """The same record around other data."""
         return Record(data + self.ending, self.role, self.name)

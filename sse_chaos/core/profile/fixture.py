@@ -39,6 +39,7 @@ _FILE_FRAMINGS: dict[str, FramingName] = {
     "ndjson": "ndjson",
     "jsonl": "ndjson",
     "json": "json-array",
+    "eventstream": "aws-eventstream",
 }
 # How a HAR and a VCR cassette begin, after any BOM. The cassette is YAML or JSON.
 _HAR_START = re.compile(

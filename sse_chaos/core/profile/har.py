@@ -13,6 +13,7 @@ from typing import Any, Literal
 from urllib.parse import SplitResult, parse_qs, unquote, urlsplit
 
 from sse_chaos.core.framing import FramingName
+from sse_chaos.core.framing.message import as_plain_text
 from sse_chaos.core.framing.record import NOT_JSON, parse_json
 from sse_chaos.core.redaction import REDACTED
 from sse_chaos.core.rules.selectors import SELECTED_BODY, Request, fits
@@ -189,10 +190,9 @@ def pairs(headers: Iterable[tuple[str, str]]) -> list[dict[str, str]]:
 
 
 def content_of(body: bytes) -> dict[str, Any]:
-    try:
-        return {"size": len(body), "text": body.decode()}
-    except UnicodeDecodeError:
-        return {"size": len(body), "text": base64.b64encode(body).decode(), "encoding": "base64"}
+    if (text := as_plain_text(body)) is not None:
+        return {"size": len(body), "text": text}
+    return {"size": len(body), "text": base64.b64encode(body).decode(), "encoding": "base64"}
 
 
 @lru_cache(maxsize=1)  # a request is compared with many answers

@@ -46,6 +46,8 @@ def settled(position: Position, size: int, draw: Draw, purpose: str = "position"
 def offsets(position: Position, text: bytes, record: Record, skip: int = 0) -> Iterator[int]:
     """Where a settled position occurs inside `text`: `skip` bytes, then the record or its start."""
     found: Iterable[int]
+    if (readable := record.readable) is not record.raw:
+        text = text[:skip] + readable[: len(text) - skip]
     match position:
         case "middle":
             found = [len(text) // 2]

@@ -10,6 +10,7 @@ from sse_chaos.core.dialects.detection import Recogniser
 from sse_chaos.core.dialects.dialect import as_map
 from sse_chaos.core.dialects.kinds import Kinds
 from sse_chaos.core.framing import FRAMERS, FramingName
+from sse_chaos.core.framing.aws_eventstream import frame_size
 from sse_chaos.core.framing.message import compact_json
 from sse_chaos.core.framing.record import NOT_JSON, Record, parse_json
 from sse_chaos.core.profile import FixtureFile, Profile
@@ -57,6 +58,8 @@ class BaseStream:
     """Tool calls, which a built-in answer then holds in place of text."""
     call_id: int = 1
     """The id of the client's JSON-RPC request, which the answer must repeat."""
+    endpoint: str = ""
+    """Which of the dialect's shapes of answer the client asks for."""
     data_first: bool = False
     """True if the built-in `sse` stream opens with its data, and not with `retry`."""
     quoted: bool = False
@@ -83,7 +86,12 @@ class BaseStream:
         profile = Profile(fixtures=[(played, FixtureFile(data, shared=False))])
         base = cls("sse", framing, recorded=freeze([], profile, 0)["fixtures"][0])
         if not base.events:
-            raise SetupError(f"{path} holds no complete event; give the body of a response")
+            hint = (
+                "its name must end in .eventstream"
+                if frame_size(data)
+                else "give the body of a response"
+            )
+            raise SetupError(f"{path} holds no complete event; {hint}")
         base = replace(base, dialect=Recogniser().dialect(*base.records).name, terminal=terminal)
         if terminal is not None:
             _refuse_unfit_terminal(path, base, terminal)
@@ -160,7 +168,9 @@ class BaseStream:
 
     @cached_property
     def data(self) -> bytes:
-        script = Fixture.model_validate(self.fixture).script(self.framing, None)
+        script = Fixture.model_validate(self.fixture).script(
+            self.framing, None, ask=Ask(endpoint=self.endpoint)
+        )
         return b"".join(step.data for step in script.steps)
 
     @cached_property
@@ -177,10 +187,19 @@ class BaseStream:
     def warning(self) -> str:
         """For a file whose last line ending was lost, as in an editor. Empty for any other."""
         ended = FRAMERS[self.framing]().feed(self.data + b"\n\n")
-        if sum(record.name is not None for record in ended) <= len(self.events):
+        if not self.textual or sum(record.name is not None for record in ended) <= len(self.events):
             return ""
         ending = "a blank line" if self.framing == "sse" else "a newline"
         return f"The file ends inside an event, which does not count. If it is whole, add {ending}."
+
+    @property
+    def textual(self) -> bool:
+        return FRAMERS[self.framing].textual
+
+    def readable(self, event: bytes) -> bytes:
+        """The bytes of a whole event, with zeros for its binary parts."""
+        records = () if self.textual else FRAMERS[self.framing]().feed(event)
+        return b"".join(record.readable for record in records) or event
 
     @property
     def records(self) -> list[Record]:

@@ -169,7 +169,7 @@ def _break(variant: Variant, name: str) -> Variant | None:
     nth = base.text_events[-1] if how.event == "last" else _numbers(base, how.event)[0]
     if how.inside is None:
         return replace(variant, stop=Stop(how, nth))
-    event = variant.spelled[nth]
+    event = base.readable(variant.spelled[nth])
     keep = next((offset for offset in how.inside(event) if 0 < offset < len(event)), None)
     return None if keep is None else replace(variant, stop=Stop(how, nth, keep))
 
@@ -178,7 +178,8 @@ def _split(variant: Variant, name: str) -> Variant | None:
     _, finder = SPLITS[name]
     if name == "split-lines":  # or what a client forgets at the cut would be only an id
         variant = _with_data_first(variant)
-    events, stop = dict(variant.spelled), variant.stop
+    events = {nth: variant.base.readable(event) for nth, event in variant.spelled.items()}
+    stop = variant.stop
     if stop is not None:
         events = {stop.nth: events[stop.nth][: stop.keep or 0]}
     with_text = set(variant.base.text_events)

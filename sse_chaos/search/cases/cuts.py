@@ -18,6 +18,7 @@ PLACES = {
     "line-end": "just before a line ending",
     "field": "inside a field's name",
     "colon": "just after a field's colon",
+    "binary": "in a frame's prelude, headers or checksum",
     PLAIN: "in the middle of a line",
 }
 
@@ -32,6 +33,8 @@ def place_of(event: bytes, offset: int) -> str:
     before, after = event[offset - 1], event[offset]
     if event.startswith(BOM) and offset < len(BOM):
         return "bom"
+    if not before or not after:
+        return "binary"
     if after & 0xC0 == 0x80:
         return "utf8"
     if (before, after) == tuple(b"\r\n"):

@@ -82,8 +82,8 @@ def _cut_event(base: BaseStream) -> Variant | None:
     if (calling := with_calls(base, CALLS[:1])) is None:
         return None
     path = b"/srv/ap"
-    nth = next(nth for nth, record in enumerate(calling.records, start=1) if path in record.raw)
-    keep = calling.records[nth - 1].raw.index(path) + len(path)
+    nth, event = next((n, r) for n, r in enumerate(calling.records, 1) if path in r.data_bytes)
+    keep = event.raw.index(path) + len(path) if path in event.raw else len(event.raw) * 3 // 4
     return Variant(calling, stop=Stop(BREAKS["end-inside-data"], nth, keep))
 
 

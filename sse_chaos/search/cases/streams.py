@@ -148,7 +148,8 @@ def _events(records: list[Record]) -> list[SeenEvent]:
             selector["dataContains"] = _SENTINEL
         selector["onNth"] = counts[(name, *trait)]
         label = printable(re.sub(r"\d+", "N", label))[:_LABEL_WIDTH]
-        events.append(SeenEvent(label, selector, kinds, record.id, not record.data.isascii()))
+        multibyte = not (record.data.isascii() or record.readable.isascii())
+        events.append(SeenEvent(label, selector, kinds, record.id, multibyte))
     return events
 
 

@@ -85,7 +85,15 @@ class Variant:
         causes = {VARIATIONS[name].cause or name for name in self.variations}
         causes |= {"unknown-field" for name in self.variations if VARIATIONS[name].adds_line}
         causes |= {f"cut {place}" for cut in self.cuts for place in (cut.place, PLAIN)}
-        return frozenset(causes | ({self.stop.how.cause} if self.stop else set()))
+        if self.stop is not None:
+            causes.add("cut frame" if self.ends_inside_frame else self.stop.how.cause)
+        return frozenset(causes)
+
+    @property
+    def ends_inside_frame(self) -> bool:
+        """True if the body ends properly, but short of a length that the stream itself stated."""
+        stop = self.stop
+        return bool(stop and stop.keep and stop.how.end == "clean" and not self.base.textual)
 
     def profile(self, window_ms: int, *, once: bool = True) -> dict[str, Any]:
         """The cuts' gaps fill `window_ms`, so a client that reads at all in that time meets one.

@@ -68,7 +68,8 @@ def symptom_of(variant: Variant, reading: Reading) -> Symptom | None:
     if stop.how.end == "clean" and stop.keep is not None:
         if _holds_fragment(output, reading, variant.spelled[stop.nth][: stop.keep]):
             return Symptom.FRAGMENT
-        if not variant.base.has_terminal_event:  # dropping the fragment in silence is right
+        # In text, dropping the fragment in silence is right.
+        if not variant.base.has_terminal_event and not variant.ends_inside_frame:
             right = not outcome.ok or _same(variant, output, reading.before_break)
             return None if right else Symptom.OUTPUT
     return Symptom.INCOMPLETE if outcome.ok and not whole else None

@@ -79,6 +79,8 @@ def _standard(variant: Variant, reading: Reading) -> tuple[bool, str]:
         return False, _NOT_REQUIRED[variant.demand.family]
     if _is_a_cap(variant, reading):
         return False, _CAP
+    if variant.ends_inside_frame:
+        return False, "But a frame states its length, so the client could tell that it was cut."
     if variant.base.framing != "sse":
         return False, "The stream is not Server-Sent Events."
     if variant.stop is None:

@@ -8,7 +8,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from sse_chaos.core.dialects import LLM_DIALECTS
 from sse_chaos.core.framing import FramingName
+from sse_chaos.core.framing.record import parse_json
 from sse_chaos.profiles import parse_profile
 from sse_chaos.search.cases.base_stream import CALL_IDS, BaseStream
 from sse_chaos.search.cases.catalogue import Recipe
@@ -68,6 +70,7 @@ class _Served(NamedTuple):
     outcome: Outcome
     requests: int
     framing: FramingName | None
+    endpoint: str
     lag: float  # seconds that the client took beyond the stream's own
     fired: frozenset[str | None]  # the names of the rules that acted
 
@@ -123,7 +126,7 @@ class CheckedClient(Subject[VariantCase, Reading]):
             if not run.outcome.output:
                 raise CleanRunError("on the clean stream, the client prints nothing", reading)
             await self._require(base, "two runs on the clean stream differ")
-        self.base = replace(base, framing=run.framing or base.framing)
+        self.base = replace(base, framing=run.framing or base.framing, endpoint=run.endpoint)
         self.clean = case_of(Recipe(()), Variant(self.base))
         # A client that prints no tool call at all would pass every case that cuts one.
         if self._tools and (calling := with_calls(self.base, CALLS[:1])):
@@ -205,13 +208,20 @@ class CheckedClient(Subject[VariantCase, Reading]):
             if not asked.is_set():
                 self._starting.release()
             streams, fired = _streams(scope), _fired(scope)  # the reset wipes them
+            endpoint = _endpoint(self.base.dialect, streams[0]) if streams else ""
             self._proxy.scopes.reset(scope)
         outcome = outcome.masked(self._proxy.scopes.redaction)
         self.runs += 1
         if not streams:
-            return _Served(outcome, 0, None, 0, fired)
+            return _Served(outcome, 0, None, "", 0, fired)
         lag = max(0, time.monotonic() - streams[0].started - seconds)
-        return _Served(outcome, len(streams), streams[0].framing, lag, fired)
+        return _Served(outcome, len(streams), streams[0].framing, endpoint, lag, fired)
+
+
+def _endpoint(dialect: str, exchange: Exchange) -> str:
+    llm = LLM_DIALECTS.get(dialect)
+    ask = llm and llm.read(exchange.request.path, parse_json(bytes(exchange.capture.body)))
+    return ask.endpoint if ask else ""
 
 
 def _fired(scope: Scope) -> frozenset[str | None]:

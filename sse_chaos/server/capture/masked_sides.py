@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from itertools import takewhile
 from operator import eq
 
+from sse_chaos.core.framing.aws_eventstream import frame_size
 from sse_chaos.server.capture.capture import Capture
+from sse_chaos.server.capture.masked_frames import secrets_in_frames
 from sse_chaos.server.capture.redaction import Redaction, Secret
 from sse_chaos.server.capture.timeline import as_of_now
 from sse_chaos.server.pacing import paced
@@ -40,6 +42,9 @@ class MaskedSides:
 
     def _secrets(self, data: bytes) -> Iterator[tuple[int, list[Secret]]]:
         """For each piece of whole records, its offset and its secrets."""
+        if frame_size(data):
+            yield from secrets_in_frames(data, self._redaction)
+            return
         start = 0
         while start < len(data) and (gap := _BETWEEN_RECORDS.search(data, start + _PIECE)):
             text = data[start : gap.end()].decode("latin-1")

@@ -12,7 +12,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from sse_chaos.core.choosing.firing import EXCERPT
+from sse_chaos.core.framing.aws_eventstream import frame_size
 from sse_chaos.core.redaction import REDACTED, Secret, TextRedaction
+from sse_chaos.server.capture.masked_frames import masked_frames
 
 __all__ = ["REDACTED", "USUAL_REDACTION", "Redaction", "Secret"]
 
@@ -28,6 +30,9 @@ _SHORTEST_KEY = 16  # a name or an id that is shorter is not searched
 
 class Redaction(TextRedaction):
     """Masks the secrets in every kind of evidence."""
+
+    def data(self, data: bytes | bytearray, *, cut: bool = False) -> bytes:
+        return masked_frames(bytes(data), self) if frame_size(data) else super().data(data, cut=cut)
 
     def url(self, url: str) -> str:
         return self.text(_QUERY_PAIR.sub(self._pair, url))

@@ -19,7 +19,7 @@ logger = logging.getLogger("sse_chaos")
 MAX_BACKLOG = 8 << 20
 _EXIT_SECONDS = 0.3
 _LINE_START = b'{"scope"'
-_OWN_SUFFIXES = (".har", ".yaml", ".yml", ".json", ".sse", ".ndjson")
+_OWN_SUFFIXES = (".har", ".yaml", ".yml", ".json", ".sse", ".ndjson", ".eventstream")
 
 
 def _would_spoil(path: Path) -> bool:

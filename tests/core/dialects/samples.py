@@ -2,6 +2,8 @@
 
 import json
 
+from sse_chaos.core.dialects import DIALECTS
+from sse_chaos.core.framing import FRAMERS
 from sse_chaos.core.framing.record import Record, Role
 
 
@@ -12,6 +14,13 @@ def event(data, name=None):
 
 def events(messages, named=True):
     return [event(message.text, message.event if named else None) for message in messages]
+
+
+def events_in(name, messages, named=True):
+    """As that dialect sends them: in its own framing if it has one, where every event is named."""
+    if (framing := DIALECTS[name].own_framing) is None:
+        return events(messages, named)
+    return [record for message in messages for record in FRAMERS[framing]().records(message)]
 
 
 def spoilt(value, odd):

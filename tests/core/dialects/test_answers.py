@@ -11,7 +11,7 @@ from sse_chaos.core.dialects import LLM_DIALECTS, Answer, Ask
 from sse_chaos.core.dialects.dialect import StreamError, as_map
 from sse_chaos.core.dialects.llm import ToolCall
 from sse_chaos.search.cases.base_stream import BaseStream
-from tests.core.dialects.samples import events, spoilt
+from tests.core.dialects.samples import events_in, spoilt
 
 USER, MODEL, TOOL = ({"role": role} for role in ("user", "assistant", "tool"))
 CALL, OUTPUT = {"type": "function_call"}, {"type": "function_call_output", "call_id": "call_2_1"}
@@ -65,6 +65,14 @@ REQUESTS = [
         {"messages": [{**MODEL, "id": "m", "parts": [STEP, STEP]}]},
         Ask(2, ids=("m",)),
     ),
+    ("bedrock", "/model/m/converse-stream", {"messages": [USER, MODEL, USER]}, Ask(1)),
+    ("bedrock", "/model/a%2Fb/converse", {"messages": [USER]}, Ask(0, False)),
+    (
+        "bedrock",
+        "/model/arn/invoke",
+        {"anthropic_version": "1", "messages": [USER]},
+        Ask(0, False, endpoint="anthropic"),
+    ),
     ("sse", "/", {"messages": [USER, MODEL, USER]}, Ask(1)),
 ]
 PARALLEL = Answer(toolCalls=[{"name": "f"}, {"name": "g"}, {"name": "h", "id": "given"}])
@@ -97,7 +105,7 @@ def test_any_other_body_is_not_the_providers(name, body):
 
 @every_dialect
 def test_parallel_calls_each_start_and_have_ids_that_no_other_turn_has(name, read):
-    _, kinds = read(events(LLM_DIALECTS[name].answer(PARALLEL, Ask())))
+    _, kinds = read(events_in(name, LLM_DIALECTS[name].answer(PARALLEL, Ask())))
     assert sum("tool_call_start" in kind for kind in kinds) == 3
     turns = [streamed(name, PARALLEL, turn) for turn in range(12)]
     assert all('"given"' in turn for turn in turns)
@@ -114,6 +122,7 @@ def test_parallel_calls_each_start_and_have_ids_that_no_other_turn_has(name, rea
         ("gemini", "MAX_TOKENS", "SAFETY"),
         ("gemini-interactions", "incomplete", "incomplete"),
         ("ollama", "length", "stop"),
+        ("bedrock", "max_tokens", "content_filtered"),
     ],
 )
 @pytest.mark.parametrize("spell", [streamed, whole])

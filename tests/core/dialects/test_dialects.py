@@ -19,7 +19,7 @@ from sse_chaos.core.dialects import (
 )
 from sse_chaos.core.dialects.dialect import StreamError, words
 from sse_chaos.core.dialects.llm import ToolCall
-from tests.core.dialects.samples import event, events, spoilt
+from tests.core.dialects.samples import event, events, events_in, spoilt
 
 ANSWER = Answer.model_validate(
     {
@@ -39,6 +39,7 @@ MEANINGS = {
     "gemini-interactions": f"reasoning_delta text_delta {CALL} done+finish+usage",
     "ai-sdk": f"reasoning_delta text_delta {CALL} done+finish",
     "ag-ui": f"reasoning_delta text_delta {CALL} done",
+    "bedrock": f"reasoning_delta text_delta {CALL} finish done+usage",
     "ollama": f"reasoning_delta text_delta {WHOLE_CALL} done+finish+usage",
     "sse": f"reasoning_delta text_delta {WHOLE_CALL} done",
 }
@@ -53,7 +54,7 @@ def test_the_names_that_a_profile_may_use_are_the_dialects():
 
 @every_dialect
 def test_an_answer_reads_back_as_what_it_says(name, read):
-    found, kinds = read(events(DIALECTS[name].answer(ANSWER, Ask())))
+    found, kinds = read(events_in(name, DIALECTS[name].answer(ANSWER, Ask())))
     assert found == name
     assert [kind for kind, _ in groupby(kinds) if kind != "raw"] == MEANINGS[name].split()
     assert (kinds.count("reasoning_delta"), kinds.count("text_delta")) == (3, 5)
@@ -62,20 +63,20 @@ def test_an_answer_reads_back_as_what_it_says(name, read):
 @pytest.mark.parametrize("name", sorted(LLM_DIALECTS.keys() - {"sse"}))
 def test_a_provider_is_known_from_its_first_event_and_needs_no_event_names(name, read):
     messages = list(DIALECTS[name].answer(ANSWER, Ask()))
-    assert recognise(events(messages)[0]).name == name
-    assert read(events(messages, named=False)) == read(events(messages))
+    assert recognise(events_in(name, messages)[0]).name == name
+    assert read(events_in(name, messages, named=False)) == read(events_in(name, messages))
 
 
 @pytest.mark.parametrize("name", sorted(LLM_DIALECTS.keys() - {"sse"}))
 def test_a_stream_resumed_in_the_middle_of_its_text_is_recognised(name, read):
-    stream = events(DIALECTS[name].answer(ANSWER, Ask()))
+    stream = events_in(name, DIALECTS[name].answer(ANSWER, Ask()))
     start = read(stream)[1].index("text_delta")
     assert read(stream[start : start + 1]) == (name, ["text_delta"])
 
 
 @every_dialect
 def test_an_empty_answer_still_ends_once(name, read):
-    found, kinds = read(events(DIALECTS[name].answer(Answer(), Ask())))
+    found, kinds = read(events_in(name, DIALECTS[name].answer(Answer(), Ask())))
     assert found == name
     assert sum("done" in kind.split("+") for kind in kinds) == 1
     assert not any("delta" in kind for kind in kinds)
@@ -88,7 +89,9 @@ def test_errors_read_back_as_errors_and_differ(name, framing):
     messages = [
         each for error in get_args(ErrorName) for each in dialect.error(StreamError(error, framing))
     ]
-    assert [dialect.kinds(each) for each in events(messages, framing == "sse")] == [{"error"}] * 3
+    assert [dialect.kinds(each) for each in events_in(name, messages, framing == "sse")] == [
+        {"error"}
+    ] * 3
     assert len({json.dumps(json.loads(message.text)) for message in messages}) == 3
 
 
@@ -211,3 +214,17 @@ def test_data_of_any_shape_is_read_without_raising(name, odd):
         for data in spoilt(message.data, odd):
             recognise(event(data, message.event))
             assert dialect.kinds(event(data, message.event)) <= set(get_args(Kind))
+
+
+@pytest.mark.parametrize("endpoint", ["anthropic", "openai-chat", "nova", "llama", "mistral"])
+def test_bedrocks_chunks_mean_what_the_models_own_events_do(endpoint, read):
+    stream = events_in("bedrock", DIALECTS["bedrock"].answer(ANSWER, Ask(endpoint=endpoint)))
+    found, kinds = read(stream)
+    assert (found, {each.name for each in stream}) == ("bedrock", {"chunk"})
+    assert kinds.count("text_delta") == 5
+    assert [sum(kind in each.split("+") for each in kinds) for kind in ("finish", "done")] == [1, 1]
+    assert {"done", "usage"} <= set(kinds[-1].split("+"))
+    assert ("tool_call_done" in "+".join(kinds)) == (endpoint not in ("llama", "mistral"))
+    for each in stream:
+        for data in spoilt(each.json, [None]):
+            assert type(DIALECTS["bedrock"])().kinds(event(data, "chunk")) <= set(get_args(Kind))

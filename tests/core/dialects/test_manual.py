@@ -28,7 +28,8 @@ def test_the_error_codes():
         for name in dialects:
             for error, [code] in zip(("overloaded", "rate-limit", "server"), codes, strict=True):
                 [message] = DIALECTS[name].error(StreamError(error, "sse"))
-                assert str(at(message.data, *where.split("."))) == code
+                named = {":exception-type": message.event}
+                assert str(at(named | message.data, *where.split("."))) == code
 
 
 def test_every_dialect_that_answers_has_its_row():

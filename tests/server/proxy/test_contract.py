@@ -8,6 +8,7 @@ import pytest
 from sse_chaos.core.faults import FAULTS
 from sse_chaos.core.rules.rule import RequestRule
 from tests.support import raw
+from tests.support.frames import FRAMES, decoded, frame
 from tests.support.offline import cut
 from tests.support.upstream import LAST_CHUNK, head
 
@@ -24,7 +25,7 @@ EXAMPLES = {
     "coalesce": {},
     "inject": {"send": [{"data": "extra"}]},
     "error": {},
-    "reframe": {"newline": "crlf"},
+    "reframe": {"newline": "crlf", "padTo": 120},
     "replay": {},
     "respond": {"status": 503},
     "hang": {"ms": 1},
@@ -42,6 +43,13 @@ VARIANTS = {
 ONLY_TIMING = {"delay", "split", "coalesce", "hang"}
 OTHER = "event: other\ndata: é\n\n".encode()
 STREAM = OTHER + b"".join(b'event: token\ndata: {"n":%d}\n\n' % n + OTHER for n in range(8))
+OTHER_FRAME = frame("other", "é".encode())
+# What the upstream sends in place of each, in the scheme `frames`: AWS's, on plain HTTP.
+IN_FRAMES = {
+    OTHER: OTHER_FRAME,
+    OTHER * 3: OTHER_FRAME * 3,
+    STREAM: OTHER_FRAME + b"".join(frame("token", {"n": n}) + OTHER_FRAME for n in range(8)),
+}
 
 every_fault = pytest.mark.parametrize("fault", [*FAULTS, *VARIANTS])
 
@@ -60,12 +68,18 @@ def seen_in(response):
     return response.status, response.headers.get("X-Chaos", encoding), body, response.ending
 
 
+def as_text(frames):
+    """The stream that these frames stand for, if they are unchanged. No checksum may be wrong."""
+    decoded(frames)
+    return next((text for text, sent in IN_FRAMES.items() if sent == frames), frames)
+
+
 @pytest.fixture
 async def proxy(upstream, start_proxy):
     return await start_proxy(upstream.url, settle_ms=0)
 
 
-@pytest.fixture(params=["http", "https", "h2"])
+@pytest.fixture(params=["http", "https", "h2", "frames"])
 def scheme(request):
     return request.param
 
@@ -78,12 +92,14 @@ def trial(proxy, upstream, scheme):
     """
 
     async def run(profile, stream=STREAM, cuts=(), target="/chosen", scheme=scheme):
+        framed = scheme == "frames"
+
         async def reply(visit):
-            visit.write(head())
+            visit.write(head(FRAMES) if framed else head())
             if stream is None:
                 await visit.closed_by_proxy()
                 return
-            for piece in cut(stream, cuts):
+            for piece in cut(IN_FRAMES[stream] if framed else stream, cuts):
                 visit.send(piece)
                 await asyncio.sleep(0)
             visit.write(LAST_CHUNK)
@@ -91,8 +107,10 @@ def trial(proxy, upstream, scheme):
         upstream.reply = reply
         await proxy.ok("POST", "/reset")
         await proxy.ok("PUT", "/profile", profile)
-        responses = [await raw.fetch(raw.over(scheme, proxy.url), target) for _ in range(4)]
-        got = list(map(seen_in, responses))
+        url = proxy.url if framed else raw.over(scheme, proxy.url)
+        got = [seen_in(await raw.fetch(url, target)) for _ in range(4)]
+        if framed:
+            got = [(s, h, as_text(body) if s == 200 else body, e) for s, h, body, e in got]
         return got, [entry | {"timestamp": 0} for entry in await proxy.log()]
 
     return run

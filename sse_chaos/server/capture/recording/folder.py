@@ -22,7 +22,12 @@ from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.settings import SetupError
 from sse_chaos.server.transport.source import HttpAnswer, Watcher
 
-_SUFFIXES: dict[FramingName, str] = {"sse": ".sse", "ndjson": ".ndjson", "json-array": ".json"}
+_SUFFIXES: dict[FramingName, str] = {
+    "sse": ".sse",
+    "ndjson": ".ndjson",
+    "json-array": ".json",
+    "aws-eventstream": ".eventstream",
+}
 # The headers that clients act on. The last pattern is for protocols that announce themselves.
 _KEPT_HEADER = re.compile(
     "|".join([*SESSION_HEADERS, "(content-)?location", "retry-after(-ms)?", r"x-[-\w]+-stream"]),

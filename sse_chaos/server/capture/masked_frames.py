@@ -1,0 +1,68 @@
+"""Finds and masks the secrets in binary frames, which state their lengths and may hold base64."""
+
+from collections.abc import Iterable, Iterator
+
+from sse_chaos.core.framing.aws_eventstream import (
+    WRAPPED,
+    AwsFrame,
+    frame_size,
+    unwrapped,
+)
+from sse_chaos.core.framing.record import Record, Role
+from sse_chaos.core.redaction import Secret, TextRedaction
+
+
+def secrets_in_frames(data: bytes, redaction: TextRedaction) -> Iterator[tuple[int, list[Secret]]]:
+    """For each frame, its offset and its secrets."""
+    offset = 0
+    for record in _records(data):
+        yield offset, _secrets(record, redaction)
+        offset += len(record.raw)
+
+
+def masked_frames(data: bytes, redaction: TextRedaction) -> bytes:
+    """Whole frames stay valid. An unfinished one keeps its length."""
+    return b"".join(_masked(record, redaction) for record in _records(data))
+
+
+def _records(data: bytes) -> Iterator[Record]:
+    start = 0
+    while (size := frame_size(data, start)) and start + size <= len(data):
+        yield AwsFrame(data[start : start + size])
+        start += size
+    yield Record(data[start:], Role.UNPARSED)
+
+
+def _masked(record: Record, redaction: TextRedaction) -> bytes:
+    if not (secrets := _secrets(record, redaction)):
+        return record.raw
+    starred = _starred(record.raw, secrets)
+    if not isinstance(record, AwsFrame):
+        return starred
+    data = redaction.text(record.data_bytes.decode("latin-1")).encode("latin-1")
+    return record.with_data(data, like=starred).raw
+
+
+def _secrets(record: Record, redaction: TextRedaction) -> list[Secret]:
+    """Even in a whole frame a text may end inside a secret, since a fault may have cut it."""
+    raw = record.raw
+    spans = record.text_spans() if isinstance(record, AwsFrame) else [(0, len(raw))]
+    secrets = [
+        Secret(start + secret.start, start + secret.end)
+        for start, end in spans
+        for secret in redaction.find(raw[start:end].decode("latin-1"), cut=True)
+    ]
+    for wrapped in WRAPPED.finditer(raw):
+        if redaction.find(unwrapped(wrapped[1]).decode("latin-1"), cut=True):
+            secrets.append(Secret(*wrapped.span(1)))
+    # A short secret could be worked out from the checksum.
+    if secrets and isinstance(record, AwsFrame):
+        secrets.append(Secret(spans[-1][1], len(raw)))
+    return secrets
+
+
+def _starred(raw: bytes, secrets: Iterable[Secret]) -> bytes:
+    shown = bytearray(raw)
+    for start, end, _ in secrets:
+        shown[start:end] = b"*" * (end - start)
+    return bytes(shown)

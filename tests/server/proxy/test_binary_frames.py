@@ -1,0 +1,83 @@
+"""What the proxy keeps of a stream of AWS's frames: recordings, the timeline and the report."""
+
+import base64
+import json
+import re
+
+import pytest
+import yaml
+
+from tests.support.driver import until
+from tests.support.frames import FRAMES, chunk_frame, decoded, delta, frame, inside
+
+SECRET = "sk-" + "Zq7x" * 8
+IN_A_HEADER = b"\4note\7\0%c%b" % (len(SECRET) + 30, SECRET.encode().ljust(len(SECRET) + 30))
+WITH_SECRETS = (
+    delta(f"use {SECRET} now")
+    + chunk_frame({"text": f"use {SECRET} now"})
+    + frame("plain", SECRET.encode(), more=IN_A_HEADER)
+    + frame("metadata", {"usage": {}})
+)
+
+
+def leaks(data):
+    """True for any part of the secret, as it stands or in base64 at any alignment."""
+    part = b"Zq7x" * 4
+    return any(form in data for form in (part[:8], base64.b64encode(part)[:8]))
+
+
+def test_the_search_for_leaks_finds_one_in_a_chunk():
+    assert all(leaks(chunk_frame({"t" * n: SECRET})) for n in range(3))
+
+
+@pytest.mark.parametrize("tail", [b"", chunk_frame({"text": SECRET})[:-25]], ids=["whole", "cut"])
+@pytest.mark.parametrize("kind", ["record", "record_har"])
+async def test_a_recording_is_masked_and_plays_as_valid_frames(
+    upstream, start_proxy, tmp_path, kind, tail
+):
+    upstream.streams(WITH_SECRETS[:50], WITH_SECRETS[50:] + tail, content_type=FRAMES)
+    place = tmp_path / "all.har" if kind == "record_har" else tmp_path
+    recording = await start_proxy(upstream.url, **{kind: place})
+    assert (await recording.fetch("/m")).body == WITH_SECRETS + tail
+    if kind == "record":
+        profile = yaml.safe_load((tmp_path / "0001-m.yaml").read_text())
+        assert profile["fixtures"][0]["file"] == "0001-m.eventstream"
+    else:
+        await until(lambda: place.exists() and b"/m" in place.read_bytes())
+        profile = {"fixtures": [{"har": place.name}]}
+
+    profile["rules"] = [{"fault": "drop", "kind": "usage"}]
+    played = await (await start_proxy(profile=profile, fixtures=tmp_path)).fetch("/m")
+    text, wrapped, plain = (payload for _, payload in decoded(played.body))
+    assert (
+        json.loads(text)["delta"] == json.loads(inside(wrapped)) == {"text": "use [redacted] now"}
+    )
+    assert (plain, played.headers["Content-Type"]) == (b"[redacted]", FRAMES)
+    assert not leaks(played.body)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"fault": "split", "size": 9, "gapMs": 0},
+        {"fault": "corrupt", "strategy": "truncate"},
+        {"fault": "truncate", "onNth": 2, "keep": "80%", "end": "none"},
+        {"fault": "inject", "onNth": 1, "send": [{"data": {"text": SECRET}}]},
+        {"fault": "replay"},
+    ],
+    ids=lambda rule: rule["fault"],
+)
+async def test_the_report_shows_each_frame_and_no_secret(upstream, proxy, rule):
+    upstream.streams(WITH_SECRETS, content_type=FRAMES)
+    await proxy.put(rule)
+    await proxy.fetch("/m")
+    sent = (await proxy.fetch("/m")).body
+    detail = await proxy.ok("GET", "/requests/2")
+    events = [item for item in detail["timeline"] if item["role"] == "event"]
+    assert [item["eventType"] for item in events] == [name for name, _ in decoded(WITH_SECRETS)]
+    assert events[1]["data"] == '{"text": "use [redacted] now"}'
+    report = await proxy.ok("GET", "/report")
+    sides = re.findall(rb'"(?:upstream|delivered)": ?"([\w+/=]+)"', report)
+    sides = [base64.b64decode(side) for side in sides]
+    assert [len(side) for side in sides[:2]] == [len(WITH_SECRETS), len(sent)]
+    assert not any(map(leaks, [report, *sides]))
