@@ -18,6 +18,7 @@ _GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.DOTAL
 # Options that several faults inherit are described once. A fault's section only links to them.
 _SHARED: dict[type[Model], str] = {
     EndingOptions: "the [ending options](#ending-options)",
+    RequestRule: "[`forMs`](conduct.md#outages)",
     TriggerRule: "a [`moment`](profiles.md#moments)",
 }
 _CHOICES_LISTED_ELSEWHERE = {

@@ -20,7 +20,16 @@ from sse_chaos.client.describe import describe_rules, describe_unapplied
 from sse_chaos.client.encoding import Profile, json_bytes, profile_bytes
 from sse_chaos.client.environment import proxy_variables
 
-__all__ = ["AsyncChaosClient", "AuditError", "ChaosClient", "ChaosError", "Json", "Page", "Profile"]
+__all__ = [
+    "AsyncChaosClient",
+    "AuditError",
+    "ChaosClient",
+    "ChaosError",
+    "ConductError",
+    "Json",
+    "Page",
+    "Profile",
+]
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -39,6 +48,10 @@ class Page(list[Json]):
 
 class AuditError(ChaosError, AssertionError):
     """A fault that the test asked for did not happen. `details` are the audit's problems."""
+
+
+class ConductError(ChaosError, AssertionError):
+    """The client retried or resumed wrongly. `details` are the findings."""
 
 
 class ChaosClient:
@@ -140,6 +153,15 @@ class ChaosClient:
         """Raise an AuditError, with the likely causes, if the audit has any problem."""
         if not (audit := self.audit())["ok"]:
             raise AuditError(audit["message"], code="audit_failed", details=audit["problems"])
+
+    def conduct(self) -> Json:
+        """`{ok, findings, message}`: how the client retried, resumed and closed its streams."""
+        return self._api.json("GET", "conduct")
+
+    def assert_conduct(self) -> None:
+        """Raise a ConductError if any finding is `required`. Advice alone passes."""
+        if not (conduct := self.conduct())["ok"]:
+            raise ConductError(conduct["message"], code="misconduct", details=conduct["findings"])
 
     def profile(self) -> Json:
         """The scope's seed, and its rules with how often each has `matched` and `fired`."""
@@ -291,6 +313,8 @@ class AsyncChaosClient:
         self.remove = _in_thread(client.remove)
         self.audit = _in_thread(client.audit)
         self.assert_applied = _in_thread(client.assert_applied)
+        self.conduct = _in_thread(client.conduct)
+        self.assert_conduct = _in_thread(client.assert_conduct)
         self.profile = _in_thread(client.profile)
         self.log = _in_thread(client.log)
         self.wait_for = _in_thread(client.wait_for)

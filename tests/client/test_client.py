@@ -10,7 +10,7 @@ import uuid
 import httpx
 import pytest
 
-from sse_chaos.client import AuditError, ChaosClient, ChaosError
+from sse_chaos.client import AuditError, ChaosClient, ChaosError, ConductError
 
 FIXTURES = [{"events": [{"event": "token", "data": str(number)} for number in range(1, 6)]}]
 DROP_SECOND = {"seed": 7, "fixtures": FIXTURES, "rules": [{"fault": "drop", "onNth": 2}]}
@@ -185,6 +185,18 @@ def test_the_audit_covers_every_profile_and_can_be_asserted(client, http):
         client.assert_applied()
     assert isinstance(error.value, AssertionError)
     assert [problem["rule"] for problem in error.value.details] == ["close-1"]
+
+
+def test_conduct_can_be_asserted(client, http):
+    client.inject({"rules": [{"fault": "respond", "status": 429, "forMs": 60_000}]})
+    http.get(f"{client.url}/events")
+    client.assert_conduct()
+    http.get(f"{client.url}/events", headers={"X-Stainless-Retry-Count": "1"})
+    with pytest.raises(ConductError, match="early_retry: GET /events came back") as error:
+        client.assert_conduct()
+    assert isinstance(error.value, AssertionError)
+    assert [finding["code"] for finding in error.value.details] == ["early_retry"]
+    assert not client.conduct()["ok"]
 
 
 def test_an_origin_belongs_to_its_scope_and_goes_with_it(client, http):

@@ -273,6 +273,19 @@ test("the audit names a rule that never took effect, in any of the scope's profi
   });
 });
 
+test("conduct can be asserted", async () => {
+  const scope = await scopeWith({ rules: [{ fault: "respond", status: 429, forMs: 60_000 }] });
+  await read(scope);
+  await scope.assertConduct();
+  await read(scope, { headers: { "X-Stainless-Retry-Count": "1" } });
+  const { findings } = await scope.conduct();
+  await assert.rejects(scope.assertConduct(), {
+    code: "misconduct",
+    message: /early_retry/,
+    details: findings,
+  });
+});
+
 test("no message holds a rule's terminal escapes or its secrets", async () => {
   const rule = { name: "a\x9b2J\u202eb", fault: "drop", queryParams: { key: "hunter2" } };
   const scope = await scopeWith({ ...lettersWithout(1), rules: [rule] });

@@ -88,6 +88,21 @@ test("getChaosLog retries until its assertion holds, and fails with the assertio
   await assert.rejects(runner.run(never), /wanted two/);
 });
 
+test("conduct can be read and asserted", async () => {
+  const runner = start();
+  await runner.test((cy) =>
+    cy.injectChaos({ rules: [{ fault: "respond", status: 429, forMs: 60_000 }] }),
+  );
+  await letters();
+  await runner.run((cy) => cy.assertChaosConduct());
+  await letters({ "X-Stainless-Retry-Count": "1" });
+  assert.equal((await runner.run((cy) => cy.getChaosConduct())).ok, false);
+  await assert.rejects(
+    runner.run((cy) => cy.assertChaosConduct()),
+    /early_retry/,
+  );
+});
+
 test("each test starts clean, also with the commands imported twice and Cypress.env", async () => {
   const runner = start({ legacyEnv: true });
   runner.load(support);

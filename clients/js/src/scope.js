@@ -108,6 +108,11 @@ function createScope(proxy, id) {
       const { ok, message, problems } = await scope.audit();
       if (!ok) throw new ChaosError("unapplied", message, { details: problems });
     },
+    conduct: () => control.json("/conduct", scoped()),
+    async assertConduct() {
+      const { ok, message, findings } = await scope.conduct();
+      if (!ok) throw new ChaosError("misconduct", message, { details: findings });
+    },
     async reset(options) {
       await control
         .bytes("/reset", scoped({ method: "POST", query: { ...options } }))

@@ -25,7 +25,8 @@ export type CypressOptions = Omit<ClientOptions, "fetch"> &
 /** Importing this module adds the commands. Call this in the support file to give them options. */
 export declare function registerChaosCommands(options?: CypressOptions): void;
 
-type ScopeCall = "trigger" | "step" | "release" | "request" | "frozen" | "audit" | "origin";
+type ScopeCall =
+  "trigger" | "step" | "release" | "request" | "frozen" | "audit" | "conduct" | "origin";
 type ScopeCommand<Name extends ScopeCall> = (
   ...args: Parameters<ChaosScope[Name]>
 ) => Cypress.Chainable<Awaited<ReturnType<ChaosScope[Name]>>>;
@@ -51,6 +52,9 @@ declare global {
       getChaosAudit: ScopeCommand<"audit">;
       /** Fails if the audit finds any problem, such as a rule that was never applied. */
       assertChaosApplied(): Chainable<null>;
+      getChaosConduct: ScopeCommand<"conduct">;
+      /** Fails if the page retried or resumed wrongly. Advice alone passes. */
+      assertChaosConduct(): Chainable<null>;
     }
   }
 }

@@ -1,5 +1,6 @@
 import type {
   AuditReport,
+  ConductReport,
   FrozenQuery,
   Health,
   Log as LogPage,
@@ -21,8 +22,8 @@ import type {
 import type { Profile, Rule } from "./profile";
 
 export type * from "./profile";
-export type { AuditProblem } from "./api";
-export type { AuditReport, Health, LogEntry, LogPage, ProfileStatus };
+export type { AuditProblem, ConductFinding } from "./api";
+export type { AuditReport, ConductReport, Health, LogEntry, LogPage, ProfileStatus };
 export type { ReadyProfile, RequestDetails, RequestFilter, RequestSummary, ScopeSummary };
 
 /** A profile as an object, as YAML or JSON text, or the name of a ready profile. */
@@ -144,6 +145,10 @@ export interface ChaosScope {
   audit(): Promise<AuditReport>;
   /** Throws if the audit finds any problem. */
   assertApplied(): Promise<void>;
+  /** How the client retried, resumed and closed its streams. */
+  conduct(): Promise<ConductReport>;
+  /** Throws if any finding is `required`. Advice alone passes. */
+  assertConduct(): Promise<void>;
   /**
    * Deletes the scope, aborting any open stream. `default` is made anew, as at start-up. With
    * `keepOpen`, the scope is only emptied, and its streams go on.
@@ -244,11 +249,11 @@ export declare class ChaosError extends Error {
   );
   /**
    * The control API's code, or `unreachable`, `not_sse_chaos`, `not_forwarding`, `bad_argument`,
-   * `timeout`, `unapplied`, `no_python`, `cannot_start`.
+   * `timeout`, `unapplied`, `misconduct`, `no_python`, `cannot_start`.
    */
   readonly code: string;
   /** The control API's HTTP status, if it answered. */
   readonly status: number | undefined;
-  /** For a bad profile, each `{ line, key, message }`. For an audit, its problems. */
+  /** For a bad profile, each `{ line, key, message }`. For a verdict, what it found. */
   readonly details: unknown[];
 }

@@ -352,12 +352,16 @@ export interface CoalesceRule extends RuleBase {
 /** The response is compressed with gzip, as a gateway might do. */
 export interface CompressRule extends RuleBase {
   fault?: "compress";
+  /** An outage: from its first hit, it hits every matching request for so long. */
+  forMs?: number | null;
   /** If false, nothing is sent until the response ends. */
   flush?: boolean;
 }
 /** The upstream handles the request, but its response, streamed or not, is lost or cut short. */
 export interface CutRule extends RuleBase {
   fault?: "cut";
+  /** An outage: from its first hit, it hits every matching request for so long. */
+  forMs?: number | null;
   /** The wait between the last byte and a failure. Default: the profile's. */
   settleMs?: number | null;
   /** On HTTP/2, the error code of an abort, a reset or a GOAWAY. */
@@ -496,12 +500,16 @@ export interface EventSelector {
 /** The request is held before it is sent to the upstream. */
 export interface HangRule extends RuleBase {
   fault?: "hang";
+  /** An outage: from its first hit, it hits every matching request for so long. */
+  forMs?: number | null;
   /** How long it is held. Default: until released. */
   ms?: number | null;
 }
 /** Headers are set or removed, on the request or on the response. */
 export interface HeadersRule extends RuleBase {
   fault?: "headers";
+  /** An outage: from its first hit, it hits every matching request for so long. */
+  forMs?: number | null;
   /** Sent to the upstream. Null removes one. */
   requestHeaders?: {
     [k: string]: string | null;
@@ -555,6 +563,8 @@ export interface ReframeRule extends RuleBase {
 /** The request fails with a network error, of a kind that browsers do not silently retry. */
 export interface RefuseRule extends RuleBase {
   fault?: "refuse";
+  /** An outage: from its first hit, it hits every matching request for so long. */
+  forMs?: number | null;
   /** On HTTP/2, the code of the stream's reset. Default: `CANCEL`. */
   h2Code?:
     | (
@@ -592,13 +602,15 @@ export interface ReplayRule extends RuleBase {
 /** The proxy answers the request itself, and the upstream never sees it. */
 export interface RespondRule extends RuleBase {
   fault?: "respond";
+  /** An outage: from its first hit, it hits every matching request for so long. */
+  forMs?: number | null;
   /** The HTTP status. */
   status?: number;
   /** Headers, such as `Retry-After`. */
   responseHeaders?: {
     [k: string]: string | null;
   };
-  /** A body, sent as plain text. */
+  /** A body, sent as plain text. Default: the error of a fixture's provider. */
   body?: string | null;
   /** A body, sent as JSON, instead of `body`. */
   bodyJson?: unknown;

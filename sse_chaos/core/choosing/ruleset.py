@@ -32,6 +32,7 @@ class ActiveRule(Tally):
     rule: Rule
     name: str
     order: tuple[int, ...] = ()
+    outage_ends: float | None = None  # from the first hit of a rule with `forMs`
     log_type: str = field(init=False)
     spent: bool = field(init=False)  # it has reached its `limit`
 
@@ -62,6 +63,7 @@ class Target:
     # By whether they act on requests, then by attempt; None is every attempt.
     groups: dict[tuple[bool, int | None], list[Group]] = field(default_factory=dict)
     history: History | None = None  # of its latest stream, if a rule replays it
+    outages: list[tuple[ActiveRule, float]] = field(default_factory=list)  # with their seconds
 
     def selects_request(self, request: Request) -> bool:
         return self.selector.selects_request(request)
@@ -78,6 +80,7 @@ class Choice:
     draws: Draws
     attempt: int | None  # None for a trigger
     nth: int | None = None  # None unless an event was chosen
+    outage: tuple[float, float] | None = None  # with `forMs`: the request's time, and the end's
 
     def fire(
         self, plan: Plan | RequestPlan, detail: dict[str, Any], place: FrozenPlace | None = None
@@ -85,11 +88,16 @@ class Choice:
         """Applies the fault to the plan, and says what came of it."""
         active = self.active
         rule: Any = active.rule
+        if self.outage is not None:
+            now, ends = self.outage
+            rule = rule.in_outage(round((ends - now) * 1000, 3))
         try:
             resolved = rule.apply(plan, partial(self.draws.at, self.nth or 0))
         except InapplicableError as reason:
             return self.declined(detail, str(reason))
         active.fired += 1
+        if self.outage is not None and active.outage_ends is None:
+            active.outage_ends = ends
         active.spent = rule.limit is not None and active.fired >= rule.limit
         firing = Firing(active, rule, resolved, self.attempt, self.nth, place, active.order)
         if plan.in_vain is not None:
@@ -144,6 +152,8 @@ class Ruleset:
                     slot = (rule.level is Level.REQUEST, attempt)
                     target.groups.setdefault(slot, []).append(groups[target][key])
             self._activate(name, rule, place, groups[target][key])
+            if isinstance(rule, RequestRule) and rule.for_ms is not None:
+                target.outages.append((self.rules[-1][0], rule.for_ms / 1000))
             if isinstance(rule, StreamRule) and rule.needs_history:
                 target.history = History(0, Budget())
         self.targets = list(targets.values())
@@ -175,12 +185,21 @@ class Ruleset:
             if active.rule.counts(attempt) and draws.at(0, "chance") < active.rule.probability:
                 yield Choice(active, draws, attempt)
 
-    def choose_for_request(self, request: Request) -> list[Choice]:
+    def choose_for_request(self, request: Request, now: float = 0) -> list[Choice]:
         choices: list[Choice] = []
         for target in request.matching(self.targets):
-            target.requests += 1
-            for group in target.groups_for(target.requests, requests=True):
-                choices += self.choose_once(group, target.requests)
+            attempt = target.requests = target.requests + 1
+            groups = target.groups_for(attempt, requests=True)
+            chosen = {c.active: c for group in groups for c in self.choose_once(group, attempt)}
+            # The usual keys choose an outage's first hit. From then on, only the time counts.
+            for active, seconds in target.outages:
+                first, ends = chosen.pop(active, None), active.outage_ends
+                if first if ends is None else now < ends:
+                    outage = now, now + seconds if ends is None else ends
+                    chosen[active] = Choice(
+                        active, self.draws(active, attempt), attempt, None, outage
+                    )
+            choices += chosen.values()
         return in_order(choices)
 
     def may_respond(self, request: Request) -> bool:

@@ -24,6 +24,7 @@ from sse_chaos.core.dialects.llm import (
     LlmDialect,
     answers_in,
 )
+from sse_chaos.core.dialects.statuses import ERROR_OF_STATUS
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
@@ -67,8 +68,12 @@ def error_object(error: StreamError) -> dict[str, Any]:
 
 
 def error_body(status: int, message: str) -> dict[str, Any]:
+    if status in ERROR_OF_STATUS:
+        error = StreamError(ERROR_OF_STATUS[status])
+        return {"error": error_object(error) | {"message": message}}
     family = "invalid_request_error" if status < 500 else "server_error"
-    return {"error": {"message": message, "type": family, "param": None, "code": None}}
+    code = "invalid_api_key" if status == 401 else None
+    return {"error": {"message": message, "type": family, "param": None, "code": code}}
 
 
 class OpenAiChat(LlmDialect):

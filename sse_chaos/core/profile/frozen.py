@@ -21,7 +21,10 @@ from sse_chaos.core.rules.rule import Moment, Rule, TriggerRule
 from sse_chaos.core.rules.selectors import Request, RequestSelector, url_matches
 from sse_chaos.core.values import Model, Plain, as_json
 
-_WHEN_KEYS = ("name", "attempt", "onNth", "everyNth", "firstN", "afterN", "probability", "limit")
+_WHEN_KEYS = (
+    *("name", "attempt", "onNth", "everyNth", "firstN", "afterN"),
+    *("probability", "limit", "forMs"),
+)
 _CLOCK_KEYS = ("afterMs", "idleMs", "moment")
 _PLACE_SIZE = 100  # bytes, at most, for a frozen rule's numbers and their keys
 

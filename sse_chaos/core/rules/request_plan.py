@@ -1,7 +1,8 @@
 """What request faults edit: the plan for one request, and for its answer."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from multidict import CIMultiDict
 
@@ -63,6 +64,8 @@ class RequestPlan:
     response: Response | None = None
     refusal: Finish | None = None
     answer: AnswerPlan | None = None
+    # From a status to the JSON that the provider whom a fixture plays would send with it, or None.
+    error_body: Callable[[int], Any] = lambda status: None
     in_vain: str | None = None  # as in a `Plan`
 
     def require_answer(self) -> AnswerPlan:

@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 from sse_chaos.core.rules.plan import Plan
 from sse_chaos.core.rules.request_plan import RequestPlan
 from sse_chaos.core.rules.selectors import EVENT_KEYS, EventSelector, RequestSelector
-from sse_chaos.core.values import Count, Line, Model, Offset, OneOrMore, Probability
+from sse_chaos.core.values import Count, Line, Millis, Model, Offset, OneOrMore, Probability
 
 Draw = Callable[[str], float]  # from a purpose to a number in [0, 1)
 # What a fault settled on, for the log. A key that names an option also goes into the frozen
@@ -172,6 +172,11 @@ class TriggerRule(StreamRule):
 class RequestRule(Rule):
     """A fault that acts on a whole request or answer. Its `apply` edits a `RequestPlan`."""
 
+    for_ms: Millis | None = Field(
+        None,
+        description="An outage: from its first hit, it hits every matching request for so long.",
+    )
+
     log_prefix = "http"
     answers: ClassVar[bool] = False  # the first such fault to fire is the last to act
 
@@ -183,6 +188,10 @@ class RequestRule(Rule):
     @property
     def level(self) -> Level:
         return Level.REQUEST
+
+    def in_outage(self, left_ms: float) -> Self:
+        """The rule as it acts with so much of `forMs` left, which is what a frozen profile has."""
+        return self
 
     @abstractmethod
     def apply(self, plan: RequestPlan, draw: Draw) -> Resolved: ...

@@ -1,5 +1,7 @@
 """Applies a request's faults in turn, and finds out which of them the client could notice."""
 
+from functools import partial
+
 from sse_chaos.core.choosing.firing import Firing
 from sse_chaos.core.rules.answer_rule import AnswerRule
 from sse_chaos.core.rules.request_plan import HeaderEdits, RequestPlan
@@ -25,7 +27,8 @@ class RequestFaults:
     ) -> None:
         """Those that act on the answer are left with `writer`."""
         plan, ruleset = self.plan, scope.ruleset
-        for choice in ruleset.choose_for_request(request):
+        plan.error_body = partial(scope.fixtures.error_body, request)
+        for choice in ruleset.choose_for_request(request, exchange.started):
             # A new profile, set during a hang, lets the request go as it is.
             if scope.ruleset is not ruleset or plan.refusal or plan.response:
                 return

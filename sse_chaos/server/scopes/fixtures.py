@@ -2,13 +2,18 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
 
-from sse_chaos.core.dialects import LLM_DIALECTS
+from sse_chaos.core.dialects import LLM_DIALECTS, Dialect, LlmDialect, recognise
+from sse_chaos.core.dialects.statuses import status_text
 from sse_chaos.core.profile import Profile
 from sse_chaos.core.profile.fixture import Fixture, FixtureFile, NamedFraming
 from sse_chaos.core.profile.har import Har, SavedAnswer, query_difference, with_equal_body
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.server.capture.exchange import Exchange
+
+_FIRST = 8  # events
 
 
 @dataclass
@@ -35,6 +40,17 @@ class ActiveFixture:
 
     def selects_request(self, request: Request) -> bool:
         return self.fixture.selects_request(request) and self.has_answer(request)
+
+    def dialect(self, request: Request) -> Dialect | None:
+        """Of its answer to a request that it selects, as far as the first events show."""
+        fixture, saved = self.fixture, self.file.data if self.file else None
+        if fixture.llm is not None:
+            return LLM_DIALECTS[fixture.llm.dialect]
+        if self.har is not None:
+            saved = self.har.answers_to(request)[0].body
+        slices = islice(fixture.script(fixture.framing_for(request), saved).event_ends(), _FIRST)
+        events = islice((end.event for ends in slices for end in ends), _FIRST)
+        return next(filter(None, map(recognise, events)), None)
 
     def next_saved(self, request: Request) -> tuple[SavedAnswer, str | None] | None:
         """An answer, and how its request differs from this one.
@@ -79,6 +95,13 @@ class Fixtures:
     def may_answer(self, request: Request) -> bool:
         """True if a fixture could answer the request that a preflight announces."""
         return any(a.fixture.selects_url(request) and a.has_answer(request) for a in self.active)
+
+    def error_body(self, request: Request, status: int) -> Any:
+        """The JSON for this status of the provider whose fixture would answer, or None."""
+        for active in request.matching(self.active):
+            if isinstance(dialect := active.dialect(request), LlmDialect):
+                return dialect.http_error(status, status_text(status))
+        return None
 
     def may_replay(self, request: Request) -> bool:
         """True if a HAR has the request's URL, so that the body decides whether it answers."""

@@ -43,6 +43,8 @@ function addCommands(options) {
   Cypress.Commands.add("removeChaos", () => runForEffect(() => current().remove()));
   Cypress.Commands.add("assertChaosApplied", () => runForEffect(() => current().assertApplied()));
   Cypress.Commands.add("getChaosAudit", () => run(() => current().audit()));
+  Cypress.Commands.add("assertChaosConduct", () => runForEffect(() => current().assertConduct()));
+  Cypress.Commands.add("getChaosConduct", () => run(() => current().conduct()));
   Cypress.Commands.add("getChaosOrigin", () => run(() => current().origin()));
   Cypress.Commands.add("getChaosSeed", () => run(() => current().seed()));
   Cypress.Commands.add("getChaosRequest", (id) => run(() => current().request(id)));
