@@ -25,11 +25,13 @@ from sse_chaos.server.pacing import run_paced
 from sse_chaos.server.proxy import headers
 from sse_chaos.server.proxy.answer_writer import AnswerWriter
 from sse_chaos.server.proxy.delivery import Delivery, PlainDelivery, abort_for_memory
+from sse_chaos.server.proxy.observer import channel, html
 from sse_chaos.server.proxy.playback import Played, fixture_answer, play
 from sse_chaos.server.proxy.relay import Relay, framing_of_answer
 from sse_chaos.server.proxy.request_faults import RequestFaults
 from sse_chaos.server.proxy.shared import Shared
 from sse_chaos.server.scopes.model_answers import ModelCall, is_model_call
+from sse_chaos.server.scopes.pages import OBSERVER
 from sse_chaos.server.scopes.registry import DEFAULT
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.scopes.tags import HEADER, Tagged
@@ -41,7 +43,7 @@ from sse_chaos.server.transport.messages import (
     expects_continue,
     has_body,
 )
-from sse_chaos.server.transport.source import Chunks, Generated, HttpAnswer, WatchedSource
+from sse_chaos.server.transport.source import Chunks, Generated, HttpAnswer, Source, WatchedSource
 from sse_chaos.server.transport.transcoding import Decoded, Reencoded
 from sse_chaos.server.transport.upload import Upload
 from sse_chaos.server.transport.upstream import StaleConnectionError
@@ -80,11 +82,14 @@ class RequestHandler:
         self._relay = Relay(shared.upstreams, incoming, self._upload)
 
     async def run(self) -> None:
+        scopes = self._shared.scopes
         if expects_continue(self._incoming):
             self._responder.inform(100)
         try:
             if self._incoming.untouched and self._incoming.upstream is not None:
                 await self._relay.pass_untouched(self._incoming.upstream, self._responder)
+            elif (pages := scopes.pages) and self._request.path == OBSERVER:
+                await channel.serve(pages, scopes, self._incoming, self._responder)
             else:
                 await self._run_in(await self._find_scope())
         except HttpError as error:
@@ -242,6 +247,8 @@ class RequestHandler:
         sent = headers.for_upstream(
             self._incoming, upstream, preserve_host=shared.settings.preserve_host
         )
+        if self._is_observed:  # the browser's own copy has no observer
+            headers.edit(sent, {"If-None-Match": None, "If-Modified-Since": None})
         self._faults.edit_request(sent)
         call = await self._model_call(upstream)
         if call and (kept := call.kept):
@@ -255,9 +262,7 @@ class RequestHandler:
         framing = None if named == "none" else framing_of_answer(answer, request, named)
         decoded = None
         if framing is not None and (encoding := headers.encoding_of(answer.headers)) != "identity":
-            give_up = partial(abort_for_memory, self._scope, self._exchange, self._writer)
-            share = Share(self._scope.budget, Use.NEEDED, give_up)
-            answer.body = decoded = Decoded(answer.body, encoding, share)
+            answer.body = decoded = self._decoded(answer.body, encoding)
         if call:
             answer.body = WatchedSource(answer.body, call.watch(answer, framing))
         if shared.recorders and answer.status != 101:
@@ -265,6 +270,14 @@ class RequestHandler:
         head = relay.head_for_client(answer, upstream, self._tagged.prefix)
         with self._encoding_again(decoded, head):
             await self._deliver(answer, head, framing)
+
+    @property
+    def _is_observed(self) -> bool:
+        return self._shared.scopes.pages is not None and html.asks_for_page(self._incoming)
+
+    def _decoded(self, body: Source, encoding: str) -> Decoded:
+        give_up = partial(abort_for_memory, self._scope, self._exchange, self._writer)
+        return Decoded(body, encoding, Share(self._scope.budget, Use.NEEDED, give_up))
 
     async def _model_call(self, upstream: Upstream) -> ModelCall | None:
         """None unless a hunt keeps models' answers, and all of the request's body is known."""
@@ -293,6 +306,8 @@ class RequestHandler:
         self, answer: HttpAnswer, head: Headers, framing: FramingName | None
     ) -> None:
         """Sends any answer, from an upstream or the proxy's own, and closes its source."""
+        if self._is_observed and has_body(self._request.method, answer.status):
+            html.add_observer(answer, head, self._decoded)
         scope, exchange, writer, source = self._scope, self._exchange, self._writer, answer.body
         with ExitStack() as stack:
             stack.callback(source.close)

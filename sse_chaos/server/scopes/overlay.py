@@ -10,6 +10,7 @@ from sse_chaos.core.rules.draws import Draws
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.scopes.log import Entry
 from sse_chaos.server.scopes.model_answers import ModelCalls
+from sse_chaos.server.scopes.pages import Pages
 
 PREFIX = "hunt:"  # of the added rules' names
 
@@ -36,6 +37,7 @@ class Overlay:
     def __init__(self, profile: Profile, seed: int) -> None:
         self.profile = profile
         self.model_calls: ModelCalls | None = None  # if set, models' answers are played again
+        self.pages = Pages()
         self.seed = seed
         self.firings: list[tuple[str, Firing]] = []  # each with its rule's name in `profile`
         self.requests: list[SeenRequest] = []

@@ -13,6 +13,7 @@ from sse_chaos.server.scopes.causes import Evidence
 from sse_chaos.server.scopes.claims import Claims
 from sse_chaos.server.scopes.model_answers import ModelCalls
 from sse_chaos.server.scopes.overlay import Overlay
+from sse_chaos.server.scopes.pages import Pages
 from sse_chaos.server.scopes.scope import Listener, Resources, Scope
 from sse_chaos.server.scopes.tags import SCOPE_ID
 from sse_chaos.server.settings import Settings
@@ -102,6 +103,11 @@ class Scopes:
     @property
     def model_calls(self) -> ModelCalls | None:
         return self._overlay.model_calls if self._overlay else None
+
+    @property
+    def pages(self) -> Pages | None:
+        """Pages are observed during a hunt, and only then."""
+        return self._overlay.pages if self._overlay else None
 
     def audit_of(self, scope_id: str) -> Audit:
         """A held audit is there even while its scope is not."""
