@@ -10,8 +10,7 @@ from contextlib import suppress
 from importlib import resources
 from typing import Any
 
-from wsproto import ConnectionState, ConnectionType
-from wsproto.connection import Connection
+from wsproto.connection import Connection, ConnectionState, ConnectionType
 from wsproto.events import CloseConnection, TextMessage
 from wsproto.utilities import generate_accept_token
 

@@ -125,7 +125,7 @@ export class Look {
 
   #endLine() {
     const text = this.#line.replace(/\s+/g, " ").trim();
-    if (text) this.lines.push([text.toWellFormed(), this.#slot]);
+    if (text) this.lines.push([text, this.#slot]);
     this.#line = "";
   }
 
@@ -149,12 +149,12 @@ export class Look {
       const isField = !isButton && !element.matches("a, summary, [role=link], [role=menuitem]");
       const text = isField ? element.getAttribute("placeholder") : element.textContent?.trim();
       const name = (label || text || element.getAttribute("value") || element.id).replace(/\s+/g, " ").slice(0, 80);
-      const mark = `${isButton ? "button" : isField ? "field" : "link"} "${name.toWellFormed()}"`;
+      const mark = `${isButton ? "button" : isField ? "field" : "link"} "${name}"`;
       this.marks.push(mark);
       if (element.matches(":disabled, [aria-disabled=true], [readonly]")) this.busy.push(`disabled ${mark}`);
       else if (isButton && element instanceof HTMLElement) this.buttons.set(mark, element);
     } else if (label) {
-      this.marks.push(`label "${label.slice(0, 200).toWellFormed()}"`);
+      this.marks.push(`label "${label.slice(0, 200)}"`);
     }
     if (element instanceof SVGSVGElement) this.marks.push(`icon ${shapeOf(element)} ${element.textContent?.trim().slice(0, 80)}`.trim());
     else if (element.matches("img, canvas, iframe")) this.marks.push(element.localName);

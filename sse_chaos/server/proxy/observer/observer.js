@@ -8,6 +8,14 @@ const TICK_MS = 100;
 const LEAST_GAP_MS = 20;
 const LONGEST_HOLD_MS = 15_000;
 
+/**
+ * Half of a surrogate pair goes as what the page shows for it.
+ * @param {unknown} value
+ */
+function toJson(value) {
+  return JSON.stringify(value, (_key, each) => (typeof each === "string" ? each.replace(/\p{Cs}/gu, "\ufffd") : each));
+}
+
 class Observer {
   #later = setTimeout.bind(globalThis);
   #every = setInterval.bind(globalThis);
@@ -71,8 +79,8 @@ class Observer {
   /** @param {object} message */
   #send(message) {
     const state = this.#socket?.readyState ?? WebSocket.CONNECTING;
-    if (state === WebSocket.OPEN) this.#socket?.send(JSON.stringify(message));
-    else if (state === WebSocket.CONNECTING) this.#unsent.push(JSON.stringify(message));
+    if (state === WebSocket.OPEN) this.#socket?.send(toJson(message));
+    else if (state === WebSocket.CONNECTING) this.#unsent.push(toJson(message));
   }
 
   /** @param {{ settled?: boolean, skipTo?: number, press?: string, presses?: number }} order */
@@ -112,13 +120,13 @@ class Observer {
       lines,
       marks: [...marks, ...this.#dialogs.splice(0), ...(this.#title ? [`title "${this.#title}"`] : [])],
       busy,
-      fields: fields.map((text) => text.toWellFormed()),
+      fields,
       ...this.#user,
       skipped: this.#clock.ahead / 1000,
       reconnecting: this.#broken.some((source) => source.readyState === EventSource.CONNECTING),
     };
     const text = JSON.stringify(look);
-    const drawn = JSON.stringify(picture);
+    const drawn = toJson(picture);
     this.#gist = JSON.stringify([lines, marks]).replace(/[\d.]+/g, "");
     // A picture that only moves, as a spinner does, is sent now and then.
     const key = `${text} ${Math.round(drawn.length / 64)} ${Math.floor(began / 1000)}`;
@@ -130,7 +138,7 @@ class Observer {
 
   /** A tab's title can tell, but a page that has only that is blank. */
   get #title() {
-    return this.#look?.lines.length ? document.title.toWellFormed() : "";
+    return this.#look?.lines.length ? document.title : "";
   }
 
   /** @param {Node} root */
@@ -142,7 +150,7 @@ class Observer {
     const act = () => {
       if (this.#isPressing) return;
       if (this.#isDirty) this.#report();
-      if (this.#typing.trim()) this.#user.typed.push(this.#typing.toWellFormed());
+      if (this.#typing.trim()) this.#user.typed.push(this.#typing);
       this.#typing = "";
       this.#user.acts++;
       this.#nextLookAt = 0;
@@ -169,7 +177,7 @@ class Observer {
     };
     const complain = (/** @type {unknown[]} */ ...said) => {
       const texts = said.filter((each) => typeof each === "string" || each instanceof Error);
-      if (texts.length > 0) this.#send({ error: texts.join(" ").slice(0, 2000).toWellFormed() });
+      if (texts.length > 0) this.#send({ error: texts.join(" ").slice(0, 2000) });
     };
     spy(globalThis, "fetch", () => this.#requests++);
     spy(XMLHttpRequest.prototype, "send", () => this.#requests++);
@@ -178,7 +186,7 @@ class Observer {
     addEventListener("unhandledrejection", (event) => complain(event.reason));
     for (const name of ["alert", "confirm"]) {
       spy(globalThis, name, ([text]) => {
-        this.#dialogs.push(`dialog "${String(text).toWellFormed()}"`);
+        this.#dialogs.push(`dialog "${String(text)}"`);
         this.#report();
       });
     }

@@ -125,7 +125,7 @@ export class Picture {
     const index = (/** @type {number} */ at) => [...text.slice(0, at)].length;
     const font = `${style.fontStyle} ${style.fontWeight} ${style.fontSize} ${style.fontFamily}, sans-serif`;
     rows = rows.map(([x, y, width, start, end]) => [x, y, width, index(start), index(end)]);
-    this.#add({ text: text.toWellFormed(), style: `font:${font};fill:${paint(colour)}`, rows });
+    this.#add({ text, style: `font:${font};fill:${paint(colour)}`, rows });
   }
 
   /**
