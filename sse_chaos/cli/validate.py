@@ -7,6 +7,7 @@ import click
 
 from sse_chaos.printable import printable
 from sse_chaos.profiles import ProfileError, load_profile
+from sse_chaos.server.capture.redaction import USUAL_REDACTION
 
 fixtures_option = click.option(
     "--fixtures",
@@ -33,7 +34,7 @@ def validate(profiles: tuple[str, ...], fixtures: Path | None) -> None:
         for name, rule in profile.rules.items():
             keys = [
                 f"{key}={json.dumps(value, ensure_ascii=False)}"
-                for key, value in rule.document().items()
+                for key, value in USUAL_REDACTION.rule(rule.document()).items()
                 if key not in ("name", "fault")
             ]
             click.echo(printable(" ".join([f"{where}{name}:", rule.fault, *keys])))

@@ -30,11 +30,14 @@ _SURE_NAME = re.compile(
     r"(pass(word|wd|phrase|code)|secret|authorization|cookie|code-verifier|(^|-)(pwd?|otp|jwt)"
     r"|(api|access|secret|private|signing|license|subscription)-?key"
     r"|(access|refresh|id|auth|api|session|bearer|security|[cx]srf)-?token)"
-    r"s?(-?(\d|confirm\w*|hash|value))?$|^pass$"
+    r"s?(-?(\d|confirm\w*|repeat|again|hash|value))?$|^pass$"
 )
-_UNSURE_NAME = re.compile(r"(token|credentials?|(^|-)auth|ticket|^key)$")
+_UNSURE_NAME = re.compile(r"(token|credentials?|(^|-)auth|ticket|(^|-)key)$")
 _NOT_SECRET = {"idempotency-key", "access-control-allow-credentials"}
-_CURSOR = re.compile(r"page|next|progress|continu|resum|cursor|sync|idempot")
+_LOOKUP = re.compile(  # cursors, and keys that find a thing rather than unlock it
+    r"page|next|progress|continu|resum|cursor|sync|idempot"
+    r"|(cache|dedupe?|file|foreign|message|object|partition|primary|public|query|row|sort)-key"
+)
 _LONGEST_FIELD_NAME = 1000  # a longer one is not searched, and counts as secret
 _LONGEST_NAME = 64  # in text, a longer one is data, such as base64 before its padding
 _WORD_BREAK = re.compile(r"[_.\[\]]+|(?<=[a-z])(?=[A-Z])")
@@ -43,23 +46,24 @@ _WORD_BREAK = re.compile(r"[_.\[\]]+|(?<=[a-z])(?=[A-Z])")
 _PREFIXES = (
     *("sk-", "sk_live_", "sk_test_", "rk_live_", "whsec_", "gsk_", "xai-", "pplx-", "nvapi-"),
     *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "xapp-"),
-    *("AIzaSy", "ya29.", "lsv2_"),
+    *("AIzaSy", "ya29.", "lsv2_", "ek_", "csk-", "pcsk_", "tvly-"),
 )
 _FORM = re.compile(
     r"(?:(?<![\w-])|(?<=\\[nrt]))(?:"
-    r"(?!(?!sk-)[a-z]++(?:-[a-z0-9]{1,12}+)++(?![\w-]))"  # not a name, such as `xai-grok-4-fast`
+    r"(?!(?!sk-)[a-z]++(?:[_-][a-z0-9]{1,12}+)++(?![\w-]))"  # not a name, such as `xai-grok-4-fast`
     rf"((?:{'|'.join(map(re.escape, _PREFIXES))})[\w-]{{16,}}+"
     r"|eyJ[\w-]{8,}+\.[\w-]*+(?:\.[\w-]*+)++|eyJ[\w-]{8,}+\.[\w-]{2,}+"
     r"|(?:hf|npm|r8)_[A-Za-z0-9]{30,}+|A[KS]IA[A-Z0-9]{16}\b)"
     r"|Bearer[ +](?![a-z_]{1,30}=)(?=[\w.~+/-]{0,19}\d|[\w.~+/-]{20})([\w.~+/-]{6,}+=*+))"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----((?:[\w+/=\s]|\\++[nr/])++)"
-    r'|://([^/?#@\s"\\]++)@',
+    r'|(?<=")Basic (?=[A-Za-z+/]*+[\d=])([A-Za-z0-9+/]{6,}+=*+)(?=[\\"])'
+    r'|:(?://|\\/\\/)([^/?#@\s"\\]++)@',
     re.ASCII,
 )
 # A search for a plain word is many times faster than one for a pattern. So the patterns are tried
 # only at these words, in lower case: the starts of the forms, and a part of each name or its `=`.
 _FORM_STARTS = (
-    *("eyj", "hf_", "npm_", "r8_", "akia", "asia", "bearer", "-----begin", "://"),
+    *("eyj", "hf_", "npm_", "r8_", "akia", "asia", "bearer", "basic ", "-----begin", "://", ":\\/"),
     *map(str.lower, _PREFIXES),
 )
 _NAME_PARTS = (
@@ -68,7 +72,12 @@ _NAME_PARTS = (
 )
 _NAME_LETTERS = string.ascii_lowercase + string.digits + "_.[]-"
 
-_NAMED = re.compile(r"""(?<![\w.\[\]-])([\w.\[\]-]++)(\\*+["']|)[ \t]*+([:=>])""", re.ASCII)
+_NAMED = re.compile(
+    r"""(?<![\w.\[\]-])([\w.\[\]-]++)(\\*+["']|)"""
+    r'(?:,\s*+\\*+"value\\*+")?'  # as in `{"name": "password", "value": "x"}`
+    r"[ \t]*+([:=>])",
+    re.ASCII,
+)
 _GAP = r"(?:[\s+]++(?:data:)?)*+"  # JSON may go on in an event's next line
 _OPENING = re.compile(rf"""{_GAP}(\[{_GAP})?(\\*+["'])""")
 _NEXT_ITEM = re.compile(rf"""\\*+["']{_GAP},{_GAP}\\*+["']""")
@@ -173,9 +182,9 @@ class TextRedaction:
         if len(name) > _LONGEST_NAME or not _is_named(_UNSURE_NAME, name):
             return None
         value = _RANDOM.match(text, start)
-        if not value or _is_named(_CURSOR, name):
+        if not value or _is_named(_LOOKUP, name):
             return None
-        return None if name.lower() == "key" and _ID.fullmatch(value[0][:200]) else value
+        return None if name.lower().endswith("key") and _ID.fullmatch(value[0][:200]) else value
 
     def _search(self, text: str, depth: int) -> Iterator[Secret]:
         lower = text.encode("ascii", "replace").decode().lower()  # of the same length

@@ -31,6 +31,10 @@ SECRETS = [
     '--b\r\nContent-Disposition: form-data; name="pw"\r\nA: b\r\n\r\n«x\r\ny»\r\n--b--',
     r'{"arguments": "{\"password\":\"«hun»", "n": 1}',
     r'{"a": "{\u0022password\u0022:\u0022«x y»\u0022}"}',
+    f'{{"openai_key": "«{RANDOM}»", "masterKey": "«{RANDOM}»", "value": "«ek_{RANDOM}»"}}',
+    '[{"name": "password", "value": "«x»"}, ["Authorization", "Basic «bWU6eA==»"]]',
+    r'{"passwordRepeat": "«x»", "url": "https:\/\/«me:x»@app.test"}',
+    f"a=1&{'form.' * 20}password=«x»",
 ]
 ORDINARY = [
     '{"token": "Hello"} {"token": " world"} {"token": "internationalization"} {"token": 15496}',
@@ -45,6 +49,8 @@ ORDINARY = [
     'sorted(rows, key=len); client = Client(api_key=os.environ["KEY"])',
     'Bearer resource_metadata="http://a/.well-known/x"',
     f"task-{RANDOM} risk-assessment-for-the-board xai-grok-4-fast-reasoning",
+    f'{{"cacheKey": "{RANDOM}", "hotKey": "ctrl+s", "required": ["password", "value"]}}',
+    '{"title": "Basic JavaScript", "name": "ek_calculate_the_total"}',
     "event: token\ndata: Hello\nid: 7\n\n",
 ]
 

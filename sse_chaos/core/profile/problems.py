@@ -6,6 +6,7 @@ from pydantic import BaseModel, ValidationError
 
 from sse_chaos.core.faults import FAULTS
 from sse_chaos.core.profile.chaos_maker import RULE_KEYS, SECTIONS
+from sse_chaos.core.redaction import TextRedaction
 from sse_chaos.core.values import MOST_MISTAKES, nearest
 
 Path = tuple[str | int, ...]
@@ -53,11 +54,12 @@ class ProfileError(ValueError):
         super().__init__(problems, source)
 
     def __str__(self) -> str:
-        return "\n".join(
+        text = "\n".join(
             f"{self.source}{f':{problem.line}' if problem.line else ''}: "
             f"{f'{problem.key}: ' if problem.path else ''}{problem.message}"
             for problem in self.problems
         )
+        return TextRedaction().text(text)
 
 
 def problems_of(error: ValidationError, model: type[BaseModel]) -> list[Problem]:

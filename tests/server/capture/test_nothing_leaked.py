@@ -10,7 +10,10 @@ from urllib.parse import quote, urlencode
 
 import pytest
 import yaml
+from click.testing import CliRunner
 
+from sse_chaos.cli.apply import apply
+from sse_chaos.cli.validate import validate
 from tests.support.upstream import LAST_CHUNK, chunk, head, whole
 
 MARK = "Zq7x"  # every secret is made of this, so that any seven characters of one are found
@@ -27,7 +30,8 @@ FAULTS = [
 class Planter:
     """Makes texts with a secret in them, in a random spelling and at a random place."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, *own_names):
+        self.names = ["password", "api_key", "accessToken", "token", *own_names]
         self.random = random.Random(seed)
 
     def secret(self):
@@ -39,7 +43,7 @@ class Planter:
         return self.random.choice([f"sk-{secret}", f"ghp_{secret}", f"AIzaSy{secret}", jwt])
 
     def json(self):
-        name = self.random.choice(["password", "api_key", "accessToken", "token", "tenant"])
+        name = self.random.choice(self.names)
         inner = self.random.choice([{name: self.secret()}, {"note": f"use {self.key()} here"}])
         text = json.dumps(inner)
         nested = self.random.choice([inner, text, json.dumps([text]), f"/a?b={quote(text)}"])
@@ -125,7 +129,7 @@ async def test_no_output_holds_a_planted_secret(serve, upstream, tmp_path, seeds
     proxy = serve("--upstream", f"/keys={upstream.url}", "--redact", "tenant", *files)
     outputs = {}
     for seed in seeds:
-        plant, scope = Planter(seed), f"s{seed}"
+        plant, scope = Planter(seed, "tenant"), f"s{seed}"
         await proxy.ok("PUT", "/profile", plant.profile(), scope=scope)
         for number, (headers, body) in enumerate(plant.bodies(), 1):
             sent, upstream.reply = plant.stream()
@@ -143,7 +147,12 @@ async def test_no_output_holds_a_planted_secret(serve, upstream, tmp_path, seeds
         outputs[seed, "502"] = (await proxy.fetch(f"/__chaos/s/{scope}/no{plant.target()}")).body
         mistake = {"rules": [{"fault": "drop", "onNth": plant.key(), plant.key(): 1}]}
         outputs[seed, "400"] = (await proxy.call("PUT", "/profile", mistake, scope=scope)).body
-        for path in ("/log", "/requests", "/audit", "/report"):
+        invalid = {"headers": plant.headers() | {"Content-Length": plant.key()}}
+        refused = await proxy.fetch(f"/__chaos/s/{scope}{plant.target()}", **invalid)
+        outputs[seed, "refused"] = refused.body
+        outputs[seed, "no scope"] = (await proxy.fetch(f"/__chaos/s/no{plant.target()}")).body
+        outputs[seed, "filter"] = (await proxy.call("GET", "/log", type=plant.key())).body
+        for path in ("/log", "/requests", "/audit", "/report", "/scopes"):
             outputs[seed, path] = await proxy.ok("GET", path, scope=scope)
         for path in ("/profile", "/frozen"):
             outputs[seed, path] = await proxy.ok("GET", path, scope=scope, redact="true")
@@ -157,6 +166,22 @@ async def test_no_output_holds_a_planted_secret(serve, upstream, tmp_path, seeds
     assert b"sse:inject" in outputs[proxy.stderr_path.name]
     assert len(json.loads((tmp_path / "a.har").read_bytes())["log"]["entries"]) == 4 * len(seeds)
     assert {name: found for name, output in outputs.items() if (found := leaks(output))} == {}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_offline_command_prints_a_planted_secret(tmp_path, seed):
+    plant, run = Planter(seed), CliRunner().invoke
+    good, bad, stream = (tmp_path / name for name in ("good", "bad", "stream"))
+    good.write_text(json.dumps(plant.profile()))
+    bad.write_text(json.dumps({"rules": [{"fault": "drop", "onNth": plant.key(), plant.key(): 1}]}))
+    stream.write_bytes(plant.stream()[0])
+    for text, sign in [
+        (run(validate, [str(good)]).output, "dataContains"),
+        (run(validate, [str(bad)]).output, "whole number"),
+        (run(apply, [str(good), str(stream)]).stderr, "sse:inject"),
+    ]:
+        assert sign in text
+        assert leaks(text) == []
 
 
 async def test_a_masked_frozen_profile_repeats_its_run(proxy, upstream):
