@@ -31,6 +31,16 @@ _ERRORS: dict[ErrorName, str] = {
     "rate-limit": "rate_limit_error",
     "server": "api_error",
 }
+_BY_STATUS = {
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+    503: "overloaded_error",
+    504: "timeout_error",
+    529: "overloaded_error",
+}
 _FINISHES: dict[FinishReason, str] = {
     "stop": "end_turn",
     "length": "max_tokens",
@@ -87,7 +97,7 @@ class Anthropic(LlmDialect):
         return [_event("error", error={"type": _ERRORS[error.name], "message": error.text})]
 
     def http_error(self, status: int, message: str) -> Any:
-        family = "invalid_request_error" if status < 500 else "api_error"
+        family = _BY_STATUS.get(status, "invalid_request_error" if status < 500 else "api_error")
         return {"type": "error", "error": {"type": family, "message": message}}
 
     def usual_request(self, prompt: str) -> dict[str, Any]:

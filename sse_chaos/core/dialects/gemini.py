@@ -25,6 +25,13 @@ ERRORS: dict[ErrorName, tuple[int, str]] = {
     "rate-limit": (429, "RESOURCE_EXHAUSTED"),
     "server": (500, "INTERNAL"),
 }
+_BY_STATUS = {
+    **dict(ERRORS.values()),
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "NOT_FOUND",
+    504: "DEADLINE_EXCEEDED",
+}
 OTHER_CALLS = re.compile(
     r"/(models|tunedModels)/[^/]+(:|%3A)(?!(generate|streamGenerate)Content$)[A-Za-z]+$"
     r"|/v1(alpha|beta1?)?/(batches|cachedContents|files|models(/[^/:%]+)?$|interactions/.)"
@@ -40,7 +47,7 @@ _FINISHES: dict[FinishReason, str] = {
 
 def error_body(status: int, message: str, name: str | None = None) -> dict[str, Any]:
     """An error as all of Google's APIs describe one."""
-    name = name or ("INVALID_ARGUMENT" if status < 500 else "INTERNAL")
+    name = name or _BY_STATUS.get(status, "INVALID_ARGUMENT" if status < 500 else "INTERNAL")
     return {"error": {"code": status, "message": message, "status": name}}
 
 
