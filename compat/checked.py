@@ -32,5 +32,9 @@ def checked(argv: Sequence[str], folder: Path, *flags: str) -> Checked:
         raise RuntimeError(f"check exited {done.returncode}: {done.stderr}")
     result = json.loads(path.read_text())
     return Checked(
-        done.returncode, done.stdout, result["cases"], result["findings"], result["neverResumed"]
+        done.returncode,
+        done.stdout,
+        result["cases"],
+        result["findings"],
+        result.get("neverResumed", False),
     )

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from compat.clients import CHROMIUM, Published
 HERE = Path(__file__).parent
 CACHE = HERE.parent / ".cache" / "compat"
 # No telemetry, no look-ups, and no proxy: a client talks to loopback alone.
-_QUIET = (
+QUIET = (
     "DO_NOT_TRACK=1",
     "OTEL_SDK_DISABLED=true",
     "HF_HUB_DISABLE_TELEMETRY=1",
@@ -45,11 +45,13 @@ def ready(client: Published) -> Iterator[Ready]:
             yield browser
         return
     python = client.language == "Python"
-    with _warm(client) if python else nullcontext(_node(client.adapter)) as start:
+    with (
+        _warm(client) if python else nullcontext(node_with(HERE / "node" / client.adapter)) as start
+    ):
         yield Ready([*start, *client.arguments, "{url}"], client.version)
 
 
-def _program(*names: str) -> str:
+def program(*names: str) -> str:
     found = next(filter(None, map(shutil.which, names)), None)
     if found is None:
         raise MissingProgramError(f"{names[0]} is not on PATH")
@@ -71,9 +73,10 @@ def _stale(folder: Path, recipe: bytes) -> Iterator[bool]:
         stamp.write_text(digest)
 
 
-def _node(adapter: str) -> list[str]:
-    node, npm, folder = _program("node"), _program("npm"), CACHE / "node"
-    manifests = [HERE / "node" / name for name in ("package.json", "package-lock.json")]
+def node_with(script: Path) -> list[str]:
+    """The command that runs it, with the packages that its folder lists."""
+    node, npm, folder = program("node"), program("npm"), CACHE / script.parent.name
+    manifests = [script.parent / name for name in ("package.json", "package-lock.json")]
     with _stale(folder, b"".join(path.read_bytes() for path in manifests)) as stale:
         if stale:
             for path in manifests:
@@ -81,21 +84,27 @@ def _node(adapter: str) -> list[str]:
             quietly = ["--no-audit", "--no-fund", "--loglevel=error"]
             subprocess.run([npm, "ci", "--ignore-scripts", *quietly], cwd=folder, check=True)
         # A module finds packages by where it is, so the adapter runs from beside them.
-        shutil.copy(HERE / "node" / adapter, folder / "next")
-        os.replace(folder / "next", folder / adapter)
-    return ["env", *_QUIET, f"NODE_COMPILE_CACHE={CACHE / 'compiled'}", node, str(folder / adapter)]
+        shutil.copy(script, folder / "next")
+        os.replace(folder / "next", folder / script.name)
+    return [
+        "env",
+        *QUIET,
+        f"NODE_COMPILE_CACHE={CACHE / 'compiled'}",
+        node,
+        str(folder / script.name),
+    ]
 
 
-def _python(client: Published) -> list[str]:
-    folder = CACHE / f"{client.package}-{client.version}"
-    wanted = [f"{client.package}=={client.version}", *client.beside]
+def python_with(packages: Sequence[str]) -> list[str]:
+    """The command for a Python that has just these, the first of which is pinned."""
+    wanted, folder = [*packages], CACHE / packages[0].replace("==", "-")
     with _stale(folder, repr((wanted, sys.version)).encode()) as stale:
         if stale:
             pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-warn-conflicts"]
             subprocess.run([*pip, "--no-compile", "--target", folder, *wanted], check=True)
     # -S keeps this project's own packages out of the client's sight.
     variables = [f"PYTHONPATH={folder}", "PYTHONUTF8=1"]
-    return ["env", *_QUIET, *variables, sys.executable, "-S"]
+    return ["env", *QUIET, *variables, sys.executable, "-S"]
 
 
 @contextmanager
@@ -103,7 +112,8 @@ def _warm(client: Published) -> Iterator[list[str]]:
     scripts = HERE / "python"
     with tempfile.TemporaryDirectory() as folder:
         address = f"{folder}/socket"
-        argv = [*_python(client), scripts / "warm.py", address, scripts / client.adapter]
+        python = python_with([f"{client.package}=={client.version}", *client.beside])
+        argv = [*python, scripts / "warm.py", address, scripts / client.adapter]
         with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as host:
             assert host.stdout is not None
             if not host.stdout.readline():
@@ -114,8 +124,8 @@ def _warm(client: Published) -> Iterator[list[str]]:
 @contextmanager
 def _browser() -> Iterator[Ready]:
     names = ("chromium", "chromium-browser", "google-chrome")
-    chromium = os.environ.get("CHROMIUM") or _program(*names)
-    argv = [*_node(CHROMIUM.adapter), chromium]
+    chromium = os.environ.get("CHROMIUM") or program(*names)
+    argv = [*node_with(HERE / "node" / CHROMIUM.adapter), chromium]
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as host:
         assert host.stdout is not None
         url, _, version = host.stdout.readline().strip().partition(" ")

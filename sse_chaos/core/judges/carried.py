@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple
 from sse_chaos.core.dialects.dialect import as_map, as_text
 from sse_chaos.core.dialects.kinds import PING
 from sse_chaos.core.dialects.sse import kinds_by_name
-from sse_chaos.core.framing import FRAMERS, FramingName
+from sse_chaos.core.framing import FRAMERS, FramingName, framing_of_type
 from sse_chaos.core.framing.record import NOT_JSON
 
 MARK = re.compile(r"zq\d+[ab]\d", re.IGNORECASE)
@@ -69,6 +69,10 @@ class Item(NamedTuple):
     id: str | None = None
     values: Sequence[tuple[Keys, Any]] = ()
 
+    @property
+    def shown(self) -> str:
+        return f"{self.name}: " * (self.name not in ("", "message")) + self.data.strip()
+
 
 class Channel(NamedTuple):
     """Where the text is. None stands for any."""
@@ -94,9 +98,11 @@ def _values(value: Any, keys: Keys = (), depth: int = 0) -> Iterator[tuple[Keys,
         yield keys, value
 
 
-def framing_of_body(body: bytes) -> FramingName | None:
+def framing_in(passage: Passage) -> FramingName | None:
     """None for plain text."""
-    return next((name for name, start in _STARTS.items() if start.match(body)), None)
+    body, named = passage.body, framing_of_type(passage.headers.get("content-type", ""))
+    found = (name for name, start in _STARTS.items() if start.match(body))
+    return next(found, None if named in _STARTS else named)
 
 
 def items_of(passage: Passage, framing: FramingName | None, before: float = inf) -> list[Item]:
@@ -157,7 +163,7 @@ class Shape:
         """What a whole answer ends with. Empty if only the end of the body says so."""
         if self.framing is None:
             return MARK.split(self.text(self.whole))[-1].strip()
-        return self.items(self.whole)[-1].data if self._signs() or self._tail(self.whole) else ""
+        return self.items(self.whole)[-1].shown if self._signs() or self._tail(self.whole) else ""
 
     def says_finished(self, passage: Passage) -> bool:
         """Whether it holds all that marks the end of a whole answer, and no word of a failure."""
@@ -197,7 +203,7 @@ def shape_of(whole: Passage, words: Sequence[str]) -> Shape | None:
 
     Many answers repeat all their text at the end, so the channel with the most pieces counts.
     """
-    framing = framing_of_body(whole.body)
+    framing = framing_in(whole)
     items = items_of(whole, framing) if whole.accepted else []
     places = dict.fromkeys((item.sort, keys) for item in items for keys, _ in item.values)
     channels = [*(Channel(None, keys) for _, keys in places), *(Channel(*each) for each in places)]

@@ -121,9 +121,10 @@ def hides_break(seen: Crossing) -> Flaw | None:
 def never_ends(seen: Crossing) -> Flaw | None:
     """For a provider that has failed, or is silent for good."""
     shape, call = seen.shape, seen.call
-    if call.ending != "open" or seen.is_whole or shape.says_more(call):
+    has_refused = call.status is not None and not call.accepted
+    if call.ending != "open" or has_refused or seen.is_whole or shape.says_more(call):
         return None
-    waited = call.ended - min(seen.paused, seen.requests[-1].ended)
+    waited = call.ended - min(seen.paused, seen.requests[0].ended)
     return Flaw("no_timeout", f"is still waiting after {waited:.0f} s", required=False)
 
 
@@ -137,17 +138,16 @@ def no_heartbeat(seen: Crossing) -> Flaw | None:
 def hides_status(seen: Crossing) -> Flaw | None:
     """For a 429. Once its own head has gone out, a server can only name the cause in the body."""
     call = seen.call
-    if call.status in (429, 503) and "retry-after" in call.headers:
-        return None
-    if call.accepted and _NAMES_A_LIMIT.search(call.body.decode(errors="replace")):
-        return None
-    what = f"answers {call.status}" if call.status else "closes the connection with no answer"
-    what += (
-        " and names no rate limit"
-        if call.accepted
-        else " with no Retry-After" * (call.status in (429, 503))
-    )
-    return Flaw("hides_status", what, required=False)
+    if call.status is None:
+        what = "closes the connection with no answer" * (call.ending == "broken")
+    elif call.accepted:
+        is_named = _NAMES_A_LIMIT.search(call.body.decode(errors="replace"))
+        what = f"answers {call.status}, and names no rate limit" * (not is_named)
+    elif call.status in (429, 503):
+        what = f"answers {call.status} with no Retry-After" * ("retry-after" not in call.headers)
+    else:
+        what = f"answers {call.status}"
+    return Flaw("hides_status", what, required=False) if what else None
 
 
 def keeps_upstream(seen: Crossing) -> Flaw | None:
@@ -184,7 +184,8 @@ def holds_up(seen: Crossing) -> Flaw | None:
     """For a second client that is answered while the first one's stream is silent."""
     if seen.shape.marks(seen.calls[1], seen.went_on) != seen.marks(1):
         return Flaw("mixes_streams", f"holds up the second client for {seen.waited}")
-    if what := _difference(seen.shape.marks(seen.call), seen.marks()):
+    what = _difference(seen.shape.marks(seen.call), seen.marks())
+    if what and not seen.shape.says_more(seen.call):  # a new message may cancel a chat's last one
         return Flaw("mixes_streams", f"{what} of the first client's answer")
     return None
 

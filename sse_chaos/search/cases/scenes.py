@@ -120,7 +120,8 @@ def _leaving(name: str, about: str, cure: str, cause: str, *rules: Any, **keys: 
 
 
 def _refused(name: str, about: str, rules: Any, *judges: judge.Judge) -> Scene:
-    return _scene("status", name, about, rules=rules, judges=(judge.invents_success, *judges))
+    every = (judge.invents_success, *judges, judge.never_ends)
+    return _scene("status", name, about, rules=rules, judges=every)
 
 
 _PARSE = "Read the provider's stream with an SSE parser, which waits for the end of each event."
@@ -287,7 +288,7 @@ SCENES = (
     ),
     # These come last, since a gateway may rest a provider that has refused it.
     _refused("429-once", "the provider answers 429 once", _respond(429, limit=1, **_LIMITED)),
-    _refused("400", "the provider answers 400", _respond(400), judge.never_ends),
+    _refused("400", "the provider answers 400", _respond(400)),
     _refused("503", "the provider always answers 503", _respond(503)),
     _refused(
         "429", "the provider always answers 429", _respond(429, **_LIMITED), judge.hides_status

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple
 
-from sse_chaos.core.judges.carried import Passage, framing_of_body, items_of, marks_in
+from sse_chaos.core.judges.carried import Passage, framing_in, items_of, marks_in
 from sse_chaos.printable import printable
 from sse_chaos.search.observations import Relayed
 from sse_chaos.server.capture.redaction import Redaction
 
 _TOGETHER = 0.3  # seconds between words that share a line
-_SHOWN, _MOST_LINES = 110, 24
+_SHOWN, _MOST_LINES = 100, 24
 _ENDS = {
     "provider": {
         "clean": "ends its body",
@@ -33,14 +33,14 @@ class Moment(NamedTuple):
 
 
 def _moments(passage: Passage, side: str, who: str) -> Iterator[Moment]:
-    """Of the events without a marked word, only the last one and those after it are shown."""
+    """Of the events without a marked word, only those at the end are shown."""
     verb = "sends" if side == "provider" else "gets"
     yield Moment(passage.began, who, "gets a request" if side == "provider" else "calls")
     if passage.status is not None and not passage.accepted:
         hints = (passage.headers.get(name) and name for name in ("retry-after", "location"))
         head = "".join(f", {name}: {passage.headers[name]}" for name in hints if name)
         yield Moment(min(passage.answered, passage.ended), who, f"{verb} {passage.status}{head}")
-    items = items_of(passage, framing_of_body(passage.body))
+    items = items_of(passage, framing_in(passage))
     runs: list[tuple[float, list[str]]] = []
     latest, rest = -inf, 0
     for n, item in enumerate(items):
@@ -52,8 +52,8 @@ def _moments(passage: Passage, side: str, who: str) -> Iterator[Moment]:
     for at, marks in runs:
         yield Moment(at, who, f"{verb} {' '.join(marks)}")
     for item in items[rest:][-2:]:
-        name = f"event {item.name}: " * (item.name not in ("", "message"))
-        yield Moment(item.at, who, f"{verb} {name}{item.data.strip()}")
+        if side == "client" or item is items[-1] or "error" in item.data:
+            yield Moment(item.at, who, f"{verb} {item.shown}")
     if passage.ended < inf and (passage.accepted or passage.ending != "clean"):
         yield Moment(passage.ended, who, _ENDS[side][passage.ending])
 
@@ -70,7 +70,7 @@ def both_sides(seen: Relayed, redaction: Redaction) -> list[str]:
     lines = []
     for at, who, what in sorted(moments, key=lambda moment: moment.at):
         text = printable(redaction.text(what))
-        shown = text[:_SHOWN] + "…" * (len(text) > _SHOWN)
+        shown = text if len(text) <= _SHOWN else f"{text[: _SHOWN // 4]}…{text[-3 * _SHOWN // 4 :]}"
         lines.append(f"{at - seen.calls[0].began:5.2f} s  {who:<11}{shown}")
     if (hidden := len(lines) - _MOST_LINES) > 1:
         lines[_MOST_LINES // 2 : -_MOST_LINES // 2] = [f"[{hidden:,} lines left out]"]

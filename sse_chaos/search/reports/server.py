@@ -120,9 +120,7 @@ class ServerReport(Report[Scene, Relayed]):
                     else f"The provider was at {stage.provider.url}, which a command gets in"
                     f" {PROVIDER_VARIABLE} and for {{url}}. --data and --header set the request."
                 )
-            tried = [record.case.name for record in self.result.records.values() if record.runs]
-            when = f"By the case {tried[-1]}, the" if tried else "The"
-            text = printable(self.how.redaction.text(f"{when} server {seen.problem}."))
+            text = printable(self.how.redaction.text(f"The server {seen.problem}."))
             yield Remark(text, lines + (describe_output(outcome) if outcome else []))
         yield from map(Remark, left_out_lines(self._source.left_out))
 

@@ -61,6 +61,7 @@ class Caller:
     """One call, on a connection of its own. It runs until it ends or `leave` is awaited."""
 
     def __init__(self, budget: Budget, wanted: Wanted, added: Mapping[str, str], reads: bool):
+        self.wanted = wanted
         self._budget = budget
         self._upstreams = Upstreams(Settings(), budget)
         self.passage = Passage(time.monotonic())

@@ -21,7 +21,7 @@ from sse_chaos.search.cases.variations import BREAKS
 from sse_chaos.search.engine import Subject
 from sse_chaos.search.judges.client import read_wrongly, symptom_of
 from sse_chaos.search.observations import Outcome, Reading
-from sse_chaos.search.subjects.command import run_command
+from sse_chaos.search.subjects.command import past_any_http_proxy, run_command
 from sse_chaos.server import Proxy, Settings
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.scopes.scope import Scope
@@ -52,7 +52,7 @@ class Client:
         return [word.replace("{url}", url) for word in self.argv]
 
     async def run(self, url: str, give_up: Callable[[], Awaitable[object]]) -> Outcome:
-        env = {URL_VARIABLE: url, **_past_any_http_proxy()}
+        env = {URL_VARIABLE: url, **past_any_http_proxy()}
         return await run_command(
             self.argv_for(url), env=env, give_up=give_up, most_output=_MOST_OUTPUT
         )
@@ -251,9 +251,3 @@ def _seconds_of(profile: dict[str, Any]) -> float:
     gaps = sum(rule["gapMs"] * len(rule["at"]) for rule in profile["rules"] if "gapMs" in rule)
     waits = sum(rule.get("settleMs", 0) + rule.get("ms", 0) for rule in profile["rules"])
     return float(sum(profile["fixtures"][0]["waitsMs"]) + gaps + waits) / 1000
-
-
-def _past_any_http_proxy() -> dict[str, str]:
-    given = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-    hosts = given if given == "*" else ",".join(filter(None, (given, "127.0.0.1")))
-    return {"no_proxy": hosts, "NO_PROXY": hosts}

@@ -40,6 +40,7 @@ class CheckedServer(Subject[Scene, Relayed]):
         self.wanted = wanted
         self._argv = argv
         self._command: asyncio.Task[Outcome] | None = None
+        self._latest = ""  # the last case in which it called the provider
         self._takes = 0
         self._calls = 0
         # With no body given, it gets the dialect's usual request, or failing that a GET.
@@ -71,8 +72,11 @@ class CheckedServer(Subject[Scene, Relayed]):
             return Relayed(0, 0, problem=problem)
         for left in reversed(range(_TRIES)):
             seen = await self._take(case)
+            if seen.requests and case is not CLEAN:
+                self._latest = case.name
             if self._exit():
-                return replace(seen, problem=self._exit())
+                after = f" after the case {self._latest}" * bool(self._latest)
+                return replace(seen, problem=self._exit() + after)
             # One that answers by itself may be calling a real provider, which costs money.
             call = seen.calls[0]
             if seen.requests or call.accepted or call.ending == "open" or not left:
@@ -141,7 +145,7 @@ class CheckedServer(Subject[Scene, Relayed]):
         times = take.paused, take.went_on
         crossing = Crossing(self.stage.shape, calls, requests, words, *times, take.flooded)
         conduct = [
-            Flaw(f["code"], f"sends a request badly: {f['message']}", f["required"]) for f in found
+            Flaw(f["code"], f"is a poor client: {f['message']}", f["required"]) for f in found
         ]
         return replace(seen, crossing=crossing, conduct=conduct)
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 from sse_chaos.core.dialects import LlmDialect
+from sse_chaos.core.framing import FRAMERS
 from sse_chaos.core.judges.carried import Passage, Shape
 from sse_chaos.core.judges.server import has_caught_up
 from sse_chaos.profiles import parse_profile
@@ -35,7 +36,7 @@ _MOMENT = 0.25
 _PASS_ON = 2.0  # to pass on text
 _NOTICE = 4.0  # to notice that a client has gone, or to answer a second one
 _END = 8.0  # to end its answer once the provider has, or to ask again
-_ASK = 20.0  # to call the provider, and to give up on one that refuses
+_ASK = 15.0  # to call the provider, and to give up on one that refuses
 _HEARTBEAT, _SILENCE = 20.0, 35.0
 _MOST_LAG = 5.0
 _MOST_REQUESTS = 50  # of a server that asks again without end
@@ -164,6 +165,10 @@ class Take:
     async def _until(self, condition: Callable[[], object], seconds: float) -> bool:
         return await until(condition, self._stage.allowed(seconds))
 
+    async def _changes(self, state: Callable[[], object], seconds: float) -> bool:
+        first = state()
+        return await self._until(lambda: state() != first, seconds)
+
     async def _reach_pause(self, caller: Caller, client: str = "a") -> None:
         """Until the provider has paused, and the client has all that came before."""
         stage, scene, scope = self._stage, self._scene, self.scopes[-1]
@@ -193,26 +198,17 @@ class Take:
         """Lets the provider go on, and waits for as long as the server is at work."""
         scope = scope or self.scopes[0]
 
+        shape, deadline = self._stage.shape, time.monotonic() + self._stage.allowed(_ASK)
+
         def progress() -> object:
             scope.steering.release(PAUSE, None)
             scope.steering.release(LATER_PAUSE, None)
-            return len(scope.exchanges), scope.open_requests
+            return len(scope.exchanges), scope.open_requests, self._is_over(caller)
 
-        async def follow() -> None:
-            shape = self._stage.shape
-            quiet = _PASS_ON if shape and shape.whole.ending == "open" else _END
-            while not self._is_over(caller) and len(scope.exchanges) < _MOST_REQUESTS:
-                last = progress()
-                if not await self._until(
-                    lambda: self._is_over(caller) or progress() != last,  # noqa: B023
-                    quiet,
-                ):
-                    return
-
-        try:
-            await asyncio.wait_for(follow(), self._stage.allowed(_ASK))
-        except TimeoutError:
-            raise NotReachedError(f"was still asking the provider after {_ASK:.0f} s") from None
+        quiet = _PASS_ON if shape and shape.whole.ending == "open" else _END
+        while not self._is_over(caller) and await self._changes(progress, quiet):
+            if len(scope.exchanges) >= _MOST_REQUESTS or time.monotonic() > deadline:
+                break
 
     async def _watch(self, caller: Caller) -> None:
         await self._reach_pause(caller)
@@ -260,8 +256,10 @@ class Take:
         self.went_on = time.monotonic()
         await self._finish(first)
         await self._finish(second, scope)
-        if not scope.exchanges and not self._shape.marks(second.passage):
-            raise NotReachedError(f"refused a second client, with {second.passage.status}")
+        # Equal requests may name one chat, whose readers rightly share its answer.
+        may_share = first.wanted == second.wanted
+        if not scope.exchanges and (may_share or not self._shape.marks(second.passage)):
+            raise NotReachedError("did not call the provider for the second client")
 
     async def _fail_beside(self, first: Caller) -> None:
         await self._reach_pause(first)
@@ -294,12 +292,11 @@ class Take:
         """Until the provider has sent it all, or can send no more."""
         [scope] = self.scopes
 
-        def sent() -> int:
-            return sum(exchange.counts.events_out for exchange in scope.exchanges.values())
+        def progress() -> object:
+            return [(each.counts.events_out, each.ended_by) for each in scope.exchanges.values()]
 
-        last = -1
-        while scope.open_requests and last != (last := sent()):
-            await self._until(lambda: sent() != last or not scope.open_requests, _PASS_ON / 2)
+        while scope.open_requests and await self._changes(progress, _PASS_ON / 2):
+            pass
         if any(exchange.framing and exchange.ended_by == "upstream" for exchange in self.exchanges):
             self.flooded = FLOOD_BYTES
 
@@ -311,6 +308,7 @@ def _has_paused(scope: Scope) -> bool:
 def passage_of(exchange: Exchange) -> Passage:
     """The provider's side of one request, as it stands now."""
     passage = Passage(exchange.started, exchange.status, answered=exchange.answered)
+    passage.headers = {"content-type": FRAMERS[exchange.framing or "sse"].content_type}
     delivered, start = bytes(exchange.capture.delivered), 0
     for segment in exchange.capture.segments():
         if data := delivered[start : start + segment.length]:

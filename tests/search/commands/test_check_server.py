@@ -169,7 +169,7 @@ def test_a_finding_has_both_sides_a_cure_a_profile_and_a_replay(tmp_path):
     assert events[:2] == ["client calls", "provider gets a request"]
     assert events[-3:] == [
         "provider ends its body",
-        'client gets event done: {"text": ""}',
+        'client gets done: {"text": ""}',
         "client gets the end of the body",
     ]
     assert finding["cure"] in done.stdout
@@ -204,7 +204,7 @@ def test_a_running_server_that_takes_only_a_get(tmp_path):
         ("", small("canned"), ["never called the provider", "answered by itself"]),
         ("", small("no-stream"), ["did not ask the provider for a stream"]),
         ("--dialect anthropic", small(), ["passed on 0 words", "--dialect"]),
-        ("--only abort", small("crash"), ["By the case abort", "exit 3"]),
+        ("--only abort", small("crash"), ["exit 3 after the case abort"]),
     ],
 )
 def test_a_server_that_cannot_be_checked(tmp_path, flags, command, words):
