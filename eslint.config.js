@@ -27,6 +27,7 @@ export default defineConfig(
   },
 
   { ignores: ["sse_chaos/**"], languageOptions: { globals: globals.node } },
+  { files: ["sse_chaos/search/subjects/hooks/*.cjs"], languageOptions: { globals: globals.node } },
   // Tests and benchmarks also hold functions that run in a page.
   {
     files: ["sse_chaos/**", "tests/**", "examples/**", "benchmarks/**"],

@@ -10,7 +10,7 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Collection, Coroutine, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from functools import partial
@@ -26,6 +26,11 @@ _REPEATS = 2  # a failure counts once it has happened twice in three runs
 
 class CaseSource(ABC, Generic[CaseT, SeenT]):
     """Where cases come from, and how one of them is made smaller."""
+
+    def parts(self, clean: SeenT, result: Result[CaseT, SeenT]) -> Iterator[CaseT] | None:
+        """If the subject is searched part by part, each part's case with no faults. A part is
+        finished before the next is asked for, and left out if it does not pass."""
+        return None
 
     @abstractmethod
     def batches(self, clean: SeenT, result: Result[CaseT, SeenT]) -> Iterator[Sequence[CaseT]]:
@@ -70,6 +75,7 @@ class Effort:
     repeat: int = 1  # the runs that each step gets to fail in, and that measure a rate
     budget: float | None = None  # seconds
     fail_fast: bool = False
+    known: Collection[str] = ()  # the signatures of findings that do not fail the search
 
 
 class _FailsWithoutFaultsError(Exception):
@@ -88,7 +94,9 @@ class Search(Generic[CaseT, SeenT]):
         self._subject = subject
         self._effort = effort
         self._narrator = narrator
-        self._result: Result[CaseT, SeenT] = Result()
+        self._result: Result[CaseT, SeenT] = Result(known=effort.known)
+        self._part: CaseT | None = None  # the one under way
+        self._clean: SeenT | None = None  # its run with no faults, or else the whole subject's
         self._started = time.monotonic()
         self._busy: dict[asyncio.Task[None], CaseRecord[CaseT, SeenT]] = {}
         self._tried = 0
@@ -108,17 +116,36 @@ class Search(Generic[CaseT, SeenT]):
                 for task in self._busy:
                     task.cancel()
                 await asyncio.gather(*self._busy, return_exceptions=True)
-        result.runs, result.jobs = self._subject.runs, self._subject.width
+        result.runs, result.jobs = self._subject.runs, max(result.jobs, self._subject.width)
         result.seconds = time.monotonic() - self._started
         return result
 
     async def _search(self) -> None:
         result = self._result
-        result.clean = clean = await self._pass_clean()
+        result.clean = whole = await self._pass_clean()
+        if (parts := self._source.parts(whole, result)) is None:
+            await self._search_part(whole)
+        for part in parts or ():
+            self._part, self._clean = part, None
+            try:
+                clean = await self._pass_clean()
+            except _FailsWithoutFaultsError:
+                result.failed_parts += filter(None, [result.failed_clean])
+                result.failed_clean = None
+                continue
+            await self._search_part(clean)
+            if result.stopped:
+                return
+
+    async def _search_part(self, clean: SeenT) -> None:
+        result, self._clean = self._result, clean
         for number, batch in enumerate(self._source.batches(clean, result)):
             waiting = deque((case, result.plan(case)) for case in batch)
             if number == 0:
-                result.one_job_because = await self._subject.widen(clean)
+                if because := await self._subject.widen(clean):
+                    result.one_job_because = because
+                    self._narrator.say(f"Going on with one job: {because}.")
+                result.jobs = max(result.jobs, self._subject.width)
                 self._announce(clean)
             while True:
                 while len(self._busy) < self._subject.width and (work := self._next(waiting)):
@@ -133,11 +160,9 @@ class Search(Generic[CaseT, SeenT]):
                 return
 
     def _announce(self, clean: SeenT) -> None:
-        result = self._result
-        if result.one_job_because:
-            self._narrator.say(f"Going on with one job: {result.one_job_because}.")
-        if (count := len(result.records)) > 1:
-            suites = ", ".join(dict.fromkeys(suite for suite, _ in result.records if suite))
+        untried = [record.case for record in self._result.having(Status.UNTRIED)]
+        if (count := len(untried)) > 1:
+            suites = ", ".join(dict.fromkeys(case.suite for case in untried if case.suite))
             seconds = count * self._effort.repeat * clean.seconds / self._subject.width
             plan = counted(count, "case") + f" on {suites}" * bool(suites)
             self._narrator.say(f"Plan: {plan}, about {seconds:.0f} s.")
@@ -153,7 +178,9 @@ class Search(Generic[CaseT, SeenT]):
             is_due = record.rates is None and record not in self._busy.values()
             if is_due and not any(other.may_explain(record) for other in trying):
                 return self._investigate(record), record
-        if self._effort.fail_fast and any(record.rates for record in groups):
+        if self._effort.fail_fast and any(
+            f.simplest.rates and not f.is_known for f in result.findings
+        ):
             result.stopped = "--fail-fast stopped the search"
         elif budget is not None and time.monotonic() - self._started >= budget:
             result.stopped = f"the budget of {budget:g} s ran out"
@@ -218,7 +245,7 @@ class Search(Generic[CaseT, SeenT]):
 
     async def _pass_clean(self) -> SeenT:
         for _ in range(self._effort.repeat):
-            if not (run := await self._run("no faults", self._subject.clean)).failed:
+            if not (run := await self._run_clean()).failed:
                 return run.seen
         self._result.failed_clean = run.seen
         raise _FailsWithoutFaultsError
@@ -226,17 +253,22 @@ class Search(Generic[CaseT, SeenT]):
     async def _measure_clean(self, times: int) -> Rate:
         failed = 0
         for _ in range(times):
-            failed += (run := await self._run("no faults", self._subject.clean)).failed
+            failed += (run := await self._run_clean()).failed
         if failed == times:
             self._result.failed_clean = run.seen
             raise _FailsWithoutFaultsError
         return Rate(failed, times)
 
+    async def _run_clean(self) -> Run[CaseT, SeenT]:
+        if self._part is None:
+            return await self._run("no faults", self._subject.clean)
+        return await self._run(self._part.name, self._part)
+
     async def _run(self, purpose: str, case: CaseT) -> Run[CaseT, SeenT]:
         self._narrator.start(purpose)
         began = time.monotonic()
         seen = await self._subject.run(case)
-        verdicts = (judge(case, seen, self._result.clean or seen) for judge in self._subject.judges)
+        verdicts = (judge(case, seen, self._clean or seen) for judge in self._subject.judges)
         verdict = next(filter(None, verdicts), Verdict(Status.PASSED))
         if verdict.status is Status.PASSED:
             self._passed_at = max(self._passed_at, began)

@@ -9,6 +9,7 @@ from sse_chaos.core.choosing.firing import Firing
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.judges.carried import Passage
 from sse_chaos.core.judges.server import Crossing, Flaw
+from sse_chaos.printable import printable
 from sse_chaos.search.timeline import RequestTimeline
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.capture.redaction import Redaction
@@ -82,6 +83,41 @@ class CommandRun:
         return self.outcome.summary
 
 
+TestId = tuple[str, ...]  # Playwright's project, file and titles, or pytest's node id
+
+
+def name_of(test: TestId) -> str:
+    return printable(" > ".join(filter(None, test)))
+
+
+def is_browsers(exchange: Exchange) -> bool:
+    return "Mozilla/" in exchange.headers.get("user-agent", "")
+
+
+@dataclass(frozen=True)
+class StreamSort:
+    """What like streams have in common."""
+
+    route: str  # the method, and the path with `*` for each id
+    labels: frozenset[str]  # of its events
+    path: str = field(compare=False)  # as one of them had it
+
+    def covers(self, other: "StreamSort") -> bool:
+        return self.route == other.route and self.labels >= other.labels
+
+
+@dataclass(frozen=True)
+class RanTest:
+    """One test in a run of a whole suite."""
+
+    id: TestId
+    passed: bool
+    seconds: float
+    streams: frozenset[StreamSort]
+    has_page: bool = False
+    has_faults: bool = False  # of its own
+
+
 @dataclass(frozen=True)
 class Trial(CommandRun):
     """One run of a test, and what the proxy saw and did meanwhile."""
@@ -91,6 +127,8 @@ class Trial(CommandRun):
     requests: list[SeenRequest]  # in the order of their arrival
     log: list[tuple[Exchange | None, Entry]] = field(repr=False)  # of all scopes and rules
     timelines: list[RequestTimeline] = field(default_factory=list)  # only if the test failed
+    test: TestId | None = None  # if it was one test of a suite, alone
+    tests: list[RanTest] = field(default_factory=list)  # if it was a whole suite
 
     @property
     def faults(self) -> list[tuple[Exchange | None, Entry]]:

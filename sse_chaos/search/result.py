@@ -1,10 +1,11 @@
 """What a search knows: its cases, the verdict on each, and the findings that those add up to."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
+from sse_chaos.printable import printable
 from sse_chaos.search.rates import Rates
 
 
@@ -68,6 +69,14 @@ class Run(Generic[CaseT, SeenT]):
         """A failure that has all of another's causes is put down to that one."""
         return self.case.causes | {self.verdict.symptom}
 
+    @property
+    def signature(self) -> str:
+        """Names the failure in a way that lasts from one search to the next. A symptom that is a
+        tuple holds source lines, which do not."""
+        symptom = self.verdict.symptom
+        name = "fails" if symptom is None or isinstance(symptom, tuple) else str(symptom)
+        return printable("; ".join([*sorted(self.case.causes), name]))
+
 
 @dataclass(eq=False)
 class CaseRecord(Generic[CaseT, SeenT]):
@@ -101,6 +110,7 @@ class Finding(Generic[CaseT, SeenT]):
     number: int
     simplest: CaseRecord[CaseT, SeenT]  # it stands for them all
     records: list[CaseRecord[CaseT, SeenT]]
+    is_known: bool = False  # the user has accepted it
 
     @property
     def run(self) -> Run[CaseT, SeenT]:
@@ -109,6 +119,11 @@ class Finding(Generic[CaseT, SeenT]):
     @property
     def is_advice(self) -> bool:
         return self.run.verdict.advice
+
+    @property
+    def counts(self) -> bool:
+        """Whether it fails the search."""
+        return not (self.is_advice or self.is_known)
 
 
 @dataclass
@@ -119,6 +134,9 @@ class Result(Generic[CaseT, SeenT]):
     clean: SeenT | None = None  # the first run that passed with no faults
     failed_clean: SeenT | None = None  # the run that ended the search by failing with none
     flaky: Rates | None = None  # the latest that had some failures with no faults
+    known: Collection[str] = ()  # the signatures of accepted findings
+    failed_parts: list[SeenT] = field(default_factory=list)  # their runs with no faults
+    missed: list[str] = field(default_factory=list)  # what should have been searched, and was not
     stopped: str | None = None  # why some cases may be untried
     one_job_because: str | None = None
     interrupted: bool = False
@@ -147,14 +165,17 @@ class Result(Generic[CaseT, SeenT]):
     def findings(self) -> list[Finding[CaseT, SeenT]]:
         """After an interrupt, these include failures that were not yet confirmed."""
         kept = [group for group in self.groups().items() if group[0].rates or not self.failed_clean]
-        return [Finding(number, *group) for number, group in enumerate(kept, start=1)]
+        return [
+            Finding(number, simplest, records, simplest.smallest.signature in self.known)
+            for number, (simplest, records) in enumerate(kept, start=1)
+        ]
 
     @property
     def exit_code(self) -> int:
         if self.interrupted:
             return 130
-        if not all(finding.is_advice for finding in self.findings):
+        if any(finding.counts for finding in self.findings):
             return 1
         judged = self.having(Status.PASSED, Status.UNREPEATABLE)
         tested = self.findings or any(record.case.asked_for for record in judged)
-        return 0 if tested and not (self.failed_clean or self.flaky) else 2
+        return 0 if tested and not (self.failed_clean or self.flaky or self.missed) else 2

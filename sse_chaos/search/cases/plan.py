@@ -2,17 +2,14 @@
 
 import difflib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
 
 from sse_chaos.search.cases.places import THROUGHOUT, Sort, StreamPlace, places_of
-from sse_chaos.search.cases.rules import Rules, RulesCase, fewer_rules
-from sse_chaos.search.cases.streams import SeenStream, comeback, learn, runs_of
-from sse_chaos.search.engine import CaseSource
-from sse_chaos.search.observations import Trial
-from sse_chaos.search.result import Result, Status
-from sse_chaos.search.shrink import Shrinking
+from sse_chaos.search.cases.rules import Rules, RulesCase
+from sse_chaos.search.cases.streams import SeenStream, runs_of
+from sse_chaos.search.observations import StreamSort
 
 FAMILIES = {
     "lossless": "lossless faults",
@@ -39,6 +36,7 @@ FAULTS = {
     "coalesce": Fault(1, "several events arrive in one read", "coalesce"),
     "respell": Fault(4, "records come in another legal spelling", "respell"),
     "comments": Fault(4, "comments come between the events", "comments"),
+    "late": Fault(1, "the last event comes a second late", "late"),
     "pause": Fault(5, "the stream pauses for a second", "pause"),
     "end": Fault(0, "the stream ends cleanly", EARLY_END),
     "abort": Fault(5, "the connection closes with no last chunk", EARLY_END),
@@ -53,7 +51,26 @@ FAULTS = {
     "replay": Fault(0, "the server sends again what the client already has", "replay"),
 }
 _PLACE_RANKS = {Sort.AFTER_END: 1, Sort.EDGE: 3, Sort.BETWEEN: 4}
-_SECOND_BREAKS_RANK = 3  # they follow the cases of this rank
+# The faults that a hunt tries unless it is asked for others: those that find bugs of their own.
+_TELLING = {
+    Sort.THROUGHOUT: {
+        "split",
+        "split-utf8",
+        "split-crlf",
+        "coalesce",
+        "respell",
+        "comments",
+        "late",
+    },
+    Sort.HEAD: {"reset", "429"},
+    Sort.MAIN: {"end", "reset", "error", "drop", "silence"},
+    Sort.TOOL_CALL: {"end"},
+    Sort.EDGE: {"end"},
+    Sort.BETWEEN: set(),
+    Sort.INSIDE: {"truncate"},
+    Sort.AFTER_END: {"reset"},
+}
+_MOST_TOOL_CALL_PLACES = 3
 
 _PAUSE_MS = 1000
 _LONG_GAP_MS = 50
@@ -114,6 +131,7 @@ def _case(
         place=place,
         fault=fault,
         first_break=first,
+        test=stream.test,
     )
 
 
@@ -137,9 +155,9 @@ class Selection:
                 raise ValueError(f"{name!r} is not a fault, a family or a /path; {hint}")
         return frozenset(names)
 
-    def takes_stream(self, stream: SeenStream) -> bool:
+    def takes_stream(self, stream: StreamSort) -> bool:
         def named_in(names: frozenset[str]) -> list[bool]:
-            paths = (stream.path, stream.exchange.request.path)
+            paths = (stream.route, stream.path)
             return [any(name in path for path in paths) for name in names if name[0] == "/"]
 
         return any(named_in(self.only) or [True]) and not any(named_in(self.skip))
@@ -150,46 +168,23 @@ class Selection:
         return bool(not only or tags & only) and not tags & self.skip
 
     @property
+    def is_thorough(self) -> bool:
+        """Faults that are asked for by name are tried at every place."""
+        return any(name[0] != "/" for name in self.only)
+
+    @property
     def takes_second_breaks(self) -> bool:
         return any(self.takes("second", f) for f in ("end", "reset", "truncate", "503", "replay"))
 
 
-@dataclass
-class Places(CaseSource[RulesCase, Trial]):
-    """Learns the test's streams from its clean run, and tries one fault at a time."""
-
-    selection: Selection
-    streams: list[SeenStream] = field(default_factory=list)
-    cases: list[PlaceCase] = field(default_factory=list)
-
-    def batches(self, clean: Trial, result: Result[RulesCase, Trial]) -> Iterator[list[PlaceCase]]:
-        self.streams = learn(clean)
-        self.cases = plan(self.streams, self.selection)
-        for case in self.cases:
-            result.plan(case)
-        likely = [case for case in self.cases if case.rank <= _SECOND_BREAKS_RANK]
-        for batch in filter(None, (likely, self.cases[len(likely) :])):
-            yield batch
-            # Each stream gets second breaks after the first break that brought the client back.
-            struck = {case.stream for case in self.cases if case.first_break}
-            for first in filter(may_bring_back, batch):
-                record = result.plan(first)
-                passed = record.status is Status.PASSED and first.stream not in struck
-                if passed and (again := comeback(record.smallest.seen, clean)):
-                    struck.add(first.stream)
-                    self.cases += (seconds := _second_breaks(first, again, self.selection))
-                    yield seconds
-
-    async def shrink(self, shrinking: Shrinking[RulesCase, Trial]) -> RulesCase:
-        case = shrinking.best.case
-        return await fewer_rules(shrinking) if case.family == "lossless" else case
-
-
-def plan(streams: list[SeenStream], selection: Selection) -> list[PlaceCase]:
+def plan(streams: list[SeenStream], selection: Selection, *, shown: bool = True) -> list[PlaceCase]:
+    """`shown` is false for streams whose content never reaches the page."""
     cases: list[PlaceCase] = []
-    for stream in filter(selection.takes_stream, streams):
+    for stream in (each for each in streams if selection.takes_stream(each.sort)):
         breaking = (_case(stream, *each) for each in _breaking(stream))
         every = [*_lossless(stream), *breaking]
+        if not selection.is_thorough:
+            every = _telling(every, shown=shown)
         taken = [case for case in every if selection.takes(case.family, case.fault)]
         if selection.only & {"second", "replay"} and not any(map(may_bring_back, taken)):
             # A second break needs a first, whatever `--only` says.
@@ -201,13 +196,43 @@ def plan(streams: list[SeenStream], selection: Selection) -> list[PlaceCase]:
     return sorted(cases, key=attrgetter("rank"))
 
 
+def _telling(every: list[PlaceCase], *, shown: bool) -> list[PlaceCase]:
+    places = [*dict.fromkeys(case.place for case in every)]
+    # A stream of unlike events has no middle of a run, so its own middle serves.
+    inner = [p for p in places if p.sort is Sort.MAIN] or [p for p in places if p.position >= 0]
+    inner = [place for place in inner if place.sort not in (Sort.INSIDE, Sort.AFTER_END)]
+    main = inner[len(inner) // 2] if inner else None
+    in_calls = [place for place in places if place.sort is Sort.TOOL_CALL]
+
+    def tells(case: PlaceCase) -> bool:
+        sort = Sort.MAIN if case.place is main else case.place.sort
+        if not shown:
+            return sort in (Sort.HEAD, Sort.MAIN) and case.fault in ("end", "reset")
+        if sort is Sort.INSIDE and case.place.event and "done" in case.place.event.kinds:
+            return False
+        return case.fault in _TELLING[sort] and case.place not in in_calls[_MOST_TOOL_CALL_PLACES:]
+
+    return [*filter(tells, every)]
+
+
+def lateness(case: PlaceCase) -> PlaceCase | None:
+    """For a case that splits records: a stall of the last of them, which splits nothing."""
+    spots = [rule for rule in case.rules if rule["fault"] == "split" and "onNth" in rule]
+    for event in case.stream.events if spots else ():
+        if event.selector.items() <= spots[-1].items():
+            fault = "late" if event is case.stream.events[-1] else "pause"
+            stall = {"fault": "stall", **case.stream.selector, **event.selector, "ms": _PAUSE_MS}
+            return _case(case.stream, THROUGHOUT, fault, [stall])
+    return None
+
+
 def may_bring_back(case: PlaceCase) -> bool:
     """True for a break after which a client has something to resume."""
     ends = FAULTS[case.fault].cause == EARLY_END and case.family == "breaking"
     return ends and case.place.position > 0 and case.place.loses_content
 
 
-def _second_breaks(first: PlaceCase, again: SeenStream, selection: Selection) -> list[PlaceCase]:
+def second_breaks(first: PlaceCase, again: SeenStream, selection: Selection) -> list[PlaceCase]:
     """`again` is the stream that the client opened after the break `first`."""
     cases: list[PlaceCase] = []
     for place, fault, rules in _breaking(again):
@@ -220,6 +245,8 @@ def _second_breaks(first: PlaceCase, again: SeenStream, selection: Selection) ->
         if place.position == 0 and fault == "end" and _resumes(again, first.stream):
             replay = {"fault": "replay", **again.selector, "attempt": again.attempt}
             cases.insert(0, _case(first.stream, place, "replay", [replay], first))
+    if not selection.is_thorough:
+        cases = [c for c in cases if c.fault == "replay" or c.place.sort is Sort.MAIN] or cases[:2]
     return [case for case in cases if selection.takes("second", case.fault)]
 
 
@@ -290,6 +317,8 @@ def _lossless(stream: SeenStream) -> Iterator[PlaceCase]:
         "coalesce": [{"fault": "coalesce", "count": together, "maxWaitMs": _PAUSE_MS}],
         "pause": [{"fault": "stall", **middle.selector, "ms": _PAUSE_MS}],
     }
+    if stream.finished and len(events) > 1:
+        faults["late"] = [{"fault": "stall", **events[-1].selector, "ms": _PAUSE_MS}]
     if any(event.multibyte for event in events):
         faults["split-utf8"] = [{"fault": "split", "at": "utf8", "limit": _SPLIT_CHARACTERS}]
     if stream.exchange.framing == "sse":

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from sse_chaos.search.observations import Trial
+from sse_chaos.search.observations import TestId, Trial, name_of
 from sse_chaos.search.result import Case
 from sse_chaos.search.shrink import Shrinking, shrink
 
@@ -16,6 +16,13 @@ class RulesCase(Case):
     seed: int = 1
     same_every_attempt: bool = False
     needs: frozenset[str] = frozenset()  # one of these rules must fire; if empty, any will do
+    test: TestId | None = None  # the one test of the suite to run; if None, the whole command
+    surveys: bool = False  # it is run to see which tests meet which streams, so some may fail
+
+    @staticmethod
+    def without_faults(test: TestId | None = None, *, surveys: bool = False) -> "RulesCase":
+        name = f"no faults in {name_of(test)}" if test else "no faults"
+        return RulesCase(name=name, family="clean", test=test, surveys=surveys)
 
     def with_rules(self, rules: Rules) -> Self:
         return replace(self, rules=rules, needs=frozenset())

@@ -1,5 +1,6 @@
 """Cases from a profile: its rules under one seed after another, or a saved finding as it stands."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from sse_chaos.core.profile.document import decode
 from sse_chaos.core.profile.frozen import freeze
 from sse_chaos.search.cases.rules import RulesCase, fewer_rules
 from sse_chaos.search.engine import CaseSource
-from sse_chaos.search.observations import Trial
+from sse_chaos.search.observations import TestId, Trial
 from sse_chaos.search.rates import Rate
 from sse_chaos.search.result import Result
 from sse_chaos.search.shrink import Shrinking
@@ -19,6 +20,17 @@ from sse_chaos.search.shrink import Shrinking
 _IDLE_SEEDS = 3  # with no match in so many, the selectors are wrong, and no seed will help
 _FOUND = re.compile(r"^# Found by sse-chaos hunt", re.MULTILINE)
 _SEEN = re.compile(r"^# It failed (\d{1,4}) of (\d{1,4}) repeats.*SEED=(-?\d{1,99})", re.MULTILINE)
+_TEST = re.compile(r"^# Test: \[(\".*\")\]\s*$", re.MULTILINE)
+
+
+def _test_in(text: str) -> TestId | None:
+    """None if a finding names no test that can be read, so that the whole command runs."""
+    try:
+        return (
+            tuple(map(str, json.loads(f"[{found[1]}]"))) if (found := _TEST.search(text)) else None
+        )
+    except (ValueError, RecursionError):
+        return None
 
 
 def _case(profile: Profile, name: str, family: str, seed: int) -> RulesCase:
@@ -36,10 +48,16 @@ class Seeds(CaseSource[RulesCase, Trial]):
     at_once: int
     matched: bool = False  # whether a rule has matched anything so far
 
+    def parts(self, clean: Trial, result: Result[RulesCase, Trial]) -> Iterator[RulesCase] | None:
+        """A suite of one test can be kept running."""
+        alone = [RulesCase.without_faults(test.id) for test in clean.tests]
+        return iter(alone) if len(alone) == 1 and clean.tests[0].has_page else None
+
     def batches(self, clean: Trial, result: Result[RulesCase, Trial]) -> Iterator[list[RulesCase]]:
         for start in range(0, len(self.seeds), self.at_once):
             seeds = self.seeds[start : start + self.at_once]
             cases = [_case(self.profile, f"seed {seed}", "seed", seed) for seed in seeds]
+            cases = [replace(case, test=clean.test) for case in cases]
             yield cases
             self.matched |= any(result.plan(case).smallest.seen.matched for case in cases)
             if result.findings or (not self.matched and len(result.records) >= _IDLE_SEEDS):
@@ -73,6 +91,10 @@ class SavedFinding(CaseSource[RulesCase, Trial]):
         """The comment by which a finding's file tells a replay what the profile cannot."""
         return f"It failed {rate} repeats, with SSE_CHAOS_SEED={test_seed}."
 
+    @staticmethod
+    def test_note(test: TestId) -> str:
+        return f"Test: {json.dumps(test)}"
+
     @classmethod
     def read(cls, path: Path, profile: Profile, least_runs: int) -> Self | None:
         """None if `profile`, which came from `path`, is not one that `hunt` saved."""
@@ -82,7 +104,7 @@ class SavedFinding(CaseSource[RulesCase, Trial]):
         failed, runs, seed = map(int, next(iter(_SEEN.findall(text)), (1, 1, 1)))
         chances = max(least_runs, Rate(min(failed, runs), runs).replays)
         case = _case(profile, path.name, "replay", profile.seed or 0)
-        return cls(path, replace(case, chances=chances), seed)
+        return cls(path, replace(case, chances=chances, test=_test_in(text)), seed)
 
     def batches(self, clean: Trial, result: Result[RulesCase, Trial]) -> Iterator[list[RulesCase]]:
         yield [self.case]

@@ -13,7 +13,7 @@ from sse_chaos.core.framing import FRAMERS
 from sse_chaos.core.framing.record import Record, Role
 from sse_chaos.core.rules.selectors import Request, RequestSelector
 from sse_chaos.printable import printable
-from sse_chaos.search.observations import Trial
+from sse_chaos.search.observations import StreamSort, TestId, Trial, name_of
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.scopes.overlay import SeenRequest
 
@@ -44,11 +44,19 @@ class SeenStream:
     events: list[SeenEvent]
     finished: bool  # its last event is the last that there would ever be
     exchange: Exchange = field(repr=False)
+    test: TestId | None = None  # the one that it is hunted through
+    namesake: bool = False  # another test's stream has the same route
 
     @property
     def title(self) -> str:
         number = f" (stream {self.attempt})" if self.attempt > 1 else ""
-        return printable(f"{self.method} {self.path}{number}")
+        where = f" in {name_of(self.test)}" if self.test and self.namesake else ""
+        return printable(f"{self.method} {self.path}{number}{where}")
+
+    @property
+    def sort(self) -> StreamSort:
+        labels = frozenset(event.label for event in self.events)
+        return StreamSort(f"{self.method} {self.path}", labels, self.exchange.request.path)
 
     @property
     def selector(self) -> dict[str, Any]:
@@ -63,12 +71,16 @@ class SeenStream:
 
 def learn(trial: Trial) -> list[SeenStream]:
     """Of the streams with one route and the same sorts of event, only the first."""
-    unlike: dict[tuple[str, str, frozenset[str]], SeenStream] = {}
+    unlike: dict[StreamSort, SeenStream] = {}
     for request in trial.streams:
         stream = _read(request, trial)
-        labels = frozenset(event.label for event in stream.events)
-        unlike.setdefault((stream.method, stream.path, labels), stream)
+        unlike.setdefault(stream.sort, stream)
     return list(unlike.values())
+
+
+def reaches_page(stream: SeenStream, clean: Trial) -> bool:
+    """False for a stream such as a heartbeat, of which a page shows nothing."""
+    return bool(stream.events)
 
 
 def comeback(broken: Trial, clean: Trial) -> SeenStream | None:
@@ -108,7 +120,7 @@ def _read(request: SeenRequest, trial: Trial) -> SeenStream:
         exchange.ended_by == "upstream" and not exchange.capture.upstream_cut
     )
     attempt = sum(other.framing is not None for other in so_far)
-    return SeenStream(method, path, attempt, len(so_far), events, finished, exchange)
+    return SeenStream(method, path, attempt, len(so_far), events, finished, exchange, trial.test)
 
 
 def _records(exchange: Exchange) -> list[Record]:

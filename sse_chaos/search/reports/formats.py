@@ -43,7 +43,7 @@ def show(report: Report[Any, Any], console: Console) -> None:
         heading = f"#{finding.number} {report.summary(finding)}"
         say(
             heading,
-            "bold yellow" if finding.is_advice else "bold red",
+            "bold red" if finding.counts else "bold yellow",
             _lines(report.rows(finding)),
         )
     for remark in report.remarks():
@@ -67,6 +67,7 @@ def as_json(report: Report[Any, Any]) -> str:
             "number": finding.number,
             "summary": report.summary(finding),
             "cases": [record.case.name for record in finding.records],
+            "accepted": finding.is_known,
             "profile": path and str(path),
             "replay": report.replay(finding),
             "rate": rates and rates.faulty._asdict(),
@@ -101,7 +102,7 @@ def as_junit(report: Report[Any, Any]) -> str:
         test = add(suite, "testcase", names, classname=record.case.suite or record.case.family)
         if finding := report.finding_of.get(record):
             failure = add(
-                test, "skipped" if finding.is_advice else "failure", message=report.summary(finding)
+                test, "failure" if finding.counts else "skipped", message=report.summary(finding)
             )
             failure.text = "\n".join(_lines(report.rows(finding)))
         elif record.status is not Status.PASSED:

@@ -1,17 +1,20 @@
 """What a report says of a test."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from sse_chaos.core.profile.frozen import freeze
 from sse_chaos.printable import counted, printable
-from sse_chaos.search.cases.plan import FAMILIES, FAULTS, PlaceCase, Places, may_bring_back
+from sse_chaos.search.cases.known import known_note
+from sse_chaos.search.cases.plan import FAMILIES, FAULTS, PlaceCase, may_bring_back
 from sse_chaos.search.cases.rules import Rules, RulesCase
 from sse_chaos.search.cases.seeds import SavedFinding, Seeds
+from sse_chaos.search.cases.sweep import Places
 from sse_chaos.search.engine import CaseSource
-from sse_chaos.search.observations import Trial
+from sse_chaos.search.observations import Trial, name_of
 from sse_chaos.search.rates import Rate
 from sse_chaos.search.reports.report import (
     LISTED,
@@ -37,6 +40,7 @@ _Finding = Finding[RulesCase, Trial]
 class HuntReport(Report[RulesCase, Trial]):
     _source: CaseSource[RulesCase, Trial]
     _test: HuntedTest
+    _known: Mapping[str, Path] = field(default_factory=dict)  # by signature
 
     @property
     def _places(self) -> list[PlaceCase]:
@@ -46,7 +50,10 @@ class HuntReport(Report[RulesCase, Trial]):
         case, trial = finding.simplest.case, finding.run.seen
         verb = "times out" if trial.outcome.hung else "fails"
         if isinstance(case, PlaceCase):
-            return f"The test {verb} when {case.story} ({case.suite})."
+            story = (
+                case.story if not isinstance(least := finding.run.case, PlaceCase) else least.story
+            )
+            return f"The test {verb} when {story} ({case.suite})."
         if case.family == "replay":
             return f"The test still {verb} under the faults of {printable(case.name)}."
         faults = counted(len(finding.simplest.runs[0].seen.firings), "fault")
@@ -73,7 +80,12 @@ class HuntReport(Report[RulesCase, Trial]):
         document = freeze((), self._test.served, case.seed) | {"rules": self._rules(finding)}
         document |= {"sameEveryAttempt": True} if case.same_every_attempt else {}
         note = SavedFinding.note(rates.faulty if rates else Rate(0, 0), self._test.seed)
-        return [note, f"Replay: {self.replay(finding)}"], document
+        notes = [note, f"Replay: {self.replay(finding)}"]
+        if case.test:
+            notes.append(SavedFinding.test_note(tuple(map(self.how.redaction.text, case.test))))
+        if isinstance(case, PlaceCase):
+            notes.append(known_note(finding.run.signature))
+        return notes, document
 
     def replay(self, finding: _Finding) -> str:
         path = self.paths.get(finding.number, self.outputs.spared)
@@ -95,7 +107,10 @@ class HuntReport(Report[RulesCase, Trial]):
         elif case.family == "lossless":
             faults.append("Nothing was lost or changed on the way, so any client should cope.")
         output = describe_output(trial.outcome)
-        return {"Faults": faults, "Output": output, "As a test": self._snippet(finding)}
+        test = [self.how.redaction.text(name_of(case.test))] if case.test else []
+        known = [printable(str(self._known[finding.run.signature]))] if finding.is_known else []
+        rows: Rows = {"Accepted": known, "Test": test}
+        return rows | {"Faults": faults, "Output": output, "As a test": self._snippet(finding)}
 
     def timelines(self, record: CaseRecord[RulesCase, Trial]) -> list[RequestTimeline]:
         return record.smallest.seen.timelines
@@ -125,7 +140,11 @@ class HuntReport(Report[RulesCase, Trial]):
             when = "It passed earlier, so it is flaky or leaves state behind. " * bool(result.clean)
             text = f"The test fails without faults ({trial.summary}). {when}Make it pass first."
             yield Remark(text, describe_output(trial.outcome))
-        elif isinstance(source, Places) and result.clean and not self._places:
+        elif (
+            isinstance(source, Places)
+            and result.clean
+            and not (self._places or result.missed or result.interrupted)
+        ):
             yield self._why_no_plan(source, result.clean)
         elif isinstance(source, Seeds) and result.exit_code == 2 and not result.flaky:
             yield Remark(
@@ -135,6 +154,7 @@ class HuntReport(Report[RulesCase, Trial]):
                 else "No fault ever fired: no rule matched anything. Check the rules' selectors,"
                 f" and that the test takes its base URL from SSE_CHAOS_URL ({self._test.url})."
             )
+        yield from self._suite_notes()
         costly = (c for c in self._places if c.family == "breaking" and c.place.loses_content)
         statuses = [result.plan(case).status for case in costly]
         if statuses.count(Status.FAILED) >= _FEWEST_TO_DOUBT and Status.PASSED not in statuses:
@@ -153,8 +173,42 @@ class HuntReport(Report[RulesCase, Trial]):
             why = result.stopped or "the client did not come back in any run that passed"
             yield Remark(f"No second break was tried, since {why}.")
 
+    def _suite_notes(self) -> Iterator[Remark]:
+        result, answers, masked = self.result, self._test.answers, self.how.redaction.text
+        tests = result.clean.tests if result.clean else []
+        if failed := [masked(name_of(test.id)) for test in tests if not test.passed]:
+            text = f"{counted(len(failed), 'test')} failed without faults, and took no part:"
+            yield Remark(text, failed[:LISTED])
+        for trial in result.failed_parts:
+            name = masked(name_of(trial.test or ()))
+            text = f"{name} passed in the suite, but not alone, so it could not be hunted."
+            yield Remark(text, describe_output(trial.outcome))
+        if result.missed:
+            text = "Not hunted, since no test that passes alone meets them:"
+            yield Remark(text, [*map(printable, result.missed)])
+        if not self._test.runner.hooks:
+            yield Remark(
+                "The command replaces PYTHONPATH, which keeps hunt out of pytest, so all of it ran"
+                " each time. Export the variable instead, or add to it."
+            )
+        if len(tests) > 1 and self._places:
+            streaming = sum(bool(test.streams) for test in tests)
+            hunted = {case.test: case.suite for case in self._places}
+            yield Remark(
+                f"Of {len(tests):,} tests, {streaming:,} met a stream. Hunted through:",
+                [masked(name_of(test)) for test in hunted if test],
+            )
+        if answers.played or answers.fetched > 1:
+            calls = f"{counted(answers.fetched, 'call')} reached a model"
+            yield Remark(f"{calls}, and {answers.played:,} got an earlier answer again.")
+        seen = {finding.run.signature for finding in self.findings}
+        gone = [printable(str(path)) for name, path in self._known.items() if name not in seen]
+        if gone and not result.stopped:
+            yield Remark("Accepted, but not found this time:", gone)
+
     def _why_no_plan(self, source: Places, clean: Trial) -> Remark:
-        if titles := [stream.title for stream in source.streams]:
+        routes = (printable(sort.route) for test in clean.tests for sort in test.streams)
+        if titles := [stream.title for stream in source.streams] or sorted({*routes}):
             return Remark("--only and --skip leave nothing to try. The test's streams:", titles)
         seen = (request.exchange for request in clean.requests)
         lines = (f"{e.request.method} {e.request.path}: {e.status} {e.content_type}" for e in seen)
@@ -188,6 +242,7 @@ class HuntReport(Report[RulesCase, Trial]):
     def finding_data(self, finding: _Finding) -> dict[str, Any]:
         return {
             "rules": self._rules(finding),
+            "foundBy": (test := finding.run.case.test) and self.how.redaction.text(name_of(test)),
             "test": "\n".join(self._snippet(finding)) or None,
             "exitCode": finding.run.seen.outcome.exit_code,
             "output": "\n".join(describe_output(finding.run.seen.outcome)),

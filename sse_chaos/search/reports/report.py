@@ -178,6 +178,8 @@ class Report(ABC, Generic[CaseT, SeenT]):
         found = counted(len(self.findings), "finding") if self.findings else "No findings"
         if advice := sum(finding.is_advice for finding in self.findings):
             found += f" ({advice} advice)"
+        if known := sum(finding.is_known for finding in self.findings):
+            found += f" ({known} accepted)"
         passed = f"{len(result.having(Status.PASSED))} of {counted(len(result.records), 'case')}"
         return f"{found}: {passed} passed ({counted(result.runs, 'run')}, {result.seconds:.0f} s)."
 

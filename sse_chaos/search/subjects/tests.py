@@ -1,8 +1,9 @@
-"""A user's test as a subject. Each job has a proxy of its own, which keeps runs apart as long as
-the test takes its address from SSE_CHAOS_URL."""
+"""A user's test, or a whole suite, as a subject. Each job has a proxy of its own, which keeps runs
+apart as long as all of a test's streams go to that one."""
 
 import asyncio
 import sys
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
@@ -10,10 +11,12 @@ from dataclasses import replace
 from sse_chaos.core.profile import Profile, ProfileLimits
 from sse_chaos.profiles import parse_profile
 from sse_chaos.search.cases.rules import RulesCase
+from sse_chaos.search.cases.streams import learn
 from sse_chaos.search.engine import Subject
 from sse_chaos.search.judges.tests import JUDGES
-from sse_chaos.search.observations import Trial
-from sse_chaos.search.subjects.command import run_command
+from sse_chaos.search.observations import Outcome, RanTest, TestId, Trial, is_browsers
+from sse_chaos.search.subjects.routing import Routing
+from sse_chaos.search.subjects.runner import Message, Runner
 from sse_chaos.search.timeline import timelines_of
 from sse_chaos.server import Proxy, Settings
 from sse_chaos.server.capture.exchange import Exchange
@@ -23,93 +26,165 @@ from sse_chaos.server.scopes.overlay import Overlay
 
 _LEAST_TIMEOUT = 60
 _TIMES_CLEAN = 10
+_STRAGGLER_SECONDS = 1.0
+_LISTED_REQUESTS = 100  # that are kept of a whole suite's, once they have been put down to tests
 _ANY_SIZE = ProfileLimits(rules=sys.maxsize)
+_UNDER_WAY = Outcome(0, b"", b"", 0)
 
 
 class _Job:
     """One proxy serves all of a job's runs, so an app that outlives the test keeps its address."""
 
-    def __init__(self, settings: Settings, env: dict[str, str], answers: ModelAnswers) -> None:
+    def __init__(self, number: int, settings: Settings, answers: ModelAnswers) -> None:
+        self.number = number
         self.proxy = Proxy(settings, self._keep)
+        self.overlay = Overlay(Profile(), 0)
         self._answers = answers
-        self._env = env | ({"SSE_CHAOS_TOKEN": settings.token} if settings.token else {})
-        self._overlay = Overlay(Profile(), 0)
         self._log: list[tuple[Exchange | None, Entry]] = []
 
-    async def run(self, command: Sequence[str], case: RulesCase, seconds: float | None) -> Trial:
+    def start_over(self, case: RulesCase) -> None:
         added = {"rules": case.rules, "sameEveryAttempt": case.same_every_attempt}
-        proxy, overlay = self.proxy, Overlay(parse_profile(added, limits=_ANY_SIZE), case.seed)
-        overlay.model_calls = self._answers.run()
-        proxy.scopes.start_over(overlay)
-        self._overlay, self._log = overlay, []
-        env = self._env | {"SSE_CHAOS_URL": proxy.url, "SSE_CHAOS_CONTROL_URL": proxy.control_url}
-        outcome = await run_command(command, env=env, timeout=seconds)
-        requests, log = [*overlay.requests], [*self._log]
-        timelines = [] if outcome.ok else await timelines_of([r.exchange for r in requests], log)
-        outcome = outcome.masked(proxy.scopes.redaction)
-        return Trial(outcome, overlay.matched, [*overlay.firings], requests, log, timelines)
+        self.overlay, self._log = Overlay(parse_profile(added, limits=_ANY_SIZE), case.seed), []
+        self.overlay.model_calls = self._answers.run()
+        self.proxy.scopes.start_over(self.overlay)
+
+    async def rest(self, clean: RulesCase) -> None:
+        """Takes the faults away. A backend whose call that cuts off may try again, which must not
+        fall into the next run."""
+        exchanges = (request.exchange for request in self.overlay.requests)
+        is_waiting = any(each.ended_by is None and not is_browsers(each) for each in exchanges)
+        self.start_over(clean)
+        await asyncio.sleep(_STRAGGLER_SECONDS * is_waiting)
+
+    def so_far(self, outcome: Outcome = _UNDER_WAY) -> Trial:
+        overlay = self.overlay
+        firings, requests, log = [*overlay.firings], [*overlay.requests], [*self._log]
+        return Trial(outcome, overlay.matched, firings, requests, log)
 
     def _keep(self, scope_id: str, entry: Entry) -> None:
         wanted = (scope_id, entry["detail"]["connectionId"])
-        newest_first = reversed(self._overlay.requests)
+        newest_first = reversed(self.overlay.requests)
         found = (r.exchange for r in newest_first if (r.scope_id, r.exchange.id) == wanted)
         self._log.append((next(found, None), entry))
 
 
-class HuntedTest(Subject[RulesCase, Trial]):
-    """Hands each run to a free job. Only the first job works until `widen` has succeeded."""
+class _Survey:
+    """Puts a suite's requests down to its tests, which run one at a time. It does so as they end,
+    since the proxy forgets the bytes of old streams."""
 
-    clean = RulesCase(name="no faults", family="clean")
+    def __init__(self, job: _Job, *, trims: bool) -> None:
+        self.tests: list[RanTest] = []
+        self.progressed = time.monotonic()
+        self._job = job
+        self._trims = trims
+        self._latest: Message | None = None
+
+    def ended(self, test: Message | None) -> None:
+        """Only the start of the next test shows where the requests of the one before it end."""
+        before, self._latest, self.progressed = self._latest, test, time.monotonic()
+        if before is None or before["passed"] is None or before.get("prepares"):
+            return
+        trial, until = self._job.so_far(), test["started"] if test else float("inf")
+        own = [r for r in trial.requests if before["started"] <= r.exchange.started_at < until]
+        self.tests.append(
+            RanTest(
+                tuple(before["test"]),
+                before["passed"],
+                before["seconds"],
+                frozenset(stream.sort for stream in learn(replace(trial, requests=own))),
+                has_page=any(is_browsers(request.exchange) for request in own),
+                has_faults=any(request.exchange.faults_applied for request in own),
+            )
+        )
+        if self._trims:
+            done = sum(request.exchange.started_at < until for request in trial.requests)
+            del self._job.overlay.requests[: max(0, done - _LISTED_REQUESTS)]
+
+    async def stalls(self, seconds: float) -> None:
+        """A time limit is for one test, however many the command runs."""
+        while (left := self.progressed + seconds - time.monotonic()) > 0:
+            await asyncio.sleep(left)
+
+
+class HuntedTest(Subject[RulesCase, Trial]):
+    """Hands each run to a free job. Only the first job works until `widen` has succeeded.
+
+    A case with a `test` runs that test alone, in a runner that is kept from run to run.
+    """
+
     judges = JUDGES
 
     def __init__(
-        self, settings: Settings, argv: Sequence[str], seed: int, timeout: float | None, jobs: int
+        self,
+        settings: Settings,
+        argv: Sequence[str],
+        first: RulesCase,
+        seed: int,
+        timeout: float | None,
+        jobs: int,
     ) -> None:
         """`seed` is for the test's own profile, which would otherwise differ in every run."""
+        self.clean = first
         self.seed = seed
         self.url = ""
+        self.answers = ModelAnswers()
         # The profile's fixtures and framings serve every run, the clean ones too.
         self.served = replace(settings.profile, rules={})
-        first = replace(settings, profile=self.served)
-        control_port = first.control_port and 0
-        spare = replace(first, port=0, control_port=control_port, record=None, record_har=None)
-        self.answers, env = ModelAnswers(), {"SSE_CHAOS_SEED": str(seed)}
-        self._jobs = [
-            _Job(spare if n else first, env | {"SSE_CHAOS_JOB": str(n + 1)}, self.answers)
-            for n in range(jobs)
-        ]
+        main = replace(settings, profile=self.served)
+        control_port = main.control_port and 0
+        spare = replace(main, port=0, control_port=control_port, record=None, record_har=None)
+        self._jobs = [_Job(n, spare if n else main, self.answers) for n in range(jobs)]
         self._free = self._jobs[:1]
         self._argv = argv
-        self._timeout = timeout
+        self._given_timeout = timeout
+        self._timeouts: dict[TestId | None, float] = {}  # of the tests that have passed
+        self._test = first.test
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
-            for job in self._jobs:
-                await stack.enter_async_context(job.proxy)
-            self.url = self._jobs[0].proxy.url
+            proxies = [await stack.enter_async_context(job.proxy) for job in self._jobs]
+            self.url = proxies[0].url
+            self.runner = Runner(self._argv, Routing(proxies, self.seed))
+            stack.push_async_callback(self.runner.close)
             yield
 
     async def run(self, case: RulesCase) -> Trial:
+        if case.test != self._test:
+            await self.runner.close()
+            self._test, self.width, self._free = case.test, 1, self._jobs[:1]
         job = self._free.pop()
         trial = await self._run_on(job, case)
+        is_first = case.test not in self._timeouts
+        if is_first and case.test and not trial.outcome.ok and await self._take_no_shortcuts():
+            trial = await self._run_on(job, case)
         self._free.append(job)
-        self._timeout = self._timeout or max(_LEAST_TIMEOUT, _TIMES_CLEAN * trial.seconds)
+        if is_first and trial.outcome.ok:
+            self._timeouts[case.test] = max(_LEAST_TIMEOUT, _TIMES_CLEAN * trial.seconds)
         return trial
+
+    async def _take_no_shortcuts(self) -> bool:
+        """A test may need a browser of its own, or an answer that repeats an id of its prompt."""
+        took_some = self.runner.shares_browser
+        self.runner.shares_browser = self.answers.loosely = False
+        if took_some:
+            await self.runner.close()
+        return took_some
 
     async def widen(self, clean: Trial) -> str | None:
         """Puts every job to work if a clean run on all at once goes as the first one did."""
         if len(self._jobs) == 1:
             return None
+        case = RulesCase.without_faults(clean.test)
         async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(self._run_on(job, self.clean)) for job in self._jobs]
+            tasks = [group.create_task(self._run_on(job, case)) for job in self._jobs]
         trials = [task.result() for task in tasks]
         fewest = min(len(trial.streams) for trial in trials[1:])
         if fewest < min(len(clean.streams), len(trials[0].streams)):
             return (
                 "a second copy of the test did not send its streams to its own proxy, so faults"
-                f" would reach the wrong run. Either its address is fixed at {self.url}, and"
-                " should come from SSE_CHAOS_URL, or it could not start beside the first"
+                f" would reach the wrong run. Either its address is fixed at {self.url}, as a"
+                " shared backend's is, or it could not start beside the first"
             )
         if not all(trial.outcome.ok for trial in trials):
             return (
@@ -121,4 +196,32 @@ class HuntedTest(Subject[RulesCase, Trial]):
 
     async def _run_on(self, job: _Job, case: RulesCase) -> Trial:
         self.runs += 1
-        return await job.run(self._argv, case, self._timeout)
+        seconds = self._given_timeout or self._timeouts.get(case.test)
+        trial = await self._alone(job, case, seconds) or await self._whole(job, case, seconds)
+        exchanges = [request.exchange for request in trial.requests]
+        timelines = [] if trial.outcome.ok else await timelines_of(exchanges, trial.log)
+        outcome = trial.outcome.masked(job.proxy.scopes.redaction)
+        return replace(trial, outcome=outcome, timelines=timelines, test=case.test)
+
+    async def _alone(self, job: _Job, case: RulesCase, seconds: float | None) -> Trial | None:
+        """None unless the case has a test, and the command a runner that can run it alone."""
+        if case.test is None:
+            return None
+        await job.rest(self.clean)
+        turn = await self.runner.ready(job.number, case.test)
+        if turn is None or isinstance(turn, Outcome):
+            return job.so_far(turn) if turn else None
+        job.start_over(case)
+        return job.so_far(await turn.launch.take(turn, seconds, None))
+
+    async def _whole(self, job: _Job, case: RulesCase, seconds: float | None) -> Trial:
+        job.start_over(case)
+        survey = _Survey(job, trims=case.surveys)
+        stalls = (lambda: survey.stalls(seconds)) if seconds else None
+        outcome = await self.runner.run_whole(job.number, stalls, survey.ended)
+        survey.ended(None)
+        # A suite can be hunted through the tests that pass.
+        is_of_use = any(test.passed and test.streams for test in survey.tests)
+        if case.surveys and is_of_use and not outcome.hung:
+            outcome = replace(outcome, exit_code=0)
+        return replace(job.so_far(outcome), tests=survey.tests)

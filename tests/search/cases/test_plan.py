@@ -108,6 +108,27 @@ async def test_a_later_unlike_stream_is_named_by_its_attempt(run):
         assert not missed_its_fault(case, trial, trial), case.name
 
 
+async def test_unless_asked_for_more_the_plan_is_short(run):
+    streams = learn(await run(named(*["token"] * 6, *["tool_call_delta"] * 4, "usage", "done")))
+    assert [case.name for case in plan(streams, Selection()) if case.family == "breaking"] == [
+        "end amid token",
+        "end after the first tool_call_delta",
+        "end amid tool_call_delta",
+        "reset before the head",
+        "reset amid token",
+        "error amid token",
+        "truncate inside token",
+        "truncate inside tool_call_delta",
+        "429 before the head",
+        "end before the first event",
+        "end before done",
+        "reset after the last event",
+        "silence amid token",
+    ]
+    assert len(plan(streams, Selection(only=frozenset({"breaking"})))) > 40
+    assert len(plan(streams, Selection(), shown=False)) == 3
+
+
 async def test_no_case_asks_what_the_stream_cannot_show(run):
     lines = [
         {

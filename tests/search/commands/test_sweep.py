@@ -46,14 +46,14 @@ def junit_totals():
 
 
 def test_a_sound_client_passes_every_case_and_every_fault_happens():
-    result = sweep("--jobs 3")
+    result = sweep("--jobs 3 --only lossless,breaking")
     assert result.returncode == 0, result.stdout + result.stderr
-    assert list(result.verdicts.values()) == ["passed"] * 41
+    assert list(result.verdicts.values()) == ["passed"] * 42
     assert (result.report["jobs"], result.report["runs"]) == (3, len(Path("runs").read_text()))
-    assert "Plan: 33 cases on GET /runs/*/chat" in result.stderr
-    assert len(re.findall(r"(?m)^\[\d+/\d+\] .*: passed in", result.stderr)) == 41
+    assert "Plan: 34 cases on GET /runs/*/chat" in result.stderr
+    assert len(re.findall(r"(?m)^\[\d+/\d+\] .*: passed in", result.stderr)) == 42
     assert re.search(r"(?m)^amid token +ok +ok +ok +ok +ok +ok *$", result.stdout)
-    assert junit_totals() == {"tests": 41}
+    assert junit_totals() == {"tests": 42}
 
 
 async def test_two_bugs_are_two_findings_whose_profiles_repeat_them(serve):
@@ -152,7 +152,7 @@ def test_the_budget_leaves_the_rest_untried_and_says_so():
     result = sweep("--budget 0.001s")
     assert result.returncode == 2
     assert set(result.verdicts.values()) == {"untried"}
-    assert "Untried, since the budget of 0.001 s ran out: 33 cases" in result.stderr
+    assert "Untried, since the budget of 0.001 s ran out: 18 cases" in result.stderr
 
 
 def test_a_race_is_a_finding_with_repeat():
@@ -187,8 +187,8 @@ async def test_an_interrupt_leaves_the_report_so_far():
         process.send_signal(signal.SIGINT)
         stdout, _ = await process.communicate()
     assert process.returncode == 130
-    assert b"Untried, since the search was interrupted: 31 cases" in stdout
-    assert junit_totals() == {"tests": 33, "errors": 31}
+    assert b"Untried, since the search was interrupted: 16 cases" in stdout
+    assert junit_totals() == {"tests": 18, "errors": 16}
     assert PAGE.exists()
 
 
