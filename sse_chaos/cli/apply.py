@@ -5,14 +5,14 @@ import secrets
 import sys
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, get_args
 
 import click
 
 from sse_chaos.cli.validate import fixtures_option
 from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.choosing.ruleset import Ruleset
-from sse_chaos.core.framing import FRAMERS, FramingName
+from sse_chaos.core.framing import FRAMERS, BodyFraming, FramingName
 from sse_chaos.core.profile.fixture import framing_of_file
 from sse_chaos.core.stream.actions import Write
 from sse_chaos.core.stream.inbox import SLICE
@@ -29,7 +29,7 @@ from sse_chaos.server.scopes.log import entry_of
 @click.option("--seed", type=int, help="Beats the profile's seed.")
 @click.option(
     "--framing",
-    type=click.Choice(list(FRAMERS)),
+    type=click.Choice(get_args(BodyFraming)),
     help="Default: by the file's ending (.ndjson, .jsonl, .json, .eventstream), else sse.",
 )
 @fixtures_option

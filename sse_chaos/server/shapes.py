@@ -13,6 +13,7 @@ from sse_chaos.core.framing import FramingName
 from sse_chaos.core.judges.audit import AuditProblem
 from sse_chaos.core.judges.conduct import ConductFinding
 from sse_chaos.core.rules.rule import Effect
+from sse_chaos.core.rules.selectors import Direction
 from sse_chaos.core.values import Ending
 
 EndedBy = Literal["upstream", "client", "fault", "error"]
@@ -144,6 +145,8 @@ class RequestSummary(TypedDict):
     inexact: NotRequired[str]
     """If a HAR answered with an entry whose request is not equal to this one, what differs."""
     stream: bool
+    direction: NotRequired[Direction]
+    """Only for a WebSocket. What its client sends has the socket's id and `.up`."""
     lastEventId: str | None
     open: bool
     endedBy: EndedBy | None

@@ -247,6 +247,7 @@ export interface RequestDetail {
   error: string | null;
   inexact?: string;
   stream: boolean;
+  direction?: "down" | "up";
   lastEventId: string | null;
   open: boolean;
   endedBy: ("upstream" | "client" | "fault" | "error") | null;
@@ -259,7 +260,7 @@ export interface RequestDetail {
     [k: string]: string;
   };
   body: string;
-  framing: ("sse" | "ndjson" | "json-array" | "aws-eventstream") | null;
+  framing: ("sse" | "ndjson" | "json-array" | "aws-eventstream" | "websocket" | "socket.io") | null;
   /** How the proxy ended the answer. */
   ending: ("clean" | "abort" | "reset" | "disconnect" | "goaway") | null;
   durationMs: number | null;
@@ -321,6 +322,8 @@ export interface RequestSummary {
   /** If a HAR answered with an entry whose request is not equal to this one, what differs. */
   inexact?: string;
   stream: boolean;
+  /** Only for a WebSocket. What its client sends has the socket's id and `.up`. */
+  direction?: "down" | "up";
   lastEventId: string | null;
   open: boolean;
   endedBy: ("upstream" | "client" | "fault" | "error") | null;
@@ -342,6 +345,8 @@ export interface RequestsQuery {
   urlPattern?: string | null;
   /** Only open requests, or only ended ones. */
   open?: boolean | null;
+  /** Also lists what each WebSocket's client sends. */
+  bothWays?: boolean;
 }
 export interface Reset {
   scope: string;

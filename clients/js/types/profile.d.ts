@@ -73,6 +73,8 @@ export interface RuleBase {
   requestJson?: {
     [k: string]: unknown;
   } | null;
+  /** Stream faults and fixtures reach WebSockets only with `websocket`. */
+  transport?: ("http" | "websocket") | null;
   /** An event's name, a glob or a list. `message` is an unnamed event. */
   eventType?: string | string[] | null;
   /** What the event means in its stream's dialect. */
@@ -114,6 +116,8 @@ export interface RuleBase {
   } | null;
   /** Names the rule in the log, and seeds its draws. Default: `drop-1`. */
   name?: string | null;
+  /** On a WebSocket: `down` to the client, which is the default, or `up`. */
+  direction?: ("down" | "up") | null;
   /** Only the Nth stream, or request, that the request selectors match. */
   attempt?: number | number[] | null;
   /** Only the Nth match in a stream. */
@@ -181,6 +185,10 @@ export interface CloseRule extends RuleBase {
     | null;
   /** How long the proxy keeps reading the upstream after the ending. */
   keepUpstreamMs?: number | null;
+  /** On a WebSocket, the close frame's code. Default: 1000. */
+  code?: number | null;
+  /** On a WebSocket, the close frame's reason. */
+  reason?: string | null;
   /** Before or after the event. */
   when?: "before" | "after";
   /** Closes this long after the stream starts, and not at an event. */
@@ -222,6 +230,8 @@ export interface Fixture {
   requestJson?: {
     [k: string]: unknown;
   } | null;
+  /** Stream faults and fixtures reach WebSockets only with `websocket`. */
+  transport?: ("http" | "websocket") | null;
   /** Only the Nth request that the selectors match. */
   attempt?: number | number[] | null;
   /** The records to send. */
@@ -339,6 +349,8 @@ export interface Framing {
   requestJson?: {
     [k: string]: unknown;
   } | null;
+  /** Stream faults and fixtures reach WebSockets only with `websocket`. */
+  transport?: ("http" | "websocket") | null;
   framing: "sse" | "ndjson" | "json-array" | "aws-eventstream" | "none";
 }
 /** Events are held and sent in one write. An event that is not selected sends them early. */
@@ -385,6 +397,10 @@ export interface CutRule extends RuleBase {
     | null;
   /** How long the proxy keeps reading the upstream after the ending. */
   keepUpstreamMs?: number | null;
+  /** On a WebSocket, the close frame's code. Default: 1000. */
+  code?: number | null;
+  /** On a WebSocket, the close frame's reason. */
+  reason?: string | null;
   /** How much of the body the client gets. With 0, the headers are lost too. */
   afterBytes?: number | null;
   /** Cuts this long after the response's headers, instead of `afterBytes`. */
@@ -426,6 +442,10 @@ export interface ErrorRule extends RuleBase {
     | null;
   /** How long the proxy keeps reading the upstream after the ending. */
   keepUpstreamMs?: number | null;
+  /** On a WebSocket, the close frame's code. Default: 1000. */
+  code?: number | null;
+  /** On a WebSocket, the close frame's reason. */
+  reason?: string | null;
   /** What went wrong. */
   error?: "overloaded" | "rate-limit" | "server";
   /** Default: detected from the events, or else from the request. */
@@ -640,6 +660,8 @@ export interface StallRule extends RuleBase {
   when?: "before" | "after";
   /** Sends a comment at this interval during the stall. */
   heartbeatMs?: number | null;
+  /** On a WebSocket, pings and pongs wait too, as on a dead network. */
+  holdPings?: boolean | null;
 }
 /** The event is cut off, at the latest before its last line ending, and the stream ends. */
 export interface TruncateRule extends RuleBase {
@@ -667,6 +689,10 @@ export interface TruncateRule extends RuleBase {
     | null;
   /** How long the proxy keeps reading the upstream after the ending. */
   keepUpstreamMs?: number | null;
+  /** On a WebSocket, the close frame's code. Default: 1000. */
+  code?: number | null;
+  /** On a WebSocket, the close frame's reason. */
+  reason?: string | null;
   /** How much is sent: bytes, or a percentage. */
   keep?: number | string;
   /** The position to cut at, instead of `keep`. */

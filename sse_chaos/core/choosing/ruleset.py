@@ -22,6 +22,7 @@ from sse_chaos.core.rules.rule import Level, RequestRule, Rule, StreamRule
 from sse_chaos.core.rules.selectors import EVENT_KEYS, REQUEST_KEYS, Request
 
 _FAULT_ORDER = {fault: place for place, fault in enumerate(FAULTS)}
+_TARGET_KEYS = REQUEST_KEYS | {"direction"}
 _MOST_SCANNED = 64  # rules in one group, since a stream cannot pause within a group's work
 
 
@@ -144,7 +145,7 @@ class Ruleset:
         targets: dict[str, Target] = {}
         groups: dict[Target, dict[Any, Group]] = defaultdict(dict)
         for place, (name, rule) in enumerate(rules.items()):
-            target = targets.setdefault(_key(rule, REQUEST_KEYS), Target(rule))
+            target = targets.setdefault(_key(rule, _TARGET_KEYS), Target(rule))
             key = (rule.level, repr(rule.attempt), _key(rule, EVENT_KEYS))
             if key not in groups[target] or len(groups[target][key].scanned) == _MOST_SCANNED:
                 groups[target][key] = Group(rule)

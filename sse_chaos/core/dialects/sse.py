@@ -43,7 +43,7 @@ class Sse(LlmDialect):
 
     def error(self, error: StreamError) -> list[Message]:
         body = {"type": error.name, "message": error.text}
-        if error.framing == "sse":
+        if error.framing in ("sse", "socket.io"):
             return [Message(event="error", data={"error": body})]
         return [Message(data={"type": "error", "error": body})]  # no room for a name elsewhere
 

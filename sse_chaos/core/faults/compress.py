@@ -42,6 +42,9 @@ class Compress(AnswerRule):
     fault: Literal["compress"] = "compress"
     flush: bool = Field(True, description="If false, nothing is sent until the response ends.")
 
+    def unfit_for_sockets(self) -> str | None:
+        return "a WebSocket has no body to compress"
+
     def recodes(self, request_headers: CIMultiDict[str]) -> bool:
         """True if the request accepts gzip. One with no `Accept-Encoding` accepts any coding."""
         offers = ",".join(request_headers.getall("Accept-Encoding", ["*"])).lower().split(",")

@@ -39,6 +39,11 @@ class Cut(EndingOptions, AnswerRule):
     def due(self) -> Due:
         return Due(self.after_bytes, self.after_ms)
 
+    def unfit_for_sockets(self) -> str | None:
+        if self.after_bytes != 0:
+            return "a handshake has no body to cut; use close or truncate, or 'afterBytes: 0'"
+        return super().unfit_for_sockets()
+
     def prepare(self, answer: AnswerPlan) -> None:
         if self.after_bytes != 0 and (size := answer.size) <= (self.after_bytes or 0):
             reason = f"the body has only {size:,} bytes" if size else "the answer has no body"

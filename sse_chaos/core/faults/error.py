@@ -54,6 +54,11 @@ class Error(EndingOptions, TriggerRule):
     def side(self) -> Side:
         return SIDES[self.when]
 
+    def unfit_for_sockets(self) -> str | None:
+        if self.direction == "up":
+            return "only a server reports errors; to send the server a message, use inject"
+        return super().unfit_for_sockets()
+
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
         stream, framer = plan.stream, plan.stream.framer
         own_event = plan.record is not None and plan.record.name is not None

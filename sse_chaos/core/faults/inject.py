@@ -31,6 +31,11 @@ class Inject(TriggerRule):
     def may_follow_a_cut(self) -> bool:
         return all(message.exact is not None for message in self.send)
 
+    def unfit_for_sockets(self) -> str | None:
+        if any(message.given("id", "retry") for message in self.send):
+            return "a WebSocket's message has no 'id' or 'retry'"
+        return None
+
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
         for message in self.send:
             plan.extras += plan.stream.framer.records(message)

@@ -5,13 +5,28 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from sse_chaos.core.rules.plan import Finish
+from sse_chaos.core.framing.websocket import MAX_CONTROL
+from sse_chaos.core.rules.plan import CloseFrame, Finish
 from sse_chaos.core.rules.rule import Resolved, Side
-from sse_chaos.core.values import Ending, H2Code, InBatches, Millis, Model, Text, any_case
+from sse_chaos.core.values import Ending, H2Code, InBatches, Millis, Model, Text, any_case, whole
 
 _When = Literal["before", "after"]
 When = Annotated[_When, any_case(_When), Field(description="Before or after the event.")]
 SIDES = {"before": Side.BEFORE, "instead": Side.BEFORE, "after": Side.AFTER}
+
+
+def _close_code(code: int) -> int:
+    if code == 1006:
+        raise ValueError("is what a client reports when no close frame came; use 'end: abort'")
+    if code in (1004, 1005) or 1015 <= code < 3000:
+        raise ValueError("is reserved; use 1000 to 1003, 1007 to 1014, or 3000 to 4999")
+    return code
+
+
+def _close_reason(reason: str) -> str:
+    if len(reason.encode()) > MAX_CONTROL - 2:
+        raise ValueError(f"a close frame has room for only {MAX_CONTROL - 2} bytes")
+    return reason
 
 
 class EndingOptions(Model):
@@ -26,6 +41,12 @@ class EndingOptions(Model):
     keep_upstream_ms: Millis | None = Field(
         None, description="How long the proxy keeps reading the upstream after the ending."
     )
+    code: Annotated[int, whole(1000, 4999), AfterValidator(_close_code)] | None = Field(
+        None, description="On a WebSocket, the close frame's code. Default: 1000."
+    )
+    reason: Annotated[Text, AfterValidator(_close_reason)] | None = Field(
+        None, description="On a WebSocket, the close frame's reason."
+    )
 
     @model_validator(mode="after")
     def _options_fit_the_ending(self) -> Self:
@@ -34,16 +55,31 @@ class EndingOptions(Model):
             raise ValueError("'h2Code' needs 'end: abort', 'end: reset' or 'end: goaway'")
         if self.keep_upstream_ms is not None and end == "none":
             raise ValueError("'keepUpstreamMs' needs an 'end' other than 'none'")
+        if end != "clean" and (given := self.given("code", "reason")):
+            raise ValueError(f"{given[0]!r} needs 'end: clean', since no other sends a close frame")
         return self
+
+    def unfit_for_sockets(self) -> str | None:
+        end = getattr(self, "end", None)
+        if self.h2_code is not None or end == "goaway":
+            return "WebSockets use HTTP/1.1, which has no GOAWAY and no 'h2Code'"
+        if end == "none":
+            return "no message can follow half of one; use corrupt with 'strategy: truncate'"
+        if self.keep_upstream_ms is not None and getattr(self, "direction", None) == "up":
+            return "'direction: up' ends the upstream's side, so it takes no 'keepUpstreamMs'"
+        return None
 
     def finish(self, how: Ending, *, may_be_last: bool = False) -> Finish:
         """`may_be_last` says that the upstream's bytes may happen to end at this place."""
         keep_ms = self.keep_upstream_ms or 0
-        return Finish(how, self.settle_ms, self.h2_code, keep_ms, may_be_last and how == "clean")
+        frame = CloseFrame(self.code or CloseFrame().code, self.reason or "")
+        last = may_be_last and how == "clean"
+        return Finish(how, self.settle_ms, self.h2_code, keep_ms, last, frame)
 
     @property
     def logged_ending(self) -> Resolved:
-        return {"h2Code": self.h2_code, "keepUpstreamMs": self.keep_upstream_ms}
+        logged: Resolved = {"h2Code": self.h2_code, "keepUpstreamMs": self.keep_upstream_ms}
+        return logged if self.code is None else logged | {"code": self.code}
 
 
 def _header_name(name: str) -> str:

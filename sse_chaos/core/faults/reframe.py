@@ -46,6 +46,11 @@ class Reframe(StreamRule):
             )
         return self
 
+    def unfit_for_sockets(self) -> str | None:
+        if self.given(*_OPTIONS) != ["padTo"]:
+            return "a WebSocket's message has no lines or fields, so reframe takes only 'padTo'"
+        return None
+
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
         outgoing = plan.require_outgoing()
         record = outgoing.record

@@ -20,6 +20,9 @@ class Stall(TriggerRule):
     heartbeat_ms: Annotated[int, whole(1, MAX_MS)] | None = Field(
         None, description="Sends a comment at this interval during the stall."
     )
+    hold_pings: bool | None = Field(
+        None, description="On a WebSocket, pings and pongs wait too, as on a dead network."
+    )
 
     effect = "silences"
     writes = False
@@ -33,5 +36,5 @@ class Stall(TriggerRule):
             raise InapplicableError("a release let the event through")
         if self.ms == 0:
             plan.in_vain = "the stall lasted 0 ms"
-        plan.silence = Silence(self.ms, self.heartbeat_ms)
+        plan.silence = Silence(self.ms, self.heartbeat_ms, bool(self.hold_pings))
         return {"ms": self.ms, "when": self.when, "heartbeatMs": self.heartbeat_ms}

@@ -11,7 +11,8 @@ from typing import ClassVar, Literal
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import EventRun, Record, Role
 
-FramingName = Literal["sse", "ndjson", "json-array", "aws-eventstream"]
+BodyFraming = Literal["sse", "ndjson", "json-array", "aws-eventstream"]
+FramingName = Literal[BodyFraming, "websocket", "socket.io"]
 
 BOM = b"\xef\xbb\xbf"
 MAX_RECORD = 32 << 20

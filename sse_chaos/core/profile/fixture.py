@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Any, Literal, Self
@@ -12,11 +12,11 @@ from pydantic import BeforeValidator, Field, model_validator
 from sse_chaos.core.budget import Share
 from sse_chaos.core.dialects import LLM_DIALECTS, Answer, Ask, LlmDialectName, framing_of
 from sse_chaos.core.faults.options import HeaderMap, HeaderValue
-from sse_chaos.core.framing import FRAMERS, FramingName
+from sse_chaos.core.framing import FRAMERS, BodyFraming, FramingName
 from sse_chaos.core.framing.message import Message, exact_keys
 from sse_chaos.core.profile.har import Har
 from sse_chaos.core.profile.har_file import read_har
-from sse_chaos.core.profile.script import Script, pieces_of
+from sse_chaos.core.profile.script import Script, events_in, pieces_of
 from sse_chaos.core.rules.selectors import Request, RequestSelector
 from sse_chaos.core.values import (
     Count,
@@ -31,7 +31,7 @@ from sse_chaos.core.values import (
 )
 
 FixtureEnd = Literal[Ending, "open"]
-NamedFraming = Literal[FramingName, "none"]
+NamedFraming = Literal[BodyFraming, "none"]
 _OnReconnect = Literal["restart", "continue", "last-event-id"]
 _FIRST_TURN = Ask()
 _SOURCES = ("events", "file", "llm", "har")
@@ -136,6 +136,11 @@ class Fixture(RequestSelector):
             raise ValueError(f"a fixture needs one of: {', '.join(_SOURCES)}")
         for saved in ("status", "content_type"):
             self.at_most_one("har", saved)
+        if self.transport == "websocket":
+            for key in self.given("har", "status", "content_type"):
+                raise ValueError(f"a fixture for a WebSocket takes no {key!r}")
+            if self.on_reconnect == "last-event-id":
+                raise ValueError("a WebSocket has no Last-Event-ID; use 'onReconnect: continue'")
         return self
 
     @property
@@ -167,8 +172,10 @@ class Fixture(RequestSelector):
             return keys
         if self.har is not None and file.har is not None:
             return keys | {"har": file.har.document()}
-        framing = self.framing_for(Request("GET", "/"))
         del keys["file"]
+        if self.transport == "websocket":
+            return keys | {"events": [each.document() for each in self._saved_messages(file.data)]}
+        framing = self.framing_for(Request("GET", "/"))
         keys["contentType"] = self.content_type or FRAMERS[framing].content_type
         pieces = pieces_of(framing, file.data)
         keys["events"] = [exact_keys(piece) for piece in pieces if piece is not None]
@@ -199,11 +206,19 @@ class Fixture(RequestSelector):
             waits = [event.wait_ms for event in self.events]
 
         def pieces() -> Iterable[bytes | None]:
+            if saved is not None and self.transport == "websocket":
+                return FRAMERS[framing].spell_lazily(self._saved_messages(saved))
             if saved is not None:
                 return pieces_of(framing, saved)
             return FRAMERS[framing].spell_lazily(self._messages(ask))
 
         return Script(framing, pieces, self.waits_ms or waits, self.interval_ms)
+
+    def _saved_messages(self, saved: bytes) -> Iterator[Message]:
+        """Each of a file's events, as a message for a socket."""
+        for event in events_in(framing_of_file(self.file or ""), saved + b"\n\n"):
+            named = event.name != "message" and not isinstance(event.json, dict)
+            yield Message(event=event.name, data=event.data) if named else Message(data=event.data)
 
     def _messages(self, ask: Ask) -> Iterable[Message]:
         if self.llm is None:

@@ -16,6 +16,7 @@ from sse_chaos.core.choosing.firing import Firing, FrozenPlace
 from sse_chaos.core.choosing.history import History
 from sse_chaos.core.faults.inject import Inject
 from sse_chaos.core.framing.message import exact_keys
+from sse_chaos.core.framing.websocket import SocketMessage
 from sse_chaos.core.profile import Profile, ProfileLimits
 from sse_chaos.core.rules.rule import Moment, Rule, TriggerRule
 from sse_chaos.core.rules.selectors import Request, RequestSelector, url_matches
@@ -90,7 +91,8 @@ class Freezer:
     def add_trigger(self, name: str, firing: Firing, request: Request, streams: "Streams") -> None:
         """A trigger has no attempt, so its stream is named by its path and its turn there."""
         pattern = request.path + "$"
-        aim = dict.fromkeys(_options(RequestSelector))
+        aim: Keys = dict.fromkeys(_options(RequestSelector))
+        aim["transport"] = request.direction and "websocket"
         self.add(
             name, firing, aim | {"urlPattern": pattern, "attempt": streams.turn(request, pattern)}
         )
@@ -133,23 +135,26 @@ class Streams:
 
     def __init__(self, requests: Iterable[Request]) -> None:
         self._numbers: dict[int, int] = {}  # by the request's id
-        self._by_path: dict[str, list[int]] = defaultdict(list)
-        self._matching: dict[str, list[int]] = {}
+        # By a path or a pattern, and a socket's direction.
+        self._by_path: dict[tuple[str, str | None], list[int]] = defaultdict(list)
+        self._matching: dict[tuple[str, str | None], list[int]] = {}
         for number, request in enumerate(requests):
             self._numbers[id(request)] = number
-            self._by_path[request.path].append(number)
+            self._by_path[request.path, request.direction].append(number)
 
     def turn(self, request: Request, pattern: str) -> int:
         """The request's attempt, for a rule whose only request selector is `pattern`."""
-        if pattern not in self._matching:
+        if (key := (pattern, request.direction)) not in self._matching:
             end = pattern[:-1].rpartition("*")[2]  # rules out most paths cheaply
-            self._matching[pattern] = sorted(
+            self._matching[key] = sorted(
                 number
-                for path, numbers in self._by_path.items()
-                if path.endswith(end) and url_matches(pattern, Request("GET", path))
+                for (path, direction), numbers in self._by_path.items()
+                if direction == request.direction
+                and path.endswith(end)
+                and url_matches(pattern, Request("GET", path))
                 for number in numbers
             )
-        return bisect(self._matching[pattern], self._numbers[id(request)])
+        return bisect(self._matching[key], self._numbers[id(request)])
 
 
 def check_answered_as_first(profile: Profile, request: Request, earlier: list[Request]) -> None:
@@ -194,7 +199,9 @@ def _as_injection(firing: Firing, place: FrozenPlace, replayed: History) -> Firi
     """A first attempt has no previous stream to replay, so the profile must hold the events."""
     if replayed.lost:
         raise FreezeError("entries_lost", "the replayed events are gone; raise --max-memory")
-    if replayed.events[0].separator:
+    if isinstance(replayed.events[0], SocketMessage):
+        send = [event.keys() for event in replayed.events if isinstance(event, SocketMessage)]
+    elif replayed.events[0].separator:
         send = [{"data": event.data} for event in replayed.events]
     else:
         send = [exact_keys(b"".join(event.raw for event in replayed.events))]

@@ -15,7 +15,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from sse_chaos.core import codings
 from sse_chaos.core.dialects import framing_of
-from sse_chaos.core.framing import FRAMERS, FramingName
+from sse_chaos.core.framing import FRAMERS, BodyFraming, FramingName
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import NOT_JSON, parse_json
 from sse_chaos.core.profile.document import decode
@@ -67,7 +67,7 @@ class _Extension(_Part):
     """What the proxy adds to an entry."""
 
     number: int = 0  # its place in the order in which the answers started
-    framing: FramingName | None = None
+    framing: BodyFraming | None = None
     waits_ms: Many[Millis] = Field([])  # before each event
     end: Annotated[SavedEnd, any_case(SavedEnd)] = "clean"
     request_digest: str | None = None  # stands in for a request's body that is not saved

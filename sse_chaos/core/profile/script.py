@@ -44,6 +44,10 @@ def _event_ends(framing: FramingName, pieces: Iterable[bytes]) -> Iterator[list[
     yield list(ends(framer.finish()))
 
 
+def events_in(framing: FramingName, data: bytes) -> Iterator[Record]:
+    return (event for ends in _event_ends(framing, [data]) for _, event in ends)
+
+
 def pieces_of(framing: FramingName, data: bytes) -> Iterator[bytes | None]:
     """Saved bytes, cut after each event but the last. None marks a pause in the search."""
     start = end = 0

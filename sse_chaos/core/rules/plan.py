@@ -19,6 +19,13 @@ class InapplicableError(Exception):
     """The fault was chosen, but cannot take effect. Raised before the plan is changed."""
 
 
+class CloseFrame(NamedTuple):
+    """How a WebSocket ends cleanly."""
+
+    code: int = 1000
+    reason: str = ""
+
+
 class Finish(NamedTuple):
     """How a fault ends an answer."""
 
@@ -28,11 +35,13 @@ class Finish(NamedTuple):
     keep_upstream_ms: float = 0
     # The upstream may be about to end cleanly at this very place. The fault is then in vain.
     may_be_last: bool = False
+    close_frame: CloseFrame = CloseFrame()
 
 
 class Silence(NamedTuple):
     ms: float | None  # None: until released
     heartbeat_ms: float | None = None
+    holds_pings: bool = False
 
 
 class Cuts(NamedTuple):

@@ -6,14 +6,29 @@ A fault is a subclass that adds its options and an `apply`.
 from abc import abstractmethod
 from collections.abc import Callable
 from enum import Enum, IntEnum, auto
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from sse_chaos.core.rules.plan import Plan
 from sse_chaos.core.rules.request_plan import RequestPlan
-from sse_chaos.core.rules.selectors import EVENT_KEYS, EventSelector, RequestSelector
-from sse_chaos.core.values import Count, Line, Millis, Model, Offset, OneOrMore, Probability
+from sse_chaos.core.rules.selectors import (
+    EVENT_KEYS,
+    Direction,
+    EventSelector,
+    Request,
+    RequestSelector,
+)
+from sse_chaos.core.values import (
+    Count,
+    Line,
+    Millis,
+    Model,
+    Offset,
+    OneOrMore,
+    Probability,
+    any_case,
+)
 
 Draw = Callable[[str], float]  # from a purpose to a number in [0, 1)
 # What a fault settled on, for the log. A key that names an option also goes into the frozen
@@ -24,6 +39,7 @@ Resolved = dict[str, Any]
 Effect = Literal["removes", "shortens", "repeats", "holds", "silences"]
 
 COUNTING_KEYS = frozenset({"on_nth", "every_nth", "first_n", "after_n"})
+SOCKET_KEYS = frozenset({"direction", "code", "reason", "hold_pings"})
 
 
 class Level(Enum):
@@ -48,6 +64,9 @@ class Rule(EventSelector, RequestSelector):
     fault: str
     name: Line | None = Field(
         None, description="Names the rule in the log, and seeds its draws. Default: `drop-1`."
+    )
+    direction: Annotated[Direction, any_case(Direction)] | None = Field(
+        None, description="On a WebSocket: `down` to the client, which is the default, or `up`."
     )
     attempt: OneOrMore[Count] | None = Field(
         None, description="Only the Nth stream, or request, that the request selectors match."
@@ -76,6 +95,30 @@ class Rule(EventSelector, RequestSelector):
     def _one_way_to_count(self) -> Self:
         self.at_most_one(*sorted(COUNTING_KEYS))
         return self
+
+    @model_validator(mode="after")
+    def _fits_its_transport(self) -> Self:
+        if self.transport != "websocket":
+            for key in self.given(*SOCKET_KEYS & type(self).model_fields.keys()):
+                raise ValueError(f"{key!r} needs 'transport: websocket'")
+        elif self.direction is not None and self.level is Level.REQUEST:
+            raise ValueError(f"{self.fault} acts on the handshake, so it takes no 'direction'")
+        elif reason := self.unfit_for_sockets():
+            raise ValueError(reason)
+        return self
+
+    def unfit_for_sockets(self) -> str | None:
+        """Why the rule has no meaning on a WebSocket, if it has none."""
+        return None
+
+    @property
+    def socket_direction(self) -> Direction | None:
+        """Which of a socket's streams it reaches, if any."""
+        return (self.direction or "down") if self.transport == "websocket" else None
+
+    def selects_request(self, request: Request) -> bool:
+        reaches = request.direction in (None, self.socket_direction)
+        return reaches and super().selects_request(request)
 
     @property
     @abstractmethod

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import chain, islice
-from typing import Annotated, Any, Protocol, TypeVar
+from typing import Annotated, Any, Literal, Protocol, TypeVar
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from pydantic import AfterValidator, Field
@@ -18,6 +18,8 @@ from sse_chaos.core.values import Json, MapOf, Model, OneOrMore, Text, Word, any
 SELECTED_BODY = 1 << 20  # how much of a request's body the selectors see
 SELECTED_ITEMS = 1000  # how many items of lists one `*` in a path stands for
 
+Transport = Literal["http", "websocket"]
+Direction = Literal["down", "up"]
 KindsOf = Callable[[Record], Set[Kind]]
 
 # The work of trying one selector, in the unit of `choosing/chooser.py`.
@@ -49,6 +51,8 @@ class Request:
     body: bytes = b""
     preflight: bool = False
     headers: Mapping[str, str] = field(default_factory=dict)  # by name in lower case
+    transport: Transport = "http"  # "websocket" if it asks for one
+    direction: Direction | None = None  # set if it stands for one of an open socket's streams
 
     def __post_init__(self) -> None:
         # By the id of a list of selectors: that list, the size of the body then, and its matches.
@@ -124,7 +128,9 @@ def url_matches(pattern: str, request: Request) -> bool:
     url = request.path if anchored else request.target
     # A pattern for a path must not find its `/chat` in `http://chat:8080`.
     if not pattern.startswith("/"):
-        scheme = "https" if pattern.startswith("https://") else "http"  # either is taken to match
+        schemes = ("https", "ws", "wss") if request.transport == "websocket" else ("https",)
+        # The request is taken to have whichever the pattern names.
+        scheme = next((name for name in schemes if pattern.startswith(f"{name}://")), "http")
         url = f"{scheme}://{request.host}{url}"
     glob = f"*{pattern[:-1]}" if anchored else f"*{pattern}*"
     return glob_matches(glob, url) or (not pattern.isascii() and glob_matches(glob, unquote(url)))
@@ -192,6 +198,9 @@ class RequestSelector(Model):
     request_json: dict[Text, Json] | None = Field(
         None, description="Dotted paths in the request's JSON body and their values, as in `json`."
     )
+    transport: Annotated[Transport, any_case(Transport)] | None = Field(
+        None, description="Stream faults and fixtures reach WebSockets only with `websocket`."
+    )
 
     @property
     def reads_body(self) -> bool:
@@ -200,7 +209,8 @@ class RequestSelector(Model):
     def selects_url(self, request: Request) -> bool:
         """The selectors that a preflight can answer for the request that it announces."""
         return (
-            (self.url_pattern is None or url_matches(self.url_pattern, request))
+            self.transport in (None, request.transport)
+            and (self.url_pattern is None or url_matches(self.url_pattern, request))
             and (self.method is None or request.method in self.method)
             and (self.hostname is None or glob_matches(self.hostname.lower(), request.hostname))
             and all(

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from sse_chaos.core.choosing.firing import Firing, Log
-from sse_chaos.core.rules.plan import Finish
+from sse_chaos.core.rules.plan import CloseFrame, Finish
 from sse_chaos.core.values import Ending, H2Code
 
 # In seconds. What follows this closely, such as an upstream's end after its last event, is taken
@@ -47,12 +47,13 @@ class End:
     # The fault that changed nothing but this ending. It is in vain unless the client sees that.
     firing: Firing | None = field(default=None, compare=False)
     may_be_last: bool = field(default=False, compare=False)  # as in a `Finish`
+    close_frame: CloseFrame = field(default_factory=CloseFrame)
 
     @classmethod
     def of_fault(cls, finish: Finish, usual_settle_ms: float, firing: Firing | None) -> Self:
         settle_ms = usual_settle_ms if finish.settle_ms is None else finish.settle_ms
-        options = (finish.h2_code, finish.keep_upstream_ms)
-        return cls(finish.how, settle_ms, True, *options, firing, finish.may_be_last)
+        options = (finish.h2_code, finish.keep_upstream_ms, firing, finish.may_be_last)
+        return cls(finish.how, settle_ms, True, *options, finish.close_frame)
 
 
 Action = Log | Write | End

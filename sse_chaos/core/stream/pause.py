@@ -1,5 +1,6 @@
 """A silence that a test can end: a stall with its heartbeats, or a hang."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from math import inf
 
@@ -22,6 +23,8 @@ class Pause:
         self.released = False
         self.beats = 0  # heartbeats that have fallen due
         self.beats_sent = 0
+        self.holds_pings = silence.holds_pings
+        self.on_end: Callable[[], None] | None = None  # set once it has held a ping, to send that
         self._start = now
         self._heartbeat_ms = silence.heartbeat_ms
 
@@ -35,7 +38,8 @@ class Pause:
 
     def judge(self, held_something_up: bool) -> None:
         """What a released stall held up depends on the test's own speed, so it always counts."""
-        if not (held_something_up or self.released or self.beats_sent or self.firing.in_vain):
+        noticed = held_something_up or self.released or self.beats_sent or self.on_end
+        if not (noticed or self.firing.in_vain):
             self.firing.count_as_in_vain("the upstream sent nothing while the stall lasted")
 
     def release(self) -> None:
@@ -49,13 +53,15 @@ class Pause:
         firing = replace(logged, resolved=resolved, nth=None, place=place, later_silences=None)
         logged.later_silences = logged.later_silences or []
         logged.later_silences.append(firing)
-        pause = Pause(Silence(None), self.rule, firing, now)
+        pause = Pause(Silence(None, None, self.holds_pings), self.rule, firing, now)
         pause._logged = logged
         return pause
 
     def end(self, now: float) -> None:
         """Unless the silence ran as its rule says, gives its firing the time that it really took,
         adjusted to hold exactly the heartbeats that were sent."""
+        if self.on_end is not None:
+            self.on_end()
         ran_its_course = not self.released and self.until <= now and self.next_beat == inf
         if ran_its_course and self.beats == self.beats_sent:
             return

@@ -225,6 +225,15 @@ class Stream:
         return any(not stall.released for stall in self._stalls)
 
     @property
+    def stall_of_pings(self) -> Pause | None:
+        return next((stall for stall in self._stalls if stall.holds_pings), None)
+
+    @property
+    def ruled(self) -> bool:
+        """Whether a rule or a trigger has acted on it, or still may."""
+        return self._touched or self._schedule.waiting or not self._chooser.idle
+
+    @property
     def awaits_release(self) -> bool:
         return any(stall.until == inf for stall in self._stalls)
 

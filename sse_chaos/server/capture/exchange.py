@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from math import inf
 
 from sse_chaos.core.framing import FramingName
@@ -14,7 +15,9 @@ from sse_chaos.server.capture.capture import Capture
 from sse_chaos.server.capture.redaction import REDACTED, USUAL_REDACTION, Redaction
 from sse_chaos.server.shapes import EndedBy, RequestSummary
 
-__all__ = ["Counts", "EndedBy", "Exchange"]
+__all__ = ["UP", "Counts", "EndedBy", "Exchange"]
+
+UP = ".up"  # ends the id of what a WebSocket's client sends
 
 _KEPT_TEXT = 8 << 10  # characters of the URL, and of one header
 _KEPT_HEADERS = 32 << 10
@@ -55,6 +58,7 @@ class Exchange:
         self.redaction = redaction
         url = redaction.url(request.target[:_KEPT_HEADERS])[:_KEPT_TEXT]
         self.request = Request(request.method, url, request.host[:_KEPT_TEXT])
+        self.request.transport = request.transport
         shown = redaction.headers(_that_fit(headers, redaction))
         self.headers = {name: value[:_KEPT_TEXT] for name, value in shown.items()}
         self.capture = capture
@@ -75,11 +79,29 @@ class Exchange:
         self.inexact: str | None = None  # how it differs from the HAR's request that answered it
         self.framing: FramingName | None = None  # None unless the response is a stream
         self.stream: Stream | None = None  # while it is open
+        self.up: Exchange | None = None  # an open socket's other stream
         self.faults_applied = 0
         self.ended_by: EndedBy | None = None
         self.ending: Ending | None = None  # how the proxy ended a stream
         self.duration_ms: float | None = None
         self._final = Counts()
+
+    def open_socket(self, capture: Capture) -> "Exchange":
+        """From now on this is the socket's stream to the client. Returns the one from it."""
+        self.up = up = copy(self)
+        up.id, up.request = self.id + UP, replace(self.request, direction="up")
+        up.capture, up.up, up.faults_applied = capture, None, 0
+        self.request.direction = "down"
+        return up
+
+    @property
+    def request_id(self) -> str:
+        """The same for both of a socket's streams."""
+        return self.id.removesuffix(UP)
+
+    @property
+    def both_ways(self) -> list["Exchange"]:
+        return [self] if self.up is None else [self, self.up]
 
     @property
     def error(self) -> str | None:
@@ -127,6 +149,8 @@ class Exchange:
             "stalled": self.stream is not None and self.stream.stalled,
             "startedAt": round(self.started_at * 1000),
         }
+        if self.request.direction is not None:
+            summary["direction"] = self.request.direction
         if self.inexact is not None:
             summary["inexact"] = self.redaction.text(self.inexact)
         return summary

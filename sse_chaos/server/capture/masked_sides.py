@@ -9,6 +9,7 @@ from itertools import takewhile
 from operator import eq
 
 from sse_chaos.core.framing.aws_eventstream import frame_size
+from sse_chaos.core.framing.websocket import END
 from sse_chaos.server.capture.capture import Capture
 from sse_chaos.server.capture.masked_frames import secrets_in_frames
 from sse_chaos.server.capture.redaction import Redaction, Secret
@@ -16,7 +17,7 @@ from sse_chaos.server.capture.timeline import as_of_now
 from sse_chaos.server.pacing import paced
 
 _PIECE = 16 << 10
-_BETWEEN_RECORDS = re.compile(rb"\n\r?\n|\}\r?\n|\Z")
+_BETWEEN_RECORDS = re.compile(rb"\n\r?\n|\}\r?\n|%b|\Z" % END)
 
 
 class MaskedSides:

@@ -11,7 +11,7 @@ from sse_chaos.core.budget import Reservation
 from sse_chaos.core.profile import ProfileError, document
 from sse_chaos.core.profile.problems import problems_of
 from sse_chaos.core.values import camel
-from sse_chaos.server.capture.exchange import Exchange
+from sse_chaos.server.capture.exchange import UP, Exchange
 from sse_chaos.server.control.queries import Query
 from sse_chaos.server.control.reply import Reply
 from sse_chaos.server.errors import HttpError
@@ -98,7 +98,9 @@ class Call(Generic[Q_co]):
         return self.scopes.get(self.scope_id)
 
     def exchange(self, request_id: str) -> Exchange:
-        exchange = self.scope.exchanges.get(request_id)
+        exchange = self.scope.exchanges.get(request_id.removesuffix(UP))
+        if exchange is not None and request_id.endswith(UP):
+            exchange = exchange.up
         if exchange is None:
             message = f"scope {self.scope_id!r} has no request {request_id[:100]!r}"
             raise HttpError(404, "unknown_request", message)

@@ -19,7 +19,7 @@ from sse_chaos.server.scopes.tags import ROOT
 from sse_chaos.server.shapes import LogDetail, RequestSummary, TimelineFault
 
 _LOG_TYPES = [f"{rule.log_prefix}:{fault}" for fault, rule in FAULTS.items()]
-_LOG_TYPES += ["sse:oversize", "http:disconnect"]  # these belong to no rule
+_LOG_TYPES += ["sse:oversize", "sse:unreadable", "http:disconnect"]  # these belong to no rule
 _OTHER_METHODS = (
     "ACL BIND CHECKOUT COPY LINK LOCK M-SEARCH MERGE MKACTIVITY MKCALENDAR MKCOL MOVE NOTIFY"
     " PROPFIND PROPPATCH PURGE QUERY REBIND REPORT SEARCH SOURCE SUBSCRIBE UNBIND UNLINK UNLOCK"

@@ -49,16 +49,22 @@ def _nothing(scope: Scope, what: str) -> HttpError:
 async def trigger(call: Call[TriggerQuery]) -> Streams:
     """Has a close, error, stall or inject act now on the matching open streams."""
     scope = call.scope
+    keys, only = await call.options(), only_request(call)
+    if only is not None and only.request.direction is not None:  # naming a socket is enough
+        keys = {"transport": "websocket", "direction": only.request.direction} | keys
     try:
-        rule = build_trigger(await call.options())
+        rule = build_trigger(keys)
     except ProfileError as error:
         raise ProfileError(error.problems, "trigger") from None
     count_rule(rule, call.memory)
     active = ActiveRule(rule, rule.name or f"trigger-{rule.fault}")
     scope.audit.names.add(active.name)
-    act = partial(scope.steering.trigger, active, only_request(call))
+    act = partial(scope.steering.trigger, active, only)
     if not (streams := await _act(scope, act, call.query.wait_ms)):
-        raise _nothing(scope, "no open stream that matches")
+        sockets = (each.request for each in scope.exchanges.values() if each.up and each.stream)
+        missed = rule.transport is None and any(map(rule.selects_url, sockets))
+        advice = " (for its WebSocket, add `transport: websocket`)" * missed
+        raise _nothing(scope, f"no open stream that matches{advice}")
     scope.audit.note_trigger(active, streams)
     return {"streams": streams}
 

@@ -47,6 +47,7 @@ class RequestsQuery(Query):
         None, description="Only URLs that match as they are listed, with their secrets masked."
     )
     open: bool | None = Field(None, description="Only open requests, or only ended ones.")
+    both_ways: bool = Field(False, description="Also lists what each WebSocket's client sends.")
 
 
 class TriggerQuery(Query):

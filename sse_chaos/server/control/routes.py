@@ -144,7 +144,8 @@ async def list_requests(call: Call[queries.RequestsQuery]) -> shapes.Requests:
     lost = scope.requests.lost
     requests = [
         exchange.summary()
-        async for exchange in paced([*scope.exchanges.values()])
+        async for request in paced([*scope.exchanges.values()])
+        for exchange in (request.both_ways if query.both_ways else [request])
         if (query.method is None or exchange.request.method == query.method.upper())
         and (query.url_pattern is None or url_matches(query.url_pattern, exchange.request))
         and query.open in (None, exchange.ended_by is None)

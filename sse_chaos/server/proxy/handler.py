@@ -30,12 +30,14 @@ from sse_chaos.server.proxy.playback import Played, fixture_answer, play
 from sse_chaos.server.proxy.relay import Relay, framing_of_answer
 from sse_chaos.server.proxy.request_faults import RequestFaults
 from sse_chaos.server.proxy.shared import Shared
+from sse_chaos.server.proxy.sockets import OpenSocket
 from sse_chaos.server.scopes.model_answers import ModelCall, is_model_call
 from sse_chaos.server.scopes.pages import OBSERVER
 from sse_chaos.server.scopes.registry import DEFAULT
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.scopes.tags import HEADER, Tagged
 from sse_chaos.server.settings import Upstream
+from sse_chaos.server.transport.link import Link
 from sse_chaos.server.transport.messages import (
     Headers,
     Incoming,
@@ -47,6 +49,7 @@ from sse_chaos.server.transport.source import Chunks, Generated, HttpAnswer, Sou
 from sse_chaos.server.transport.transcoding import Decoded, Reencoded
 from sse_chaos.server.transport.upload import Upload
 from sse_chaos.server.transport.upstream import StaleConnectionError
+from sse_chaos.server.transport.websocket import PlayedServer
 
 _PREFLIGHT_ANSWER = Response(204, {}, b"")
 # In seconds. After an instant answer, a request sent at the same time would look like its retry.
@@ -75,6 +78,7 @@ class RequestHandler:
             incoming.authority,
             preflight=headers.is_preflight(incoming),
             headers=headers.by_name(incoming.headers),
+            transport="websocket" if headers.wants_websocket(incoming) else "http",
         )
         body = incoming.body
         encoding = headers.encoding_of(incoming.headers)
@@ -218,6 +222,8 @@ class RequestHandler:
         head.popall("Content-Length", None)
         if isinstance(body, bytes) and status not in (204, 304):
             head["Content-Length"] = str(len(body))
+        if status == 101 and not isinstance(body, bytes):
+            return HttpAnswer(status, head, PlayedServer(body))
         return HttpAnswer(
             status, head, Generated(body if has_body(self._request.method, status) else b"")
         )
@@ -319,10 +325,15 @@ class RequestHandler:
                 exchange.answered = time.monotonic()
                 if answer.status >= 400:
                     exchange.asked_wait = asked_wait(head, time.time())
-            if framing is None or writer.ended.done():
+            request, opens = self._request, writer.started and answer.status == 101
+            if opens and request.transport == "websocket":
+                assert isinstance(source, Link | PlayedServer)
+                end = await OpenSocket(source, head, writer, scope, exchange, request).run()
+            elif framing is None or writer.ended.done():
                 end = await PlainDelivery(source, writer).run()
             else:
-                end = await Delivery(source, writer, scope, exchange, self._request, framing).run()
+                request.transport = "http"  # whatever it asked for
+                end = await Delivery(source, writer, scope, exchange, request, framing).run()
             if end.keep_upstream_ms:
                 stack.pop_all()
                 self._shared.keep_open(source, end.settle_ms + end.keep_upstream_ms, scope)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sse_chaos.core.codings import DecodingError
 from sse_chaos.core.dialects import LLM_DIALECTS, Ask
 from sse_chaos.core.dialects.dialect import as_map
-from sse_chaos.core.framing import FRAMERS, FramingName
+from sse_chaos.core.framing import FRAMERS, FramingName, framing_of_socket
 from sse_chaos.core.framing.message import compact_json
 from sse_chaos.core.framing.record import parse_json
 from sse_chaos.core.profile.fixture import FixtureEnd, LlmAnswer
@@ -21,6 +21,7 @@ from sse_chaos.server.pacing import paced, run_paced
 from sse_chaos.server.scopes.fixtures import ActiveFixture, Fixtures
 from sse_chaos.server.transport.source import BrokenSourceError, Chunks
 from sse_chaos.server.transport.upload import Upload
+from sse_chaos.server.transport.websocket import acceptance
 
 HeaderPairs = Sequence[tuple[str, str | None]]  # None removes one of the proxy's own headers
 
@@ -73,11 +74,25 @@ class _Playback:
         self._named_framing = named_framing
 
     async def answer(self, upload: Upload | None) -> Played:
+        if self._fixture.transport == "websocket":
+            return await self._socket()
         if self._fixture.har is not None:
             return await self._from_har()
         if self._fixture.llm is not None:
             return await self._from_llm(self._fixture.llm, upload)
         return await self._own_stream(Ask(), {})
+
+    async def _socket(self) -> Played:
+        fixture, request, file = self._fixture, self._request, self._active.file
+        script = fixture.script(framing_of_socket(request.query), file.data if file else None)
+        offset: int | None = 0
+        if fixture.on_reconnect == "continue":
+            taken = self._active.join_queue(request.target, self._exchange)
+            offset = await _resume_at(script, taken, None)
+        head = self._with_own(acceptance(request.headers))
+        return Played(
+            101, head, None, play(() if offset is None else script.after(offset), fixture.end)
+        )
 
     async def _from_llm(self, llm: LlmAnswer, upload: Upload | None) -> Played:
         dialect = LLM_DIALECTS[llm.dialect]

@@ -78,6 +78,9 @@ class _Inquiry:
     def __init__(self, account: Account, evidence: Evidence) -> None:
         self._account = account
         self._rule = rule = account.rule
+        self._handshakes = evidence.own
+        if rule.direction == "up":
+            evidence = replace(evidence, own=[each.up or each for each in evidence.own])
         self._evidence = evidence
         self._mask = evidence.redaction.text
         # The kept requests are masked, so the selectors are masked alike.
@@ -88,7 +91,7 @@ class _Inquiry:
         }
         self._own = self._while_in_force(evidence.own)
         self._matching = self._selected(self._own)
-        self._streams = [exchange for exchange in self._matching if exchange.framing]
+        self._streams = [*filter(self._is_its_stream, self._matching)]
 
     def cause(self) -> str:
         account = self._account
@@ -97,9 +100,10 @@ class _Inquiry:
         if off := self._turned_off():
             return f"`{off}` is 0, which turns it off; give it `optional: true` if that is meant"
         own = self._of_requests() or self._of_attempts() or self._of_events() or self._of_matches()
+        own += "" if account.matched else self._of_sockets()
         untagged = self._selected(self._while_in_force(self._evidence.untagged))
         if self._rule.level is not Level.REQUEST:
-            untagged = [exchange for exchange in untagged if exchange.framing]
+            untagged = [*filter(self._is_its_stream, untagged)]
         if not untagged:
             return own
         return (
@@ -107,6 +111,10 @@ class _Inquiry:
             " test's, it came from a worker, a second context or a backend that sends no tag, and"
             " needs the scope's own origin or a `claim`"
         )
+
+    def _is_its_stream(self, exchange: Exchange) -> bool:
+        on_sockets = self._rule.transport == "websocket"
+        return bool(exchange.framing) and bool(exchange.request.direction) == on_sockets
 
     def _while_in_force(self, exchanges: Sequence[Exchange]) -> list[Exchange]:
         """Those that were open while the rule was in force, the latest first."""
@@ -131,6 +139,22 @@ class _Inquiry:
             and ("method" in self._keys or "access-control-request-method" not in exchange.headers)
         ]
 
+    def _of_sockets(self) -> str:
+        """Names a socket's stream that has such events, but that the rule does not reach."""
+        rule = self._rule
+        if not (self._account.streams and rule.level is Level.EVENT):
+            return ""
+        own = self._selected(self._while_in_force(self._handshakes))
+        for way in (way for exchange in own for way in exchange.both_ways):
+            direction = way.request.direction
+            if direction in (None, rule.socket_direction):
+                continue
+            if any(map(rule.selects_name, way.counts.event_types)):
+                keys = ["`transport: websocket`"] * (rule.transport != "websocket")
+                keys += [f"`direction: {direction}`"] * (direction != (rule.direction or "down"))
+                return f"; for the messages of the WebSocket {_line(way)}, add {' and '.join(keys)}"
+        return ""
+
     def _turned_off(self) -> str | None:
         keys = ("limit", "first_n", "probability")
         return next((camel(key) for key in keys if getattr(self._rule, key) == 0), None)
@@ -143,14 +167,18 @@ class _Inquiry:
             return None if account.requests else _TOO_EARLY
         if account.streams:
             return None
-        return self._no_stream(self._matching[0]) if self._matching else "no answer was a stream"
+        if not self._matching:
+            return "no answer was a stream"
+        return self._no_stream(max(self._matching, key=lambda each: bool(each.request.direction)))
 
     def _no_request(self) -> str:
         since = self._account.since
         earlier = (exchange for exchange in self._evidence.own[::-1] if exchange.started < since)
         missed = self._selected(islice(earlier, _REQUESTS_READ))
-        if any(exchange.framing or self._rule.level is Level.REQUEST for exchange in missed):
+        if any(self._is_its_stream(each) or self._rule.level is Level.REQUEST for each in missed):
             return _TOO_EARLY
+        if socket := next((each for each in self._matching if each.request.direction), None):
+            return self._no_stream(socket)
         if not self._own:
             return "no request came in this scope while the rule was set"
         pattern = self._keys.get("urlPattern", "")[:_SHOWN]
@@ -168,6 +196,10 @@ class _Inquiry:
 
     def _no_stream(self, exchange: Exchange) -> str:
         request = _line(exchange)
+        if exchange.request.direction and self._rule.transport != "websocket":
+            return (
+                f"{request} is a WebSocket, which a rule reaches only with `transport: websocket`"
+            )
         if exchange.error is not None:
             return f"{request} failed: {exchange.error}"
         if exchange.ended_by == "fault":

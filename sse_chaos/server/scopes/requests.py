@@ -46,7 +46,8 @@ class KeptRequests:
     def close(self, *, wipe: bool) -> None:
         """Gives its share of the budget back. With `wipe`, the kept bytes go too."""
         for exchange in self.by_id.values() if wipe else ():
-            exchange.capture.wipe()
+            for each in exchange.both_ways:
+                each.capture.wipe()
         self.by_id.clear()
         self._limit = 0
         self._share.close()
@@ -54,5 +55,6 @@ class KeptRequests:
     def _forget(self, exchange: Exchange) -> None:
         del self.by_id[exchange.id]
         self._share.resize(self._share.size - _size(exchange))
-        exchange.capture.wipe()
-        self._on_forget(exchange)
+        for each in exchange.both_ways:
+            each.capture.wipe()
+            self._on_forget(each)

@@ -133,6 +133,15 @@ class Scope:
             raise error
         return exchange
 
+    def open_socket(self, exchange: Exchange) -> Exchange:
+        """Returns the record of what the socket's client sends."""
+        share = self._open[exchange]
+        share.resize(2 * share.size)
+        up = exchange.open_socket(Capture(self._captures))
+        if exchange.id not in self.exchanges:
+            up.capture.wipe()
+        return up
+
     def end(self, exchange: Exchange) -> None:
         exchange.close("client")  # any other cause has been given by now
         self._open.pop(exchange).close()

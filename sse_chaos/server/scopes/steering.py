@@ -17,7 +17,7 @@ from sse_chaos.core.stream.actions import End
 from sse_chaos.core.stream.pause import Pause
 from sse_chaos.core.stream.stream import Stream
 from sse_chaos.core.values import CONNECTION_ENDINGS
-from sse_chaos.server.capture.exchange import Exchange
+from sse_chaos.server.capture.exchange import UP, Exchange
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.pacing import paced
 from sse_chaos.server.scopes.audit import Audit
@@ -101,7 +101,7 @@ class Steering:
         scope, ruleset = self._scope, self._scope.ruleset
         if not keep_firings:
             still_open = (one for one in scope.exchanges.values() if one.ended_by is None)
-            carried = {exchange.id: exchange.counts.events_in for exchange in still_open}
+            carried = {way.id: way.counts.events_in for one in still_open for way in one.both_ways}
             seed, settle_ms = ruleset.seed, ruleset.settle_ms
             self._period = _Period(scope.profile, seed, settle_ms, scope.log.last, carried)
         elif self._period.log_end is None:
@@ -252,7 +252,7 @@ class Steering:
         earlier = None
         async for entry, firing in paced(self._scope.log.after(0)):
             request_id, in_period = entry["detail"]["connectionId"], entry["seq"] > period.log_start
-            if only is not None and request_id != only.id:
+            if only is not None and only.id not in (request_id, request_id.removesuffix(UP)):
                 continue
             if in_period and entry["type"] in _MISHAPS:
                 if only is not None or not any(map(_disconnects, firings)):
@@ -287,13 +287,14 @@ class Steering:
     def _number(self, exchange: Exchange) -> None:
         if self._period.log_end is not None:
             return
-        if exchange.id in self._scope.exchanges:
+        if exchange.request_id in self._scope.exchanges:
             self._period.streams[exchange.id] = exchange.request
         else:
             self._period.forgot_a_stream = True
 
     def _open_streams(self, only: Exchange | None) -> list[OpenStream]:
-        return [stream for stream, exchange in self._streams.items() if only in (None, exchange)]
+        streams = self._streams.items()
+        return [stream for stream, exchange in streams if not only or exchange in only.both_ways]
 
     def _rules_named(self, name: str | None) -> Container[str] | None:
         return self._scope.audit.names.found_by(name)

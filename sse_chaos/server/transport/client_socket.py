@@ -16,7 +16,7 @@ from math import inf
 from typing import Any, cast
 
 from sse_chaos.core.budget import Budget, Share, Use
-from sse_chaos.server.transport.link import KERNEL_BUFFER, bound_kernel_buffers
+from sse_chaos.server.transport.link import KERNEL_BUFFER, bound_kernel_buffers, linger
 from sse_chaos.server.transport.messages import ClientConnection, Headers, Incoming
 from sse_chaos.server.transport.tls import TlsSession
 
@@ -213,8 +213,7 @@ class ClientSocket(asyncio.Protocol):
         """From now on, every end but a proper one is a reset, the death of this process too."""
         if resets != self._resets and not self.transport.is_closing():
             self._resets = resets
-            linger = struct.pack("hh" if sys.platform == "win32" else "ii", resets, 0)
-            self._set_option(socket.SO_LINGER, linger)
+            self._set_option(socket.SO_LINGER, linger(resets))
 
     async def _run(self) -> None:
         try:

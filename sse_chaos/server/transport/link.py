@@ -10,6 +10,8 @@ import errno
 import os
 import socket
 import ssl
+import struct
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -37,6 +39,11 @@ def bound_kernel_buffers(sock: socket.socket) -> None:
     with suppress(OSError):
         for option in (socket.SO_RCVBUF, socket.SO_SNDBUF):
             sock.setsockopt(socket.SOL_SOCKET, option, KERNEL_BUFFER // 2)  # Linux doubles it
+
+
+def linger(resets: bool) -> bytes:
+    """The value of `SO_LINGER` with which closing a socket sends a reset, or does not."""
+    return struct.pack("hh" if sys.platform == "win32" else "ii", resets, 0)
 
 
 class Link(asyncio.Protocol):
@@ -83,6 +90,11 @@ class Link(asyncio.Protocol):
         self._sink = Discard()
         self._end("clean")
 
+    def reset(self) -> None:
+        with suppress(OSError):
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger(True))
+        self.close()
+
     def write(self, data: bytes) -> None:
         if not self._transport.is_closing():
             self._transport.write(data)
@@ -95,6 +107,13 @@ class Link(asyncio.Protocol):
     async def drain(self) -> None:
         """Waits until the kernel has all that was written, or the connection is gone."""
         await self._writable.wait()
+
+    @property
+    def congested(self) -> bool:
+        return not self._writable.is_set()
+
+    def drained(self) -> asyncio.Future[None]:
+        return asyncio.create_task(self.drain())
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)

@@ -1,7 +1,4 @@
-"""Copies bytes both ways, after a WebSocket's handshake or for a host that is let through.
-
-Nothing is parsed, so extensions, pings, close codes and messages of any size pass as they are.
-"""
+"""Copies bytes both ways, for a host that is let through. Nothing is parsed."""
 
 import asyncio
 

@@ -73,8 +73,8 @@ async def _requests(scope: Scope, record_limit: int, memory: Reservation) -> lis
     """As many as fit: streams and requests with faults first, and among those the newest."""
     entries = entries_by_request(scope)
     wanted = sorted(
-        scope.exchanges.values(),
-        key=lambda exchange: (bool(exchange.framing or exchange.id in entries), int(exchange.id)),
+        (way for exchange in scope.exchanges.values() for way in exchange.both_ways),
+        key=lambda way: (bool(way.framing or way.id in entries), int(way.request_id)),
         reverse=True,
     )
     blocks, room, misses = [], MAX_BYTES, 0

@@ -1,0 +1,444 @@
+"""Lets rules act on one direction of a WebSocket. wsproto reads and writes the frames.
+
+    sender -> Unframed -> the stream and its rules -> Reframed -> receiver
+
+Until a fault acts, the stream writes what it reads, and `Reframed` sends the sender's own bytes in
+place of those writes. From then on it frames the writes itself, without compression, which
+`permessage-deflate` allows for any message. Pings and pongs go around the stream. A close frame
+ends the stream, as does a frame that cannot be read, and from there on all bytes pass as they are.
+"""
+
+import asyncio
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import aclosing, suppress
+from typing import Literal, NamedTuple
+
+from wsproto.extensions import Extension
+from wsproto.frame_protocol import (
+    CloseReason,
+    Frame,
+    FrameDecoder,
+    FrameProtocol,
+    Opcode,
+    ParseFailed,
+    RsvBits,
+)
+from wsproto.utilities import generate_accept_token
+
+from sse_chaos.core.framing.websocket import BINARY, END, ESCAPE, PING, escape, unescape
+from sse_chaos.core.stream.inbox import SLICE
+from sse_chaos.core.values import Ending
+from sse_chaos.server.transport.source import Chunks, Discard, Generated, Sink, Source
+
+CLOSING_SECONDS = 2  # how long a close frame waits for its answer
+
+_FIN = 0x80
+_PIECE_COST = 128  # about what Python spends on one piece; it also counts as a frame's work
+_INFLATER_COST = 48 << 10
+_END_OF_BLOCK = b"\x00\x00\xff\xff"
+_ENGINE_IO_PINGS = (b"2", b"3")
+_LEADS = {BINARY: Opcode.BINARY, PING: Opcode.PING}
+_CLIENT, _SERVER = FrameProtocol(True, []), FrameProtocol(False, [])
+
+
+def acceptance(asked: Mapping[str, str]) -> list[tuple[str, str | None]]:
+    """The headers that accept a handshake, and its first subprotocol, or browsers would fail it."""
+    key = asked.get("sec-websocket-key", "").encode(errors="surrogateescape")
+    protocol = asked.get("sec-websocket-protocol", "").partition(",")[0].strip()
+    return [
+        ("Upgrade", "websocket"),
+        ("Sec-WebSocket-Accept", generate_accept_token(key).decode()),
+        ("Sec-WebSocket-Protocol", protocol or None),
+    ]
+
+
+def framed(opcode: Opcode, payload: bytes, *, masked: bool, final: bool = True) -> bytes:
+    """wsproto would refuse text that is not whole UTF-8, so its binary frame is relabelled."""
+    frame = (_CLIENT if masked else _SERVER).send_data(payload)
+    frame[0] = _FIN * final | opcode
+    return bytes(frame)
+
+
+class _Compressed(Extension):
+    """Notes which messages are compressed. wsproto's own would inflate any amount at once."""
+
+    name = "permessage-deflate"
+    message = False
+
+    def enabled(self) -> bool:
+        return True
+
+    def offer(self) -> bool:
+        return False
+
+    def frame_inbound_header(
+        self, proto: FrameDecoder | FrameProtocol, opcode: Opcode, rsv: RsvBits, payload_length: int
+    ) -> RsvBits:
+        starts = opcode in (Opcode.TEXT, Opcode.BINARY)
+        if starts:
+            self.message = rsv.rsv1
+        return RsvBits(starts, False, False)
+
+
+class WirePiece(NamedTuple):
+    """Some of the sender's own bytes: a frame, or as much of one as a read held."""
+
+    wire: bytes
+    plain_end: int  # they may go out once the stream has written so many bytes
+    ends_frame: bool = True
+    # For a ping or a pong, what to send if it cannot keep its place. Socket.IO's are messages.
+    alone: bytes = b""
+    is_message: bool = False
+
+
+class Unframed:
+    """A source's messages in the framing's plain form, a slice in each turn of the event loop.
+
+    `pieces` has the bytes that they came in. `on_progress` is called after each turn.
+    """
+
+    def __init__(self, source: Source, *, masked: bool, deflate: bool, engine_io: bool) -> None:
+        self.masked = masked
+        self.pieces: deque[WirePiece] = deque()
+        self.pings = 0  # and pongs, among the pieces
+        self.keeps_wire = True  # if false, `pieces` gets only the pings and pongs
+        self.on_progress: Callable[[], None] = lambda: None
+        self.stop: Literal["close", "unreadable", "end"] | None = None  # why no message follows
+        self.close_code: int | None = None
+        self.error = ""
+        self._source = source
+        self._engine_io = engine_io
+        self._sink: Sink = Discard()
+        self._rest: Sink | None = None
+        self._compressed = _Compressed()
+        self._decoder = FrameDecoder(not masked, [self._compressed] if deflate else [])
+        self._inflater: zlib._Decompress | None = None
+        self._steps = self._read()
+        self._wire = bytearray()  # what is in no piece yet
+        self._pieces_size = self._plain = 0
+        self._ending: Ending | None = None
+        self._pauses: set[str] = set()
+        self._next_turn: asyncio.Handle | None = None
+
+    @property
+    def weight(self) -> int:
+        return self._pieces_size + 2 * len(self._wire) + _INFLATER_COST * bool(self._inflater)
+
+    def start(self, sink: Sink) -> None:
+        self._sink = sink
+        self._source.start(self)
+
+    def pause(self, cause: str = "sink") -> None:
+        self._pauses.add(cause)
+        self._source.pause()
+
+    def resume(self, cause: str = "sink") -> None:
+        self._pauses.discard(cause)
+        if self._pauses:
+            return
+        if self._rest is not None:
+            self._source.resume()
+        elif self._next_turn is None:
+            self._next_turn = asyncio.get_running_loop().call_soon(self._turn)
+
+    def close(self) -> None:
+        self.pass_rest(Discard())
+
+    def take_piece(self) -> WirePiece:
+        piece = self.pieces.popleft()
+        self._pieces_size -= len(piece.wire) + _PIECE_COST
+        self.pings -= bool(piece.alone)
+        return piece
+
+    def put_piece(self, piece: WirePiece) -> None:
+        self.pieces.append(piece)
+        self._pieces_size += len(piece.wire) + _PIECE_COST
+        self.pings += bool(piece.alone)
+
+    def pass_rest(self, sink: Sink) -> None:
+        """Stops reading frames. `sink` gets the bytes that are in no piece, and all that follow."""
+        self._rest, self._sink, self._inflater = sink, Discard(), None
+        self._decoder, self._steps = FrameDecoder(False), iter(())
+        self.on_progress = lambda: None
+        wire, self._wire = bytes(self._wire), bytearray()
+        self._pauses.clear()
+        self._source.resume()
+        if wire:
+            sink.receive(wire)
+        if self._ending is not None:
+            sink.finish(self._ending)
+
+    def receive(self, data: bytes) -> None:
+        if self._rest is not None:
+            self._rest.receive(data)
+            return
+        self._wire += data
+        if self.stop is not None:
+            self._source.pause()
+            return
+        self._decoder.receive_bytes(data)
+        if self._next_turn is None:
+            self._turn(resumed=False)
+
+    def finish(self, how: Ending) -> None:
+        self._ending = how
+        if self._rest is not None:
+            self._rest.finish(how)
+        elif self._next_turn is None:
+            self._turn()
+
+    def _turn(self, *, resumed: bool = True) -> None:
+        self._next_turn = None
+        if self._rest is not None or self.stop is not None:
+            return
+        parts, work = [], 0
+        try:
+            while work < SLICE and (plain := next(self._steps, None)) is not None:
+                parts.append(plain)
+                work += len(plain) + _PIECE_COST
+        except (ParseFailed, zlib.error) as error:
+            self.stop, self.error = "unreadable", str(error)
+        if data := b"".join(parts):
+            self._sink.receive(data)
+        if self.stop is not None:
+            self._sink.finish("clean")
+        elif work >= SLICE:
+            self._source.pause()
+            if not self._pauses:
+                self.resume()
+        elif self._ending is not None:
+            # With no close frame, even an orderly end of the connection is a failure.
+            self.stop = "end"
+            self._sink.finish("abort" if self._ending == "clean" else self._ending)
+        elif resumed and not self._pauses:
+            self._source.resume()
+        self.on_progress()
+
+    def _read(self) -> Iterator[bytes | None]:
+        """Yields plain bytes for each step of work, and None when it needs more input."""
+        decoder = self._decoder
+        start = self._plain  # of the message
+        opcode: Opcode | None = None
+        may_be_ping, held = False, b""  # one of Engine.IO's, and its only byte
+        while True:
+            if (frame := decoder.process_buffer()) is None:
+                yield None
+                continue
+            size, payload = len(self._wire) - len(decoder.buffer), _payload(frame)
+            if frame.opcode is Opcode.CLOSE:
+                self.stop, self.close_code = "close", int.from_bytes(payload[:2])
+                return
+            if frame.opcode.iscontrol():
+                wire = self._take_wire(size)
+                self.put_piece(WirePiece(wire, self._plain, alone=wire))
+                yield b""
+                continue
+            if (frame.opcode is Opcode.CONTINUATION) == (opcode is None):
+                raise ParseFailed("a fragment is out of place")
+            if opcode is None:
+                opcode, start = frame.opcode, self._plain
+                may_be_ping = self._engine_io and frame.message_finished
+                if opcode is Opcode.BINARY:
+                    self._plain += len(BINARY)
+                    yield BINARY
+            last = frame.frame_finished and frame.message_finished
+            for part in self._inflated(payload, last) if self._compressed.message else (payload,):
+                plain, held = held + escape(part), b""
+                if may_be_ping and self._plain == start and plain in _ENGINE_IO_PINGS:
+                    held = plain
+                else:
+                    self._plain += len(plain)
+                    yield plain
+            if self._plain == start and not frame.frame_finished:
+                continue
+            wire, opcode = self._take_wire(size), None if last else opcode
+            if held:
+                alone, held = framed(Opcode.TEXT, held, masked=self.masked), b""
+                self.put_piece(WirePiece(wire, start, alone=alone, is_message=True))
+                yield b""
+                continue
+            self._plain += last
+            if self.keeps_wire:
+                # No byte of a message may go out before the stream has begun to write it.
+                self.put_piece(WirePiece(wire, max(self._plain, start + 1), frame.frame_finished))
+            yield END if last else b""
+
+    def _take_wire(self, size: int) -> bytes:
+        wire = bytes(self._wire[:size])
+        del self._wire[:size]
+        return wire
+
+    def _inflated(self, data: bytes, last: bool) -> Iterator[bytes]:
+        """The largest window reads any sender's messages, with or without context takeover."""
+        inflater = self._inflater = self._inflater or zlib.decompressobj(-zlib.MAX_WBITS)
+        data += _END_OF_BLOCK * last
+        while not inflater.eof and (part := inflater.decompress(data, SLICE)):
+            yield part
+            data = inflater.unconsumed_tail
+        if last and inflater.eof:
+            self._inflater = None
+
+
+def _payload(frame: Frame) -> bytes:
+    assert isinstance(frame.payload, bytes)  # only wsproto's higher layers decode it
+    return frame.payload
+
+
+class Reframed:
+    """Sends what a stream writes of `source`'s messages as frames.
+
+    `altered` says whether a fault has acted, and `holds_pings` whether one keeps pings back.
+    """
+
+    def __init__(
+        self,
+        source: Unframed,
+        send: Callable[[bytes], None],
+        altered: Callable[[], bool],
+        holds_pings: Callable[[], bool],
+    ) -> None:
+        self._source = source
+        self._send = send
+        self._altered = altered
+        self._holds_pings = holds_pings
+        self._written = 0  # plain bytes, while the sender's own go out
+        self._in_message = self._in_frame = False  # where the receiver stands
+        self._odd = b""  # an escape whose second byte has yet to be written
+
+    def write(self, data: bytes) -> None:
+        """Bytes that stop short of a message's end go out as a fragment."""
+        if self._source.keeps_wire:
+            size = len(data)
+            if self._altered():  # a message that has begun in the sender's bytes ends in them
+                size = (data.find(END) + 1 or size) if self._in_message else 0
+            if size:
+                self._written += size
+                self._in_message = not data.endswith(END, 0, size)
+            self.catch_up()
+            data = data[size:]
+        if data:
+            self._send(b"".join(self._frames(self._odd + data)))
+            if self._source.pings:
+                self.catch_up()
+
+    def catch_up(self) -> None:
+        """Sends the pieces whose turn has come."""
+        source, pieces, ready = self._source, self._source.pieces, []
+        while source.keeps_wire and pieces and pieces[0].plain_end <= self._written:
+            if pieces[0].alone and self._holds_pings():
+                break
+            piece = source.take_piece()
+            self._in_frame = not piece.ends_frame
+            ready.append(piece.wire)
+        if source.keeps_wire and not self._in_message and self._altered():
+            source.keeps_wire = False
+            for piece in self._take_all():
+                if piece.alone:
+                    source.put_piece(piece)
+        while not source.keeps_wire and pieces and not self._holds_pings():
+            if pieces[0].is_message and self._in_message:
+                break
+            ready.append(source.take_piece().alone)
+        if ready:
+            self._send(b"".join(ready))
+
+    def hurry_pings(self) -> None:
+        """Lets pings and pongs pass the fragments before them, which wait for their last."""
+        if self._source.keeps_wire and not self._in_frame and not self._holds_pings():
+            for piece in self._take_all():
+                if piece.alone and not piece.is_message:
+                    self._send(piece.alone)
+                else:
+                    self._source.put_piece(piece)
+
+    def flush(self) -> None:
+        """Sends all the pieces that are left, for a stream that will write no more."""
+        for piece in self._take_all():
+            if self._source.keeps_wire or not (piece.is_message and self._in_message):
+                self._send(piece.wire if self._source.keeps_wire else piece.alone)
+
+    def close(self, code: int, reason: str) -> None:
+        """Sends a close frame, unless the receiver would take it for the rest of a frame."""
+        if not self._in_frame:
+            payload = code.to_bytes(2) + reason.encode()
+            self._send(framed(Opcode.CLOSE, payload, masked=self._source.masked))
+
+    def _take_all(self) -> list[WirePiece]:
+        return [self._source.take_piece() for _ in range(len(self._source.pieces))]
+
+    def _frames(self, data: bytes) -> Iterator[bytes]:
+        self._odd = ESCAPE if data.endswith(ESCAPE) else b""
+        *whole, rest = data.removesuffix(self._odd).split(END)
+        for plain in whole:
+            yield plain_framed(plain, masked=self._source.masked, first=not self._in_message)
+            self._in_message = False
+        if rest:
+            first, self._in_message = not self._in_message, True
+            yield plain_framed(rest, masked=self._source.masked, first=first, final=False)
+
+
+def plain_framed(plain: bytes, *, masked: bool, first: bool = True, final: bool = True) -> bytes:
+    """A message in the plain form, less its END, or a part of one, as a frame."""
+    opcode = Opcode.TEXT if first else Opcode.CONTINUATION
+    if first and plain[:2] in _LEADS:
+        opcode, plain = _LEADS[plain[:2]], plain[2:]
+    return framed(opcode, unescape(plain), masked=masked, final=final)
+
+
+class PlayedServer(Generated):
+    """A fixture's end of a socket: it sends `messages`, and answers pings and a close frame."""
+
+    congested = False
+
+    def __init__(self, messages: Chunks) -> None:
+        super().__init__(self._frames(messages))
+        self._decoder: FrameDecoder | None = FrameDecoder(False)  # None once it has said goodbye
+        self._listener: Sink = Discard()
+        self._closed = asyncio.Event()
+
+    def start(self, sink: Sink) -> None:
+        self._listener = sink
+        super().start(sink)
+
+    def write(self, data: bytes) -> None:
+        if (decoder := self._decoder) is None:
+            return
+        decoder.receive_bytes(data)
+        with suppress(ParseFailed):
+            while (frame := decoder.process_buffer()) is not None:
+                if frame.opcode is Opcode.PING:
+                    self._answer(Opcode.PONG, _payload(frame))
+                elif frame.opcode is Opcode.CLOSE:
+                    self._answer(Opcode.CLOSE, _payload(frame))
+                    break
+            else:
+                return
+        self.reset()
+
+    def reset(self) -> None:
+        self._decoder = None
+        self.close()
+        asyncio.get_running_loop().call_soon(self._listener.finish, "clean")
+
+    def drained(self) -> asyncio.Future[None]:
+        return asyncio.create_task(asyncio.sleep(0))
+
+    def _answer(self, opcode: Opcode, payload: bytes) -> None:
+        if opcode is not Opcode.CLOSE or not self._closed.is_set():
+            frame = framed(opcode, payload, masked=False)
+            asyncio.get_running_loop().call_soon(self._listener.receive, frame)
+
+    async def _frames(self, messages: Chunks) -> Chunks:
+        """Only whole frames, so that an answer can go between any two."""
+        plain = bytearray()
+        async with aclosing(messages):
+            async for data in messages:
+                plain += data
+                if END in data:
+                    *whole, plain = plain.split(END)
+                    yield b"".join(plain_framed(bytes(each), masked=False) for each in whole)
+        self._closed.set()
+        yield framed(Opcode.CLOSE, CloseReason.NORMAL_CLOSURE.to_bytes(2), masked=False)
+        await asyncio.sleep(CLOSING_SECONDS)
