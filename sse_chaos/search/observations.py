@@ -142,7 +142,9 @@ class Trial(CommandRun):
 
     @property
     def streams(self) -> list[SeenRequest]:
-        return [r for r in self.requests if r.exchange.framing and (r.exchange.status or 0) < 300]
+        return [
+            r for r in self.requests if r.exchange.framing and 200 <= (r.exchange.status or 0) < 300
+        ]
 
 
 @dataclass(frozen=True)

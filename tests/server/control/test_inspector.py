@@ -214,7 +214,10 @@ async def test_a_requests_detail_is_as_the_openapi_document_says(proxy, upstream
     components = (await proxy.ok("GET", "/openapi.json"))["components"]
     schema = components["schemas"]["RequestDetail"]
     jsonschema.validate(detail, schema | {"components": components})
-    assert detail.keys() == schema["properties"].keys() - {"inexact", "direction"}  # a HAR, a socket
+    assert detail.keys() == schema["properties"].keys() - {
+        "inexact",
+        "direction",
+    }  # a HAR, a socket
     for key, shape in (("timeline", "TimelineItem"), ("faults", "TimelineFault")):
         named = components["schemas"][shape]["properties"].keys()
         assert {name for item in detail[key] for name in item} == named
