@@ -40,7 +40,7 @@ def results(rows: list[Row]) -> str:
     for title, clients in GROUPS.items():
         headings = ["Client", "Version", "Dialect", *(f"`{name}`" for name in FAMILIES)]
         cells = (_cells(row) for row in rows if row.client in clients)
-        lines += [f"\n### {title}\n", *_table([*headings, "Standard", "Advice"], cells)]
+        lines += [f"\n### {title}\n", *table([*headings, "Standard", "Advice"], cells)]
     for title, required in (("Differences from the standard", True), ("Advice", False)):
         lines += [f"\n## {title}\n", *_findings(rows, required)]
     return "\n".join(lines) + "\n"
@@ -60,10 +60,10 @@ def _findings(rows: list[Row], required: bool) -> Iterator[str]:
             who = found.setdefault((f"`{finding['cases'][0]}`", finding["summary"]), [])
             who.append(row.label + f" on `{row.client.dialect}`" * twice)
     cells = ([*what, ", ".join(who)] for what, who in sorted(found.items()))
-    return _table(["First case", "What happens", "Clients"], cells)
+    return table(["First case", "What happens", "Clients"], cells)
 
 
-def _table(headings: list[str], rows: Iterable[list[str]]) -> Iterator[str]:
+def table(headings: list[str], rows: Iterable[list[str]]) -> Iterator[str]:
     yield f"| {' | '.join(headings)} |"
     yield "|---" * len(headings) + "|"
     yield from (f"| {' | '.join(cells)} |" for cells in rows)

@@ -17,9 +17,13 @@ from compat.checked import Checked, checked
 from compat.clients import CHROMIUM, CLIENTS, Published
 from compat.install import CACHE, HERE, MissingProgramError, ready
 from compat.page import Row, results
+from compat.server_table import check_server, saved_server, server_table
+from compat.servers import SERVERS, Server
 
 PAGE = HERE.parent / "docs" / "clients.md"
 _MARK = "<!-- From here on, `make clients` writes this page. -->\n"
+_SERVERS = "\n## Relays and gateways\n"
+_SERVERS_MARK = "<!-- `make clients` writes this table. -->\n"
 _ROW = "row.json"
 
 
@@ -34,30 +38,43 @@ _ROW = "row.json"
 @click.option("--resume", is_flag=True, help="Skips the clients that have a saved result.")
 @click.option("--parallel", type=click.IntRange(1), default=1, help="Checks so many at once.")
 def main(names: tuple[str, ...], repeat: int, resume: bool, parallel: int) -> None:
-    """With NAMES, checks only the clients whose name, version or adapter holds one of them."""
-    chosen = [c for c in CLIENTS if not names or any(n in f"{c.name} {c.adapter}" for n in names)]
+    """With NAMES, checks only those whose name, version or adapter holds one of them."""
+    every: dict[Published | Server, str] = {c: f"{c.name} {c.adapter}" for c in CLIENTS}
+    every |= {server: f"server {server.name}" for server in SERVERS}
+    chosen = [each for each in every if not names or any(name in every[each] for name in names)]
     if not chosen:
-        raise click.UsageError(f"the clients are: {', '.join(c.name for c in CLIENTS)}")
+        raise click.UsageError(f"the names are: {', '.join(each.name for each in every)}")
 
-    def problem_of(client: Published) -> str | None:
+    def problem_of(each: Published | Server) -> str | None:
+        saved, check = (saved_server, check_server) if each in SERVERS else (_saved_row, _check)
         try:
-            if not (resume and _saved_row(client)):
-                _check(client, repeat)
+            if not (resume and saved(each)):
+                check(each, repeat)
         except (MissingProgramError, subprocess.CalledProcessError, RuntimeError) as error:
-            click.echo(f"\n== {client.name} ({client.dialect}): {error}", err=True)
-            return client.name
+            click.echo(f"\n== {every[each]}: {error}", err=True)
+            return each.name
         return None
 
     with ThreadPoolExecutor(parallel) as pool:
         failed = [*filter(None, pool.map(problem_of, chosen))]
-    rows = [*filter(None, map(_saved_row, CLIENTS))]
-    if len(rows) == len(CLIENTS):
-        head = PAGE.read_text(encoding="utf-8").partition(_MARK)[0]
-        PAGE.write_text(head + _MARK + results(rows), encoding="utf-8")
-    else:
-        click.echo(f"{len(rows)} of {len(CLIENTS)} have a result, so the page stays as it is.")
+    _write_page()
     if failed:
         raise click.ClickException(f"no result for {', '.join(failed)}")
+
+
+def _write_page() -> None:
+    """The clients' part and the servers' are each rewritten once they have all their results."""
+    clients, _, servers = PAGE.read_text(encoding="utf-8").partition(_SERVERS)
+    rows = [*filter(None, map(_saved_row, CLIENTS))]
+    if len(rows) == len(CLIENTS):
+        clients = clients.partition(_MARK)[0] + _MARK + results(rows)
+    else:
+        click.echo(f"{len(rows)} of {len(CLIENTS)} clients have a result, so their tables stay.")
+    if table := server_table():
+        servers = servers.partition(_SERVERS_MARK)[0] + _SERVERS_MARK + table
+    else:
+        click.echo("Some servers have no result, so their table stays.")
+    PAGE.write_text(clients + _SERVERS + servers, encoding="utf-8")
 
 
 def _folder(client: Published) -> Path:

@@ -1,4 +1,5 @@
 // A relay for OpenAI's Chat Completions that passes `sse-chaos check --server`. It answers in NDJSON.
+// It needs `npm install eventsource-parser`.
 // Run it with `PROVIDER_URL=https://api.openai.com OPENAI_API_KEY=... node relay.mjs 4000`.
 import { once } from "node:events";
 import { createServer } from "node:http";

@@ -1,5 +1,6 @@
 """A relay for OpenAI's Chat Completions that passes `sse-chaos check --server`.
 
+It needs `pip install aiohttp openai`.
 Run it with `PROVIDER_URL=https://api.openai.com OPENAI_API_KEY=... python relay.py 4000`.
 """
 

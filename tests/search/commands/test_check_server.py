@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import socket
 import subprocess
 import sys
@@ -144,13 +145,14 @@ def test_resuming_and_patience(tmp_path):
     }
 
 
-def test_the_readmes_command_passes_on_the_example():
+def test_the_readmes_command_passes_on_the_example(tmp_path):
     pytest.importorskip("openai")
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     [script] = [block for block in blocks if "--server" in block]
     words = shlex.split(script.replace("\\\n", "").replace("4000", str(free_port())))
     words = [sys.executable if word == "python" else word for word in words[2:]]
-    done = subprocess.run([*CHECK, *words], cwd=ROOT, capture_output=True, encoding="utf-8")
+    shutil.copytree(ROOT / "examples/relay", tmp_path / "examples/relay")
+    done = subprocess.run([*CHECK, *words], cwd=tmp_path, capture_output=True, encoding="utf-8")
     assert (done.returncode, "No findings: 25 of 25" in done.stdout) == (0, True), done
 
 
