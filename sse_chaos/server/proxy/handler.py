@@ -147,6 +147,8 @@ class RequestHandler:
             exchange.error = str(error)
             if isinstance(error, HttpError):
                 exchange.status = self._error_response(error).status
+                if error.code == "out_of_memory":
+                    scope.note(Log("proxy:memory", False, None, {"reason": str(error)}), exchange)
             exchange.close("error")
             raise
         except asyncio.CancelledError:
@@ -342,7 +344,11 @@ class RequestHandler:
         await writer.finish(answer.trailers)
 
     def _note_disconnect(self) -> None:
-        """Says why the request died, if another's `disconnect` took their connection down."""
+        """Says why the request died, if the proxy or another's `disconnect` took it down."""
+        if self._incoming.connection.starved and self._exchange.ended_by is None:
+            reason = "memory was short, so the connection was reset; raise --max-memory"
+            self._scope.note(Log("proxy:memory", False, None, {"reason": reason}), self._exchange)
+            self._note_ending(End("reset", 0, by_fault=False))
         cause = self._incoming.connection.disconnected_by
         if cause is not None and self._exchange.ended_by is None:
             scope_id, request_id = cause

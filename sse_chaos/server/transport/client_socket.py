@@ -246,6 +246,7 @@ class ClientSocket(asyncio.Protocol):
 
     def _out_of_memory(self) -> None:
         _warn_of_memory(int(time.monotonic() // 60))
+        self._connection.starved = True
         self.reset()
 
     def _decrypt(self, data: bytes, depth: int) -> None:

@@ -55,6 +55,7 @@ class ClientConnection:
 
     # The scope and the request whose fault took it down, for the logs of the others.
     disconnected_by: tuple[str, str] | None = None
+    starved: bool = False  # the proxy reset it for lack of memory
 
 
 @dataclass(slots=True)

@@ -12,7 +12,7 @@ from sse_chaos.server.scopes import log_file
 from sse_chaos.server.scopes.claims import Claims
 from tests.support.driver import until
 from tests.support.offline import tokens
-from tests.support.upstream import whole
+from tests.support.upstream import chunk, head, whole
 
 DROP = {"fault": "drop"}
 needs_pipes = pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
@@ -152,3 +152,16 @@ async def test_with_little_memory_an_upload_passes_whole_unless_a_rule_must_read
     assert upstream.seen[0].received == body
     await proxy.put({"fault": "refuse", "bodyContains": "the end", "optional": True})
     assert (await proxy.fetch(method="POST", body=body + b"the end")).status == 503
+
+
+async def test_a_connection_that_is_reset_for_memory_fails_the_audit(proxy, upstream):
+    upstream.reply = head() + chunk(b"data: 1\n\n")
+    await proxy.put(scope="a")
+    client = await (await proxy.open("/__chaos/s/a/")).read_until(b"data: 1")
+    budget = proxy.inside.scopes.budget
+    total, budget.total = budget.total, 1
+    budget.make_room()
+    budget.total = total
+    assert (await client.read_all()).ending == "reset"
+    await proxy.wait_for("proxy:memory", scope="a")
+    assert not (await proxy.ok("GET", "/audit", scope="a"))["ok"]
