@@ -9,6 +9,7 @@ import difflib
 import math
 import re
 from collections.abc import Iterable
+from functools import cache, partial
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import (
@@ -17,13 +18,16 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetCoreSchemaHandler,
     GetJsonSchemaHandler,
+    GetPydanticSchema,
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
     model_validator,
 )
 from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema, core_schema
 
 T = TypeVar("T")
 
@@ -80,8 +84,9 @@ def word(value: Any, choices: Iterable[str]) -> str:
     raise ValueError(f"{str(value)[:100]!r} is not known; {nearest(str(value), choices)}")
 
 
-def any_case(literal: Any) -> BeforeValidator:
-    return BeforeValidator(lambda value: word(value, get_args(literal)))
+def _in_any_case(literal: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+    respell = partial(word, choices=get_args(literal))
+    return core_schema.no_info_before_validator_function(respell, handler(literal))
 
 
 def _text(value: Any) -> Any:
@@ -152,6 +157,7 @@ class AlsoWritten:
 
 PERCENT_SCHEMA = {"type": "string", "pattern": r"^[0-9.]+ ?%$"}
 
+AnyCase = Annotated[T, GetPydanticSchema(_in_any_case)]  # for a Literal of words
 Text = Annotated[str, BeforeValidator(_text)]
 Word = Annotated[str, Field(min_length=1), BeforeValidator(_text)]
 Line = Annotated[Text, AfterValidator(_one_line)]
@@ -184,7 +190,7 @@ MapOf = Annotated[dict[Text, T], InBatches]
 
 Ending = Literal["clean", "abort", "reset", "disconnect", "goaway"]
 CONNECTION_ENDINGS = ("disconnect", "goaway")  # they end every stream of an HTTP/2 connection
-AnyEnding = Annotated[Ending, any_case(Ending)]
+AnyEnding = AnyCase[Ending]
 # HTTP/2's error codes (RFC 9113, section 7). Each one's number is its place here.
 H2Code = Literal[
     "NO_ERROR",
@@ -247,6 +253,12 @@ class Model(BaseModel):
         """pydantic 2.11 cannot dump a deferred model that only another model has built."""
         self.model_rebuild()
         return self
+
+    @classmethod
+    @cache
+    def all_keys(cls) -> tuple[str, ...]:
+        """All of its keys, as a profile writes them."""
+        return tuple(field.alias or name for name, field in cls.model_fields.items())
 
     def document(self) -> dict[str, Any]:
         """The keys that were set, as a profile would write them."""

@@ -1,6 +1,5 @@
 """Anthropic's Messages API."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
@@ -61,7 +60,7 @@ class Anthropic(LlmDialect):
     name = "anthropic"
     model_paths = ("/v1/messages", ":streamRawPredict", ":rawPredict")
     marks = ("content_block_", 'message_start"', 'message_delta"', *_ERRORS.values())
-    other_calls = re.compile(r"/count[_-]tokens\b|/messages/batches|/v1/(files|models|skills)(/|$)")
+    other_calls = r"/count[_-]tokens\b|/messages/batches|/v1/(files|models|skills)(/|$)"
 
     _tool_block: Any = None  # its index; a stop does not say what it stops
 

@@ -70,7 +70,7 @@ class Bedrock(LlmDialect):
     model_paths = ("/converse", "/converse-stream", "/invoke-with-response-stream")
     own_framing = "aws-eventstream"
     headers: ClassVar[dict[str, str]] = {"X-Amzn-Bedrock-Content-Type": "application/json"}
-    other_calls = re.compile(
+    other_calls = (
         r"/count-tokens$|/async-invoke|/guardrail[-/]|-bidirectional-stream$|/foundation-models"
         # These models make no text, or have a format that no fixture writes.
         r"|/model/.*(embed|rerank|canvas|stability\.|titan|cohere\.).*/invoke[-a-z]*$"

@@ -35,7 +35,7 @@ class StreamError(NamedTuple):
         return _ERROR_TEXT[self.name]
 
 
-class Reply(NamedTuple):
+class FixedReply(NamedTuple):
     """A server's answer to a request that is not the one for the stream."""
 
     to: Fields  # a rule's request selectors
@@ -101,7 +101,7 @@ class Dialect(ABC):
         """
         return None
 
-    def fixed_replies(self, call_ids: Sequence[int]) -> list[Reply]:
+    def fixed_replies(self, call_ids: Sequence[int]) -> list[FixedReply]:
         """What else a whole client asks of a server, before and after `fixed_answer`."""
         return []
 

@@ -1,6 +1,5 @@
 """Gemini's generateContent, which streams as SSE or as a JSON array."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -32,7 +31,7 @@ _BY_STATUS = {
     404: "NOT_FOUND",
     504: "DEADLINE_EXCEEDED",
 }
-OTHER_CALLS = re.compile(
+OTHER_CALLS = (
     r"/(models|tunedModels)/[^/]+(:|%3A)(?!(generate|streamGenerate)Content$)[A-Za-z]+$"
     r"|/v1(alpha|beta1?)?/(batches|cachedContents|files|models(/[^/:%]+)?$|interactions/.)"
 )

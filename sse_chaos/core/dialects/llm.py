@@ -12,7 +12,7 @@ from sse_chaos.core.dialects.dialect import Dialect, Fields, as_map, as_text
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message, compact_json
 from sse_chaos.core.framing.record import NOT_JSON, parse_json
-from sse_chaos.core.values import Many, Model, Offset, Text, Word, any_case, as_json
+from sse_chaos.core.values import AnyCase, Many, Model, Offset, Text, Word, as_json
 
 FinishReason = Literal["stop", "length", "content-filter", "tool-calls"]
 
@@ -100,7 +100,7 @@ class Answer(Model):
     text: Text = ""
     tool_call: ToolCall | None = None
     tool_calls: Many[ToolCall] | None = Field(None, description="Calls to be run in parallel.")
-    finish_reason: Annotated[FinishReason, any_case(FinishReason)] | None = Field(
+    finish_reason: AnyCase[FinishReason] | None = Field(
         None, description="Default: `tool-calls` if there is a call, or else `stop`."
     )
     usage: Usage | None = None
@@ -135,13 +135,13 @@ class LlmDialect(Dialect):
     """A dialect that can also answer a request as its provider does."""
 
     headers: ClassVar[dict[str, str]] = {}  # what the provider's clients need on a stream
-    # Found in the paths of the provider's calls that ask for no answer, such as a count of tokens.
-    other_calls: ClassVar[re.Pattern[str] | None] = None
+    # A pattern for the paths of its calls that ask for no answer, such as a count of tokens.
+    other_calls: ClassVar[str] = ""
 
     def answers(self, path: str, query: Mapping[str, list[str]]) -> bool:
         """False for the provider's other calls. Any path may be an app's own route to a model."""
         resumes = query.get("stream") == ["true"]  # a stored answer, asked for by its id
-        return resumes or self.other_calls is None or not self.other_calls.search(path)
+        return resumes or not (self.other_calls and re.search(self.other_calls, path))
 
     def usual_request(self, prompt: str) -> dict[str, Any]:
         """The JSON of the plainest request for a stream."""

@@ -7,7 +7,7 @@ from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
     Dialect,
     Fields,
-    Reply,
+    FixedReply,
     StreamError,
     as_map,
     as_text,
@@ -69,17 +69,17 @@ class Mcp(Dialect):
         sent.append(json_rpc.result(call_id, {"content": [{"type": "text", "text": text}]}))
         return [Message(event="message", id=str(n), data=data) for n, data in enumerate(sent, 1)]
 
-    def fixed_replies(self, call_ids: Sequence[int]) -> list[Reply]:
+    def fixed_replies(self, call_ids: Sequence[int]) -> list[FixedReply]:
         """A server with one tool, which has no stream but a call's."""
         replies = [
-            Reply({"method": "GET", "hasHeaders": {"Last-Event-ID": None}}, 405),
-            Reply({"method": "POST", "bodyContains": "notifications/"}, 202),
+            FixedReply({"method": "GET", "hasHeaders": {"Last-Event-ID": None}}, 405),
+            FixedReply({"method": "POST", "bodyContains": "notifications/"}, 202),
         ]
         for call_id in call_ids:
             bodies = {method: json_rpc.result(call_id, each) for method, each in _RESULTS.items()}
             bodies["server/discover"] = {"jsonrpc": "2.0", "id": call_id, "error": _NO_SUCH_METHOD}
             replies += [
-                Reply({"requestJson": {"method": method, "id": call_id}}, 200, body)
+                FixedReply({"requestJson": {"method": method, "id": call_id}}, 200, body)
                 for method, body in bodies.items()
             ]
         return replies

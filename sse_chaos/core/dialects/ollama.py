@@ -1,6 +1,5 @@
 """Ollama's own API, at /api/chat and /api/generate. It streams lines of JSON."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -21,7 +20,7 @@ class Ollama(LlmDialect):
     name = "ollama"
     model_paths = ("/api/chat", "/api/generate")
     marks = ('done"',)
-    other_calls = re.compile(
+    other_calls = (
         r"/api/(blobs/.+|copy|create|delete|embed|embeddings|ps|pull|push|show|tags|version)$"
     )
 

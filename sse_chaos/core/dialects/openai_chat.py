@@ -1,6 +1,5 @@
 """OpenAI's Chat Completions, and the many hosts that imitate it, each with quirks of its own."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -83,7 +82,7 @@ class OpenAiChat(LlmDialect):
     model_paths = ("/completions",)
     ends_after_error = True
     marks = ('choices"', 'chat.completion.chunk"', 'text_completion"')
-    other_calls = re.compile(OTHER_CALLS + "|/v1/responses$")
+    other_calls = OTHER_CALLS + "|/v1/responses$"
 
     def __init__(self, *first: Fields) -> None:
         super().__init__(*first)

@@ -78,7 +78,7 @@ class OpenAiResponses(LlmDialect):
     name = "openai-responses"
     model_paths = ("/responses",)
     marks = ("response.", 'sequence_number"')
-    other_calls = re.compile(OTHER_CALLS + "|/v1/(chat/)?completions$")
+    other_calls = OTHER_CALLS + "|/v1/(chat/)?completions$"
 
     def recognises(self, event: Record, data: Fields) -> bool:
         name = as_text(data.get("type"))

@@ -2,9 +2,9 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from sse_chaos.core.faults.options import SIDES, EndingOptions, When
+from sse_chaos.core.faults.options import EndingOptions, When
 from sse_chaos.core.rules.plan import Plan
-from sse_chaos.core.rules.rule import Draw, Level, Resolved, Side, TriggerRule
+from sse_chaos.core.rules.rule import Draw, Level, Resolved, TriggerRule
 from sse_chaos.core.values import AnyEnding, Millis
 
 
@@ -45,10 +45,6 @@ class Close(EndingOptions, TriggerRule):
     @property
     def starts_when_idle_ms(self) -> float | None:
         return self.idle_ms
-
-    @property
-    def side(self) -> Side:
-        return SIDES[self.when]
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
         after_record = plan.record is not None and self.when == "after"

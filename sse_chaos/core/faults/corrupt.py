@@ -1,6 +1,6 @@
 from collections.abc import Callable
 from copy import deepcopy
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -10,7 +10,7 @@ from sse_chaos.core.framing.record import NOT_JSON, Role, parse_json
 from sse_chaos.core.rules.plan import InapplicableError, Plan
 from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
 from sse_chaos.core.rules.selectors import at_path
-from sse_chaos.core.values import Json, OneOrMore, Word, any_case
+from sse_chaos.core.values import AnyCase, Json, OneOrMore, Word
 
 Strategy = Literal["truncate", "malformed-json", "empty", "wrong-type", "invalid-utf8", "checksum"]
 
@@ -61,7 +61,7 @@ class Corrupt(StreamRule):
     finds = "An uncaught JSON error that stops the reader and leaves a spinner on the page."
 
     fault: Literal["corrupt"] = "corrupt"
-    strategy: Annotated[Strategy, any_case(Strategy)] = Field(
+    strategy: AnyCase[Strategy] = Field(
         "malformed-json",
         description="`truncate` keeps the first half; `wrong-type` sends HTML; `checksum` spoils"
         " only a binary frame's checksum.",

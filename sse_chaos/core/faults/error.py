@@ -1,4 +1,4 @@
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,13 +11,11 @@ from sse_chaos.core.dialects import (
     dialect_of_request,
 )
 from sse_chaos.core.dialects.dialect import StreamError, as_map
-from sse_chaos.core.faults.options import SIDES, EndingOptions, When
+from sse_chaos.core.faults.options import EndingOptions, When
 from sse_chaos.core.framing.record import Record, Role
 from sse_chaos.core.rules.plan import InapplicableError, Plan
-from sse_chaos.core.rules.rule import Draw, Resolved, Side, TriggerRule
-from sse_chaos.core.values import AnyEnding, any_case
-
-_Form = Literal["error", "failed"]
+from sse_chaos.core.rules.rule import Draw, Resolved, TriggerRule
+from sse_chaos.core.values import AnyCase, AnyEnding
 
 
 class Error(EndingOptions, TriggerRule):
@@ -27,13 +25,11 @@ class Error(EndingOptions, TriggerRule):
     finds = "A client that takes status 200 for success and ignores an error in the stream."
 
     fault: Literal["error"] = "error"
-    error: Annotated[ErrorName, any_case(ErrorName)] = Field(
-        "overloaded", description="What went wrong."
-    )
-    dialect: Annotated[DialectName, any_case(DialectName)] | None = Field(
+    error: AnyCase[ErrorName] = Field("overloaded", description="What went wrong.")
+    dialect: AnyCase[DialectName] | None = Field(
         None, description="Default: detected from the events, or else from the request."
     )
-    form: Annotated[_Form, any_case(_Form)] = Field(
+    form: AnyCase[Literal["error", "failed"]] = Field(
         "error", description="`failed` sends a failed result, for which few clients raise an error."
     )
     when: When = "after"
@@ -49,10 +45,6 @@ class Error(EndingOptions, TriggerRule):
             if self.dialect not in able:
                 raise ValueError(f"`form: failed` needs one of the dialects: {', '.join(able)}")
         return self
-
-    @property
-    def side(self) -> Side:
-        return SIDES[self.when]
 
     def unfit_for_sockets(self) -> str | None:
         if self.direction == "up":

@@ -1,14 +1,11 @@
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
-from sse_chaos.core.faults.options import SIDES
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.rules.plan import Plan
-from sse_chaos.core.rules.rule import Draw, Resolved, Side, TriggerRule
-from sse_chaos.core.values import OneOrMore, any_case
-
-_When = Literal["before", "after", "instead"]
+from sse_chaos.core.rules.rule import Draw, Resolved, TriggerRule
+from sse_chaos.core.values import AnyCase, OneOrMore
 
 
 class Inject(TriggerRule):
@@ -19,13 +16,9 @@ class Inject(TriggerRule):
 
     fault: Literal["inject"] = "inject"
     send: OneOrMore[Message] = Field(description="The records to send.")
-    when: Annotated[_When, any_case(_When)] = Field(
+    when: AnyCase[Literal["before", "after", "instead"]] = Field(
         "after", description="Where they go, relative to the event."
     )
-
-    @property
-    def side(self) -> Side:
-        return SIDES[self.when]
 
     @property
     def may_follow_a_cut(self) -> bool:

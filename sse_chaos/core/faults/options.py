@@ -7,12 +7,12 @@ from pydantic import AfterValidator, Field, model_validator
 
 from sse_chaos.core.framing.websocket import MAX_CONTROL
 from sse_chaos.core.rules.plan import CloseFrame, Finish
-from sse_chaos.core.rules.rule import Resolved, Side
-from sse_chaos.core.values import Ending, H2Code, InBatches, Millis, Model, Text, any_case, whole
+from sse_chaos.core.rules.rule import Resolved
+from sse_chaos.core.values import AnyCase, Ending, H2Code, InBatches, Millis, Model, Text, whole
 
-_When = Literal["before", "after"]
-When = Annotated[_When, any_case(_When), Field(description="Before or after the event.")]
-SIDES = {"before": Side.BEFORE, "instead": Side.BEFORE, "after": Side.AFTER}
+When = Annotated[
+    AnyCase[Literal["before", "after"]], Field(description="Before or after the event.")
+]
 
 
 def _close_code(code: int) -> int:
@@ -35,7 +35,7 @@ class EndingOptions(Model):
     settle_ms: Millis | None = Field(
         None, description="The wait between the last byte and a failure. Default: the profile's."
     )
-    h2_code: Annotated[H2Code, any_case(H2Code)] | None = Field(
+    h2_code: AnyCase[H2Code] | None = Field(
         None, description="On HTTP/2, the error code of an abort, a reset or a GOAWAY."
     )
     keep_upstream_ms: Millis | None = Field(

@@ -8,9 +8,8 @@ from sse_chaos.core.framing.record import Record, Role
 from sse_chaos.core.framing.sse import SseRecord, field_of
 from sse_chaos.core.rules.plan import InapplicableError, Plan
 from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
-from sse_chaos.core.values import any_case, whole
+from sse_chaos.core.values import AnyCase, whole
 
-_Newline = Literal["lf", "crlf", "cr"]
 _NEWLINES = {"lf": b"\n", "crlf": b"\r\n", "cr": b"\r"}
 _STRING_OR_BREAK = re.compile(rb'("[^"\\]*+(?:\\.[^"\\]*+)*+")|[{\[,]')
 # The work on one record is bounded, so that it cannot hold up other streams.
@@ -26,7 +25,7 @@ class Reframe(StreamRule):
     finds = "A parser that knows only one server's line endings and spacing."
 
     fault: Literal["reframe"] = "reframe"
-    newline: Annotated[_Newline, any_case(_Newline)] | None = Field(
+    newline: AnyCase[Literal["lf", "crlf", "cr"]] | None = Field(
         None, description="The line ending."
     )
     bom: bool = Field(False, description="Starts the stream with a byte order mark (BOM).")

@@ -1,11 +1,11 @@
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from sse_chaos.core.rules.plan import Finish
 from sse_chaos.core.rules.request_plan import RequestPlan
 from sse_chaos.core.rules.rule import Draw, RequestRule, Resolved
-from sse_chaos.core.values import H2Code, any_case
+from sse_chaos.core.values import AnyCase, H2Code
 
 
 class Refuse(RequestRule):
@@ -15,7 +15,7 @@ class Refuse(RequestRule):
     finds = "A client that gives up at the first network error, or retries with no pause."
 
     fault: Literal["refuse"] = "refuse"
-    h2_code: Annotated[H2Code, any_case(H2Code)] | None = Field(
+    h2_code: AnyCase[H2Code] | None = Field(
         None,
         alias="h2Code",
         description="On HTTP/2, the code of the stream's reset. Default: `CANCEL`.",

@@ -2,9 +2,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from sse_chaos.core.faults.options import SIDES, When
+from sse_chaos.core.faults.options import When
 from sse_chaos.core.rules.plan import InapplicableError, Plan, Silence
-from sse_chaos.core.rules.rule import Draw, Resolved, Side, TriggerRule
+from sse_chaos.core.rules.rule import Draw, Resolved, TriggerRule
 from sse_chaos.core.values import MAX_MS, Millis, whole
 
 
@@ -26,10 +26,6 @@ class Stall(TriggerRule):
 
     effect = "silences"
     writes = False
-
-    @property
-    def side(self) -> Side:
-        return SIDES[self.when]
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
         if plan.stepping and self.ms is None:

@@ -8,9 +8,7 @@ from sse_chaos.core.framing.record import Record
 from sse_chaos.core.rules.plan import InapplicableError, Plan
 from sse_chaos.core.rules.positions import Position, offsets, settled, why_none
 from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
-from sse_chaos.core.values import PERCENT_SCHEMA, Ending, any_case
-
-_End = Literal[Ending, "none"]
+from sse_chaos.core.values import PERCENT_SCHEMA, AnyCase, Ending
 
 
 def _keep(value: Any) -> int | str:
@@ -35,7 +33,7 @@ class Truncate(EndingOptions, StreamRule):
         WithJsonSchema({"anyOf": [{"type": "integer", "minimum": 0}, PERCENT_SCHEMA]}),
     ] = Field("50%", description="How much is sent: bytes, or a percentage.")
     at: Position | None = Field(None, description="The position to cut at, instead of `keep`.")
-    end: Annotated[_End, any_case(_End)] = Field(
+    end: AnyCase[Literal[Ending, "none"]] = Field(
         "clean", description="With `none`, the stream continues."
     )
 

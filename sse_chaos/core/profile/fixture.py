@@ -19,20 +19,19 @@ from sse_chaos.core.profile.har_file import read_har
 from sse_chaos.core.profile.script import Script, events_in, pieces_of
 from sse_chaos.core.rules.selectors import Request, RequestSelector
 from sse_chaos.core.values import (
+    AnyCase,
     Count,
     Ending,
     Many,
     Millis,
     OneOrMore,
     Word,
-    any_case,
     as_json,
     whole,
 )
 
 FixtureEnd = Literal[Ending, "open"]
 NamedFraming = Literal[BodyFraming, "none"]
-_OnReconnect = Literal["restart", "continue", "last-event-id"]
 _FIRST_TURN = Ask()
 _SOURCES = ("events", "file", "llm", "har")
 _FILE_FRAMINGS: dict[str, FramingName] = {
@@ -78,7 +77,7 @@ class TimedMessage(Message):
 class LlmAnswer(Answer):
     """A model's answer, or one for each turn of a conversation, and the dialect to give it in."""
 
-    dialect: Annotated[LlmDialectName, any_case(LlmDialectName)]
+    dialect: AnyCase[LlmDialectName]
     turns: Annotated[Many[Answer], Field(min_length=1)] | None = Field(
         None, description="An answer for each turn. The conversation in the request picks one."
     )
@@ -96,7 +95,7 @@ class LlmAnswer(Answer):
 class Framing(RequestSelector):
     """Names the framing of responses whose type does not. `none` says that they are no streams."""
 
-    framing: Annotated[NamedFraming, any_case(NamedFraming)]
+    framing: AnyCase[NamedFraming]
 
 
 def _name_or_har(value: Any) -> Any:
@@ -126,8 +125,8 @@ class Fixture(RequestSelector):
     waits_ms: Many[Millis | None] | None = Field(
         None, description="The wait before each event in turn, in place of `intervalMs`."
     )
-    end: Annotated[FixtureEnd, any_case(FixtureEnd)] = "clean"
-    on_reconnect: Annotated[_OnReconnect, any_case(_OnReconnect)] = "restart"
+    end: AnyCase[FixtureEnd] = "clean"
+    on_reconnect: AnyCase[Literal["restart", "continue", "last-event-id"]] = "restart"
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

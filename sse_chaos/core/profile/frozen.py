@@ -6,7 +6,6 @@ from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -20,7 +19,7 @@ from sse_chaos.core.framing.websocket import SocketMessage
 from sse_chaos.core.profile import Profile, ProfileLimits
 from sse_chaos.core.rules.rule import Moment, Rule, TriggerRule
 from sse_chaos.core.rules.selectors import Request, RequestSelector, url_matches
-from sse_chaos.core.values import Model, Plain, as_json
+from sse_chaos.core.values import Plain, as_json
 
 _WHEN_KEYS = (
     *("name", "attempt", "onNth", "everyNth", "firstN", "afterN"),
@@ -75,7 +74,7 @@ class Freezer:
             keys["frozenFrom"] = origins if origins[1:] else name
             self._shared[id(rule)] = (rule, {"fault": rule.fault, **keys}, len(json.dumps(keys)))
         _, shared, size = self._shared[id(rule)]
-        options = _options(type(rule))
+        options = rule.all_keys()
         own = {key: value for key, value in firing.resolved.items() if key in options}
         if firing.place is not None and isinstance(rule, TriggerRule):
             own |= dict.fromkeys(_CLOCK_KEYS) | _place_keys(firing.place)
@@ -88,10 +87,12 @@ class Freezer:
         for silence in firing.later_silences or ():
             self.add(name, silence, aim)
 
-    def add_trigger(self, name: str, firing: Firing, request: Request, streams: "Streams") -> None:
+    def add_trigger(
+        self, name: str, firing: Firing, request: Request, streams: "StreamOrder"
+    ) -> None:
         """A trigger has no attempt, so its stream is named by its path and its turn there."""
         pattern = request.path + "$"
-        aim: Keys = dict.fromkeys(_options(RequestSelector))
+        aim: Keys = dict.fromkeys(RequestSelector.all_keys())
         aim["transport"] = request.direction and "websocket"
         self.add(
             name, firing, aim | {"urlPattern": pattern, "attempt": streams.turn(request, pattern)}
@@ -130,7 +131,7 @@ class Freezer:
         return document
 
 
-class Streams:
+class StreamOrder:
     """A scope's streams in the order of their start, which is how attempts count them."""
 
     def __init__(self, requests: Iterable[Request]) -> None:
@@ -181,11 +182,6 @@ def freeze(firings: Iterable[tuple[str, Firing]], profile: Profile, seed: int) -
     for name, firing in firings:
         freezer.add(name, firing)
     return freezer.document(profile, seed, profile.settle_ms)
-
-
-@cache
-def _options(model: type[Model]) -> frozenset[str]:
-    return frozenset(field.alias or name for name, field in model.model_fields.items())
 
 
 def _place_keys(place: FrozenPlace) -> Keys:

@@ -30,7 +30,7 @@ from sse_chaos.core.profile.har import (
 )
 from sse_chaos.core.profile.problems import ProfileError, problems_of
 from sse_chaos.core.redaction import REDACTED
-from sse_chaos.core.values import MAX_MS, Many, Millis, any_case, camel
+from sse_chaos.core.values import MAX_MS, AnyCase, Many, Millis, camel
 
 MAX_HAR = 64 << 20
 OWN_START = b'{"log": {"version": "1.2", "creator": {"name": "sse-chaos"'
@@ -69,7 +69,7 @@ class _Extension(_Part):
     number: int = 0  # its place in the order in which the answers started
     framing: BodyFraming | None = None
     waits_ms: Many[Millis] = Field([])  # before each event
-    end: Annotated[SavedEnd, any_case(SavedEnd)] = "clean"
+    end: AnyCase[SavedEnd] = "clean"
     request_digest: str | None = None  # stands in for a request's body that is not saved
     stream_asked_by: StreamAskedBy | None = None  # likewise
     missing: str | None = None  # why the response's body is not saved

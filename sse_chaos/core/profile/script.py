@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.framing.record import Record
-from sse_chaos.core.stream.inbox import SLICE
+from sse_chaos.core.stream.inbox import slices
 
 
 class TimedBytes(NamedTuple):
@@ -21,10 +21,6 @@ class TimedBytes(NamedTuple):
 class EventEnd(NamedTuple):
     offset: int  # in the stream's bytes
     event: Record
-
-
-def slices(data: bytes) -> Iterator[bytes]:
-    return (data[start : start + SLICE] for start in range(0, len(data), SLICE))
 
 
 def _event_ends(framing: FramingName, pieces: Iterable[bytes]) -> Iterator[list[EventEnd]]:

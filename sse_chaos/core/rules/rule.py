@@ -6,7 +6,7 @@ A fault is a subclass that adds its options and an `apply`.
 from abc import abstractmethod
 from collections.abc import Callable
 from enum import Enum, IntEnum, auto
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -20,6 +20,7 @@ from sse_chaos.core.rules.selectors import (
     RequestSelector,
 )
 from sse_chaos.core.values import (
+    AnyCase,
     Count,
     Line,
     Millis,
@@ -27,7 +28,6 @@ from sse_chaos.core.values import (
     Offset,
     OneOrMore,
     Probability,
-    any_case,
 )
 
 Draw = Callable[[str], float]  # from a purpose to a number in [0, 1)
@@ -65,7 +65,7 @@ class Rule(EventSelector, RequestSelector):
     name: Line | None = Field(
         None, description="Names the rule in the log, and seeds its draws. Default: `drop-1`."
     )
-    direction: Annotated[Direction, any_case(Direction)] | None = Field(
+    direction: AnyCase[Direction] | None = Field(
         None, description="On a WebSocket: `down` to the client, which is the default, or `up`."
     )
     attempt: OneOrMore[Count] | None = Field(
@@ -210,6 +210,11 @@ class TriggerRule(StreamRule):
     @property
     def level(self) -> Level:
         return Level.EVENT if self.moment is None else Level.STREAM
+
+    @property
+    def side(self) -> Side:
+        """Each such fault has a `when`, with words and a default of its own."""
+        return Side.AFTER if self.when == "after" else Side.BEFORE  # type: ignore[attr-defined]
 
 
 class RequestRule(Rule):

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field
 from sse_chaos.core.dialects.kinds import NOTHING, Kind
 from sse_chaos.core.framing.record import NOT_JSON, Record, parse_json
 from sse_chaos.core.redaction import REDACTED
-from sse_chaos.core.values import Json, MapOf, Model, OneOrMore, Text, Word, any_case
+from sse_chaos.core.values import AnyCase, Json, MapOf, Model, OneOrMore, Text, Word
 
 SELECTED_BODY = 1 << 20  # how much of a request's body the selectors see
 SELECTED_ITEMS = 1000  # how many items of lists one `*` in a path stands for
@@ -198,7 +198,7 @@ class RequestSelector(Model):
     request_json: dict[Text, Json] | None = Field(
         None, description="Dotted paths in the request's JSON body and their values, as in `json`."
     )
-    transport: Annotated[Transport, any_case(Transport)] | None = Field(
+    transport: AnyCase[Transport] | None = Field(
         None, description="Stream faults and fixtures reach WebSockets only with `websocket`."
     )
 
@@ -239,7 +239,7 @@ class EventSelector(Model):
     event_type: OneOrMore[Word] | None = Field(
         None, description="An event's name, a glob or a list. `message` is an unnamed event."
     )
-    kind: OneOrMore[Annotated[Kind, any_case(Kind)]] | None = Field(
+    kind: OneOrMore[AnyCase[Kind]] | None = Field(
         None, description="What the event means in its stream's dialect."
     )
     data_contains: Text | None = Field(None, description="Text in the event's data.")

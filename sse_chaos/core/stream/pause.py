@@ -48,8 +48,7 @@ class Pause:
     def resumed(self, place: FrozenPlace, now: float) -> "Pause":
         """The same stall again, after a step. It is not logged, but a frozen profile repeats it."""
         logged = self._logged
-        selectors = [field.alias or name for name, field in EventSelector.model_fields.items()]
-        resolved = dict.fromkeys([*_NOT_IN_A_STEP, *selectors])
+        resolved = dict.fromkeys([*_NOT_IN_A_STEP, *EventSelector.all_keys()])
         firing = replace(logged, resolved=resolved, nth=None, place=place, later_silences=None)
         logged.later_silences = logged.later_silences or []
         logged.later_silences.append(firing)

@@ -12,9 +12,9 @@ from sse_chaos.core.framing import FRAMERS, FramingName, framing_of_socket
 from sse_chaos.core.framing.message import compact_json
 from sse_chaos.core.framing.record import parse_json
 from sse_chaos.core.profile.fixture import FixtureEnd, LlmAnswer
-from sse_chaos.core.profile.script import Script, TimedBytes, slices
+from sse_chaos.core.profile.script import Script, TimedBytes
 from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
-from sse_chaos.core.stream.inbox import SLICE
+from sse_chaos.core.stream.inbox import SLICE, slices
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.pacing import paced, run_paced

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from sse_chaos.core.choosing.firing import Firing
 from sse_chaos.core.choosing.ruleset import ActiveRule, Choice, Ruleset
 from sse_chaos.core.profile import Profile
-from sse_chaos.core.profile.frozen import FreezeError, Freezer, Streams, check_answered_as_first
+from sse_chaos.core.profile.frozen import FreezeError, Freezer, StreamOrder, check_answered_as_first
 from sse_chaos.core.rules.plan import Silence
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.stream.actions import End
@@ -215,7 +215,7 @@ class Steering:
                 " gone; raise --max-log, or use fewer faults",
             )
         requests = dict(period.streams)
-        freezer, streams = Freezer(scope.limits.profile), Streams(requests.values())
+        freezer, streams = Freezer(scope.limits.profile), StreamOrder(requests.values())
         try:
             async for entry, firing in paced(await self._repeatable_firings(period, only)):
                 name, request_id = entry["rule"] or "", entry["detail"]["connectionId"]

@@ -17,7 +17,7 @@ def test_a_thousand_triggered_streams_are_told_apart_with_a_match_for_each_path(
     matches = Mock(wraps=frozen.url_matches)
     monkeypatch.setattr(frozen, "url_matches", matches)
     requests = [Request("GET", f"/job/{number % paths}?n={number}") for number in range(1000)]
-    streams = frozen.Streams(requests)
+    streams = frozen.StreamOrder(requests)
     turns = [streams.turn(request, request.path + "$") for request in requests]
     assert turns == [number // paths + 1 for number in range(1000)]
     assert matches.call_count == paths
