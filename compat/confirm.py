@@ -81,7 +81,8 @@ def _shows(server: Launch, code: str, case: str, whole: str, notes: Path) -> tup
         return not re.match(r"HTTP/\S+ 429.*\nretry-after:", answer, re.DOTALL | re.I), answer
     if code in ("invents_success", "hides_break"):
         status, answer = _call(server)
-        quiet = status == 0 and "charlie" in answer and "error" not in answer
+        told = re.search(r"^(data|event):.*error", answer, re.MULTILINE | re.IGNORECASE)
+        quiet = status == 0 and "charlie" in answer and not told
         as_whole = answer.split()[-1:] == whole.split()[-1:]
         return quiet and as_whole == (code == "invents_success"), answer
     raise RuntimeError(f"there is no way yet to confirm {code} in the case {case}")

@@ -115,7 +115,8 @@ def hides_break(seen: Crossing) -> Flaw | None:
     call = seen.call
     if seen.is_whole or not call.accepted or call.ending != "clean" or seen.shape.says_more(call):
         return None
-    return Flaw("hides_break", "ends its own body cleanly, with no error", required=False)
+    what = "ends its own body cleanly, with no error" + " event" * bool(seen.shape.framing)
+    return Flaw("hides_break", what, required=False)
 
 
 def never_ends(seen: Crossing) -> Flaw | None:
