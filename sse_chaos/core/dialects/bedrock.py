@@ -126,6 +126,9 @@ class Bedrock(LlmDialect):
         sort = "ValidationException" if status < 500 else "InternalServerException"
         return {"__type": sort, "message": message}
 
+    def usual_request(self, prompt: str) -> dict[str, Any]:
+        return {"messages": [{"role": "user", "content": [{"text": prompt}]}]}
+
     def read(self, path: str, body: Fields) -> Ask | None:
         call = re.search(r"/model/(.+)/(converse|invoke)(-stream|-with-response-stream)?$", path)
         if call is None:

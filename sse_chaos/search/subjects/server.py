@@ -25,6 +25,7 @@ PROVIDER_VARIABLE = "SSE_CHAOS_URL"
 
 _START_SECONDS = 60.0
 _TRIES, _PAUSE_SECONDS = 6, 1.0  # a gateway may refuse while it starts, or rests its provider
+_WRONG_METHOD = (404, 405, 501)
 _ALONE = ("read", "watch", "wait")  # the plays in which only the server repeats a request
 
 
@@ -43,7 +44,7 @@ class CheckedServer(Subject[Scene, Relayed]):
         self._latest = ""  # the last case in which it called the provider
         self._takes = 0
         self._calls = 0
-        # With no body given, it gets the dialect's usual request, or failing that a GET.
+        # With no body given, it gets the dialect's usual request or a GET, whichever it takes.
         self._usual = wanted.body is None and stage.dialect.name != "sse"
 
     @asynccontextmanager
@@ -70,7 +71,8 @@ class CheckedServer(Subject[Scene, Relayed]):
         self.runs += 1
         if self.runs == 1 and (problem := await self._start()):
             return Relayed(0, 0, problem=problem)
-        for left in reversed(range(_TRIES)):
+        refusals = []
+        for _ in range(_TRIES):
             seen = await self._take(case)
             if seen.requests and case is not CLEAN:
                 self._latest = case.name
@@ -79,12 +81,14 @@ class CheckedServer(Subject[Scene, Relayed]):
                 return replace(seen, problem=self._exit() + after)
             # One that answers by itself may be calling a real provider, which costs money.
             call = seen.calls[0]
-            if seen.requests or call.accepted or call.ending == "open" or not left:
-                break
-            if self.stage.shape is None and self.wanted.body is None:
+            if seen.requests or call.accepted or call.ending == "open":
+                return seen
+            refusals.append(seen)
+            may_choose = self.stage.shape is None and self.wanted.body is None
+            if may_choose and call.status in _WRONG_METHOD:
                 self._usual = not self._usual
             await asyncio.sleep(_PAUSE_SECONDS)
-        return seen
+        return min(refusals, key=lambda seen: seen.calls[0].status in _WRONG_METHOD)
 
     def _exit(self) -> str:
         if self._command is None or not self._command.done():
