@@ -56,4 +56,6 @@ class End:
         return cls(finish.how, settle_ms, True, *options, finish.close_frame)
 
 
+CLEAN = End("clean", 0, by_fault=False)
+
 Action = Log | Write | End

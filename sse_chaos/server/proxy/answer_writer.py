@@ -17,7 +17,7 @@ from sse_chaos.core.stream.actions import End
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.proxy import headers
 from sse_chaos.server.scopes.scope import Scope
-from sse_chaos.server.transport.messages import Headers, Incoming, Responder, has_body
+from sse_chaos.server.transport.messages import BodyWriter, Headers, Incoming, Responder, has_body
 
 
 class AnswerFault:
@@ -67,6 +67,7 @@ class AnswerWriter:
         on_end: Callable[[End], None] = lambda end: None,
     ) -> None:
         self.responder = responder
+        self.body: BodyWriter = responder  # or what recodes the body on its way there
         self.settle_ms = settle_ms  # for a failure that names no wait of its own
         self.ended: asyncio.Future[End] = asyncio.Future()
         self.stop_at = inf  # how many of the body's bytes go out before the next fault is due
@@ -119,7 +120,7 @@ class AnswerWriter:
             if self.ended.done():
                 data, self.stop_at = data[: place - answer.written], inf
         answer.written += len(data)
-        self.responder.write(data if answer.encoder is None else answer.encoder.pack(data))
+        self.body.write(data if answer.encoder is None else answer.encoder.pack(data))
         return len(data)
 
     def end(self, end: End) -> None:
@@ -132,9 +133,8 @@ class AnswerWriter:
     async def finish(self, trailers: Headers) -> None:
         end = self.ended.result()
         if (encoder := self._answer.encoder) is not None:
-            self.responder.write(encoder.end(clean=end.how == "clean"))
-        passed = None if end.by_fault else headers.end_to_end(trailers)
-        await self.responder.end(end.how, end.settle_ms, trailers=passed, h2_code=end.h2_code)
+            self.body.write(encoder.end(clean=end.how == "clean"))
+        await self.body.end(end, None if end.by_fault else headers.end_to_end(trailers))
 
     def close(self, reason: str) -> None:
         """Logs each fault that has not acted as not applied."""

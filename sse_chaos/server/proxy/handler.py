@@ -100,7 +100,7 @@ class RequestHandler:
             await self._explain(error)
         except StaleConnectionError:
             # In each protocol, this is what lets a client choose to ask again.
-            await self._responder.end("abort", h2_code="REFUSED_STREAM")
+            await self._responder.end(End("abort", 0, by_fault=False, h2_code="REFUSED_STREAM"))
         finally:
             if self._upload is not None:
                 self._upload.close()
@@ -170,7 +170,7 @@ class RequestHandler:
             self._scope.steering.begin_ending(self._exchange, refusal)
             await self._read_body(KEPT_BODY + 1)
             self._exchange.close("fault")
-            await self._responder.end("reset", refusal.settle_ms, h2_code=refusal.h2_code)
+            await self._responder.end(refusal)
         elif self._plan.response is not None:
             await self._answer_with(self._plan.response, "fault")
         elif self._request.preflight and self._owns_preflight():
@@ -306,9 +306,8 @@ class RequestHandler:
         if writer.recodes:
             del head["Content-Encoding"]
             return nullcontext()
-        responder = Reencoded(writer.responder, decoded, lambda: exchange.faults_applied)
-        writer.responder = responder
-        return closing(responder)
+        writer.body = body = Reencoded(writer.responder, decoded, lambda: exchange.faults_applied)
+        return closing(body)
 
     async def _deliver(
         self, answer: HttpAnswer, head: Headers, framing: FramingName | None

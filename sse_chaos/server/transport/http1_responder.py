@@ -6,7 +6,7 @@ aiohttp's own responses add `Server`, `Date` and `Content-Type`, and write only 
 import asyncio
 from http import HTTPStatus
 
-from sse_chaos.core.values import Ending, H2Code
+from sse_chaos.core.stream.actions import CLEAN, End
 from sse_chaos.server.transport.client_socket import ClientSocket
 from sse_chaos.server.transport.messages import Duplex, Handler, Headers, Incoming, has_body
 
@@ -79,24 +79,17 @@ class Http1Responder:
     def drained(self) -> asyncio.Future[None]:
         return asyncio.create_task(self._client.drain())
 
-    async def end(
-        self,
-        how: Ending = "clean",
-        settle_ms: float = 0,
-        *,
-        trailers: Headers | None = None,
-        h2_code: H2Code | None = None,
-    ) -> None:
-        if how == "clean":
+    async def end(self, end: End = CLEAN, trailers: Headers | None = None) -> None:
+        if end.how == "clean":
             self.complete = True
             if self._chunked:
                 lines = [f"{name}: {value}\r\n" for name, value in (trailers or {}).items()]
                 self._client.write(f"0\r\n{''.join(lines)}\r\n".encode(errors="surrogateescape"))
             return
-        resets = how in ("reset", "disconnect")  # HTTP/1.1 has no GOAWAY, so that is an abort
+        resets = end.how in ("reset", "disconnect")  # HTTP/1.1 has no GOAWAY, so that is an abort
         if resets and not self._started and _would_resend(self._request, self._reused):
             self.inform(100)  # a client does not send again what it knows to have arrived
-        await self._client.settle(settle_ms)
+        await self._client.settle(end.settle_ms)
         if resets:
             self._client.reset()
         else:

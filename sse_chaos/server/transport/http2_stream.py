@@ -7,7 +7,8 @@ from contextlib import suppress
 from h2.connection import H2Connection
 from h2.errors import ErrorCodes
 
-from sse_chaos.core.values import Ending, H2Code
+from sse_chaos.core.stream.actions import CLEAN, End
+from sse_chaos.core.values import H2Code
 from sse_chaos.server.transport.client_socket import MOST_WAIT_TO_LEAVE, ClientSocket
 from sse_chaos.server.transport.messages import BadBodyError, Duplex, Handler, Headers, has_body
 
@@ -100,14 +101,8 @@ class Http2Stream:
     def drained(self) -> asyncio.Future[None]:
         return asyncio.create_task(self._drain())
 
-    async def end(
-        self,
-        how: Ending = "clean",
-        settle_ms: float = 0,
-        *,
-        trailers: Headers | None = None,
-        h2_code: H2Code | None = None,
-    ) -> None:
+    async def end(self, end: End = CLEAN, trailers: Headers | None = None) -> None:
+        how, h2_code = end.how, end.h2_code
         if how == "clean":
             await self._drain()
             self._send_headers(_fields(trailers), last=True)
@@ -120,7 +115,7 @@ class Http2Stream:
                     None if how in ("abort", "goaway") else MOST_WAIT_TO_LEAVE
                 ):
                     await self._drain()
-            await self._client.settle(settle_ms)
+            await self._client.settle(end.settle_ms)
         finally:  # the log has announced it, even if the client has since cancelled the stream
             if how == "disconnect":
                 self.close()

@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 from multidict import CIMultiDict
 
-from sse_chaos.core.values import Ending, H2Code
+from sse_chaos.core.stream.actions import CLEAN, End
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.settings import Upstream
 
@@ -118,7 +118,19 @@ def _is_valid(header: tuple[str, str]) -> bool:
     return bool(_TOKEN.fullmatch(header[0])) and not _BAD_IN_VALUE.search(header[1])
 
 
-class Responder(Protocol):
+class BodyWriter(Protocol):
+    def write(self, data: bytes) -> None:
+        """Sends one piece of the body at once, as an HTTP chunk or frame of its own."""
+
+    async def end(self, end: End = CLEAN, trailers: Headers | None = None) -> None:
+        """Ends the answer. A failure comes `settle_ms` after the last byte has left.
+
+        A `reset` before `start` is made so that clients do not silently send the request again.
+        `disconnect` cancels the handlers of the connection's other requests.
+        """
+
+
+class Responder(BodyWriter, Protocol):
     """Writes the answer to one request exactly as given, and adds only the protocol's framing."""
 
     def inform(self, status: int, headers: Headers | None = None) -> None:
@@ -127,29 +139,12 @@ class Responder(Protocol):
     def start(self, status: int, headers: Headers, reason: str | None = None) -> None:
         """Sends the head."""
 
-    def write(self, data: bytes) -> None:
-        """Sends one piece of the body at once, as an HTTP chunk or frame of its own."""
-
     @property
     def congested(self) -> bool:
         """True while the client is behind. Writes are still taken, but they fill the memory."""
 
     def drained(self) -> asyncio.Future[None]:
         """Done when the client has caught up, or left."""
-
-    async def end(
-        self,
-        how: Ending = "clean",
-        settle_ms: float = 0,
-        *,
-        trailers: Headers | None = None,
-        h2_code: H2Code | None = None,
-    ) -> None:
-        """Ends the answer. A failure comes `settle_ms` after the last byte has left.
-
-        A `reset` before `start` is made so that clients do not silently send the request again.
-        `disconnect` cancels the handlers of the connection's other requests.
-        """
 
     def upgrade(self) -> Duplex:
         """After a 101, or a 200 to CONNECT: the client's connection as plain bytes."""

@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 from sse_chaos.core.budget import Share
 from sse_chaos.core.codings import CODINGS, DecodingError, Member
-from sse_chaos.core.values import Ending, H2Code
-from sse_chaos.server.transport.messages import Duplex, Handler, Headers, Responder
+from sse_chaos.core.stream.actions import CLEAN, End
+from sse_chaos.core.values import Ending
+from sse_chaos.server.transport.messages import Headers, Responder
 from sse_chaos.server.transport.source import Discard, Sink, Source
 
 _PATIENCE_SECONDS = 0.02  # how long written bytes wait for a flush point that covers them
@@ -143,7 +144,7 @@ class Decoded:
 
 
 class Reencoded:
-    """A responder that takes a decoded stream's writes, and sends them in the upstream's coding.
+    """A `BodyWriter` that takes a decoded stream's writes, and sends them in the upstream's coding.
 
     It also takes over if written bytes find no flush point in time, as when the compressor does not
     flush. The client then gets them when it would have been able to decode the upstream's.
@@ -173,25 +174,18 @@ class Reencoded:
         else:
             self._send_soon()
 
-    async def end(
-        self,
-        how: Ending = "clean",
-        settle_ms: float = 0,
-        *,
-        trailers: Headers | None = None,
-        h2_code: H2Code | None = None,
-    ) -> None:
+    async def end(self, end: End = CLEAN, trailers: Headers | None = None) -> None:
         source = self._source
         if not self._taken_over and self._faults() == self._faults_before:
             self._responder.write(bytes(source.unsent))
         else:
             self._take_over()
             complete = self._member is None and self._sent.encoded
-            if how == "clean" and not complete and not source.lacks_trailer:
+            if end.how == "clean" and not complete and not source.lacks_trailer:
                 header, member = self._open_member()
                 self._responder.write(header + member.trailer())
         self.close()
-        await self._responder.end(how, settle_ms, trailers=trailers, h2_code=h2_code)
+        await self._responder.end(end, trailers)
 
     def close(self) -> None:
         """Stops following the source. Only `write` and `end` send anything after this."""
@@ -266,24 +260,3 @@ class Reencoded:
         if plain:
             header, member = self._open_member()
             self._responder.write(header + member.stored(plain))
-
-    # The rest of a responder's work is left to the real one.
-
-    def inform(self, status: int, headers: Headers | None = None) -> None:
-        self._responder.inform(status, headers)
-
-    def start(self, status: int, headers: Headers, reason: str | None = None) -> None:
-        self._responder.start(status, headers, reason)
-
-    @property
-    def congested(self) -> bool:
-        return self._responder.congested
-
-    def drained(self) -> asyncio.Future[None]:
-        return self._responder.drained()
-
-    def upgrade(self) -> Duplex:
-        return self._responder.upgrade()
-
-    def intercept(self, host: str, handler: Handler) -> None:
-        self._responder.intercept(host, handler)
