@@ -226,6 +226,18 @@ test("the menus set the switches, and the one just changed wins", async ({ page 
   await expect(page).toHaveURL(/\/chat\?transport=eventsource$/);
 });
 
+test("the arrow keys go through the Bug menu with no reload", async ({ page }) => {
+  await page.goto("/chat");
+  await page.getByTestId("send").evaluate((send) => (send.title = "the first page"));
+  await page.getByLabel("Bug").focus();
+  for (const bug of ["decode-each-chunk", "parse-half-record", "crlf-as-two-lines"]) {
+    await page.keyboard.press("ArrowDown");
+    await expect(page).toHaveURL(new RegExp(`bug=${bug}`));
+  }
+  await expect(page.getByTestId("notice")).toContainText("split-crlf");
+  await expect(page.getByTestId("send")).toHaveAttribute("title", "the first page");
+});
+
 test("the menus match the address after Back", async ({ page }) => {
   await page.goto("/chat");
   await page.getByLabel("Bug").selectOption("decode-each-chunk");

@@ -3,6 +3,7 @@
 /** Every answer and set of parameters of the control API, by name. */
 export interface Shapes {
   AuditProblem: AuditProblem;
+  AuditQuery: AuditQuery;
   AuditReport: AuditReport;
   ConductFinding: ConductFinding;
   ConductReport: ConductReport;
@@ -52,6 +53,10 @@ export interface AuditProblem {
   rule: string | null;
   /** Names the rule and the likely cause. It is safe to print. */
   message: string;
+}
+export interface AuditQuery {
+  /** Leaves out the rules of earlier profiles. */
+  current?: boolean;
 }
 export interface AuditReport {
   ok: boolean;
@@ -354,6 +359,8 @@ export interface Reset {
 export interface ResetQuery {
   /** The scope starts over but stays, and its open streams go on. */
   keepOpen?: boolean;
+  /** As `keepOpen`, and the profile stays too. */
+  keepProfile?: boolean;
   /** Forgets the audit even if it was held. */
   dropAudit?: boolean;
 }

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from math import isclose
 
-from sse_chaos.core.judges.visit import Visit
+from sse_chaos.core.judges.visit import Visit, is_call, loads_page
 
 # All in seconds.
 _PERSON = 0.4  # nobody reads an error and asks again sooner
@@ -49,7 +49,7 @@ class Repeat:
     @property
     def direct(self) -> bool:
         """True if it made no other call first, which might have changed the answer."""
-        return not any(visit.is_call for visit in self.between)
+        return not any(is_call(visit.request) for visit in self.between)
 
 
 def idempotency_key(visit: Visit) -> str | None:
@@ -65,8 +65,8 @@ def find_repeats(
     alike: dict[tuple[int, Hashable], list[Visit]] = defaultdict(list)
     pages = 0
     for visit in visits:
-        pages += visit.loads_page  # a new page knows nothing of the last one's requests
-        if visit.is_call:
+        pages += loads_page(visit.request)  # a new page knows nothing of the last one's requests
+        if is_call(visit.request):
             alike[pages, visit.likeness].append(visit)
     for same in alike.values():
         if len(same) < 2 or any(_in_parallel(*pair) for pair in pairwise(same)):

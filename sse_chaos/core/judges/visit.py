@@ -86,19 +86,7 @@ class Visit:
 
     @property
     def from_browser(self) -> bool:
-        return self.request.headers.get("user-agent", "").startswith("Mozilla/")
-
-    @property
-    def loads_page(self) -> bool:
-        headers = self.request.headers
-        asks_for_html = self.from_browser and headers.get("accept", "").startswith("text/html")
-        return asks_for_html or headers.get("sec-fetch-dest") == "document"
-
-    @property
-    def is_call(self) -> bool:
-        """False for what a browser fetches by itself, such as an image or a preflight."""
-        for_script = self.request.headers.get("sec-fetch-dest", "empty") == "empty"
-        return for_script and self.request.method != "OPTIONS" and not self.loads_page
+        return _from_browser(self.request)
 
     @property
     def refused(self) -> bool:
@@ -109,6 +97,23 @@ class Visit:
         """From when the client had no reason to wait for more."""
         last_word_at = self.heard.last_word_at if self.heard else inf
         return min(self.answered if self.refused else self.ended, last_word_at)
+
+
+def _from_browser(request: Request) -> bool:
+    return request.headers.get("user-agent", "").startswith("Mozilla/")
+
+
+def loads_page(request: Request) -> bool:
+    headers = request.headers
+    asks_for_html = _from_browser(request) and headers.get("accept", "").startswith("text/html")
+    return asks_for_html or headers.get("sec-fetch-dest") == "document"
+
+
+def is_call(request: Request) -> bool:
+    """False for what a browser fetches by itself, such as a page, an image or a preflight."""
+    for_script = request.headers.get("sec-fetch-dest", "empty") in ("empty", "websocket")
+    preflight = "access-control-request-method" in request.headers
+    return for_script and not preflight and not loads_page(request)
 
 
 def asked_wait(headers: Mapping[str, str], wall_time: float) -> float | None:

@@ -13,15 +13,29 @@ const send = find("#send", HTMLButtonElement);
 const transportMenu = find("#transport", HTMLSelectElement);
 const bugMenu = find("#bug", HTMLSelectElement);
 
+/** @type {import("./switches.js").Switches | null} for the next question */
+let switches = null;
+
 offerSwitches();
-try {
-  start(readSwitches(new URL(location.href)));
-} catch (error) {
-  showNotice(error instanceof Error ? error.message : String(error));
+followAddress();
+addEventListener("popstate", followAddress);
+// Back may bring this page back as it was left, with a menu that the browser has restored.
+addEventListener("pageshow", followAddress);
+takeQuestions();
+
+function followAddress() {
+  try {
+    switches = readSwitches(new URL(location.href));
+    const bug = switches.bug && BUGS[switches.bug];
+    showNotice(bug ? `This page now ${bug.does}. The profile ${bug.profile} shows it.` : "");
+  } catch (error) {
+    switches = null;
+    showNotice(error instanceof Error ? error.message : String(error));
+  }
+  transportMenu.value = switches?.transport ?? "eventsource";
+  bugMenu.value = switches?.bug ?? "";
+  send.disabled = !switches;
 }
-// Back may bring this page back as it was left, with a menu set to the next page's choice.
-const menusAtLoad = { transport: transportMenu.value, bug: bugMenu.value };
-addEventListener("pageshow", () => setMenus(menusAtLoad));
 
 function offerSwitches() {
   bugMenu.append(...Object.keys(BUGS).map((name) => new Option(name)));
@@ -36,29 +50,19 @@ function offerSwitches() {
         query.delete(menu === bugMenu ? "transport" : "bug");
       }
       if (!bug) query.delete("bug");
-      location.search = String(query);
+      // A reload would take the focus from a menu at the first arrow key.
+      history.pushState(null, "", `?${query}`);
+      followAddress();
     });
   }
 }
 
-/** @param {{ transport: string, bug: string | null }} switches */
-function setMenus({ transport, bug }) {
-  transportMenu.value = transport;
-  bugMenu.value = bug ?? "";
-}
-
-/** @param {import("./switches.js").Switches} switches */
-function start(switches) {
-  setMenus(switches);
-  if (switches.bug) {
-    const { does, profile } = BUGS[switches.bug];
-    showNotice(`This page now ${does}. The profile ${profile} shows it.`);
-  }
-
+function takeQuestions() {
   /** @type {Exchange | undefined} */
   let exchange;
   find("#composer", HTMLFormElement).addEventListener("submit", (event) => {
     event.preventDefault();
+    if (!switches) return;
     const question = prompt.value.trim() || prompt.placeholder;
     prompt.value = "";
     exchange?.close();
@@ -74,7 +78,6 @@ function start(switches) {
     // The second click of a double click would replace the question with the placeholder.
     if (event.detail > 1 && !prompt.value) event.preventDefault();
   });
-  send.disabled = false;
 }
 
 /**
@@ -113,7 +116,7 @@ function render({ state, message, canRetry, pieces }, bubble) {
 
 /** @param {string} text */
 function showNotice(text) {
-  Object.assign(find("#notice", HTMLElement), { textContent: text, hidden: false });
+  Object.assign(find("#notice", HTMLElement), { textContent: text, hidden: !text });
 }
 
 /**

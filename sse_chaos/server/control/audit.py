@@ -3,19 +3,23 @@
 from sse_chaos.core.judges.audit import AuditProblem
 from sse_chaos.server import shapes
 from sse_chaos.server.control.call import Call
-from sse_chaos.server.control.queries import Query
+from sse_chaos.server.control.queries import AuditQuery, Query
 from sse_chaos.server.pacing import paced
 
 _LISTED = 50
 
 
-async def get_audit(call: Call[Query]) -> shapes.AuditReport:
+async def get_audit(call: Call[AuditQuery]) -> shapes.AuditReport:
     """Whether the faults of every profile that the scope has had did happen, and if not, why."""
+    problems = await problems_of(call, current=call.query.current)
+    return {"ok": not problems, "problems": problems, "message": _text(problems)}
+
+
+async def problems_of(call: Call[Query], *, current: bool = False) -> list[AuditProblem]:
     if (scope := call.scopes.by_id.get(call.scope_id)) is not None:
         await scope.steering.wait_for_endings()
     audit, evidence = call.scopes.audit_of(call.scope_id), call.scopes.evidence(call.scope_id)
-    problems = [problem async for problem in paced(audit.problems(evidence))]
-    return {"ok": not problems, "problems": problems, "message": _text(problems)}
+    return [problem async for problem in paced(audit.problems(evidence, current=current))]
 
 
 def _text(problems: list[AuditProblem]) -> str:

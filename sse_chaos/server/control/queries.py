@@ -30,6 +30,10 @@ class PutProfileQuery(ProfileQuery):
     )
 
 
+class AuditQuery(Query):
+    current: bool = Field(False, description="Leaves out the rules of earlier profiles.")
+
+
 class LogQuery(Query):
     type: Text | None = Field(None, description="Only entries of this type, such as `sse:drop`.")
     rule: Text | None = Field(None, description="Only this rule's entries.")
@@ -80,4 +84,5 @@ class ResetQuery(Query):
     keep_open: bool = Field(
         False, description="The scope starts over but stays, and its open streams go on."
     )
+    keep_profile: bool = Field(False, description="As `keepOpen`, and the profile stays too.")
     drop_audit: bool = Field(False, description="Forgets the audit even if it was held.")

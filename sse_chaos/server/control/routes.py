@@ -209,7 +209,10 @@ async def reset(call: Call[queries.ResetQuery]) -> shapes.Reset:
     if query.drop_audit:
         scopes.let_audit_go(call.scope_id)
     if (scope := scopes.by_id.get(call.scope_id)) is not None:
-        (scopes.clear if query.keep_open else scopes.reset)(scope)
+        if query.keep_open or query.keep_profile:
+            scopes.clear(scope, keep_profile=query.keep_profile)
+        else:
+            scopes.reset(scope)
     return {"scope": call.scope_id}
 
 
@@ -223,7 +226,7 @@ DOCUMENTED = [
     Route("GET", "/profile", get_profile, queries.ProfileQuery),
     Route("PUT", "/profile", put_profile, queries.PutProfileQuery, body="Profile"),
     Route("DELETE", "/profile", delete_profile, queries.ProfileQuery),
-    Route("GET", "/audit", get_audit),
+    Route("GET", "/audit", get_audit, queries.AuditQuery),
     Route("GET", "/conduct", get_conduct),
     Route("GET", "/log", get_log, queries.LogQuery),
     Route("GET", "/requests", list_requests, queries.RequestsQuery),

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from math import inf
 
 from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.choosing.ruleset import ActiveRule, Ruleset
@@ -89,12 +90,13 @@ class Audit:
         if len(self._mishaps) < _KEPT:
             self._mishaps[message] = code
 
-    def problems(self, evidence: Evidence) -> Iterator[AuditProblem]:
+    def problems(self, evidence: Evidence, *, current: bool = False) -> Iterator[AuditProblem]:
         """The state is read at the first step, so a caller may pause between the problems."""
         mishaps = [AuditProblem(code=c, rule=None, message=m) for m, c in self._mishaps.items()]
         # A fault that `hunt` added may have kept the test's own rules from their turn.
         hunted = self._overlay is not None and self._overlay.fired
         accounts = [] if hunted else [replace(a, missed={**a.missed}) for a in self._accounts()]
+        accounts = [account for account in accounts if account.until == inf or not current]
         found = judge_faults(accounts, {**self._refusals}, partial(likely_cause, evidence=evidence))
         for problem in chain(found, mishaps):
             yield problem | {"message": printable(problem["message"])}

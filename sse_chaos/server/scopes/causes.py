@@ -4,6 +4,7 @@ The counts are exact. The kept requests have their secrets masked and their bodi
 used only to put a name to the cause, never to decide whether there is a problem.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
@@ -15,6 +16,7 @@ from sse_chaos.core.dialects.detection import Recogniser
 from sse_chaos.core.framing import FRAMERS
 from sse_chaos.core.framing.record import Record
 from sse_chaos.core.judges.audit import Account
+from sse_chaos.core.judges.visit import is_call
 from sse_chaos.core.rules.rule import COUNTING_KEYS, Level, Rule, StreamRule
 from sse_chaos.core.rules.selectors import REQUEST_KEYS, RequestSelector
 from sse_chaos.core.values import camel, nearest
@@ -25,6 +27,7 @@ from sse_chaos.server.capture.redaction import REDACTED, Redaction
 _REQUESTS_READ = 300  # the latest, of the scope's own and of the untagged ones
 _BYTES_READ = 32 << 10  # of a stream
 _SHOWN = 120  # characters of a URL, a value or an event's data
+_PAGE_FILE = re.compile(r"\w+/javascript|text/css|image/|font/", re.IGNORECASE)
 _TOO_EARLY = "the matching request came before the profile was set; inject first"
 _ENDINGS = {
     "upstream": "the upstream ended the stream",
@@ -60,6 +63,12 @@ def without_options(rule: Rule) -> Rule:
 
 def _line(exchange: Exchange) -> str:
     return f"{exchange.request.method} {exchange.request.target[:_SHOWN]}"
+
+
+def _is_call(exchange: Exchange) -> bool:
+    """Browsers say what a request is for only to secure origins, so its answer counts too."""
+    request = replace(exchange.request, headers=exchange.headers)
+    return is_call(request) and not _PAGE_FILE.match(exchange.content_type or "")
 
 
 def _ended_at(exchange: Exchange) -> float:
@@ -169,7 +178,9 @@ class _Inquiry:
             return None
         if not self._matching:
             return "no answer was a stream"
-        return self._no_stream(max(self._matching, key=lambda each: bool(each.request.direction)))
+        if not (calls := [*filter(_is_call, self._matching)]):
+            return "only a page or its files matched, and no stream was asked for"
+        return self._no_stream(max(calls, key=lambda each: bool(each.request.direction)))
 
     def _no_request(self) -> str:
         since = self._account.since
@@ -187,7 +198,7 @@ class _Inquiry:
             likeness = SequenceMatcher(None, pattern, exchange.request.path[:_SHOWN]).ratio()
             return len([*self._differences(exchange)]), -likeness - bool(exchange.framing) / 4
 
-        closest = min(self._own, key=distance)
+        closest = min([*filter(_is_call, self._own)] or self._own, key=distance)
         wanted = [f"`{key}` {_shown(self._keys[key])}" for key in self._differences(closest)]
         fails = f", which does not meet {' and '.join(wanted)}" if wanted else ""
         if not wanted and REDACTED in str(self._keys):

@@ -75,11 +75,13 @@ class Scopes:
         scope.remove_profile(self._with_start_up_fixtures(Profile(seed=scope.profile.seed)))
         self.claims.set(scope.id, None)
 
-    def clear(self, scope: Scope) -> None:
+    def clear(self, scope: Scope, *, keep_profile: bool = False) -> None:
         """Like a reset, but the scope stays, and its open streams go on."""
         profile = self._start_up if scope.id == DEFAULT else self._with_start_up_fixtures(Profile())
+        profile = scope.profile if keep_profile else profile
         self._hold_audit(scope)
-        scope.clear(profile, self._next_audit(scope.id), start_up=scope.id == DEFAULT)
+        start_up = scope.id == DEFAULT and not keep_profile
+        scope.clear(profile, self._next_audit(scope.id), start_up=start_up)
         self.claims.set(scope.id, profile.claim)
 
     def reset(self, scope: Scope) -> None:

@@ -344,3 +344,21 @@ async def test_a_reset_can_keep_streams_open(proxy):
 @pytest.mark.parametrize(("profile", "seed"), [("rules: []", 5), ("seed: 0", 0)])
 async def test_a_default_seed_yields_to_the_profiles_own(proxy, profile, seed):
     assert (await proxy.ok("PUT", "/profile", profile, defaultSeed=5))["seed"] == seed
+
+
+@pytest.mark.parametrize(
+    ("asked", "media"), [({"Sec-Fetch-Dest": "script"}, "text/plain"), ({}, "text/javascript")]
+)
+async def test_a_pages_files_are_not_blamed_for_being_no_stream(proxy, upstream, asked, media):
+    await proxy.put(DROP | {"urlPattern": "/chat"})
+    upstream.reply = whole(b"x", f"Content-Type: {media}")
+    await proxy.fetch("/chat/parser.js", headers=asked)
+    [message] = (await problems(proxy)).values()
+    assert message.endswith("only a page or its files matched, and no stream was asked for")
+
+    upstream.reply = whole(b"{}", "Content-Type: application/json")
+    await proxy.fetch("/chat/answer")
+    upstream.reply = whole(b"x", f"Content-Type: {media}")
+    await proxy.fetch("/chat/parser.js", headers=asked)
+    [message] = (await problems(proxy)).values()
+    assert "GET /chat/answer was not a stream" in message

@@ -10,8 +10,9 @@ from typing import Any
 
 from sse_chaos.core.budget import Reservation
 from sse_chaos.server.capture.masked_sides import MaskedSides
-from sse_chaos.server.control.audit import get_audit
+from sse_chaos.server.control.audit import problems_of
 from sse_chaos.server.control.call import Call
+from sse_chaos.server.control.conduct import get_conduct
 from sse_chaos.server.control.inspector.page import LOCKED, static_files
 from sse_chaos.server.control.queries import Query
 from sse_chaos.server.control.reply import Reply
@@ -37,7 +38,7 @@ async def report(call: Call[Query]) -> Reply:
     """The scope's streams and rules in the inspector's view, as one self-contained HTML file."""
     scope = call.scope
     rules = [*map(call.scopes.redaction.rule, scope.ruleset.report())]
-    problems = (await get_audit(call))["problems"]
+    problems = await problems_of(call)
     about = {
         "scope": scope.id,
         "seed": scope.ruleset.seed,
@@ -48,6 +49,7 @@ async def report(call: Call[Query]) -> Reply:
         "streamed": scope.steering.streamed,
         "problems": problems[:_MAX_PROBLEMS],
         "problemsSeen": len(problems),
+        "findings": (await get_conduct(call))["findings"][:_MAX_PROBLEMS],
     }
     blocks = [("about", _escaped(json.dumps(about))), *await _rules(rules)]
     blocks += await _requests(scope, call.settings.limits.record, call.memory)

@@ -80,6 +80,7 @@ function deliveredParts({ chunks }, row, { pieces, cutOff }, bytes) {
 export class Details {
   #panel = byId("bytes");
   #turn = 0;
+  #scrolledFor = "";
   #readBytes;
 
   /** @param {ReadBytes} readBytes */
@@ -96,6 +97,7 @@ export class Details {
     const request = [detail.id, detail.startedAt];
     byId("show-request").hidden = !row;
     if (!row) {
+      this.#scrolledFor = "";
       setText(byId("bytes-title"), "Request");
       return refill(this.#panel, [request, detail.body.length], () => requestParts(detail));
     }
@@ -128,9 +130,22 @@ export class Details {
             visibleBytes(upstream.subarray(start, end)),
           ),
       ]);
+      if (this.#scrolledFor !== String([request, row.key])) this.#bringCutIntoView();
+      this.#scrolledFor = String([request, row.key]);
     } catch (error) {
       if (turn === this.#turn)
         refill(this.#panel, turn, () => [...faults(), note(/** @type {Error} */ (error).message)]);
     }
+  }
+
+  /** A cut is what the reader came for, so a low panel scrolls to it and the bytes that follow it. */
+  #bringCutIntoView() {
+    this.#panel.scrollTop = 0;
+    const cut = this.#panel.querySelector(".cut");
+    if (!cut) return;
+    const [mark, box] = [cut.getBoundingClientRect(), this.#panel.getBoundingClientRect()];
+    const hidden = (cut.nextElementSibling ?? cut).getBoundingClientRect().bottom + 4 - box.bottom;
+    const toMiddle = (mark.top + mark.bottom - box.top - box.bottom) / 2;
+    this.#panel.scrollTop = Math.min(hidden, toMiddle);
   }
 }

@@ -18,8 +18,8 @@ export function showGuide(scope, { trafficPort, forward, demo }, profiles, onPic
   const user = scope === "default" ? "" : `, with the user name ${scope}`;
   setText(byId("traffic-address"), address);
   setText(byId("forward-hint"), forward ? `Or keep your app's URLs, and use ${proxy.origin} as its proxy${user}.` : "");
-  byId("demo-link").setAttribute("href", `${address}/chat`);
-  byId("demo-here").hidden = !demo;
+  for (const id of ["demo-link", "demo-chat"]) byId(id).setAttribute("href", `${address}/chat`);
+  byId("demo-here").hidden = byId("demo-chat").hidden = !demo;
   byId("demo-elsewhere").hidden = demo;
   refill(byId("guide-profiles"), profiles, () =>
     profiles.map(({ name, description }) => {

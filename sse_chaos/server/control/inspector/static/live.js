@@ -3,6 +3,7 @@
 import { parameter, setParameter } from "./address.js";
 import { Api, ApiError, codeOf, messageOf } from "./api.js";
 import { awaitsTraffic, showAudit } from "./audit.js";
+import { showConduct } from "./conduct.js";
 import { Controls } from "./controls.js";
 import { byId, field, html, setText } from "./dom.js";
 import { Editor } from "./editor.js";
@@ -41,6 +42,8 @@ let offered = null;
 /** Whether the proxy has had the scope while the page was on it. */
 let scopeWasThere = false;
 let unreachable = false;
+/** The requests whose conduct is on show, if all of them have ended. */
+let judged = "";
 
 /** @type {(detail: Detail | null, logLost?: number) => void} */
 function show(detail, logLost) {
@@ -51,12 +54,13 @@ function show(detail, logLost) {
 }
 
 function clear() {
-  settled = "";
+  settled = judged = "";
   scopeWasThere = false;
   setText(byId("about"), "");
   setText(byId("nothing-title"), NO_STREAM);
   showRules([], false);
   showAudit([]);
+  showConduct([], () => {});
   list.show([], new Map(), "");
   show(null);
 }
@@ -69,7 +73,7 @@ async function refreshProxy() {
   offered ??= await Promise.all([api.get("health"), api.get("profiles")]);
   showGuide(api.scope, offered[0], offered[1].profiles, (name) => editor.open(name));
   if (unreachable) {
-    setText(byId("download-problem"), "");
+    setText(byId("action-problem"), "");
     setText(byId("outcome"), "");
     await editor.recover();
     unreachable = false;
@@ -82,14 +86,22 @@ async function refresh() {
   const streamed = (await refreshProxy()).some((each) => each.scope === scope && each.streamed);
   const { seed, rules } = await api.profile();
   /** @type {[{ requests: Summary[], lost: number }, { problems: AuditProblem[] }]} */
-  const [{ requests, lost }, { problems }] = await Promise.all([api.get("requests"), api.get("audit")]);
+  const [{ requests, lost }, { problems }] = await Promise.all([
+    api.get("requests"),
+    api.get("audit", { current: "true" }),
+  ]);
   const of = requests.length ? `${scope} ${requests[0].startedAt}` : "";
   if (log.of !== of) {
     if (log.of.startsWith(`${scope} `) && !lost) choose(null);
     log = { of, next: 0, tallies: new Map() };
   }
+  const read = log;
   const news = await api.get("log", { applied: "true", after: log.next });
-  if (scope !== api.scope) return;
+  const ended = requests.some(({ open }) => open) ? "" : `${scope} ${of} ${requests.at(-1)?.id} ${requests.length}`;
+  const conduct = ended && ended === judged ? null : await api.get("conduct");
+  if (scope !== api.scope || read !== log) return;
+  judged = ended;
+  if (conduct) showConduct(conduct.findings, (id) => list.choose(id));
   log.next = news.next;
   for (const { type, detail } of news.entries) count(log.tallies, detail.connectionId, type.split(":")[1]);
 
@@ -139,12 +151,25 @@ async function download(route, name, query) {
     const href = URL.createObjectURL(await (await api.call("GET", route, query)).blob());
     html("a", { href, download: name }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
-    setText(byId("download-problem"), "");
+    setText(byId("action-problem"), "");
   } catch (error) {
-    setText(byId("download-problem"), `No download: ${messageOf(error)}`);
+    setText(byId("action-problem"), `No download: ${messageOf(error)}`);
   }
 }
 
+async function startAfresh() {
+  try {
+    await api.call("POST", "reset", { keepProfile: "true" });
+    setText(byId("action-problem"), "");
+    log = { of: "", next: 0, tallies: new Map() };
+    choose(null);
+    poll.now();
+  } catch (error) {
+    setText(byId("action-problem"), `Nothing was forgotten: ${messageOf(error)}`);
+  }
+}
+
+byId("afresh").onclick = startAfresh;
 byId("download-frozen").onclick = () =>
   shown && download("frozen", `${api.scope}-request-${shown.id}-frozen.yaml`, { request: shown.id });
 byId("download-all-frozen").onclick = () => download("frozen", `${api.scope}-frozen.yaml`);
@@ -152,7 +177,7 @@ byId("download-report").onclick = () => download("report", `${api.scope}-report.
 byId("scope").onchange = () => {
   api.scope = field("scope").value;
   setParameter("scope", api.scope);
-  setText(byId("download-problem"), "");
+  setText(byId("action-problem"), "");
   choose(null);
   clear();
   poll.now();

@@ -2,6 +2,7 @@
 
 import { keepSpelling } from "./api.js";
 import { showAudit } from "./audit.js";
+import { showConduct } from "./conduct.js";
 import { byId, setText } from "./dom.js";
 import { count, RequestList } from "./request-list.js";
 import { showRules } from "./rule-list.js";
@@ -47,6 +48,7 @@ setText(
 offerThemes();
 showRules(blocks("rule", keepSpelling), about.streamed, about.rulesSeen);
 showAudit(about.problems, about.problemsSeen);
+showConduct(about.findings, (id) => list.choose(id));
 const missing = about.requestsSeen - requests.length;
 list.show(requests, tallies, missing > 0 ? `Left out of this report: ${counted(missing, "request")}.` : "");
 showCurrent();

@@ -12,7 +12,9 @@ const SHOWN_FAULTS = 3;
 /** @type {(request: Summary, tally: Tally) => (HTMLElement | false)[]} */
 function lines(request, tally) {
   const faults = Object.entries(tally);
-  const events = request.stream && `${number(request.eventsIn)} in, ${number(request.eventsOut)} out`;
+  // Until the upstream's end has passed, more events may have come than `eventsIn` has counted.
+  const came = request.endedBy === "upstream" ? `${number(request.eventsIn)} in, ` : "";
+  const events = request.stream && `${came}${number(request.eventsOut)} out`;
   const chips = faults
     .slice(0, SHOWN_FAULTS)
     .map(([fault, count]) => chip(fault, { suffix: count > 1 ? ` ×${number(count)}` : "" }));
@@ -50,7 +52,7 @@ export class RequestList {
     };
     this.#follow.oninput = () => {
       if (this.#follow.checked) this.#list.parentElement?.scrollTo(0, 0);
-      this.#choose(this.#follow.checked ? null : (this.current?.id ?? null));
+      this.choose(this.#follow.checked ? null : (this.current?.id ?? null));
     };
     this.#list.onkeydown = (event) => {
       const button = /** @type {HTMLElement} */ (event.target);
@@ -78,7 +80,7 @@ export class RequestList {
   }
 
   /** @param {string | null} id */
-  #choose(id) {
+  choose(id) {
     this.chosen = id;
     this.#draw();
     this.#onChange();
@@ -109,7 +111,7 @@ export class RequestList {
       button.ariaCurrent = String(request === current);
       button.tabIndex = request === stop ? 0 : -1;
       button.title = request.url;
-      button.onclick = () => this.#choose(request.id);
+      button.onclick = () => this.choose(request.id);
       refill(button, [request, tally], () => lines(request, tally));
     });
     const others = matching.length - wanted.length;

@@ -19,13 +19,15 @@ function factsOf(detail) {
   const [afterBytes, idleMs, flush, keepUpstreamMs] = ["afterBytes", "idleMs", "flush", "keepUpstreamMs"].map(
     (option) => optionOf(detail, option),
   );
+  // `eventsIn` lacks those that wait behind a fault, which the upper lane shows.
+  const came = Math.max(detail.eventsIn, detail.timeline.filter(({ role }) => role === "event").length);
   return [
     detail.status === null ? detail.protocol : `${detail.protocol} ${detail.status}`,
     afterBytes === 0 ? "the client got no head" : (detail.framing ?? (detail.status !== null && "not a stream")),
     flush !== undefined && (flush ? "gzipped" : "gzipped, and held to the end"),
     idleMs > 0 && `after ${duration(idleMs)} of silence`,
     keepUpstreamMs > 0 && `upstream kept for up to ${duration(keepUpstreamMs)} more`,
-    detail.stream && `${counted(detail.eventsIn, "event")} in, ${number(detail.eventsOut)} out`,
+    detail.stream && `${counted(came, "event")} in, ${number(detail.eventsOut)} out`,
     duration(detail.elapsedMs),
     detail.lastEventId !== null && `Last-Event-ID: ${detail.lastEventId}`,
   ].filter((fact) => fact !== false);

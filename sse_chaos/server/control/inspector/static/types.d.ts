@@ -2,6 +2,7 @@
 
 import type {
   AuditProblem,
+  ConductFinding,
   Health,
   Mistake as Problem,
   ReadyProfile,
@@ -13,7 +14,8 @@ import type {
   TimelineItem as Item,
 } from "../../../../../clients/js/types/api";
 
-export type { AuditProblem, Detail, Fault, Health, Item, Problem, ReadyProfile, Rule, ScopeSummary, Summary };
+export type { AuditProblem, ConductFinding, Detail, Fault, Health, Item, Problem, ReadyProfile, Rule };
+export type { ScopeSummary, Summary };
 
 export type Side = "upstream" | "delivered";
 
