@@ -19,7 +19,7 @@ class HttpError(Exception):
             {**m, "key": _masked(m["key"]), "message": _masked(m["message"])} for m in details
         ]
         super().__init__(message)
-        self.status = status
+        self.status, self.code = status, code
         self.body: Failure = {"error": {"code": code, "message": message, "details": [*details]}}
 
 
