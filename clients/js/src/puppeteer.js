@@ -5,6 +5,7 @@ const { createAdapter } = require("./adapter");
 const { createClient } = require("./client");
 const { ChaosError } = require("./error");
 const { userAgentIn } = require("./navigation");
+const { observerScript } = require("./observer");
 const { withTag } = require("./tag");
 
 /** @import { CDPSession, Page } from "puppeteer-core" */
@@ -21,6 +22,8 @@ const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = c
   async tag(page, scopeId) {
     const userAgent = await userAgentIn(page);
     await setUserAgent(page, withTag(userAgent, scopeId));
+    const observer = await observerScript();
+    if (observer) await Promise.all([/** @type {Page} */ (page).evaluateOnNewDocument(observer), page.evaluate(observer)]);
     return async () => {
       if (!page.isClosed()) await setUserAgent(page, userAgent);
     };

@@ -6,6 +6,7 @@
 
 const { createAdapter } = require("./adapter");
 const { ChaosError } = require("./error");
+const { observerScript } = require("./observer");
 const { withTag } = require("./tag");
 const { failRun } = require("./unjudged");
 
@@ -63,10 +64,20 @@ async function setUserAgent(browser, userAgent) {
   }
 }
 
+/** @param {WebdriverIO.Browser} browser */
+async function observe(browser) {
+  const source = await observerScript();
+  if (!source) return;
+  if (browser.isBidi) await browser.scriptAddPreloadScript({ functionDeclaration: `() => {${source}}` });
+  else await browser.sendCommand("Page.addScriptToEvaluateOnNewDocument", { source });
+  await browser.executeScript(source, []);
+}
+
 const adapter = createAdapter({
   async tag(/** @type {WebdriverIO.Browser} */ browser, scopeId) {
     const userAgent = String(await read(browser, "navigator.userAgent"));
     await setUserAgent(browser, withTag(userAgent, scopeId));
+    await observe(browser);
     const { sessionId } = browser;
     return async () => {
       if (browser.sessionId === sessionId) await setUserAgent(browser, userAgent);
