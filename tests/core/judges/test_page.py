@@ -130,7 +130,10 @@ def test_a_glimpse_of_two_copies_is_no_doubling():
 
 
 def test_clocks_ids_and_what_varies_tell_the_user_nothing():
-    normal = [clean("10:41, 2.3s, run 7f3a", "Tip: be brief"), clean("10:42, 1s, run b20c", "Hello")]
+    normal = [
+        clean("10:41, 2.3s, run 7f3a", "Tip: be brief"),
+        clean("10:42, 1s, run b20c", "Hello"),
+    ]
     silent = frame(PROMPT, HALF, "11:05, 0.4s, run e9e9", "Did you know?", **LATER)
     assert judge(silent, normal=normal).symptom == "silent_loss"
     told = frame(PROMPT, HALF, "11:05, 0.4s, run e9e9", "That failed", **LATER)
