@@ -61,6 +61,10 @@ class Subject(ABC, Generic[CaseT, SeenT]):
         """Raises `width` to what the user asked for, or returns why it cannot."""
         return None
 
+    def review(self, result: Result[CaseT, SeenT]) -> None:
+        """May change earlier verdicts, by what the latest case has taught its judges."""
+        return
+
 
 class Narrator(Protocol):
     def start(self, purpose: str) -> None:
@@ -156,6 +160,7 @@ class Search(Generic[CaseT, SeenT]):
                 for task in done:
                     del self._busy[task]
                 await asyncio.gather(*done)
+                self._subject.review(result)
             if result.stopped:
                 return
 

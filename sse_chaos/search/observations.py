@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from sse_chaos.core.choosing.firing import Firing
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.judges.carried import Passage
+from sse_chaos.core.judges.page.seen import SeenPage
 from sse_chaos.core.judges.server import Crossing, Flaw
 from sse_chaos.printable import printable
 from sse_chaos.search.timeline import RequestTimeline
@@ -129,6 +130,13 @@ class Trial(CommandRun):
     timelines: list[RequestTimeline] = field(default_factory=list)  # only if the test failed
     test: TestId | None = None  # if it was one test of a suite, alone
     tests: list[RanTest] = field(default_factory=list)  # if it was a whole suite
+    pages: list[SeenPage] = field(default_factory=list, repr=False)
+    meddled_at: float | None = None  # when an observer first pressed Retry or sped a clock
+    cut_short: bool = False  # the verdict on its page was in, so the test was ended
+
+    @property
+    def summary(self) -> str:
+        return "judged by its page" if self.cut_short else self.outcome.summary
 
     @property
     def faults(self) -> list[tuple[Exchange | None, Entry]]:

@@ -42,6 +42,8 @@ class Status(StrEnum):
     UNREPEATABLE = "unrepeatable"
     NEVER_HAPPENED = "never-happened"
     DISPLACED = "displaced"  # the fault kept one of the test's own from happening
+    EXCUSED = "excused"  # the test failed, as it has to when the answer is lost
+    UNCLEAR = "unclear"  # it cannot be told whether the page was right
     UNTRIED = "untried"
 
 

@@ -11,8 +11,10 @@ from sse_chaos.core.dialects import Kind
 from sse_chaos.core.dialects.detection import Recogniser
 from sse_chaos.core.framing import FRAMERS
 from sse_chaos.core.framing.record import Record, Role
+from sse_chaos.core.judges.page.normal import shown_of
 from sse_chaos.core.rules.selectors import Request, RequestSelector
 from sse_chaos.printable import printable
+from sse_chaos.search.cases.sent import text_of
 from sse_chaos.search.observations import StreamSort, TestId, Trial, name_of
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.scopes.overlay import SeenRequest
@@ -80,7 +82,10 @@ def learn(trial: Trial) -> list[SeenStream]:
 
 def reaches_page(stream: SeenStream, clean: Trial) -> bool:
     """False for a stream such as a heartbeat, of which a page shows nothing."""
-    return bool(stream.events)
+    if not clean.pages:
+        return bool(stream.events)
+    sent = text_of([stream.exchange])
+    return any(shown_of(page, sent) for page in clean.pages)
 
 
 def comeback(broken: Trial, clean: Trial) -> SeenStream | None:

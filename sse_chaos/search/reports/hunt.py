@@ -14,8 +14,10 @@ from sse_chaos.search.cases.rules import Rules, RulesCase
 from sse_chaos.search.cases.seeds import SavedFinding, Seeds
 from sse_chaos.search.cases.sweep import Places
 from sse_chaos.search.engine import CaseSource
+from sse_chaos.search.judges.page import PageSymptom
 from sse_chaos.search.observations import Trial, name_of
 from sse_chaos.search.rates import Rate
+from sse_chaos.search.reports.picture import Picture, draw
 from sse_chaos.search.reports.report import (
     LISTED,
     MARKS,
@@ -33,7 +35,22 @@ from sse_chaos.search.timeline import RequestTimeline
 
 _FEWEST_TO_DOUBT = 3  # breaking cases, before "it fails under all of them" means anything
 
+_SYMPTOMS = {
+    "silent_loss": "silently loses part of the answer",
+    "stuck": "stays busy for good",
+    "doubled": "shows part of the answer twice",
+    "lost_work": "loses the user's work",
+    "garbled": "shows text that was never sent",
+    "crash": "goes blank",
+    "needless_error": "reports a failure for nothing",
+}
+
 _Finding = Finding[RulesCase, Trial]
+
+
+def _page_symptom(finding: _Finding) -> PageSymptom | None:
+    symptom = finding.run.verdict.symptom
+    return symptom if isinstance(symptom, PageSymptom) else None
 
 
 @dataclass
@@ -48,16 +65,22 @@ class HuntReport(Report[RulesCase, Trial]):
 
     def summary(self, finding: _Finding) -> str:
         case, trial = finding.simplest.case, finding.run.seen
-        verb = "times out" if trial.outcome.hung else "fails"
+        who, verb = "test", "times out" if trial.outcome.hung else "fails"
+        if symptom := _page_symptom(finding):
+            who, verb = "page", _SYMPTOMS[symptom.name]
+            if symptom.name == "silent_loss" and symptom.judgement.shows == "none":
+                verb = "silently loses the answer"
         if isinstance(case, PlaceCase):
             story = (
                 case.story if not isinstance(least := finding.run.case, PlaceCase) else least.story
             )
-            return f"The test {verb} when {story} ({case.suite})."
+            return f"The {who} {verb} when {story} ({case.suite})."
         if case.family == "replay":
-            return f"The test still {verb} under the faults of {printable(case.name)}."
+            return f"The {who} still {verb} under the faults of {printable(case.name)}."
         faults = counted(len(finding.simplest.runs[0].seen.firings), "fault")
         start = f"Seed {case.seed} fails the test with {faults}"
+        if symptom:
+            start = f"The page {verb} under seed {case.seed}, with {faults}"
         if finding.run.case.family != "frozen":
             return f"{start}. They were not seen to fail it when frozen, so it is kept whole."
         at_most = "" if finding.simplest.rates else "at most "
@@ -81,6 +104,8 @@ class HuntReport(Report[RulesCase, Trial]):
         document |= {"sameEveryAttempt": True} if case.same_every_attempt else {}
         note = SavedFinding.note(rates.faulty if rates else Rate(0, 0), self._test.seed)
         notes = [note, f"Replay: {self.replay(finding)}"]
+        if symptom := _page_symptom(finding):
+            notes.append(SavedFinding.symptom_note(symptom.name))
         if case.test:
             notes.append(SavedFinding.test_note(tuple(map(self.how.redaction.text, case.test))))
         if isinstance(case, PlaceCase):
@@ -110,7 +135,21 @@ class HuntReport(Report[RulesCase, Trial]):
         test = [self.how.redaction.text(name_of(case.test))] if case.test else []
         known = [printable(str(self._known[finding.run.signature]))] if finding.is_known else []
         rows: Rows = {"Accepted": known, "Test": test}
+        if symptom := _page_symptom(finding):
+            found, output = symptom.judgement, []
+            rows["Symptom"] = [symptom.name, *map(printable, found.evidence)]
+            rows["Console"] = [printable(error.partition("\n")[0][:200]) for error in found.errors]
         return rows | {"Faults": faults, "Output": output, "As a test": self._snippet(finding)}
+
+    def pictures(self, finding: _Finding) -> list[Picture]:
+        if (symptom := _page_symptom(finding)) is None:
+            return []
+        shown = {
+            "With no fault": symptom.judgement.clean,
+            "With the fault": symptom.judgement.frame,
+        }
+        drawn = (draw(name, frame, self.how.redaction) for name, frame in shown.items() if frame)
+        return [*filter(None, drawn)]
 
     def timelines(self, record: CaseRecord[RulesCase, Trial]) -> list[RequestTimeline]:
         return record.smallest.seen.timelines
@@ -156,8 +195,10 @@ class HuntReport(Report[RulesCase, Trial]):
             )
         yield from self._suite_notes()
         costly = (c for c in self._places if c.family == "breaking" and c.place.loses_content)
-        statuses = [result.plan(case).status for case in costly]
-        if statuses.count(Status.FAILED) >= _FEWEST_TO_DOUBT and Status.PASSED not in statuses:
+        records = [r for r in map(result.plan, costly) if r.runs and not r.smallest.seen.pages]
+        statuses = [record.status for record in records]
+        failures = statuses.count(Status.FAILED) + statuses.count(Status.EXCUSED)
+        if failures >= _FEWEST_TO_DOUBT and Status.PASSED not in statuses:
             yield Remark(
                 "The test failed under every fault that costs part of the answer. Either the app"
                 " mishandles them all, or the test asserts the wrong thing: no client can show what"
@@ -241,6 +282,8 @@ class HuntReport(Report[RulesCase, Trial]):
 
     def finding_data(self, finding: _Finding) -> dict[str, Any]:
         return {
+            "symptom": symptom.name if (symptom := _page_symptom(finding)) else None,
+            "evidence": [*symptom.judgement.evidence] if symptom else [],
             "rules": self._rules(finding),
             "foundBy": (test := finding.run.case.test) and self.how.redaction.text(name_of(test)),
             "test": "\n".join(self._snippet(finding)) or None,

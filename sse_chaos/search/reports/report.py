@@ -15,6 +15,7 @@ from sse_chaos.core.profile.frozen import to_yaml
 from sse_chaos.printable import counted, printable
 from sse_chaos.search.observations import Outcome, lines_of
 from sse_chaos.search.reports.outputs import Outputs
+from sse_chaos.search.reports.picture import Picture
 from sse_chaos.search.result import CaseRecord, CaseT, Finding, Result, SeenT, Status
 from sse_chaos.search.timeline import RequestTimeline
 from sse_chaos.server.capture.redaction import REDACTED, Redaction
@@ -26,12 +27,16 @@ MARKS = {
     Status.UNREPEATABLE: "once",
     Status.NEVER_HAPPENED: "miss",
     Status.DISPLACED: "own",
+    Status.EXCUSED: "lost",
+    Status.UNCLEAR: "?",
     Status.UNTRIED: "-",
 }
 _REMARKS = {
     Status.UNREPEATABLE: "Not repeatable, so not a finding (--repeat N measures a race)",
     Status.NEVER_HAPPENED: "The fault never happened, so nothing was tested",
     Status.DISPLACED: "The test failed, but its own fault did not happen, so there is no verdict",
+    Status.EXCUSED: "The test has to fail when the answer is lost, and there was no page to judge",
+    Status.UNCLEAR: "It could not be told whether the page was right",
 }
 _SHOWN_LINES = 15  # at each end of each of a command's outputs
 
@@ -129,6 +134,9 @@ class Report(ABC, Generic[CaseT, SeenT]):
     def finding_data(self, finding: Finding[CaseT, SeenT]) -> dict[str, Any]: ...
 
     def timelines(self, record: CaseRecord[CaseT, SeenT]) -> list[RequestTimeline]:
+        return []
+
+    def pictures(self, finding: Finding[CaseT, SeenT]) -> list[Picture]:
         return []
 
     @property

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from sse_chaos.client.environment import proxy_variables
 from sse_chaos.server import Proxy
+from sse_chaos.server.scopes.pages import OBSERVER
 from sse_chaos.server.scopes.registry import DEFAULT
 from sse_chaos.server.transport.hosts import DEFAULT_PORTS, Endpoint, is_loopback
 
@@ -46,6 +47,7 @@ class Routing:
         env = {
             "SSE_CHAOS_URL": proxy.url,
             "SSE_CHAOS_CONTROL_URL": proxy.control_url,
+            "SSE_CHAOS_OBSERVER": proxy.url + OBSERVER,
             "SSE_CHAOS_SEED": str(self._seed),
             "SSE_CHAOS_JOB": str(number + 1),
             **({"SSE_CHAOS_TOKEN": token} if token else {}),

@@ -4,6 +4,7 @@ apart as long as all of a test's streams go to that one."""
 import asyncio
 import sys
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
@@ -13,8 +14,9 @@ from sse_chaos.profiles import parse_profile
 from sse_chaos.search.cases.rules import RulesCase
 from sse_chaos.search.cases.streams import learn
 from sse_chaos.search.engine import Subject
-from sse_chaos.search.judges.tests import JUDGES
+from sse_chaos.search.judges.tests import TestJudge
 from sse_chaos.search.observations import Outcome, RanTest, TestId, Trial, is_browsers
+from sse_chaos.search.result import Result, Verdict
 from sse_chaos.search.subjects.routing import Routing
 from sse_chaos.search.subjects.runner import Message, Runner
 from sse_chaos.search.timeline import timelines_of
@@ -59,13 +61,32 @@ class _Job:
     def so_far(self, outcome: Outcome = _UNDER_WAY) -> Trial:
         overlay = self.overlay
         firings, requests, log = [*overlay.firings], [*overlay.requests], [*self._log]
-        return Trial(outcome, overlay.matched, firings, requests, log)
+        trial = Trial(outcome, overlay.matched, firings, requests, log)
+        return replace(trial, pages=overlay.pages.seen(), meddled_at=overlay.pages.meddled_at)
 
     def _keep(self, scope_id: str, entry: Entry) -> None:
         wanted = (scope_id, entry["detail"]["connectionId"])
         newest_first = reversed(self.overlay.requests)
         found = (r.exchange for r in newest_first if (r.scope_id, r.exchange.id) == wanted)
         self._log.append((next(found, None), entry))
+
+
+class _Watch:
+    """Ends a run once the verdict on its page is in."""
+
+    def __init__(self, judge: TestJudge, job: _Job, case: RulesCase) -> None:
+        self._judge, self._job, self._case = judge, job, case
+        self._judged: Trial | None = None
+
+    async def until_judged(self) -> None:
+        await self._judge.watch(self._case, self._job.overlay.pages, self._job.so_far)
+        self._judged = self._job.so_far()
+
+    def trial(self, outcome: Outcome) -> Trial:
+        """What the page did as the test was being ended is no part of the run."""
+        if self._judged is None:
+            return self._job.so_far(outcome)
+        return replace(self._judged, outcome=outcome, cut_short=True)
 
 
 class _Survey:
@@ -112,8 +133,6 @@ class HuntedTest(Subject[RulesCase, Trial]):
     A case with a `test` runs that test alone, in a runner that is kept from run to run.
     """
 
-    judges = JUDGES
-
     def __init__(
         self,
         settings: Settings,
@@ -125,6 +144,8 @@ class HuntedTest(Subject[RulesCase, Trial]):
     ) -> None:
         """`seed` is for the test's own profile, which would otherwise differ in every run."""
         self.clean = first
+        self.judges = (self._judge,)
+        self._judges: dict[TestId | None, TestJudge] = defaultdict(TestJudge)
         self.seed = seed
         self.url = ""
         self.answers = ModelAnswers()
@@ -158,10 +179,22 @@ class HuntedTest(Subject[RulesCase, Trial]):
         is_first = case.test not in self._timeouts
         if is_first and case.test and not trial.outcome.ok and await self._take_no_shortcuts():
             trial = await self._run_on(job, case)
+        if is_first and trial.outcome.ok and trial.pages and not trial.tests:
+            # Two runs show what varies on the page.
+            self._judges[case.test].learn(trial)
+            again = await self._run_on(job, case)
+            trial = again if again.outcome.ok else trial
         self._free.append(job)
         if is_first and trial.outcome.ok:
             self._timeouts[case.test] = max(_LEAST_TIMEOUT, _TIMES_CLEAN * trial.seconds)
         return trial
+
+    def _judge(self, case: RulesCase, trial: Trial, clean: Trial) -> Verdict | None:
+        verdicts = (judge(case, trial, clean) for judge in self._judges[case.test].all)
+        return next(filter(None, verdicts), None)
+
+    def review(self, result: Result[RulesCase, Trial]) -> None:
+        self._judges[self._test].review(result.records.values())
 
     async def _take_no_shortcuts(self) -> bool:
         """A test may need a browser of its own, or an answer that repeats an id of its prompt."""
@@ -199,7 +232,8 @@ class HuntedTest(Subject[RulesCase, Trial]):
         seconds = self._given_timeout or self._timeouts.get(case.test)
         trial = await self._alone(job, case, seconds) or await self._whole(job, case, seconds)
         exchanges = [request.exchange for request in trial.requests]
-        timelines = [] if trial.outcome.ok else await timelines_of(exchanges, trial.log)
+        may_fail = not trial.outcome.ok or (case.rules and trial.pages)
+        timelines = await timelines_of(exchanges, trial.log) if may_fail else []
         outcome = trial.outcome.masked(job.proxy.scopes.redaction)
         return replace(trial, outcome=outcome, timelines=timelines, test=case.test)
 
@@ -212,16 +246,26 @@ class HuntedTest(Subject[RulesCase, Trial]):
         if turn is None or isinstance(turn, Outcome):
             return job.so_far(turn) if turn else None
         job.start_over(case)
-        return job.so_far(await turn.launch.take(turn, seconds, None))
+        watch = _Watch(self._judges[case.test], job, case)
+        return watch.trial(await turn.launch.take(turn, seconds, watch.until_judged))
 
     async def _whole(self, job: _Job, case: RulesCase, seconds: float | None) -> Trial:
         job.start_over(case)
         survey = _Survey(job, trims=case.surveys)
-        stalls = (lambda: survey.stalls(seconds)) if seconds else None
-        outcome = await self.runner.run_whole(job.number, stalls, survey.ended)
+        watch = _Watch(self._judges[case.test], job, case)
+
+        async def give_up() -> None:
+            waits = [watch.until_judged(), *([survey.stalls(seconds)] if seconds else [])]
+            async with asyncio.TaskGroup() as group:
+                tasks = [*map(group.create_task, waits)]
+                await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+                for task in tasks:
+                    task.cancel()
+
+        outcome = await self.runner.run_whole(job.number, give_up, survey.ended)
         survey.ended(None)
         # A suite can be hunted through the tests that pass.
         is_of_use = any(test.passed and test.streams for test in survey.tests)
         if case.surveys and is_of_use and not outcome.hung:
             outcome = replace(outcome, exit_code=0)
-        return replace(job.so_far(outcome), tests=survey.tests)
+        return replace(watch.trial(outcome), tests=survey.tests)

@@ -15,6 +15,7 @@ import queue
 import socket
 import threading
 import time
+import urllib.request
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from typing import Any
@@ -133,6 +134,8 @@ class _Browsers:
             _wrap(api.BrowserType, "launch", self._launch)
             for closable in (api.Browser, api.BrowserContext, api.Page) if holds else ():
                 _wrap(closable, "close", self._close)
+            for maker in ("new_context", "new_page") if holds else ():
+                _wrap(api.Browser, maker, self._observed)
             api = importlib.import_module("playwright.async_api")
             _wrap(api.BrowserType, "launch", self._launch_later)
 
@@ -149,6 +152,13 @@ class _Browsers:
         self._running = [each for each in self._running if each[0].is_connected()]
         self._running.append((browser, asyncio.get_running_loop()))
         return browser
+
+    def _observed(self, make: Any, browser: Any, **options: Any) -> Any:
+        """For the pages whose HTML does not pass the proxy."""
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(self._job["env"]["SSE_CHAOS_OBSERVER"]) as script:
+            (made := make(browser, **options)).add_init_script(script.read().decode())
+        return made
 
     def _close(self, close: Any, closable: Any, **options: Any) -> Any:
         for page in _pages_of(closable):

@@ -42,8 +42,10 @@ const ENDED = "sse-chaos hunt ended the run.";
 function watchContexts(playwright) {
   const contexts = [];
   const judged = (page) => page.evaluate(() => globalThis[Symbol.for("sse-chaos")]?.settled).catch(() => {});
-  const watch = (context) => {
+  const watch = async (context) => {
     contexts.push(context);
+    // For the pages whose HTML does not pass the proxy.
+    await context.addInitScript(await (await fetch(process.env.SSE_CHAOS_OBSERVER)).text());
     const close = context.close.bind(context);
     context.close = (...args) => Promise.all(context.pages().map(judged)).then(() => close(...args));
   };
@@ -57,7 +59,7 @@ function after(owner, method, use) {
   const original = owner[method].bind(owner);
   owner[method] = async (...args) => {
     const result = await original(...args);
-    use(result);
+    await use(result);
     return result;
   };
 }
