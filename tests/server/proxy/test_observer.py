@@ -35,7 +35,7 @@ def marked(body):
     "page",
     [
         b"<!doctype html><html lang=en><head>@<meta charset=utf-8>",
-        b'\xef\xbb\xbf<!DOCTYPE html>\r\n<!-- <head> -->\r\n<HTML data-a=">">\r\n<HEAD id=h>@<title>',
+        b'\xef\xbb\xbf<!DOCTYPE html>\r\n<!-- <head> -->\r\n<HTML a=">">\r\n<HEAD id=h>@<title>',
         b"<!doctype html>@<header>Hi</header>",
         b"@Plain words",
         b'<?xml version="1.0"?><html>@<body>',
