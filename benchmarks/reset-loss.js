@@ -1,17 +1,21 @@
-// Counts how often Chromium gets all four events that come before a reset, with every core busy.
+// Counts how often a browser gets all four events that come before a reset, with every core busy.
 //
-//   node benchmarks/reset-loss.js [--runs 200] [--busy CORES] [--http2] [CASE...]
+//   node benchmarks/reset-loss.js [--runs 200] [--busy CORES] [--http2] [--browser NAME] [CASE...]
 //
+// The browser is `chromium`, `firefox` or `webkit`.
 // A case is a `settleMs`, `default` for none, or `stall`. That one stalls after the fourth event,
 // waits until the page has them, and then resets, in a page that blocks for a second after `fetch`.
 
 import { chromium } from "@playwright/test";
 import os from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { Worker } from "node:worker_threads";
 import { createClient } from "../clients/js/src/index.js";
 import { CHROMIUM, CHROMIUM_ARGS } from "../tests/browser/harness/chromium.js";
+import { launchFirefox } from "../tests/browser/harness/firefox.js";
 import { startProxy } from "../tests/browser/harness/proxy.js";
+import { launchWebKit } from "../tests/browser/harness/webkit.js";
 
 const EVENTS = 4;
 const BLOCK_MS = 1000;
@@ -22,6 +26,7 @@ const { values: flags, positionals } = parseArgs({
   options: {
     runs: { type: "string", default: "200" },
     busy: { type: "string", default: String(os.availableParallelism()) },
+    browser: { type: "string", default: "chromium" },
     http2: { type: "boolean", default: false },
   },
 });
@@ -57,7 +62,7 @@ async function runOnce(page, origin, scope, name) {
   const url = `${new URL(scope.url).pathname}/letters`;
   await page.evaluate(startReading, { url, blockMs: stalls ? BLOCK_MS : 0 });
   if (stalls) {
-    await page.waitForFunction((count) => window.events === count, EVENTS);
+    while (!(await page.evaluate((count) => window.events === count, EVENTS))) await sleep(20);
     await scope.trigger({ fault: "close", end: "reset" });
   }
   return page.evaluate(async (count) => (await window.broke) && window.events === count, EVENTS);
@@ -65,11 +70,15 @@ async function runOnce(page, origin, scope, name) {
 
 const proxy = await startProxy("demo");
 const origin = flags.http2 ? proxy.url.replace("http:", "https:") : proxy.url;
-const browser = await chromium.launch({ executablePath: CHROMIUM, args: CHROMIUM_ARGS });
+const browser = await {
+  chromium: () => chromium.launch({ executablePath: CHROMIUM, args: CHROMIUM_ARGS }),
+  firefox: launchFirefox,
+  webkit: launchWebKit,
+}[flags.browser]();
 for (let core = 0; core < Number(flags.busy); core++)
   new Worker("for (;;);", { eval: true }).unref();
 try {
-  const page = await browser.newPage({ ignoreHTTPSErrors: true });
+  const page = (await browser.newPage?.({ ignoreHTTPSErrors: true })) ?? browser;
   const scope = createClient({ url: proxy.url }).newScope("reset loss");
   for (const name of positionals.length > 0 ? positionals : ["default", "stall"]) {
     let whole = 0;

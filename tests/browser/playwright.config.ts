@@ -1,5 +1,5 @@
 import { defineConfig } from "@playwright/test";
-import { CHROMIUM, CHROMIUM_ARGS, FIREFOX, skipWithout } from "./harness/chromium.js";
+import { CHROMIUM, CHROMIUM_ARGS, FIREFOX, skipWithout, WEBKIT_DRIVER, XVFB } from "./harness/chromium.js";
 
 // Playwright empties its output folder, so each run has its own. Workers inherit the name.
 process.env.BROWSER_TEST_RUN ??= String(process.pid);
@@ -18,6 +18,7 @@ export default defineConfig({
   projects: [
     { name: "chromium" },
     ...(skipWithout({ FIREFOX }) ? [] : [{ name: "firefox", testMatch: "wire*.spec.ts" }]),
+    ...(skipWithout({ WEBKIT_DRIVER, XVFB }) ? [] : [{ name: "webkit", testMatch: "wire*.spec.ts" }]),
   ],
   use: {
     // Workers read this file after the global set-up has started the proxy.

@@ -35,7 +35,8 @@ for (const [end, victim, sibling] of [
   test(`the ${end} ending gives its stream ${victim}, and a sibling ${sibling}`, async ({
     page,
     chaos,
-  }) => {
+  }, { project }) => {
+    test.skip(project.name === "webkit" && end !== "clean", "libsoup never reports such a failure");
     await chaos.inject({
       fixtures,
       rules: [holdSibling, { fault: "close", ...onVictim, onNth: 2, end }],

@@ -3,6 +3,8 @@
 import type { Page } from "@playwright/test";
 import { expect, test } from "./harness/wire.js";
 
+declare const window: { seen: string[] };
+
 const events = ["é", "two", "three", "four"].map((data, index) => ({ id: String(index + 1), data, retry: 10 }));
 const fixtures = [{ urlPattern: "/wire", events, onReconnect: "last-event-id" as const }];
 
@@ -22,14 +24,13 @@ function fetchReads(page: Page) {
 
 /** Opens an EventSource on /wire. The function that it gives says what has come so far. */
 async function listen(page: Page) {
-  const seen = await page.evaluateHandle(() => {
-    const seen: string[] = [];
+  await page.evaluate(() => {
+    const seen: string[] = (window.seen = []);
     const source = new EventSource("/wire");
     source.onmessage = (event) => seen.push(event.data);
     source.onerror = () => seen.push(source.readyState === EventSource.CLOSED ? "(closed)" : "(reconnecting)");
-    return seen;
   });
-  return () => seen.jsonValue();
+  return () => page.evaluate(() => window.seen);
 }
 
 test("a split is two reads, cut inside the character", async ({ page, chaos }) => {
@@ -41,7 +42,15 @@ test("a split is two reads, cut inside the character", async ({ page, chaos }) =
 });
 
 for (const end of ["clean", "abort", "reset"] as const) {
-  test(`fetch sees the ${end} ending for what it is`, async ({ page, chaos }) => {
+  test(`fetch has every event that came before the ${end} ending`, async ({ page, chaos }) => {
+    // The wait is long for a starved browser's sake. benchmarks/reset-loss.js measures the default.
+    await chaos.inject({ fixtures, rules: [{ fault: "close", onNth: 2, end, settleMs: 1500 }] });
+    const { reads } = await fetchReads(page);
+    expect(Buffer.from(reads.flat()).toString().match(/(?<=data: ).*/g)).toEqual(["é", "two"]);
+  });
+
+  test(`fetch sees the ${end} ending for what it is`, async ({ page, chaos }, { project }) => {
+    test.fail(project.name === "webkit" && end === "abort", "libsoup takes a FIN for the body's end");
     await chaos.inject({ fixtures, rules: [{ fault: "close", onNth: 2, end, settleMs: 500 }] });
     expect((await fetchReads(page)).ended).toBe(end === "clean" ? "cleanly" : "in an error");
   });
@@ -66,10 +75,11 @@ test("EventSource discards a truncated record and asks for it again", async ({ p
 });
 
 for (const method of ["GET", "POST"]) {
-  test(`refuse is one visible error for a ${method} on a reused connection`, async ({ page, chaos, firefox }) => {
+  test(`refuse is one visible error for a ${method} on a reused connection`, async ({ page, chaos }, { project }) => {
+    test.skip(project.name === "webkit" && method === "GET", "libsoup sends a GET again in silence");
     await chaos.inject({ fixtures, rules: [{ fault: "refuse", urlPattern: "/wire", attempt: 2 }] });
     // Only Chromium says whether a connection was reused.
-    const network = firefox ? undefined : await page.context().newCDPSession(page);
+    const network = project.name === "chromium" ? await page.context().newCDPSession(page) : undefined;
     await network?.send("Network.enable");
     const reused: boolean[] = [];
     network?.on("Network.responseReceived", ({ response }) => reused.push(response.connectionReused));
@@ -84,7 +94,7 @@ for (const method of ["GET", "POST"]) {
     if (network) await expect.poll(() => reused).toEqual([true]);
 
     // A silent retry would be the third attempt, and succeed.
-    expect(await call()).toMatch(/^TypeError: (Failed to fetch|NetworkError)/);
+    expect(await call()).toMatch(/^TypeError: (Failed to fetch|NetworkError|Load failed)/);
     expect(await chaos.requests({ urlPattern: "/wire" })).toHaveLength(2);
     expect(await chaos.log({ type: "http:refuse" })).toHaveLength(1);
     expect(await call()).toBe("ok");
@@ -94,7 +104,8 @@ for (const method of ["GET", "POST"]) {
 test("step and release go through a stream one event at a time", async ({ page, chaos }) => {
   await chaos.inject({ rules: [{ fault: "stall", urlPattern: "/chat/stream", onNth: 1 }] });
   await page.click("[data-testid=send]");
-  const textOf = (id: string) => page.$eval(`[data-testid=${id}]`, (element) => element.textContent?.trim());
+  const textOf = (id: string) =>
+    page.evaluate((id) => document.querySelector(`[data-testid=${id}]`)?.textContent?.trim(), id);
 
   for (const [index, text] of ["Voilà", "Voilà —", "Voilà — an"].entries()) {
     await (index === 1 ? chaos.release({ events: 1 }) : chaos.step());

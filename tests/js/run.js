@@ -1,7 +1,7 @@
 // `npm test`: every JavaScript suite, against the packed package.
 
 import fs from "node:fs";
-import { CHROMIUM, FIREFOX, skipWithout } from "../browser/harness/chromium.js";
+import { CHROMIUM, FIREFOX, skipWithout, WEBKIT_DRIVER, XVFB } from "../browser/harness/chromium.js";
 import { installPackage, ROOT } from "../browser/harness/package.js";
 import { runSuites } from "./suites.js";
 
@@ -17,7 +17,10 @@ else
     ["playwright", "test", "-c", "tests/browser"],
     ["node", "tests/browser/parallel/repeat.js", "2"],
   );
-if (!FIREFOX) console.log(`Skipping the Firefox tests. ${skipWithout({ FIREFOX })}.`);
+for (const [browser, programs] of Object.entries({ Firefox: { FIREFOX }, WebKit: { WEBKIT_DRIVER, XVFB } })) {
+  const lacking = skipWithout(programs);
+  if (lacking) console.log(`Skipping the ${browser} tests. ${lacking}.`);
+}
 suites.push(["node", "tests/js/oldest/run.js"]);
 
 installPackage();

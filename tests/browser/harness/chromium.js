@@ -12,6 +12,8 @@ export const CHROMIUM =
   process.env.CHROMIUM || onPath("chromium", "chromium-browser", "google-chrome");
 export const CHROMEDRIVER = process.env.CHROMEDRIVER || onPath("chromedriver");
 export const FIREFOX = process.env.FIREFOX || onPath("firefox-esr", "firefox");
+export const WEBKIT_DRIVER = process.env.WEBKIT_DRIVER || onPath("WebKitWebDriver");
+export const XVFB = process.env.XVFB || onPath("Xvfb");
 
 export const CHROMIUM_ARGS = [
   "--disable-background-networking",

@@ -168,6 +168,11 @@ async def test_a_request_that_cannot_be_read_is_refused(start, coding, compress,
             "/v1/responses /v1/responses/resp_1?stream=true",
             "/v1/responses/input_tokens /v1/responses/resp_1/cancel /v1/chat/completions",
         ),
+        (
+            "bedrock",
+            "/model/m/converse-stream /model/m/invoke",
+            "/model/m/count-tokens /model/amazon.titan-embed-text-v2%3A0/invoke /async-invoke",
+        ),
         ("ollama", "/api/chat /api/generate", "/api/tags /api/show /api/embed"),
     ],
 )
