@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from sse_chaos.core.dialects import LLM_DIALECTS
+from sse_chaos.core.dialects.dialect import as_map
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.record import parse_json
 from sse_chaos.profiles import parse_profile
@@ -220,7 +221,7 @@ class CheckedClient(Subject[VariantCase, Reading]):
 
 def _endpoint(dialect: str, exchange: Exchange) -> str:
     llm = LLM_DIALECTS.get(dialect)
-    ask = llm and llm.read(exchange.request.path, parse_json(bytes(exchange.capture.body)))
+    ask = llm and llm.read(exchange.request.path, as_map(parse_json(bytes(exchange.capture.body))))
     return ask.endpoint if ask else ""
 
 
