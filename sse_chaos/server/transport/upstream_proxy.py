@@ -79,5 +79,5 @@ class UpstreamProxy:
         elif self.headers:
             cause = "did not accept its user and password, which are sent as Basic authentication"
         else:
-            cause = "needs a login; give it as http://USER:PASSWORD@HOST:PORT"
+            cause = "needs a login; put USER:PASSWORD@ before the host in its URL"
         return HttpError(502, "upstream_failed", f"{self.name} {cause}")

@@ -120,7 +120,8 @@ async def test_plain_bytes_come_through_it(start_proxy, company, upstream, tmp_p
 
 async def test_a_missing_login_is_named(start_proxy, company, far):
     proxy = await start_proxy(far.url, upstream_proxy=company)
-    assert f"--upstream-proxy {company} needs a login" in error_of(await proxy.fetch())
+    advice = "put USER:PASSWORD@ before the host"  # which masking must leave readable
+    assert f"--upstream-proxy {company} needs a login; {advice}" in error_of(await proxy.fetch())
 
 
 async def test_a_wrong_password_is_named_and_reaches_no_output(serve, upstream, tmp_path):
