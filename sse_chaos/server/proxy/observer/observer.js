@@ -32,6 +32,7 @@ class Observer {
   #gist = "";
   #isDirty = true;
   #nextLookAt = 0;
+  #ticksOwed = 0;
   #isSkipping = false;
   #isPressing = false;
   #user = { acts: 0, presses: 0, typed: /** @type {string[]} */ ([]) };
@@ -53,7 +54,8 @@ class Observer {
     this.#every(() => {
       // A style sheet or a field's value can change with no event.
       if (++ticks % 4 === 0 && this.#now() >= this.#nextLookAt) this.#report();
-      if (!this.#isDirty && this.#socket?.readyState === WebSocket.OPEN) this.#send({});
+      if (this.#socket?.readyState === WebSocket.OPEN) this.#ticksOwed++;
+      if (!this.#isDirty) this.#sendTicks();
     }, TICK_MS);
   }
 
@@ -81,6 +83,11 @@ class Observer {
     const state = this.#socket?.readyState ?? WebSocket.CONNECTING;
     if (state === WebSocket.OPEN) this.#socket?.send(toJson(message));
     else if (state === WebSocket.CONNECTING) this.#unsent.push(toJson(message));
+  }
+
+  /** A tick says that the latest look still holds, so it waits for one that is due. */
+  #sendTicks() {
+    for (; this.#ticksOwed > 0; this.#ticksOwed--) this.#send({});
   }
 
   /** @param {{ settled?: boolean, skipTo?: number, press?: string, presses?: number }} order */
@@ -132,6 +139,7 @@ class Observer {
     const key = `${text} ${Math.round(drawn.length / 64)} ${Math.floor(began / 1000)}`;
     if (key !== this.#reported) this.#send({ look, picture: drawn });
     this.#reported = key;
+    this.#sendTicks();
     // It takes at most a fifth of the page's time.
     this.#nextLookAt = this.#now() + Math.min(Math.max(LEAST_GAP_MS, 4 * (this.#now() - began)), 400);
   }
