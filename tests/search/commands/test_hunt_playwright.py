@@ -36,10 +36,10 @@ async def test_dozens_of_faults_shrink_to_one_dropped_token(tmp_path):
                 hunt.terminate()
     print(report)
     assert hunt.returncode == 1
-    assert int(report.split("fails the test with ")[1].split()[0]) >= 24
+    assert int(report.split("under seed 1, with ")[1].split()[0]) >= 24
     [rule] = yaml.safe_load((tmp_path / "found.yaml").read_text())["rules"]
     assert (rule["fault"], rule["eventType"], rule["attempt"]) == ("drop", ["token"], 1)
-    assert "Received length: 72" in report and "attachment #" not in report
+    assert "silent_loss" in report
 
 
 @pytest.mark.timeout(600)

@@ -107,6 +107,19 @@ class Turn:
         """Those that the app wrote, and no stream."""
         return [line for line in frame.lines if words(line.text) and not self.is_answer(line.text)]
 
+    def own_marks(self, frame: Frame) -> list[str]:
+        """Without the labels that repeat the answer for a screen reader, or have begun to."""
+        return [mark for mark in frame.marks if not self._repeats_answer(mark)]
+
+    def _repeats_answer(self, mark: str) -> bool:
+        if self.answer_lines.has_much_of(mark) and not FAILURE.search(mark):
+            return True
+        return any(label.startswith(squeeze(mark)) for label in self._answer_labels)
+
+    @cached_property
+    def _answer_labels(self) -> list[str]:
+        return [*map(squeeze, filter(self.answer_lines.has_much_of, self.rest.marks))]
+
     @cached_property
     def known_lines(self) -> set[str]:
         return {squeeze(line.text) for frame in self.frames for line in frame.lines}
@@ -130,7 +143,8 @@ class Turn:
     def traits(self, frame: Frame) -> dict[str, str]:
         """All that it shows but the answer, by a key that ignores numbers."""
         lines = (f'"{line.text}"' for line in self.own_lines(frame))
-        return {" ".join(words(each)): each for each in (*frame.busy, *frame.marks, *lines)}
+        every = (*frame.busy, *self.own_marks(frame), *lines)
+        return {" ".join(words(each)): each for each in every}
 
     @cached_property
     def at_rest(self) -> set[str]:

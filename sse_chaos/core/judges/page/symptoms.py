@@ -145,7 +145,7 @@ class _Aftermath:
                 is_new &= line.slot not in turn.varying_slots
             notices += [f'"{line.text}"'] * is_new
         more = frame.signs - (turn.most_signs | self._struck.signs)
-        return notices + [mark for mark in frame.marks if " ".join(words(mark)) in more]
+        return notices + [mark for mark in turn.own_marks(frame) if " ".join(words(mark)) in more]
 
     @cached_property
     def told(self) -> list[str]:
@@ -203,7 +203,7 @@ class _Aftermath:
     def _unfinished(self) -> Judgement:
         """The page has told nothing, and lacks some of the answer or is still at work."""
         wire, last = self._wire, self.last
-        unlocked = bool(self.turn.locks - self.turn.traits(last).keys())
+        unlocked = bool(self.turn.locks) and self.turn.locks.isdisjoint(self.turn.traits(last))
         waited = f"{self._still:.0f} s"
         if not wire.by_page and (wire.silent or not (unlocked or wire.relayed)):
             is_over = self._still >= _BACKEND_PATIENCE
