@@ -44,6 +44,10 @@ class Holding:
         self._gathered_count = self._gathered_size = 0
         self._first: tuple[Firing, float] | None = None  # a coalesce, and when its wait would show
 
+    @property
+    def reordering(self) -> bool:
+        return bool(self._by_count or self.behind)
+
     def pass_on(self, outgoing: OutgoingRecord, now: float) -> list[OutgoingRecord]:
         """For a record that frees nothing: filler, a comment or an injected record."""
         if not self._gathered:
@@ -106,7 +110,7 @@ class Holding:
     def _go_ahead(self, outgoing: OutgoingRecord, upstream: Record, kinds_of: KindsOf) -> None:
         """Gathers the record, and behind it the overtaken ones that it frees."""
         self._gather(outgoing)
-        if upstream.name is None or not (self._by_count or self.behind):
+        if upstream.name is None or not self.reordering:
             return
         self._gone_ahead += 1
         body = outgoing.body()
@@ -137,5 +141,5 @@ class Holding:
                 firing.count_as_in_vain("the events that changed places were the same")
             self.size -= outgoing.weight
             self._gather(outgoing)
-        if not (self._by_count or self.behind):
+        if not self.reordering:
             self._alike = (b"", 0)

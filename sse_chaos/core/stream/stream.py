@@ -197,6 +197,12 @@ class Stream:
         self._now = self._quiet_since = now
         self.release()
         if self._hand is not None:
+            if (
+                early := self._hand.until - now
+            ) > 0:  # a frozen delay lasts as long as this one did
+                for delay in self._hand.delays:
+                    share = max(1 - early * 1000 / self._hand.plan.delay_ms, 0)
+                    delay.resolved["delayMs"] = round(delay.resolved["delayMs"] * share)
             self._hand.choices, self._hand.until = [], -inf
             self._hand = None if self._hand.passed else self._hand
         self._memories.clear()
@@ -219,6 +225,10 @@ class Stream:
         return [action for action in actions if isinstance(action, Log)]
 
     # What the stream is asked.
+
+    @property
+    def reordering(self) -> bool:
+        return self._holding.reordering
 
     @property
     def stalled(self) -> bool:
@@ -493,6 +503,7 @@ class Stream:
         if side is not _BEFORE and not hand.passed:
             if stepping and not stepping[1] and hand.record.name is not None:
                 self._stall_again(stepping[0])
+                hand.begun = True
                 return
             if side is _AFTER:
                 self._dispatch(hand)

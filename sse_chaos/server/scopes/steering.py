@@ -78,6 +78,7 @@ class _Period:
     log_end: int | None = None  # set once the profile has been removed
     streams: dict[str, Request] = field(default_factory=dict)  # by id, in order of their start
     forgot_a_stream: bool = False
+    let_go: set[str] = field(default_factory=set)  # streams whose `reorder` its removal cut short
 
 
 class Steering:
@@ -106,6 +107,8 @@ class Steering:
             self._period = _Period(scope.profile, seed, settle_ms, scope.log.last, carried)
         elif self._period.log_end is None:
             self._period.log_end = scope.log.last
+            open_now = self._streams.values()
+            self._period.let_go = {e.id for e in open_now if e.stream and e.stream.reordering}
         self._release_hangs(None)
         for stream, exchange in list(self._streams.items()):
             self._number(exchange)
@@ -261,6 +264,8 @@ class Steering:
                 continue
             elif request_id in period.carried and (period.carried[request_id] or not in_period):
                 raise _not_repeatable(request_id, _BEGAN_EARLIER)
+            elif request_id in period.let_go:
+                raise _not_repeatable(request_id, "had an event held when the profile was removed")
             elif not in_period:
                 earlier = request_id
             elif period.log_end is None or entry["seq"] <= period.log_end:

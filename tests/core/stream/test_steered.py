@@ -86,6 +86,7 @@ def test_the_frozen_profile_gives_the_same_with_nobody_steering(stream, cuts, ru
     for chunks in (stream[1], bytewise(stream[1])):
         again = run_with(Ruleset(frozen, 99), chunks, stream[0], limit)
         assert (again.data, again.end) == (first.data, first.end)
+        assert {log.rule for log in again.logs if log.applied} == {*frozen}  # so its audit passes
 
 
 @settings(max_examples=300)
@@ -127,3 +128,24 @@ def test_a_stream_that_was_frozen_while_stalled_stalls_there_again(stall):
     again.receive(first.data + tokens(5))
     again.wait(60)
     assert (again.all.data, again.stream.awaits_release) == (first.data, True)
+
+
+def test_a_reset_between_two_steps_is_frozen_after_its_silence():
+    live = Live({"fault": "stall", "onNth": 2})
+    live.receive(tokens(1, 2, 3))
+    live.wait(0.1)
+    live.release(events=1)
+    live.wait(0.2)
+    live.trigger({"fault": "close", "end": "reset"})
+    again = run_with(Ruleset(live.all.frozen().rules, 9), tokens(1, 2, 3))
+    assert [log.type for log in again.logs] == ["sse:stall", "sse:stall", "sse:close"]
+    assert again.data == tokens(1, 2)
+
+
+def test_a_delay_that_a_new_profile_cut_short_is_frozen_as_it_was():
+    live = Live({"fault": "delay", "delayMs": 60_000})
+    live.receive(tokens(1))
+    live.wait(0.3)
+    assert live.switch() == tokens(1)
+    assert run_with(Ruleset(live.all.frozen().rules, 9), tokens(1)).times == [300]
+    assert live.all.logs[0].detail["delayMs"] == 60_000

@@ -212,6 +212,14 @@ async def test_a_trigger_after_the_profile_was_removed_is_not_left_out_in_silenc
     assert "after the profile was removed" in await refusal(proxy)
 
 
+async def test_a_reorder_that_the_profiles_removal_cut_short_is_not_frozen(proxy):
+    await proxy.put({"fault": "reorder", "onNth": 1, "by": 9}, fixtures=OPEN)
+    client = await (await proxy.open()).read_until(tokens(3))
+    await proxy.ok("DELETE", "/profile")
+    assert "had an event held" in await refusal(proxy)
+    client.close()
+
+
 async def test_a_trigger_that_changed_nothing_is_a_problem(proxy):
     await proxy.put(fixtures=OPEN)
     client = await (await proxy.open()).read_until(tokens(3))
