@@ -146,7 +146,7 @@ async def test_openai_raises_nothing_for_a_failed_response(base_url):
 
     url = await base_url({"rules": [{"fault": "error", "kind": "text_delta", "form": "failed"}]})
     last = await asyncio.to_thread(ask, url)
-    assert (last.type, last.response.error.code) == ("response.failed", "server_is_overloaded")
+    assert (last.type, last.response.error.code) == ("response.failed", "server_error")
 
 
 async def test_openai_retries_a_429(base_url):

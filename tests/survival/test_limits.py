@@ -195,9 +195,9 @@ async def test_profile_size_with_aliases_expanded(proxy):
 async def test_a_profile_of_the_largest_size_that_is_all_mistakes(proxy, start, unit, end):
     count = (LIMITS.profile.size - 100) // len(unit.replace("%d", "1234567"))
     units = (unit % n for n in range(count)) if "%" in unit else [unit * count]
-    assert (
-        len(await refusal(proxy, start + "".join(units) + end, sized([400], [400, 503]))) < 64 * KIB
-    )
+    # So many maps may be refused for their memory, before they are checked.
+    statuses = [400, 503] if sized(unit == "{},", True) else [400]
+    assert len(await refusal(proxy, start + "".join(units) + end, statuses)) < 64 * KIB
 
 
 @pytest.mark.parametrize("spell", [json.dumps, lambda profile: "---\n" + json.dumps(profile)])
@@ -260,7 +260,7 @@ async def test_when_memory_is_short_the_oldest_captures_go(capped, upstream):
     proxy = capped("--upstream", upstream.url, memory_mib=192)
     upstream.streams(body := event(MIB * 99 // 100))  # the rest is for the times of its chunks
     fitting = Limits(memory=192 * MIB).budget // (2 * MIB)
-    for more, first in ((fitting - 3, body), (5, b"")):
+    for more, first in ((fitting - 5, body), (7, b"")):  # an open stream needs room too
         for _ in range(more):
             await proxy.fetch()
         assert await proxy.ok("GET", "/requests/1/upstream") == first

@@ -89,7 +89,7 @@ async def test_with_no_descriptor_left_a_call_works_or_says_why(capped, warm):
         answer = await alone(proxy.call(*call))
         assert answer.status == 200 or "open files" in answer.json["error"]["message"]
     leave_descriptors(proxy, 100)
-    for call in calls:
+    for call in [("POST", "/reset"), *calls]:
         await proxy.ok(*call)
     await proxy.fetch()
     await until(lambda: "sse:close" in proxy.stderr_path.read_text())
