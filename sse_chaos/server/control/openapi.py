@@ -20,7 +20,7 @@ _ERRORS = {
     "403": "The origin, host or token is refused.",
     "404": "No such scope or request.",
     "409": "No stream to act on, lost entries, or a claim that another scope has.",
-    "429": "Too many scopes, or no free port.",
+    "429": "No port is free for an origin.",
     "503": "The proxy has run out of file descriptors.",
 }
 

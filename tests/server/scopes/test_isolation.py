@@ -165,3 +165,11 @@ async def test_a_connection_that_is_reset_for_memory_fails_the_audit(proxy, upst
     assert (await client.read_all()).ending == "reset"
     await proxy.wait_for("proxy:memory", scope="a")
     assert not (await proxy.ok("GET", "/audit", scope="a"))["ok"]
+
+
+async def test_an_upstreams_head_that_finds_no_memory_fails_the_audit(proxy, upstream):
+    upstream.reply = whole(b"ok", "X-Large: " + "x" * 200_000)
+    proxy.inside.scopes.budget.total = 1 << 20
+    assert (await proxy.fetch()).status == 503
+    audit = await proxy.ok("GET", "/audit")
+    assert [problem["code"] for problem in audit["problems"]] == ["out_of_memory"]
