@@ -46,7 +46,7 @@ class ScopeSummary(TypedDict):
     """Whether a stream has been open under the profile in force."""
 
 
-class Scopes(TypedDict):
+class ScopeList(TypedDict):
     scopes: list[ScopeSummary]
 
 
@@ -110,7 +110,7 @@ class LogEntry(TypedDict):
     detail: LogDetail
 
 
-class Log(TypedDict):
+class LogPage(TypedDict):
     entries: list[LogEntry]
     next: int
     """Pass it as `after` to get no entry twice."""

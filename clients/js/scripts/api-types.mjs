@@ -17,6 +17,7 @@ const $defs = JSON.parse(printed.toString().replaceAll("#/components/schemas/", 
 // The schemas leave room for later fields, but a type with any key would hide a misspelt one.
 for (const definition of Object.values($defs)) definition.additionalProperties ??= false;
 
+// The compiler needs a root that reaches every definition. write-types.mjs takes it out again.
 const properties = Object.fromEntries(
   Object.keys($defs).map((name) => [name, { $ref: `#/$defs/${name}` }]),
 );
@@ -24,7 +25,6 @@ await writeTypes(
   "api.d.ts",
   {
     title: "Shapes",
-    description: "Every answer and set of parameters of the control API, by name.",
     type: "object",
     properties,
     required: Object.keys(properties),

@@ -6,8 +6,15 @@ import { writeTypes } from "./write-types.mjs";
 
 const SCHEMA = new URL("../../../configs/profile.schema.json", import.meta.url);
 
-const schema = JSON.parse(fs.readFileSync(SCHEMA, "utf8"));
-const { $defs } = schema;
+// The long lists of words that several keys take get a name, each known by its first word.
+const LIST_NAMES = { text_delta: "Kind", NO_ERROR: "H2Code", middle: "PositionName" };
+const lists = {};
+const schema = JSON.parse(fs.readFileSync(SCHEMA, "utf8"), (_, value) => {
+  const name = LIST_NAMES[value?.enum?.[0]];
+  if (name) lists[name] = value;
+  return name ? { $ref: `#/$defs/${name}` } : value;
+});
+const $defs = Object.assign(schema.$defs, lists);
 
 // The schema defines a shared key once, under a name in lower case. The types spell it out in
 // place, where an editor shows its description.

@@ -10,6 +10,7 @@ export async function writeTypes(name, schema, source) {
     style: { printWidth: 100 },
   });
   const text = compiled
+    .replace(/^export interface Shapes \{[^}]*\}\n/m, "")
     .replaceAll(/(\n \*)?\n \* This interface was referenced by .*\n \* via .*/g, "")
     .replaceAll("/**\n */\n", "")
     .replaceAll(/\/\*\*\n +\* (.*)\n +\*\//g, "/** $1 */");

@@ -1,46 +1,5 @@
 // Generated from sse_chaos/server/shapes.py by `npm run types`. Do not edit.
 
-/** Every answer and set of parameters of the control API, by name. */
-export interface Shapes {
-  AuditProblem: AuditProblem;
-  AuditQuery: AuditQuery;
-  AuditReport: AuditReport;
-  ConductFinding: ConductFinding;
-  ConductReport: ConductReport;
-  CutParts: CutParts;
-  Failure: Failure;
-  FailureReason: FailureReason;
-  FaultDetail: FaultDetail;
-  FrozenQuery: FrozenQuery;
-  Health: Health;
-  Log: Log;
-  LogDetail: LogDetail;
-  LogEntry: LogEntry;
-  LogQuery: LogQuery;
-  Mistake: Mistake;
-  Piece: Piece;
-  ProfileQuery: ProfileQuery;
-  ProfileReport: ProfileReport;
-  PutProfileQuery: PutProfileQuery;
-  ReadyProfile: ReadyProfile;
-  ReadyProfiles: ReadyProfiles;
-  Release: Release;
-  RequestDetail: RequestDetail;
-  RequestSummary: RequestSummary;
-  Requests: Requests;
-  RequestsQuery: RequestsQuery;
-  Reset: Reset;
-  ResetQuery: ResetQuery;
-  RuleStatus: RuleStatus;
-  ScopeOrigin: ScopeOrigin;
-  ScopeSummary: ScopeSummary;
-  Scopes: Scopes;
-  StepQuery: StepQuery;
-  Streams: Streams;
-  TimelineFault: TimelineFault;
-  TimelineItem: TimelineItem;
-  TriggerQuery: TriggerQuery;
-}
 export interface AuditProblem {
   code:
     | "never_matched"
@@ -136,23 +95,6 @@ export interface Health {
   /** True if the demo chat is at `/chat`. */
   demo: boolean;
 }
-export interface Log {
-  entries: LogEntry[];
-  /** Pass it as `after` to get no entry twice. */
-  next: number;
-  /** How many entries the limits have pushed out. */
-  lost: number;
-}
-export interface LogEntry {
-  seq: number;
-  /** `sse:drop`, `sse:delay`, `http:respond` and so on. */
-  type: string;
-  /** False if the fault was chosen but could not take effect. */
-  applied: boolean;
-  timestamp: number;
-  rule: string | null;
-  detail: LogDetail;
-}
 /** The further keys are what the fault settled on, such as `delayMs`. */
 export interface LogDetail {
   url: string;
@@ -173,6 +115,23 @@ export interface LogDetail {
   /** Why the fault was not applied. */
   reason?: string;
   [k: string]: unknown;
+}
+export interface LogEntry {
+  seq: number;
+  /** `sse:drop`, `sse:delay`, `http:respond` and so on. */
+  type: string;
+  /** False if the fault was chosen but could not take effect. */
+  applied: boolean;
+  timestamp: number;
+  rule: string | null;
+  detail: LogDetail;
+}
+export interface LogPage {
+  entries: LogEntry[];
+  /** Pass it as `after` to get no entry twice. */
+  next: number;
+  /** How many entries the limits have pushed out. */
+  lost: number;
 }
 export interface LogQuery {
   /** Only entries of this type, such as `sse:drop`. */
@@ -233,7 +192,7 @@ export interface ReadyProfile {
 export interface ReadyProfiles {
   profiles: ReadyProfile[];
 }
-export interface Release {
+export interface ReleaseQuery {
   /** Only the request with this id. */
   request?: string | null;
   /** Only this rule's stalls and hangs. */
@@ -364,9 +323,8 @@ export interface ResetQuery {
   /** Forgets the audit even if it was held. */
   dropAudit?: boolean;
 }
-export interface ScopeOrigin {
-  /** Every request to it belongs to the scope. */
-  origin: string;
+export interface ScopeList {
+  scopes: ScopeSummary[];
 }
 export interface ScopeSummary {
   scope: string;
@@ -377,8 +335,9 @@ export interface ScopeSummary {
   /** Whether a stream has been open under the profile in force. */
   streamed: boolean;
 }
-export interface Scopes {
-  scopes: ScopeSummary[];
+export interface ScopeOrigin {
+  /** Every request to it belongs to the scope. */
+  origin: string;
 }
 export interface StepQuery {
   /** Only the request with this id. */

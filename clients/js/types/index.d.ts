@@ -3,19 +3,19 @@ import type {
   ConductReport,
   FrozenQuery,
   Health,
-  Log as LogPage,
   LogEntry,
+  LogPage,
   LogQuery,
   ProfileReport as ProfileStatus,
   PutProfileQuery,
   ReadyProfile,
-  Release,
+  ReleaseQuery,
   RequestDetail as RequestDetails,
   RequestsQuery as RequestFilter,
   RequestSummary,
   ResetQuery,
   ScopeSummary,
-  Step,
+  StepQuery,
   Streams,
   TriggerQuery,
 } from "./api";
@@ -128,12 +128,12 @@ export interface ChaosScope {
    * Ends stalls and hangs; with `events`, lets that many through and stalls again. Waits for one,
    * or throws.
    */
-  release(options?: Release): Promise<Streams>;
+  release(options?: ReleaseQuery): Promise<Streams>;
   /**
    * Lets `events` (1) through a stalled stream, and resolves once they have been written. Throws if
    * they do not come.
    */
-  step(events?: number, options?: Omit<Step, "events">): Promise<Streams>;
+  step(events?: number, options?: Omit<StepQuery, "events">): Promise<Streams>;
   /**
    * A deterministic YAML profile that repeats the applied faults, or those of one `request`.
    * `redact` masks the secrets in it, for a file that others will see.

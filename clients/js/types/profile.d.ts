@@ -22,6 +22,35 @@ export type Rule =
   | (SplitRule & {fault: "split"})
   | (StallRule & {fault: "stall"})
   | (TruncateRule & {fault: "truncate"});
+export type Kind =
+  | "text_delta"
+  | "reasoning_delta"
+  | "tool_call_start"
+  | "tool_call_delta"
+  | "tool_call_done"
+  | "finish"
+  | "usage"
+  | "done"
+  | "error"
+  | "ping"
+  | "comment"
+  | "raw";
+export type H2Code =
+  | "NO_ERROR"
+  | "PROTOCOL_ERROR"
+  | "INTERNAL_ERROR"
+  | "FLOW_CONTROL_ERROR"
+  | "SETTINGS_TIMEOUT"
+  | "STREAM_CLOSED"
+  | "FRAME_SIZE_ERROR"
+  | "REFUSED_STREAM"
+  | "CANCEL"
+  | "COMPRESSION_ERROR"
+  | "CONNECT_ERROR"
+  | "ENHANCE_YOUR_CALM"
+  | "INADEQUATE_SECURITY"
+  | "HTTP_1_1_REQUIRED";
+export type PositionName = "middle" | "utf8" | "crlf" | "field" | "blank-line" | "random";
 
 /** Which faults to make, and when. */
 export interface Profile {
@@ -78,36 +107,7 @@ export interface RuleBase {
   /** An event's name, a glob or a list. `message` is an unnamed event. */
   eventType?: string | string[] | null;
   /** What the event means in its stream's dialect. */
-  kind?:
-    | (
-        | "text_delta"
-        | "reasoning_delta"
-        | "tool_call_start"
-        | "tool_call_delta"
-        | "tool_call_done"
-        | "finish"
-        | "usage"
-        | "done"
-        | "error"
-        | "ping"
-        | "comment"
-        | "raw"
-      )
-    | (
-        | "text_delta"
-        | "reasoning_delta"
-        | "tool_call_start"
-        | "tool_call_delta"
-        | "tool_call_done"
-        | "finish"
-        | "usage"
-        | "done"
-        | "error"
-        | "ping"
-        | "comment"
-        | "raw"
-      )[]
-    | null;
+  kind?: Kind | Kind[] | null;
   /** Text in the event's data. */
   dataContains?: string | null;
   /** Dotted paths in the data, and their values; `*` is any value but null. As an index, `-1` is the last item and `*` is any. */
@@ -165,24 +165,7 @@ export interface CloseRule extends RuleBase {
   /** The wait between the last byte and a failure. Default: the profile's. */
   settleMs?: number | null;
   /** On HTTP/2, the error code of an abort, a reset or a GOAWAY. */
-  h2Code?:
-    | (
-        | "NO_ERROR"
-        | "PROTOCOL_ERROR"
-        | "INTERNAL_ERROR"
-        | "FLOW_CONTROL_ERROR"
-        | "SETTINGS_TIMEOUT"
-        | "STREAM_CLOSED"
-        | "FRAME_SIZE_ERROR"
-        | "REFUSED_STREAM"
-        | "CANCEL"
-        | "COMPRESSION_ERROR"
-        | "CONNECT_ERROR"
-        | "ENHANCE_YOUR_CALM"
-        | "INADEQUATE_SECURITY"
-        | "HTTP_1_1_REQUIRED"
-      )
-    | null;
+  h2Code?: H2Code | null;
   /** How long the proxy keeps reading the upstream after the ending. */
   keepUpstreamMs?: number | null;
   /** On a WebSocket, the close frame's code. Default: 1000. */
@@ -377,24 +360,7 @@ export interface CutRule extends RuleBase {
   /** The wait between the last byte and a failure. Default: the profile's. */
   settleMs?: number | null;
   /** On HTTP/2, the error code of an abort, a reset or a GOAWAY. */
-  h2Code?:
-    | (
-        | "NO_ERROR"
-        | "PROTOCOL_ERROR"
-        | "INTERNAL_ERROR"
-        | "FLOW_CONTROL_ERROR"
-        | "SETTINGS_TIMEOUT"
-        | "STREAM_CLOSED"
-        | "FRAME_SIZE_ERROR"
-        | "REFUSED_STREAM"
-        | "CANCEL"
-        | "COMPRESSION_ERROR"
-        | "CONNECT_ERROR"
-        | "ENHANCE_YOUR_CALM"
-        | "INADEQUATE_SECURITY"
-        | "HTTP_1_1_REQUIRED"
-      )
-    | null;
+  h2Code?: H2Code | null;
   /** How long the proxy keeps reading the upstream after the ending. */
   keepUpstreamMs?: number | null;
   /** On a WebSocket, the close frame's code. Default: 1000. */
@@ -422,24 +388,7 @@ export interface ErrorRule extends RuleBase {
   /** The wait between the last byte and a failure. Default: the profile's. */
   settleMs?: number | null;
   /** On HTTP/2, the error code of an abort, a reset or a GOAWAY. */
-  h2Code?:
-    | (
-        | "NO_ERROR"
-        | "PROTOCOL_ERROR"
-        | "INTERNAL_ERROR"
-        | "FLOW_CONTROL_ERROR"
-        | "SETTINGS_TIMEOUT"
-        | "STREAM_CLOSED"
-        | "FRAME_SIZE_ERROR"
-        | "REFUSED_STREAM"
-        | "CANCEL"
-        | "COMPRESSION_ERROR"
-        | "CONNECT_ERROR"
-        | "ENHANCE_YOUR_CALM"
-        | "INADEQUATE_SECURITY"
-        | "HTTP_1_1_REQUIRED"
-      )
-    | null;
+  h2Code?: H2Code | null;
   /** How long the proxy keeps reading the upstream after the ending. */
   keepUpstreamMs?: number | null;
   /** On a WebSocket, the close frame's code. Default: 1000. */
@@ -480,36 +429,7 @@ export interface EventSelector {
   /** An event's name, a glob or a list. `message` is an unnamed event. */
   eventType?: string | string[] | null;
   /** What the event means in its stream's dialect. */
-  kind?:
-    | (
-        | "text_delta"
-        | "reasoning_delta"
-        | "tool_call_start"
-        | "tool_call_delta"
-        | "tool_call_done"
-        | "finish"
-        | "usage"
-        | "done"
-        | "error"
-        | "ping"
-        | "comment"
-        | "raw"
-      )
-    | (
-        | "text_delta"
-        | "reasoning_delta"
-        | "tool_call_start"
-        | "tool_call_delta"
-        | "tool_call_done"
-        | "finish"
-        | "usage"
-        | "done"
-        | "error"
-        | "ping"
-        | "comment"
-        | "raw"
-      )[]
-    | null;
+  kind?: Kind | Kind[] | null;
   /** Text in the event's data. */
   dataContains?: string | null;
   /** Dotted paths in the data, and their values; `*` is any value but null. As an index, `-1` is the last item and `*` is any. */
@@ -586,24 +506,7 @@ export interface RefuseRule extends RuleBase {
   /** An outage: from its first hit, it hits every matching request for so long. */
   forMs?: number | null;
   /** On HTTP/2, the code of the stream's reset. Default: `CANCEL`. */
-  h2Code?:
-    | (
-        | "NO_ERROR"
-        | "PROTOCOL_ERROR"
-        | "INTERNAL_ERROR"
-        | "FLOW_CONTROL_ERROR"
-        | "SETTINGS_TIMEOUT"
-        | "STREAM_CLOSED"
-        | "FRAME_SIZE_ERROR"
-        | "REFUSED_STREAM"
-        | "CANCEL"
-        | "COMPRESSION_ERROR"
-        | "CONNECT_ERROR"
-        | "ENHANCE_YOUR_CALM"
-        | "INADEQUATE_SECURITY"
-        | "HTTP_1_1_REQUIRED"
-      )
-    | null;
+  h2Code?: H2Code | null;
 }
 /** The event is held until later events have passed, and is sent in one write with the last. */
 export interface ReorderRule extends RuleBase {
@@ -639,9 +542,7 @@ export interface RespondRule extends RuleBase {
 export interface SplitRule extends RuleBase {
   fault?: "split";
   /** A position, or a list of them. */
-  at?:
-    | (("middle" | "utf8" | "crlf" | "field" | "blank-line" | "random") | number)
-    | (("middle" | "utf8" | "crlf" | "field" | "blank-line" | "random") | number)[];
+  at?: (PositionName | number) | (PositionName | number)[];
   /** Cuts every N bytes, counted across events, instead of `at`. */
   size?: number | null;
   /** With `size`, the offset of the first cut in every event. */
@@ -669,24 +570,7 @@ export interface TruncateRule extends RuleBase {
   /** The wait between the last byte and a failure. Default: the profile's. */
   settleMs?: number | null;
   /** On HTTP/2, the error code of an abort, a reset or a GOAWAY. */
-  h2Code?:
-    | (
-        | "NO_ERROR"
-        | "PROTOCOL_ERROR"
-        | "INTERNAL_ERROR"
-        | "FLOW_CONTROL_ERROR"
-        | "SETTINGS_TIMEOUT"
-        | "STREAM_CLOSED"
-        | "FRAME_SIZE_ERROR"
-        | "REFUSED_STREAM"
-        | "CANCEL"
-        | "COMPRESSION_ERROR"
-        | "CONNECT_ERROR"
-        | "ENHANCE_YOUR_CALM"
-        | "INADEQUATE_SECURITY"
-        | "HTTP_1_1_REQUIRED"
-      )
-    | null;
+  h2Code?: H2Code | null;
   /** How long the proxy keeps reading the upstream after the ending. */
   keepUpstreamMs?: number | null;
   /** On a WebSocket, the close frame's code. Default: 1000. */
@@ -696,7 +580,7 @@ export interface TruncateRule extends RuleBase {
   /** How much is sent: bytes, or a percentage. */
   keep?: number | string;
   /** The position to cut at, instead of `keep`. */
-  at?: ("middle" | "utf8" | "crlf" | "field" | "blank-line" | "random") | number | null;
+  at?: PositionName | number | null;
   /** With `none`, the stream continues. */
   end?: "clean" | "abort" | "reset" | "disconnect" | "goaway" | "none";
 }

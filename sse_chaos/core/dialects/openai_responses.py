@@ -59,7 +59,7 @@ _INCOMPLETE: dict[FinishReason, str] = {
 _Event = tuple[str, dict[str, Any]]
 
 
-class _Item(NamedTuple):
+class _OutputItem(NamedTuple):
     """An output item as it starts, the events that fill it, and what it has gained by its end."""
 
     empty: dict[str, Any]
@@ -183,7 +183,7 @@ def _turn_after(call_id: Any) -> int:
     return int(later[1]) if later else int(bool(call_id))
 
 
-def _items(answer: Answer, ask: Ask) -> Iterator[_Item]:
+def _items(answer: Answer, ask: Ask) -> Iterator[_OutputItem]:
     if answer.reasoning:
         yield _reasoning(ask.id("rs_"), answer.reasoning)
     if answer.text:
@@ -194,7 +194,7 @@ def _items(answer: Answer, ask: Ask) -> Iterator[_Item]:
         yield item._replace(status="incomplete") if cut else item
 
 
-def _reasoning(item_id: str, text: str) -> _Item:
+def _reasoning(item_id: str, text: str) -> _OutputItem:
     place = {"summary_index": 0}
     part = {"type": "summary_text", "text": text}
     filling: Iterable[_Event] = chain(
@@ -203,10 +203,12 @@ def _reasoning(item_id: str, text: str) -> _Item:
         [("response.reasoning_summary_text.done", {**place, "text": text})],
         [("response.reasoning_summary_part.done", {**place, "part": part})],
     )
-    return _Item({"id": item_id, "type": "reasoning", "summary": []}, filling, {"summary": [part]})
+    return _OutputItem(
+        {"id": item_id, "type": "reasoning", "summary": []}, filling, {"summary": [part]}
+    )
 
 
-def _text(item_id: str, text: str) -> _Item:
+def _text(item_id: str, text: str) -> _OutputItem:
     place = {"content_index": 0}
     scored = {**place, "logprobs": []}
     part = {"type": "output_text", "text": text, "annotations": []}
@@ -217,17 +219,17 @@ def _text(item_id: str, text: str) -> _Item:
         [("response.content_part.done", {**place, "part": part})],
     )
     item = {"id": item_id, "type": "message", "role": "assistant", "content": []}
-    return _Item(item, filling, {"content": [part]})
+    return _OutputItem(item, filling, {"content": [part]})
 
 
-def _call(item_id: str, call_id: str, call: ToolCall) -> _Item:
+def _call(item_id: str, call_id: str, call: ToolCall) -> _OutputItem:
     whole = {"name": call.name, "arguments": call.text}
     filling: Iterable[_Event] = chain(
         (("response.function_call_arguments.delta", {"delta": piece}) for piece in call.pieces),
         [("response.function_call_arguments.done", whole)],
     )
     item = {"id": item_id, "type": "function_call", "call_id": call_id, **whole, "arguments": ""}
-    return _Item(item, filling, whole)
+    return _OutputItem(item, filling, whole)
 
 
 def _response(ask: Ask) -> dict[str, Any]:

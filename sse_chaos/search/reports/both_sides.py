@@ -26,20 +26,22 @@ _ENDS = {
 }
 
 
-class Moment(NamedTuple):
+class _Happening(NamedTuple):
     at: float
     who: str
     what: str
 
 
-def _moments(passage: Passage, side: str, who: str) -> Iterator[Moment]:
+def _moments(passage: Passage, side: str, who: str) -> Iterator[_Happening]:
     """Of the events without a marked word, only those at the end are shown."""
     verb = "sends" if side == "provider" else "gets"
-    yield Moment(passage.began, who, "gets a request" if side == "provider" else "calls")
+    yield _Happening(passage.began, who, "gets a request" if side == "provider" else "calls")
     if passage.status is not None and not passage.accepted:
         hints = (passage.headers.get(name) and name for name in ("retry-after", "location"))
         head = "".join(f", {name}: {passage.headers[name]}" for name in hints if name)
-        yield Moment(min(passage.answered, passage.ended), who, f"{verb} {passage.status}{head}")
+        yield _Happening(
+            min(passage.answered, passage.ended), who, f"{verb} {passage.status}{head}"
+        )
     items = items_of(passage, framing_in(passage))
     runs: list[tuple[float, list[str]]] = []
     latest, rest = -inf, 0
@@ -50,23 +52,23 @@ def _moments(passage: Passage, side: str, who: str) -> Iterator[Moment]:
             runs[-1][1].extend(marks)
             latest, rest = item.at, n + 1
     for at, marks in runs:
-        yield Moment(at, who, f"{verb} {' '.join(marks)}")
+        yield _Happening(at, who, f"{verb} {' '.join(marks)}")
     for item in items[rest:][-2:]:
         if side == "client" or item is items[-1] or "error" in item.data:
-            yield Moment(item.at, who, f"{verb} {item.shown}")
+            yield _Happening(item.at, who, f"{verb} {item.shown}")
     if passage.ended < inf and (passage.accepted or passage.ending != "clean"):
-        yield Moment(passage.ended, who, _ENDS[side][passage.ending])
+        yield _Happening(passage.ended, who, _ENDS[side][passage.ending])
 
 
 def both_sides(seen: Relayed, redaction: Redaction) -> list[str]:
-    moments: list[Moment] = []
+    moments: list[_Happening] = []
     for side, passages in (("provider", seen.requests), ("client", seen.calls)):
         for n, passage in enumerate(passages, start=1):
             moments += _moments(passage, side, side + f" {n}" * (len(passages) > 1))
     if seen.crossing is not None and seen.calls[0].ending == "left":
         then = seen.crossing.went_on
         kept = any(request.began < then < request.ended for request in seen.requests)
-        moments += [Moment(then, "provider", "still has the request open")] * kept
+        moments += [_Happening(then, "provider", "still has the request open")] * kept
     lines = []
     for at, who, what in sorted(moments, key=lambda moment: moment.at):
         text = printable(redaction.text(what))

@@ -25,7 +25,7 @@ _WINDOWS_PROGRAMS = (".com", ".exe", ".bat", ".cmd")
 _SPECIAL_TO_CMD = re.compile(r'[&|<>^"\r\n]|%\w+%')
 
 
-class _Capture(asyncio.SubprocessProtocol):
+class _KeptOutput(asyncio.SubprocessProtocol):
     def __init__(self, most: int) -> None:
         self.kept = {_STDOUT: bytearray(), _STDERR: bytearray()}
         self.cut = False
@@ -68,7 +68,7 @@ async def run_command(
     started = time.monotonic()
     starting = asyncio.create_task(
         asyncio.get_running_loop().subprocess_exec(
-            lambda: _Capture(most_output),
+            lambda: _KeptOutput(most_output),
             *argv,
             stdin=subprocess.DEVNULL,
             env={**os.environ, **(env or {})},
@@ -124,7 +124,7 @@ def _cannot_run(program: str, error: OSError) -> str:
     return f"cannot run {program!r}: no such program{hint}"
 
 
-async def _end(transport: asyncio.SubprocessTransport, capture: _Capture) -> None:
+async def _end(transport: asyncio.SubprocessTransport, capture: _KeptOutput) -> None:
     leader, running = transport.get_pid(), not capture.exited.is_set()
     family = _family(leader) if running else []
     try:

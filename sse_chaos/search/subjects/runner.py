@@ -42,7 +42,7 @@ Message = dict[str, Any]
 GiveUp = Callable[[], Awaitable[object]]
 
 
-class Turn(NamedTuple):
+class ReadyProcess(NamedTuple):
     """A process that is ready to run the test once."""
 
     launch: "Launch"
@@ -83,7 +83,7 @@ class Launch:
         self._key = secrets.token_hex(16)
         self._stem = f".sse-chaos-{secrets.token_hex(4)}.config"
         self._litter: list[Path] = []
-        self._turns: defaultdict[int, asyncio.Queue[Turn]] = defaultdict(asyncio.Queue)
+        self._turns: defaultdict[int, asyncio.Queue[ReadyProcess]] = defaultdict(asyncio.Queue)
         self._ended: dict[int, asyncio.Future[Message]] = {}
         self._runner: asyncio.StreamWriter | None = None
         self._listening: dict[asyncio.StreamWriter, asyncio.Task[Any] | None] = {}
@@ -133,7 +133,7 @@ class Launch:
         elif kind == "begin" and not self.begun.done():
             self.begun.set_result(message["browsers"])
         elif kind == "ready":
-            self._turns[job].put_nowait(Turn(self, job, message["pid"], writer))
+            self._turns[job].put_nowait(ReadyProcess(self, job, message["pid"], writer))
         elif kind == "ended" and self._on_test:
             self._on_test(message)
         elif kind == "ended" and job in self._ended:
@@ -142,7 +142,7 @@ class Launch:
     def serves(self, job: int) -> bool:
         return not self.task.done() and self.begun.done() and str(job) in self.begun.result()
 
-    async def turn(self, job: int) -> Turn | None:
+    async def turn(self, job: int) -> ReadyProcess | None:
         """None if the command ends first."""
         waiting = asyncio.create_task(self._turns[job].get())
         try:
@@ -151,7 +151,9 @@ class Launch:
         finally:
             waiting.cancel()
 
-    async def take(self, turn: Turn, seconds: float | None, give_up: GiveUp | None) -> Outcome:
+    async def take(
+        self, turn: ReadyProcess, seconds: float | None, give_up: GiveUp | None
+    ) -> Outcome:
         """As with `run_command`, a test that had to be ended counts as hung."""
         ended = self._ended[turn.job] = asyncio.get_running_loop().create_future()
         started = time.monotonic()
@@ -220,7 +222,7 @@ class Runner:
                 return outcome
         return await run_command(self._argv, env=env, give_up=give_up)
 
-    async def ready(self, job: int, test: TestId) -> Turn | Outcome | None:
+    async def ready(self, job: int, test: TestId) -> ReadyProcess | Outcome | None:
         """An outcome if the runner ends without the test, and None if there is no runner."""
         while True:
             async with self._starting:

@@ -11,7 +11,7 @@ from sse_chaos.core.values import nearest
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.control.call import Call
 from sse_chaos.server.control.filters import check_rule
-from sse_chaos.server.control.queries import Release, StepQuery, TriggerQuery
+from sse_chaos.server.control.queries import ReleaseQuery, StepQuery, TriggerQuery
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.shapes import Streams
@@ -81,7 +81,7 @@ async def step(call: Call[StepQuery]) -> Streams:
         raise
 
 
-async def release(call: Call[Release]) -> Streams:
+async def release(call: Call[ReleaseQuery]) -> Streams:
     """Ends stalls and hangs, for good or for some events."""
     scope = call.scope
     await _read_parameters(call)

@@ -59,7 +59,7 @@ class TriggerQuery(Query):
     wait_ms: _WaitMs = Field(0, description="How long to wait for a stream.")
 
 
-class Release(Query):
+class ReleaseQuery(Query):
     request: _OneRequest = None
     rule: Text | None = Field(None, description="Only this rule's stalls and hangs.")
     events: _Events | None = Field(

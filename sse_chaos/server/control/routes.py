@@ -55,7 +55,7 @@ async def openapi(call: Call[Query]) -> Reply:
     return Reply.json(await asyncio.to_thread(openapi_document, DOCUMENTED))
 
 
-async def list_scopes(call: Call[Query]) -> shapes.Scopes:
+async def list_scopes(call: Call[Query]) -> shapes.ScopeList:
     """Lists the scopes."""
     return {
         "scopes": [
@@ -112,7 +112,7 @@ async def delete_profile(call: Call[queries.ProfileQuery]) -> shapes.ProfileRepo
     return await get_profile(call)
 
 
-async def get_log(call: Call[queries.LogQuery]) -> shapes.Log:
+async def get_log(call: Call[queries.LogQuery]) -> shapes.LogPage:
     """The scope's log entries, oldest first."""
     scope, query = call.scope, call.query
     filters.check_type(query.type, scope)
@@ -234,8 +234,8 @@ DOCUMENTED = [
     Route("GET", "/requests/{id}/upstream", get_upstream, media_type=_BYTES),
     Route("GET", "/requests/{id}/delivered", get_delivered, media_type=_BYTES),
     Route("POST", "/trigger", live.trigger, queries.TriggerQuery, body="Trigger"),
-    Route("POST", "/step", live.step, queries.StepQuery, body="Step"),
-    Route("POST", "/release", live.release, queries.Release, body="ReleaseQuery"),
+    Route("POST", "/step", live.step, queries.StepQuery, body="StepQuery"),
+    Route("POST", "/release", live.release, queries.ReleaseQuery, body="ReleaseQuery"),
     Route("GET", "/frozen", get_frozen, queries.FrozenQuery, media_type="application/yaml"),
     Route("GET", "/report", report, media_type="text/html"),
     Route("POST", "/origin", open_origin),

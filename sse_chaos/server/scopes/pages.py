@@ -42,7 +42,7 @@ class _Look(BaseModel):
         return dict(self) | texts | {"lines": lines}
 
 
-class _Message(BaseModel):
+class _PageMessage(BaseModel):
     """One with nothing in it is a tick."""
 
     address: str | None = None
@@ -81,7 +81,7 @@ class Pages:
 
     def note(self, page: OpenPage, text: str) -> None:
         """Raises ValueError if the text is not an observer's."""
-        message, now = _Message.model_validate_json(text), time.monotonic()
+        message, now = _PageMessage.model_validate_json(text), time.monotonic()
         if message.address is not None:
             page.address = message.address
         elif message.error is not None:

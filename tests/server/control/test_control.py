@@ -3,6 +3,7 @@ import base64
 import hashlib
 import json
 import logging
+import re
 from pathlib import Path
 
 import jsonschema
@@ -301,6 +302,8 @@ async def test_answers_fit_the_openapi_document(start_proxy):
             jsonschema.validate(answer, schema | {"components": document["components"]})
             checked += 1
     assert checked >= 7
+    named = set(re.findall(r'"#/components/schemas/(\w+)"', json.dumps(document)))
+    assert named <= document["components"]["schemas"].keys()
 
 
 async def test_the_authority_and_its_hash_need_no_token(start_proxy):
