@@ -61,7 +61,7 @@ for (const size of SIZES) {
   test(`at ${size.width} px, a request's counts and a split's cut are in view`, async ({ bench, page }) => {
     await playShowcase(bench.url, bench.scope);
     await page.setViewportSize(size);
-    for (const view of ["showReport", "show"] as const) {
+    for (const view of ["show", "showReport"] as const) {
       await bench[view]();
       await page.locator(".label[data-fault=split]").click();
       const cut = page.locator("#bytes .cut").first();
