@@ -18,7 +18,7 @@ _SOURCE_LINE = re.compile(
 )
 _VALUES = re.compile(r"\"[^\"]*\"|'[^']*'|\[.*\]|\{.*\}|\S*\d\S*|\W")
 _LIBRARY = re.compile(r"node_modules|site-packages|node:internal|[/\\]lib[/\\]python", re.I)
-_FEWEST_TO_DOUBT = 3  # failures with no event delivered, before a test is taken for a happy path
+_FEWEST_TO_DOUBT = 2  # failures with no event delivered, before a test is taken for a happy path
 
 
 def symptom_of(outcome: Outcome) -> tuple[int | None, frozenset[str]] | None:

@@ -109,9 +109,10 @@ def test_a_test_that_never_ends_has_failed():
 
 def test_a_test_that_no_client_could_pass_is_told_so():
     result = sweep("--only end,error,503", "never-retries demands")
-    assert (result.returncode, len(result.report["findings"])) == (1, 1)
-    assert "asserts the wrong thing" in result.stdout
-    assert "No second break was tried" in result.stdout
+    assert (result.returncode, result.report["findings"]) == (2, [])
+    assert result.verdicts["end amid token"] == "excused"
+    assert "asserts the wrong thing" in result.stderr
+    assert "No second break was tried" in result.stderr
 
 
 def test_asking_for_second_breaks_alone_and_getting_none_is_no_pass():

@@ -198,12 +198,19 @@ class _Aftermath:
             keys = turn.working & plain - turn.at_rest
         return [trait for key, trait in traits.items() if key in keys]
 
+    @property
+    def _has_unlocked(self) -> bool:
+        """True if the controls were locked for the work, and all are free again."""
+        turn = self.turn
+        locked = (not turn.locks.isdisjoint(turn.traits(f)) for f in (self._struck, *self._frames))
+        return turn.locks.isdisjoint(turn.traits(self.last)) and any(locked)
+
     # The symptoms
 
     def _unfinished(self) -> Judgement:
         """The page has told nothing, and lacks some of the answer or is still at work."""
         wire, last = self._wire, self.last
-        unlocked = bool(self.turn.locks) and self.turn.locks.isdisjoint(self.turn.traits(last))
+        unlocked = self._has_unlocked
         waited = f"{self._still:.0f} s"
         if not wire.by_page and (wire.silent or not (unlocked or wire.relayed)):
             is_over = self._still >= _BACKEND_PATIENCE
