@@ -7,10 +7,12 @@ from typing import Any, Literal
 
 from sse_chaos.search.cases.streams import SeenEvent, SeenStream, runs_of
 
+_FARTHEST = 16  # into a run, so that a replay finds its place in a model's shorter answer too
+
 
 class Sort(Enum):
     HEAD = auto()  # before the response's head
-    MAIN = auto()  # in the middle of the longest run
+    MAIN = auto()  # amid the longest run
     TOOL_CALL = auto()
     BETWEEN = auto()  # any other place between two events
     EDGE = auto()  # before the first event, or before the terminal one
@@ -81,7 +83,7 @@ def _candidates(stream: SeenStream) -> Iterator[StreamPlace]:
         return Sort.TOOL_CALL if in_call else Sort.BETWEEN
 
     for run in longest_first:
-        middle = run[len(run) // 2]
+        middle = run[min(len(run) // 2, _FARTHEST)]
         if len(run) > 1:
             sort = Sort.MAIN if run is main else sort_at(middle)
             yield before(middle, f"amid {events[middle].label}", sort)
