@@ -54,8 +54,9 @@ function requestParts({ headers, body, cut, method, url, startedAt }) {
  * @param {Row} row
  * @param {Item} item
  * @param {Uint8Array} bytes all that was delivered
+ * @param {boolean} ofSocket
  */
-function deliveredParts({ chunks }, row, { pieces, cutOff }, bytes) {
+function deliveredParts({ chunks }, row, { pieces, cutOff }, bytes, ofSocket) {
   const size = pieces.reduce((sum, piece) => sum + piece.length, 0);
   const shown = pieces.slice(0, SHOWN_PIECES).flatMap(({ offset, length, ms, chunk }, place) => {
     const others = (chunks.get(chunk) ?? 1) - 1;
@@ -63,7 +64,7 @@ function deliveredParts({ chunks }, row, { pieces, cutOff }, bytes) {
     const label = `chunk ${chunk}, ${duration(ms)}${shared}`;
     return [
       html("p", { class: place ? "cut" : "chunk" }, place ? `cut, then ${label}` : label),
-      visibleBytes(bytes.subarray(offset, offset + length)),
+      visibleBytes(bytes.subarray(offset, offset + length), ofSocket),
     ];
   });
   return [
@@ -119,15 +120,16 @@ export class Details {
       const upstream = await read("upstream", end);
       const delivered = await read("delivered", last ? last.offset + last.length : 0);
       if (turn !== this.#turn) return;
+      const ofSocket = detail.direction !== undefined;
       refill(this.#panel, state, () => [
         ...faults(),
-        html("div", { "data-side": "delivered" }, ...deliveredParts(story, row, item, delivered)),
+        html("div", { "data-side": "delivered" }, ...deliveredParts(story, row, item, delivered, ofSocket)),
         end > 0 &&
           html(
             "div",
             { "data-side": "upstream" },
             heading("Upstream", `${counted(end - start, "byte")}, ${duration(item.arrivedMs ?? 0)}`),
-            visibleBytes(upstream.subarray(start, end)),
+            visibleBytes(upstream.subarray(start, end), ofSocket),
           ),
       ]);
       if (this.#scrolledFor !== String([request, row.key])) this.#bringCutIntoView();

@@ -87,7 +87,7 @@ async function refresh() {
   const { seed, rules } = await api.profile();
   /** @type {[{ requests: Summary[], lost: number }, { problems: AuditProblem[] }]} */
   const [{ requests, lost }, { problems }] = await Promise.all([
-    api.get("requests"),
+    api.get("requests", { bothWays: "true" }),
     api.get("audit", { current: "true" }),
   ]);
   const of = requests.length ? `${scope} ${requests[0].startedAt}` : "";

@@ -18,7 +18,7 @@ const blocks = (kind, reviver) =>
 
 const [about] = blocks("about", keepSpelling);
 /** @type {(Detail & { bytes: Record<Side, string> })[]} */
-const requests = blocks("request").sort((a, b) => a.id - b.id);
+const requests = blocks("request").sort((a, b) => parseInt(a.id) - parseInt(b.id) || a.id.length - b.id.length);
 const requestsById = new Map(requests.map((request) => [request.id, request]));
 
 /** @type {Map<string, Tally>} */

@@ -2,7 +2,7 @@
 
 import { byId, field, html, keepChildren, refill, setText, span } from "./dom.js";
 import { chip } from "./glyphs.js";
-import { counted, number, state } from "./words.js";
+import { counted, number, sort, state } from "./words.js";
 
 /** @import { Summary, Tally } from "./types" */
 
@@ -19,7 +19,7 @@ function lines(request, tally) {
     .slice(0, SHOWN_FAULTS)
     .map(([fault, count]) => chip(fault, { suffix: count > 1 ? ` ×${number(count)}` : "" }));
   return [
-    span("url", span("quiet", request.method), " ", request.url),
+    span("url", span("quiet", sort(request)), " ", request.url),
     span(
       "facts quiet",
       span(`state ${request.open ? "open" : ""}`, state(request)),
@@ -76,7 +76,9 @@ export class RequestList {
 
   get current() {
     if (this.chosen !== null) return this.#requests.find(({ id }) => id === this.chosen) ?? null;
-    return this.#matching().findLast((request) => this.#isNotable(request)) ?? null;
+    // What a socket's client sends is seldom the point, unless a fault acted on it.
+    const streams = this.#matching().filter(({ id, direction }) => direction !== "up" || this.#tallies.has(id));
+    return streams.findLast((request) => this.#isNotable(request)) ?? null;
   }
 
   /** @param {string | null} id */

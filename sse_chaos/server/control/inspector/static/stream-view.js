@@ -5,7 +5,7 @@ import { byId, refill, setText, span } from "./dom.js";
 import { EventList } from "./event-list.js";
 import { Lanes } from "./lanes.js";
 import { tell } from "./story.js";
-import { counted, duration, number, state } from "./words.js";
+import { counted, duration, number, state, sort } from "./words.js";
 
 /** @import { Detail, ReadBytes, Row, Story } from "./types" */
 
@@ -85,7 +85,7 @@ export class StreamView {
     if (another) this.#selected = null;
 
     const facts = factsOf(detail);
-    refill(byId("stream-title"), [detail.method, detail.url], () => [span("quiet", detail.method), " ", detail.url]);
+    refill(byId("stream-title"), [sort(detail), detail.url], () => [span("quiet", sort(detail)), " ", detail.url]);
     byId("stream-title").title = detail.url;
     refill(byId("facts"), [state(detail), facts], () => [
       span(`state ${detail.open ? "open" : ""}`, state(detail)),

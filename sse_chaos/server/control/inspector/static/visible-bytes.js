@@ -9,6 +9,14 @@ const STRICT = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 const INVISIBLE = /(?! )[\p{Cc}\p{Cf}\p{Z}]/u;
 /** @type {Record<string, string>} */
 const NAMES = { "\r": "CR", "\n": "LF", "\t": "TAB", "\0": "NUL", "\uFEFF": "BOM" };
+/** @type {Record<number, { text: string, length: number }>} how the proxy keeps a WebSocket's messages */
+const MARKS = {
+  0xf7: { text: "END", length: 1 },
+  0xf63a: { text: "BINARY", length: 2 },
+  0xf63f: { text: "PING", length: 2 },
+  0xf630: { text: "\\xF6", length: 2 },
+  0xf631: { text: "\\xF7", length: 2 },
+};
 
 /** @type {(value: number, digits: number) => string} */
 const hex = (value, digits) => value.toString(16).toUpperCase().padStart(digits, "0");
@@ -29,13 +37,16 @@ function characterAt(bytes, start) {
   }
 }
 
-/** @param {Uint8Array} bytes */
-function spell(bytes) {
+/** @type {(bytes: Uint8Array, ofSocket: boolean) => (Node | string)[]} */
+function spell(bytes, ofSocket) {
   /** @type {(Node | string)[]} */
   const parts = [""];
   for (let at = 0; at < bytes.length;) {
-    const character = characterAt(bytes, at);
-    if (character === null) {
+    const mark = ofSocket ? (MARKS[bytes[at]] ?? MARKS[(bytes[at] << 8) + bytes[at + 1]]) : undefined;
+    const character = mark ?? characterAt(bytes, at);
+    if (mark) {
+      parts.push(span("byte", mark.text), "");
+    } else if (character === null) {
       parts.push(
         html(
           "span",
@@ -59,13 +70,14 @@ function spell(bytes) {
 /**
  * Of a long run only the two ends are shown, since that is where the cuts are.
  * @param {Uint8Array} bytes
+ * @param {boolean} ofSocket
  */
-export function visibleBytes(bytes) {
-  if (bytes.length <= 3 * SHOWN_END) return html("pre", {}, ...spell(bytes));
+export function visibleBytes(bytes, ofSocket) {
+  if (bytes.length <= 3 * SHOWN_END) return html("pre", {}, ...spell(bytes, ofSocket));
   // The part left out must not seem to break a character.
   const [from, to] = [SHOWN_END, bytes.length - SHOWN_END].map(
     (at) => at + ([0, 1, 2, 3].find((more) => (bytes[at + more] & 0xc0) !== 0x80) ?? 0),
   );
   const gap = span("byte", `… ${counted(to - from, "byte")} …`);
-  return html("pre", {}, ...spell(bytes.subarray(0, from)), gap, ...spell(bytes.subarray(to)));
+  return html("pre", {}, ...spell(bytes.subarray(0, from), ofSocket), gap, ...spell(bytes.subarray(to), ofSocket));
 }

@@ -56,3 +56,9 @@ export function options(values, hidden) {
 /** @param {import("./types").Fault} fault */
 export const faultOptions = ({ detail }) =>
   options(detail, ["attempt", "nth", "triggered", "method", "chunkIndex", "eventType", "eventId", "data"]);
+
+/**
+ * What stands before a request's URL.
+ * @param {{ method: string, direction?: string }} request
+ */
+export const sort = ({ method, direction }) => (direction ? `WebSocket ${direction}` : method);
