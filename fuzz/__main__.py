@@ -14,6 +14,7 @@ TARGETS = {
     "ndjson": 10_000,
     "json-array": 20_000,
     "aws-eventstream": 10_000,
+    "websocket": 5_000,
     "profile": 10_000,
     "forward": 20_000,
     "port": 3_000,
@@ -22,13 +23,15 @@ FINDS = Path(__file__).with_name("finds")
 
 
 def checker(target: str) -> Callable[[bytes], None]:
-    from fuzz import framers, loader, port
+    from fuzz import framers, loader, port, sockets
 
     if target == "profile":
         return loader.check_profile
     if target in ("forward", "port"):
         return getattr(port, f"check_{target}")
-    check = getattr(framers, f"check_{target.replace('-', '_')}")
+    check = getattr(
+        sockets if target == "websocket" else framers, f"check_{target.replace('-', '_')}"
+    )
     return lambda fuzzed: check(fuzzed.ljust(2))
 
 

@@ -15,7 +15,7 @@ Event = tuple[str | None, bytes]
 
 
 def check_sse(fuzzed: bytes) -> None:
-    data, records = _check_framing("sse", fuzzed)
+    data, records = check_framing("sse", fuzzed)
     assert _events(records) == standard_events(data)
     for record in records:
         if record.role is Role.EVENT:
@@ -24,14 +24,14 @@ def check_sse(fuzzed: bytes) -> None:
 
 
 def check_ndjson(fuzzed: bytes) -> None:
-    data, records = _check_framing("ndjson", fuzzed)
+    data, records = check_framing("ndjson", fuzzed)
     lines = data.removeprefix(BOM).split(b"\n")[:-1]
     wanted = [("message", line.removesuffix(b"\r")) for line in lines if line.strip()]
     assert _events(records) == wanted
 
 
 def check_json_array(fuzzed: bytes) -> None:
-    data, records = _check_framing("json-array", fuzzed)
+    data, records = check_framing("json-array", fuzzed)
     items = _items(data)
     if items is None:
         return
@@ -55,7 +55,7 @@ def check_aws_eventstream(fuzzed: bytes) -> None:
     frame = sizes + crc32(sizes).to_bytes(4) + inside
     frame += crc32(frame).to_bytes(4)
     for each in (fuzzed, fuzzed[:2] + 2 * frame + inside):
-        data, records = _check_framing("aws-eventstream", each)
+        data, records = check_framing("aws-eventstream", each)
         theirs = botocore_messages(data)
         assert [len(r.raw) for r in records[: len(theirs)]] == [
             message.prelude.total_length for message in theirs
@@ -79,7 +79,7 @@ def botocore_messages(data: bytes) -> list[EventStreamMessage]:
     return messages
 
 
-def _check_framing(framing: FramingName, fuzzed: bytes) -> tuple[bytes, list[Record]]:
+def check_framing(framing: FramingName, fuzzed: bytes) -> tuple[bytes, list[Record]]:
     """No byte changes, memory keeps to the limit, and where the cuts fall makes no difference."""
     size, small_limit, data = fuzzed[0] % 32 + 1, fuzzed[1] + 3, fuzzed[2:]
     pieces = [data[start : start + size] for start in range(0, len(data), size)]

@@ -10,6 +10,22 @@ from sse_chaos.core.framing import BOM, FRAMERS
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.profile.schema import json_schema
 from sse_chaos.profiles import ready_profiles
+from tests.support.sockets import BINARY, CONT, PING, Deflater
+
+
+def _socket(masked: bool) -> bytes:
+    """Short frames. A mask of zeros lets a mutation see the payload."""
+    deflate = Deflater()
+    frames = [
+        (0x81, b'42["token",{"type":"a"}]'),
+        (BINARY, b"\xf7\xf6"),
+        (0x80 | PING, b"?"),
+        (0x80 | CONT, b":"),
+        *((0xC1, deflate(text)) for text in (b'{"event":"again again"}', b"2", b"again")),
+        (0x88, b"\x03\xe8"),
+    ]
+    return b"".join(bytes([a, masked << 7 | len(b)]) + bytes(4 * masked) + b for a, b in frames)
+
 
 _STREAMS = {
     "sse": [
@@ -95,6 +111,8 @@ def _http2_requests() -> bytes:
 
 
 def inputs(target: str) -> list[bytes]:
+    if target == "websocket":
+        return [bytes([kind, kind]) + _socket(bool(kind & 1)) for kind in (2, 3, 6, 7, 42, 255)]
     if target == "forward":
         return _TARGETS
     if target == "port":

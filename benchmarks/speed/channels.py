@@ -1,5 +1,6 @@
-"""One request over plain HTTP or HTTP/2 with TLS. Either answer is read as chunked HTTP/1.1."""
+"""One request over plain HTTP, HTTP/2 with TLS or a WebSocket. Each is read as chunked HTTP/1.1."""
 
+import json
 import socket
 import ssl
 from functools import cache
@@ -8,9 +9,10 @@ import h2.connection
 import h2.events
 from h2.settings import SettingCodes
 
-from benchmarks.speed.events import LAST_CHUNK, BenchError, chunk
+from benchmarks.speed import events
+from benchmarks.speed.events import CLOSE_FRAME, LAST_CHUNK, BenchError, chunk, socket_frame
 
-PLAIN, HTTP2 = "HTTP/1.1", "HTTP/2 with TLS"
+PLAIN, HTTP2, WEBSOCKET = "HTTP/1.1", "HTTP/2 with TLS", "WebSocket"
 PATIENCE = 60  # seconds, for any one wait
 
 _WINDOW = 1 << 30  # more than any load, so that flow control never sets the pace
@@ -29,7 +31,7 @@ class Channel:
     def __init__(self, port: int, path: str, protocol: str = PLAIN) -> None:
         self.socket = socket.create_connection(("127.0.0.1", port), timeout=PATIENCE)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if protocol != PLAIN:
+        if protocol == HTTP2:
             self.socket = _tls().wrap_socket(self.socket)
         self._ask(f"127.0.0.1:{port}", path)
 
@@ -74,5 +76,31 @@ class _Http2Channel(Channel):
         return b"".join(parts)
 
 
+class _SocketChannel(Channel):
+    def _ask(self, authority: str, path: str) -> None:
+        self._unread, self._upgraded = b"", False
+        upgrade = "Connection: Upgrade\r\nUpgrade: websocket"
+        self.socket.sendall(
+            f"GET /socket HTTP/1.1\r\nHost: {authority}\r\n{upgrade}\r\n\r\n".encode()
+        )
+
+    def read(self) -> bytes:
+        data, parts, size = self._unread + super().read(), [], len(socket_frame(0))
+        if not self._upgraded and b"\r\n\r\n" in data:
+            self._upgraded, data = True, data.partition(b"\r\n\r\n")[2]
+            parts.append(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+        while self._upgraded and len(data) >= size:
+            message = json.loads(data[data.index(b"{") : size])
+            numbers = int(message["id"]), int(message["sent"])
+            if data[:size] != socket_frame(*numbers):
+                raise BenchError(f"a message was changed: {data[:size]!r}")
+            parts.append(chunk(events.event(*numbers)))
+            data = data[size:]
+        self._unread = data
+        return b"".join(parts) + LAST_CHUNK * (data == CLOSE_FRAME)
+
+
 def open_channel(port: int, path: str, protocol: str) -> Channel:
-    return (_Http2Channel if protocol == HTTP2 else Channel)(port, path, protocol)
+    return {HTTP2: _Http2Channel, WEBSOCKET: _SocketChannel}.get(protocol, Channel)(
+        port, path, protocol
+    )

@@ -5,8 +5,11 @@ from itertools import zip_longest
 
 EVENT_SIZE = 170
 LAST_CHUNK = b"0\r\n\r\n"
+CLOSE_FRAME = b"\x88\x00"
 
 _TEMPLATE = b'id: %08d\nevent: token\ndata: {"sent":"%020d","text":"%b"}\n\n'
+_FRAME_HEAD = b"\x81\x7e" + EVENT_SIZE.to_bytes(2)
+_MESSAGE_TEMPLATE = b'{"type":"token","id":"%08d","sent":"%020d","text":"%b"}'
 _CHAT_TEMPLATE = (
     b'data: {"id":"chatcmpl-0123456789abcdefghijklmnopqrs","object":"chat.completion.chunk",'
     b'"created":1767225600,"model":"some-model-2026-01-01","service_tier":"default",'
@@ -23,6 +26,12 @@ class BenchError(Exception):
 
 def event(number: int, sent_ns: int = 0, size: int = EVENT_SIZE) -> bytes:
     return _TEMPLATE % (number, sent_ns, b"x" * (size - _BARE_SIZE))
+
+
+def socket_frame(number: int, sent_ns: int = 0) -> bytes:
+    """The event as a WebSocket's message of the same size."""
+    filling = b"x" * (EVENT_SIZE - len(_MESSAGE_TEMPLATE % (0, 0, b"")))
+    return _FRAME_HEAD + _MESSAGE_TEMPLATE % (number, sent_ns, filling)
 
 
 def chat_event(number: int) -> bytes:

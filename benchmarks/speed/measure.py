@@ -8,7 +8,7 @@ from statistics import median
 from typing import Any
 
 from benchmarks.speed import growth, loads
-from benchmarks.speed.channels import HTTP2
+from benchmarks.speed.channels import HTTP2, WEBSOCKET
 from benchmarks.speed.peers import CHAOS, DIRECT, KIND_RULE, MITMPROXY, TWO_RULES, Rig
 
 BARE = "sse-chaos, no rules"
@@ -16,6 +16,7 @@ DELAY_MS = 750
 SOME_DELAYED, ALL_DELAYED = "a tenth", "all"
 _DELAY = {"fault": "delay", "eventType": "token", "delayMs": DELAY_MS}
 DELAY_RULE = {"seed": 1, "rules": [_DELAY]}  # alone, since its log overflows and would lose a drop
+SOCKET_RULES = TWO_RULES | {"rules": [r | {"transport": "websocket"} for r in TWO_RULES["rules"]]}
 _MITMPROXY_SHARE = 20  # its flood is so much shorter, to take seconds and not minutes
 
 
@@ -73,7 +74,8 @@ def measure(rig: Rig, peers: Sequence[str], sizes: Sizes) -> Figures:
         _say(f"paced streams, a delay and growth, round {number + 1} of {sizes.long_rounds}")
         for name in peers:
             _paced(rig, figures, name)
-        _http2(rig, figures)
+        _other_protocol(rig, figures, HTTP2, TWO_RULES)
+        _other_protocol(rig, figures, WEBSOCKET, SOCKET_RULES)
         tenth = _DELAY | {"attempt": list(range(1, sizes.streams + 1, 10))}
         _delay(rig, figures, SOME_DELAYED, [*TWO_RULES["rules"], tenth])
         _delay(rig, figures, ALL_DELAYED, DELAY_RULE["rules"])
@@ -92,10 +94,10 @@ def _flood_size(sizes: Sizes, name: str) -> int:
     return sizes.flood // (_MITMPROXY_SHARE if name == MITMPROXY else 1)
 
 
-def _http2(rig: Rig, figures: Figures) -> None:
-    with rig.running(CHAOS, TWO_RULES) as peer:
-        paced = loads.paced(rig, peer, figures.sizes.streams, figures.sizes.seconds, HTTP2)
-    figures.add(HTTP2, cpu=paced.cpu_us_an_event)
+def _other_protocol(rig: Rig, figures: Figures, protocol: str, profile: dict[str, Any]) -> None:
+    with rig.running(CHAOS, profile) as peer:
+        paced = loads.paced(rig, peer, figures.sizes.streams, figures.sizes.seconds, protocol)
+    figures.add(protocol, cpu=paced.cpu_us_an_event)
 
 
 def _flood(rig: Rig, figures: Figures, name: str) -> None:

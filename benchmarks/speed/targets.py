@@ -6,9 +6,17 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from benchmarks.speed import loads, profiles
-from benchmarks.speed.channels import HTTP2, PLAIN
+from benchmarks.speed.channels import HTTP2, PLAIN, WEBSOCKET
 from benchmarks.speed.growth import WORKS
-from benchmarks.speed.measure import ALL_DELAYED, BARE, DELAY_MS, DELAY_RULE, SOME_DELAYED, Figures
+from benchmarks.speed.measure import (
+    ALL_DELAYED,
+    BARE,
+    DELAY_MS,
+    DELAY_RULE,
+    SOCKET_RULES,
+    SOME_DELAYED,
+    Figures,
+)
 from benchmarks.speed.peers import CHAOS, KIND_RULE, MITMPROXY, NGINX, TWO_RULES, Rig
 
 _MOST_GROWTH = 12  # ten, and a fifth more for noise and for caches that no longer fit
@@ -107,6 +115,12 @@ def targets(figures: Figures) -> list[Target]:
             *against(CHAOS, "cpu", HTTP2),
             most=2,
             profile=partial(paced, TWO_RULES, HTTP2),
+        ),
+        Target(
+            f"Paced, {WEBSOCKET}: CPU, µs",
+            *against(CHAOS, "cpu", WEBSOCKET),
+            most=1.5,
+            profile=partial(paced, SOCKET_RULES, WEBSOCKET),
         ),
         Target("Paced: added latency, µs", *against(NGINX, "added"), most=3),
         *(

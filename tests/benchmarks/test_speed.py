@@ -72,7 +72,7 @@ def test_verdicts_go_by_the_median_of_each_rounds_ratio():
     figures.rounds["rate"] |= {BARE: [49], NGINX: [100]}
     figures.add(CHAOS, memory=41)
     verdicts = [target.holds for target in targets(figures)]
-    assert verdicts[:11] == [*[None] * 3, True, False, *[None] * 5, False]
+    assert verdicts[:12] == [*[None] * 3, True, False, *[None] * 6, False]
 
 
 def test_only_the_figures_of_the_docs_page_are_rewritten():
