@@ -9,7 +9,7 @@ import click
 
 from sse_chaos.cli.request import wanted_request
 from sse_chaos.cli.searching import FILE, FOLDER, deliver, replay_flags, search, search_options
-from sse_chaos.core.dialects import DIALECTS, LLM_DIALECTS, LlmDialect
+from sse_chaos.core.dialects import HTTP_DIALECTS, LLM_DIALECTS, LlmDialect
 from sse_chaos.core.rules.selectors import glob_matches
 from sse_chaos.core.values import nearest
 from sse_chaos.search.cases.base_stream import BaseStream
@@ -34,7 +34,7 @@ _Choice = TypeVar("_Choice", Recipe, Scene)
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option(
     "--dialect",
-    type=click.Choice(list(DIALECTS), case_sensitive=False),
+    type=click.Choice(HTTP_DIALECTS, case_sensitive=False),
     help="The built-in stream to play.  [default: sse]",
 )
 @click.option("--server", metavar="URL", help="Checks the relay or gateway that answers here.")

@@ -8,6 +8,7 @@ import botocore.session
 import mcp.types
 import ollama
 import openai.types.chat
+import openai.types.realtime
 import openai.types.responses
 import pytest
 from a2a.compat.v0_3.types import SendStreamingMessageResponse
@@ -184,6 +185,11 @@ def test_langgraph():
     assert_valid(RunMetadataPayload, data_of(DIALECTS["langgraph"].fixed_answer("Hi"))[:1])
 
 
+def test_openai_realtime():
+    sent = in_stream_errors("openai-realtime") + failed_results("openai-realtime")
+    assert_valid(openai.types.realtime.RealtimeServerEvent, sent)
+
+
 def test_no_dialect_with_an_sdk_is_left_out():
     tested = {name.removeprefix("test_").replace("_", "-") for name in globals()}
-    assert DIALECTS.keys() - tested == {"sse", "gradio", "llama-cpp"}
+    assert DIALECTS.keys() - tested == {"sse", "gradio", "llama-cpp", "gemini-live"}

@@ -62,6 +62,7 @@ export interface Profile {
   extends?: string | null;
   rules?: Rule[];
   sse?: Grouped | null;
+  websocket?: GroupedForSockets | null;
   fixtures?: Fixture[];
   framings?: Framing[];
   /** Untagged requests whose URL or body holds this text join the scope. With `true` they all do, and scopes that ask for that take turns. */
@@ -191,6 +192,13 @@ export interface Moment {
   steps?: number;
   /** The bytes of the next record that precede an ending. */
   partial?: number;
+}
+/** The same for WebSockets, where `direction` is `inbound`, `outbound` or `both`. */
+export interface GroupedForSockets {
+  drops?: DropRule[];
+  delays?: DelayRule[];
+  corruptions?: CorruptRule[];
+  closes?: CloseRule[];
 }
 /** Answers in place of the upstream. Rules apply to its answer as to any other. */
 export interface Fixture {
@@ -402,8 +410,10 @@ export interface ErrorRule extends RuleBase {
     | (
         | "bedrock"
         | "openai-chat"
+        | "openai-realtime"
         | "openai-responses"
         | "anthropic"
+        | "gemini-live"
         | "gemini"
         | "gemini-interactions"
         | "ai-sdk"

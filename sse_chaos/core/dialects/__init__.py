@@ -14,6 +14,7 @@ from sse_chaos.core.dialects.bedrock import Bedrock
 from sse_chaos.core.dialects.dialect import Dialect, ErrorName, Fields, as_map
 from sse_chaos.core.dialects.gemini import Gemini
 from sse_chaos.core.dialects.gemini_interactions import GeminiInteractions
+from sse_chaos.core.dialects.gemini_live import GeminiLive
 from sse_chaos.core.dialects.gradio import Gradio
 from sse_chaos.core.dialects.kinds import Kind
 from sse_chaos.core.dialects.langgraph import LangGraph
@@ -22,6 +23,7 @@ from sse_chaos.core.dialects.llm import Answer, Ask, LlmDialect
 from sse_chaos.core.dialects.mcp import Mcp
 from sse_chaos.core.dialects.ollama import Ollama
 from sse_chaos.core.dialects.openai_chat import OpenAiChat
+from sse_chaos.core.dialects.openai_realtime import OpenAiRealtime
 from sse_chaos.core.dialects.openai_responses import OpenAiResponses
 from sse_chaos.core.dialects.sse import Sse
 from sse_chaos.core.framing import FramingName, framing_of_type
@@ -31,6 +33,7 @@ from sse_chaos.core.framing.record import Record
 __all__ = [
     "DIALECTS",
     "DIALECT_OF_FRAMING",
+    "HTTP_DIALECTS",
     "LLM_DIALECTS",
     "MODEL_PATHS",
     "SESSION_HEADERS",
@@ -52,8 +55,10 @@ __all__ = [
 _CLASSES: tuple[type[Dialect], ...] = (
     Bedrock,
     OpenAiChat,
+    OpenAiRealtime,
     OpenAiResponses,
     Anthropic,
+    GeminiLive,
     Gemini,
     GeminiInteractions,
     AiSdk,
@@ -67,6 +72,7 @@ _CLASSES: tuple[type[Dialect], ...] = (
     Sse,
 )
 DIALECTS = {each.name: each() for each in _CLASSES}
+HTTP_DIALECTS = [name for name, each in DIALECTS.items() if not each.on_sockets]
 LLM_DIALECTS = {name: each for name, each in DIALECTS.items() if isinstance(each, LlmDialect)}
 DIALECT_OF_FRAMING = {each.own_framing: each for each in DIALECTS.values() if each.own_framing}
 SESSION_HEADERS = frozenset(name for each in _CLASSES for name in each.session_headers)

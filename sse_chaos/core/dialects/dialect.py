@@ -62,6 +62,10 @@ class Dialect(ABC):
     # Response headers, in lower case, that a client cannot go on without. A recording keeps them
     # whatever their names suggest, so none may be a credential.
     session_headers: ClassVar[tuple[str, ...]] = ()
+    # True if it is spoken only on WebSockets, where `check` plays nothing.
+    on_sockets: ClassVar[bool] = False
+    # The code with which a server closes its socket after an error, whose text is the reason.
+    error_close_code: ClassVar[int | None] = None
     # True if servers follow an in-stream error with the usual terminal event.
     ends_after_error: ClassVar[bool] = False
     # For `fixed_answer`: its response headers, and the JSON-RPC method that it answers, if any.

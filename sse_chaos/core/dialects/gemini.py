@@ -72,7 +72,7 @@ class Gemini(LlmDialect):
         kinds = k.USAGE if data.get("usageMetadata") else k.NOTHING
         for candidate in map(as_map, as_list(data.get("candidates"))):
             for part in as_list(at(candidate, "content", "parts")):
-                kinds |= _part_kinds(as_map(part))
+                kinds |= part_kinds(as_map(part))
             if candidate.get("finishReason"):
                 kinds |= k.DONE | k.FINISH
         if "promptFeedback" in data and at(data, "promptFeedback", "blockReason"):
@@ -112,7 +112,7 @@ class Gemini(LlmDialect):
         return _last_response(answer, ask, parts or [_NO_PART])
 
 
-def _part_kinds(part: Fields) -> k.Kinds:
+def part_kinds(part: Fields) -> k.Kinds:
     if isinstance(call := part.get("functionCall"), dict):
         # A call comes whole, unless Vertex AI was asked to stream its arguments.
         kinds = k.CALL_START if call.get("name") else k.NOTHING

@@ -13,7 +13,7 @@ from sse_chaos.core.dialects import (
 from sse_chaos.core.dialects.dialect import StreamError, as_map
 from sse_chaos.core.faults.options import EndingOptions, When
 from sse_chaos.core.framing.record import Record, Role
-from sse_chaos.core.rules.plan import InapplicableError, Plan
+from sse_chaos.core.rules.plan import CloseFrame, InapplicableError, Plan
 from sse_chaos.core.rules.rule import Draw, Resolved, TriggerRule
 from sse_chaos.core.values import AnyCase, AnyEnding
 
@@ -69,11 +69,18 @@ class Error(EndingOptions, TriggerRule):
             messages = dialect.error(error)
         elif not (messages := dialect.failed_result(error)):
             raise InapplicableError(f"the dialect {dialect.name} has no failed result")
+        if not messages and not (self.end == "clean" and self.transport == "websocket"):
+            raise InapplicableError(f"the dialect {dialect.name} reports errors in a close frame")
         for message in messages:
             plan.extras += framer.records(message)
         if self.end == "clean":
             plan.extras.append(Record(framer.closing, Role.FILLER))
         plan.finish = self.finish(self.end)
+        if (code := dialect.error_close_code) is not None:
+            frame = CloseFrame(
+                self.code or code, error.text if self.reason is None else self.reason
+            )
+            plan.finish = plan.finish._replace(close_frame=frame)
         sent = {"error": self.error, "dialect": dialect.name, "when": self.when}
         if self.form != "error":
             sent["form"] = self.form

@@ -16,7 +16,7 @@ from sse_chaos.core.profile.document import ProfileLimits
 from sse_chaos.core.profile.fixture import Fixture, FixtureFile, Framing
 from sse_chaos.core.profile.hints import with_hints
 from sse_chaos.core.profile.problems import Path, Problem, ProfileError, problems_of
-from sse_chaos.core.profile.schema import Grouped, ProfileDocument
+from sse_chaos.core.profile.schema import ProfileDocument
 from sse_chaos.core.profile.stored import with_origins
 from sse_chaos.core.rules.rule import Rule
 
@@ -30,6 +30,7 @@ __all__ = [
     "count_rule",
 ]
 
+_GROUPED = ("sse", "websocket")  # the sections that group rules by fault
 _RULE_WEIGHT = 1500  # what a rule takes at work in a scope, besides its keys
 _CLAIM_COPIES = 10  # a claim is kept in each spelling that a request may have it in
 
@@ -101,8 +102,8 @@ def count_rule(rule: Rule, memory: Reservation) -> None:
 def _validate(data: Any, limits: ProfileLimits) -> ProfileDocument:
     if not isinstance(data, dict):
         raise ProfileError("a profile is a map, with keys such as 'seed' and 'rules'")
-    groups = data["sse"].values() if isinstance(data.get("sse"), dict) else ()
-    lists = [data.get("rules"), *groups]
+    sections = [data[name] for name in _GROUPED if isinstance(data.get(name), dict)]
+    lists = [data.get("rules"), *(group for section in sections for group in section.values())]
     _check_count(sum(len(rules) for rules in lists if isinstance(rules, list)), limits)
     try:
         return ProfileDocument.model_validate(without_empty_sections(data))
@@ -167,8 +168,9 @@ def _file_of(
 
 def _rules_of(written: ProfileDocument) -> list[tuple[Path, Rule]]:
     rules: list[tuple[Path, Rule]] = [(("rules", n), rule) for n, rule in enumerate(written.rules)]
-    for group in Grouped.model_fields if written.sse else ():
-        rules += [(("sse", group, n), rule) for n, rule in enumerate(getattr(written.sse, group))]
+    for name in _GROUPED:
+        for group, listed in getattr(written, name) or ():
+            rules += [((name, group, n), rule) for n, rule in enumerate(listed)]
     return rules
 
 

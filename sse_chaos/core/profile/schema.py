@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Union
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, WrapValidator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, WrapValidator, field_validator
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
@@ -14,6 +14,7 @@ from sse_chaos.core.faults.close import Close
 from sse_chaos.core.faults.corrupt import Corrupt
 from sse_chaos.core.faults.delay import Delay
 from sse_chaos.core.faults.drop import Drop
+from sse_chaos.core.profile.chaos_maker import on_sockets
 from sse_chaos.core.profile.fixture import Fixture, Framing
 from sse_chaos.core.rules.rule import Rule
 from sse_chaos.core.values import AlsoWritten, Integer, Many, Millis, Model, Text, Word, camel
@@ -83,6 +84,12 @@ class Grouped(Model):
     )
 
 
+class GroupedForSockets(Grouped):
+    """The same for WebSockets, where `direction` is `inbound`, `outbound` or `both`."""
+
+    _on_sockets = field_validator("*", mode="wrap")(on_sockets)
+
+
 class ProfileDocument(Model):
     """Which faults to make, and when."""
 
@@ -91,6 +98,7 @@ class ProfileDocument(Model):
     extends: Word | None = Field(None, description="The ready profile to start from.")
     rules: Annotated[Many[AnyRule], _OrEmpty] = Field([])
     sse: Annotated[Grouped, _WhenUsed(Grouped)] | None = None
+    websocket: Annotated[GroupedForSockets, _WhenUsed(GroupedForSockets)] | None = None
     fixtures: Annotated[Many[Annotated[Fixture, _WhenUsed(Fixture)]], _OrEmpty] = Field([])
     framings: Annotated[Many[Framing], _OrEmpty] = Field([])
     claim: Annotated[Word | None, WrapValidator(_or_switch), AlsoWritten({"type": "boolean"})] = (

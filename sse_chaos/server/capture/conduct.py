@@ -54,7 +54,8 @@ def _visit(exchange: Exchange) -> Visit:
 
 
 def _read(exchange: Exchange, visit: Visit) -> Iterator[None]:
-    if (framing := exchange.framing) is None:
+    # A socket rightly stays open after an answer's end, and is rightly opened again after it.
+    if (framing := exchange.framing) is None or exchange.request.direction is not None:
         return
     capture = exchange.capture
     delivered, upstream = bytes(capture.delivered), bytes(capture.upstream)

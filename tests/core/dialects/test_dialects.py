@@ -48,7 +48,7 @@ seeded = settings(derandomize=True, max_examples=60, deadline=None, database=Non
 
 
 def test_the_names_that_a_profile_may_use_are_the_dialects():
-    others = {"a2a", "gradio", "langgraph", "llama-cpp", "mcp"}
+    others = {"a2a", "gradio", "langgraph", "llama-cpp", "mcp", "gemini-live", "openai-realtime"}
     assert set(get_args(DialectName)) == set(DIALECTS) == {*MEANINGS, *others}
 
 
@@ -82,7 +82,7 @@ def test_an_empty_answer_still_ends_once(name, read):
     assert not any("delta" in kind for kind in kinds)
 
 
-@pytest.mark.parametrize("name", DIALECTS)
+@pytest.mark.parametrize("name", sorted(DIALECTS.keys() - {"gemini-live"}))  # it closes instead
 @pytest.mark.parametrize("framing", ["sse", "ndjson", "json-array"])
 def test_errors_read_back_as_errors_and_differ(name, framing):
     dialect = DIALECTS[name]
@@ -159,6 +159,10 @@ def chat(**choice):
     return {"choices": [choice]}
 
 
+def live(**content):
+    return {"serverContent": content}
+
+
 def gemini(part):
     return {"candidates": [{"content": {"parts": [part]}}]}
 
@@ -188,6 +192,25 @@ def gemini(part):
             "tool_call_start",
         ),
         ("gemini", gemini({"functionCall": {}}), "tool_call_done"),
+        ("gemini-live", live(modelTurn={"parts": [{"text": "Hi"}]}), "text_delta"),
+        ("gemini-live", live(modelTurn={"parts": [{"inlineData": {"data": "AA=="}}]}), ""),
+        ("gemini-live", live(outputTranscription={"text": "Hi"}), "text_delta"),
+        ("gemini-live", live(generationComplete=True), "finish"),
+        ("gemini-live", live(turnComplete=True) | {"usageMetadata": {"a": 1}}, "done usage"),
+        ("gemini-live", {"toolCall": {"functionCalls": [{}]}}, WHOLE_CALL.replace("+", " ")),
+        ("openai-realtime", {"type": "response.output_audio_transcript.delta"}, "text_delta"),
+        ("openai-realtime", {"type": "response.output_audio.delta"}, ""),
+        ("openai-realtime", {"type": "response.function_call_arguments.delta"}, "tool_call_delta"),
+        (
+            "openai-realtime",
+            {"type": "response.output_item.done", "item": {"type": "function_call"}},
+            "tool_call_done",
+        ),
+        (
+            "openai-realtime",
+            {"type": "response.done", "response": {"status": "failed"}},
+            "done finish error",
+        ),
         ("gemini-interactions", "[DONE]", ""),
         ("ai-sdk", "[DONE]", ""),
         ("sse", "[DONE]", "done"),

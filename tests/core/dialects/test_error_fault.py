@@ -60,7 +60,7 @@ def test_a_dialect_with_no_failed_result_says_so():
     [log] = outcome.logs
     assert (outcome.data, log.applied) == (tokens(1), False)
     assert "the dialect sse has no failed result" in str(log.detail)
-    with pytest.raises(ProfileError, match="needs one of the dialects: openai-responses"):
+    with pytest.raises(ProfileError, match=r"needs one of the dialects: .*openai-responses"):
         run(tokens(1), {"fault": "error", "form": "failed", "dialect": "anthropic"})
 
 

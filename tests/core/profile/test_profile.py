@@ -121,6 +121,26 @@ def test_the_grouped_form_means_what_the_rules_do():
     assert meaning({"sse": grouped}) == meaning({"rules": rules})
 
 
+def test_chaos_makers_websocket_section_loads():
+    text = b"""websocket:
+      drops: [{urlPattern: /ws, direction: both, probability: 0.1, name: lose}]
+      delays: [{urlPattern: '*', direction: outbound, delayMs: 5, probability: 1, onNth: 2}]
+      corruptions: [{urlPattern: /ws, direction: inbound, strategy: empty, probability: 1}]
+      closes: [{urlPattern: /ws, code: 4000, reason: chaos, probability: 1}]
+    """
+    rules = parse_profile(text).rules
+    assert {name: rule.socket_direction for name, rule in rules.items()} == {
+        "lose": "down",
+        "lose-up": "up",
+        "delay-1": "up",
+        "corrupt-1": "down",
+        "close-1": "down",
+    }
+    assert (rules["close-1"].after_ms, rules["close-1"].code) == (0, 4000)
+    with pytest.raises(ProfileError, match=r":2: websocket.drops\[0\].direction"):
+        parse_profile(b"websocket:\n  drops: [{direction: sideways}]")
+
+
 def test_chaos_makers_empty_sections_load():
     text = (
         b"network: {failures: []}\nui: {}\nwebsocket:\ngroups: []\nsse: {drops: [{}], closes: []}"

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from sse_chaos.core.dialects import DIALECTS, LLM_DIALECTS
+from sse_chaos.core.dialects import DIALECTS, HTTP_DIALECTS, LLM_DIALECTS
 from sse_chaos.core.profile.frozen import to_yaml
 from sse_chaos.profiles import parse_profile
 from sse_chaos.search.cases.base_stream import BaseStream
@@ -171,7 +171,7 @@ def test_a_file_that_has_lost_its_last_line_ending_is_told_so(name, data, fix, t
         BaseStream.from_file(path, "end")
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", HTTP_DIALECTS)
 def test_every_opt_in_case_is_served_or_says_why_not(dialect):
     base = BaseStream.built_in(dialect)
     for case in OPT_IN_CASES:
