@@ -257,7 +257,7 @@ class Stream:
 
     @property
     def events_taken(self) -> int:
-        """How many of the upstream's events a one-shot queue would no longer hold."""
+        """How many of the upstream's events lie up to the last one that went out whole."""
         return self._whole[not self._unsent]
 
     @property

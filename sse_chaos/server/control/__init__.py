@@ -11,7 +11,6 @@ from sse_chaos.core.profile import ProfileError
 from sse_chaos.server.control.call import Call, Route, Services
 from sse_chaos.server.control.filters import check_keys
 from sse_chaos.server.control.guard import check_caller, check_origin
-from sse_chaos.server.control.reply import Reply
 from sse_chaos.server.control.routes import ROUTES
 from sse_chaos.server.errors import HttpError, out_of_memory
 from sse_chaos.server.pacing import on_this_loop, paced_json
@@ -20,6 +19,7 @@ from sse_chaos.server.scopes.registry import DEFAULT
 from sse_chaos.server.scopes.tags import ROOT, Tagged
 from sse_chaos.server.shapes import Mistake
 from sse_chaos.server.transport.messages import BadBodyError, Incoming, Responder
+from sse_chaos.server.transport.reply import Reply
 
 _ALWAYS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 

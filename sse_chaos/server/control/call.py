@@ -13,7 +13,6 @@ from sse_chaos.core.profile.problems import problems_of
 from sse_chaos.core.values import camel
 from sse_chaos.server.capture.exchange import UP, Exchange
 from sse_chaos.server.control.queries import Query
-from sse_chaos.server.control.reply import Reply
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.scopes.origins import Origins
 from sse_chaos.server.scopes.registry import Scopes
@@ -21,6 +20,7 @@ from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.settings import Settings
 from sse_chaos.server.transport.certificates import Certificates
 from sse_chaos.server.transport.messages import Incoming, Responder, expects_continue
+from sse_chaos.server.transport.reply import Reply
 
 T = TypeVar("T")
 Q_co = TypeVar("Q_co", bound=Query, covariant=True)

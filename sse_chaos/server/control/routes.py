@@ -19,13 +19,13 @@ from sse_chaos.server.control.inspector.page import inspector, inspector_file, t
 from sse_chaos.server.control.inspector.report import report
 from sse_chaos.server.control.openapi import openapi_document
 from sse_chaos.server.control.queries import Query
-from sse_chaos.server.control.reply import Reply
 from sse_chaos.server.control.request_detail import (
     detail_weight,
     entries_by_request,
     request_detail,
 )
 from sse_chaos.server.pacing import paced
+from sse_chaos.server.transport.reply import Reply
 
 _BYTES = "application/octet-stream"
 _FREEZING = 4096  # bytes that one log entry takes on its way to YAML

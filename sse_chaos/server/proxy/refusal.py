@@ -1,6 +1,5 @@
 """The answer to a request that the proxy will not act on, and its place among the requests."""
 
-import json
 from contextlib import suppress
 
 from sse_chaos.core.rules.selectors import Request
@@ -8,7 +7,8 @@ from sse_chaos.server.errors import HttpError
 from sse_chaos.server.scopes.registry import DEFAULT, Scopes
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.scopes.tags import read_tags
-from sse_chaos.server.transport.messages import Headers, Incoming, Responder
+from sse_chaos.server.transport.messages import Incoming, Responder
+from sse_chaos.server.transport.reply import Reply
 
 _CHALLENGE = 'Basic realm="sse-chaos"'
 
@@ -35,10 +35,7 @@ def list_refused(scopes: Scopes, error: HttpError, incoming: Incoming, shown: Re
 
 
 async def send_error(error: HttpError, responder: Responder) -> None:
-    body = json.dumps(error.body).encode()
-    head = Headers({"Content-Type": "application/json", "Content-Length": str(len(body))})
+    reply = Reply.json(error.body, error.status)
     if error.status == 407:
-        head["Proxy-Authenticate"] = _CHALLENGE
-    responder.start(error.status, head)
-    responder.write(body)
-    await responder.end()
+        reply.headers["Proxy-Authenticate"] = _CHALLENGE
+    await reply.send(responder)

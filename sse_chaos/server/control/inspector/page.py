@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 from sse_chaos.server.control.call import Call
 from sse_chaos.server.control.queries import Query
-from sse_chaos.server.control.reply import Reply
 from sse_chaos.server.errors import HttpError
+from sse_chaos.server.transport.reply import Reply
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 

@@ -15,7 +15,6 @@ from sse_chaos.server.control.call import Call
 from sse_chaos.server.control.conduct import get_conduct
 from sse_chaos.server.control.inspector.page import LOCKED, static_files
 from sse_chaos.server.control.queries import Query
-from sse_chaos.server.control.reply import Reply
 from sse_chaos.server.control.request_detail import (
     detail_weight,
     entries_by_request,
@@ -23,6 +22,7 @@ from sse_chaos.server.control.request_detail import (
 )
 from sse_chaos.server.pacing import paced, paced_json
 from sse_chaos.server.scopes.scope import Scope
+from sse_chaos.server.transport.reply import Reply
 
 MAX_BYTES = 16 << 20  # of requests
 MAX_REQUESTS = 500

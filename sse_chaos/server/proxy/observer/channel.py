@@ -18,6 +18,7 @@ from sse_chaos.server.proxy.headers import wants_websocket
 from sse_chaos.server.scopes.pages import OBSERVER, Pages
 from sse_chaos.server.scopes.registry import Scopes
 from sse_chaos.server.transport.messages import Headers, Incoming, Responder
+from sse_chaos.server.transport.reply import Reply
 
 _PARTS = ("clock", "look", "picture", "observer")
 _LONGEST_MESSAGE = 8 << 20
@@ -34,12 +35,10 @@ def script(address: str) -> bytes:
 async def serve(pages: Pages, scopes: Scopes, incoming: Incoming, responder: Responder) -> None:
     if wants_websocket(incoming):
         await _listen(pages, scopes, incoming, responder)
+        await responder.end()
     else:
-        body = script(f"{incoming.scheme}://{incoming.authority}{OBSERVER}")
-        head = {"Content-Type": "text/javascript; charset=utf-8", "Content-Length": str(len(body))}
-        responder.start(200, Headers(head))
-        responder.write(body)
-    await responder.end()
+        source = script(f"{incoming.scheme}://{incoming.authority}{OBSERVER}")
+        await Reply(source, "text/javascript; charset=utf-8").send(responder)
 
 
 async def _listen(pages: Pages, scopes: Scopes, incoming: Incoming, responder: Responder) -> None:

@@ -1,4 +1,4 @@
-"""A whole answer of the control API."""
+"""A whole answer that the proxy gives in its own name."""
 
 import json
 from dataclasses import dataclass, field
