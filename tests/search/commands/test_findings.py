@@ -9,9 +9,20 @@ from pathlib import Path
 
 import pytest
 
+from sse_chaos.client import ChaosClient
 from tests.search.commands.test_check import check, client
-from tests.search.commands.test_hunt import FINDING, HUNTED, flags, found, hunt, in_pytest, reader
+from tests.search.commands.test_hunt import (
+    FINDING,
+    HUNTED,
+    NUMBERS,
+    flags,
+    found,
+    hunt,
+    in_pytest,
+    reader,
+)
 from tests.search.commands.test_sweep import CHAT, chat
+from tests.support.events import events_in
 
 STORED = Path(__file__).with_name("stored")
 DROP_17 = {"fault": "drop", "onNth": 17}
@@ -151,6 +162,10 @@ def test_a_snippet_in_the_tests_language_matches_when_pasted():
     assert subprocess.run(argv[1:], capture_output=True).returncode == 0
 
 
-def test_no_snippet_is_offered_for_a_stream_outside_the_tests_scope():
-    result = hunt(*flags(DROP_17), *RESULTS, *reader("two-bugs", "pytest"))
-    assert (result.returncode, first_finding()["test"]) == (1, None)
+async def test_the_snippet_for_a_backends_stream_claims_its_untagged_request(serve):
+    assert hunt(*flags(DROP_17), *RESULTS, *reader("two-bugs", "pytest")).returncode == 1
+    Path("served.json").write_text(json.dumps({"fixtures": [NUMBERS]}))
+    proxy = serve("--profile", "served.json")
+    exec(first_finding()["test"], {"chaos": ChaosClient(proxy.url, scope="pasted")})
+    numbers = [data for _, data in events_in((await proxy.fetch("/numbers")).body)]
+    assert numbers[15:17] == ["16", "18"]
