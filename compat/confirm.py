@@ -42,7 +42,7 @@ def _provider(server: Launch, case: str) -> Iterator[Path]:
 
 
 def _curl(server: Launch, seconds: int, *flags: str) -> list[str]:
-    asks = ["--noproxy", "*", "-H", "Content-Type: application/json", "-d", _REQUEST]
+    asks = ["--noproxy", "*", "-H", server.header, "--json", _REQUEST]
     return [program("curl"), "-sN", "--max-time", str(seconds), *asks, *flags, server.url]
 
 

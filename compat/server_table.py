@@ -34,6 +34,7 @@ def check_server(server: Server, repeat: int) -> None:
     folder.mkdir(parents=True)
     started = launch(server, folder)
     flags = ["--server", started.url, "--port", str(started.provider_port), "--timeout", _START]
+    flags += ["--header", started.header]
     verdicts = set()
     for _ in range(repeat):
         result = checked(started.argv, folder, "--dialect", "openai-chat", *flags)

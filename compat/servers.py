@@ -2,6 +2,7 @@
 
 import json
 import re
+import secrets
 import socket
 import subprocess
 from pathlib import Path
@@ -19,13 +20,14 @@ class Server(NamedTuple):
 
     name: str
     file: str
-    arguments: str  # in which @FILE@, @FOLDER@, @PORT@ and @PROVIDER@ are filled in, as in the file
+    arguments: str  # `launch` fills in names such as @PORT@, here and in the file
     packages: tuple[str, ...] = ()  # the first gives the version
 
 
 class Launch(NamedTuple):
     argv: list[str]
     url: str
+    header: str  # for a server that wants a key
     provider_port: int
     version: str
 
@@ -55,6 +57,7 @@ def launch(server: Server, folder: Path) -> Launch:
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         port, provider = a.getsockname()[1], b.getsockname()[1]
     values = {"PORT": port, "PROVIDER": provider, "FOLDER": folder, "FILE": folder / server.file}
+    values["KEY"] = f"sk-{secrets.token_hex(32)}"
 
     def filled(text: str) -> str:
         return re.sub(r"@([A-Z]+)@", lambda name: str(values[name[1]]), text)
@@ -71,4 +74,5 @@ def launch(server: Server, folder: Path) -> Launch:
         version = re.findall(r"\d+\.\d+\.\d+", said)[0]
     (folder / server.file).write_text(filled((_FILES / server.file).read_text()))
     argv = [*start, *map(filled, server.arguments.split())]
-    return Launch(argv, f"http://127.0.0.1:{port}{_PATH}", provider, version)
+    url, header = f"http://127.0.0.1:{port}{_PATH}", filled("Authorization: Bearer @KEY@")
+    return Launch(argv, url, header, provider, version)
