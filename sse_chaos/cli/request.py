@@ -37,7 +37,8 @@ def wanted_request(url: str, data: str | None, headers: Sequence[str]) -> Wanted
         return Wanted(parts.geturl(), head)
     text = _read(Path(data[1:])) if data.startswith("@") else data
     is_json = parse_json(text) is not NOT_JSON
-    if not is_json and "Content-Type" not in head and text.lstrip()[:1] in ("{", "["):
+    means_json = text.lstrip()[:1] in ("{", "[") or re.fullmatch(r"@.*\.json", data, re.IGNORECASE)
+    if means_json and not is_json and "Content-Type" not in head:
         raise SetupError("--data is not valid JSON; to send it as it is, add a Content-Type header")
     form = "application/x-www-form-urlencoded"
     head.setdefault("Content-Type", "application/json" if is_json else form)

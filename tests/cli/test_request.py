@@ -17,6 +17,12 @@ def test_a_file_is_sent_as_utf8(tmp_path, encoding):
     assert wanted.headers["Content-Type"] == "application/json"
 
 
+def test_a_json_file_must_hold_json(tmp_path):
+    (tmp_path / "request.json").write_text("// a comment\n{}")
+    with pytest.raises(SetupError, match="not valid JSON"):
+        wanted_request(URL, f"@{tmp_path}/request.json", [])
+
+
 def test_a_header_beats_the_default():
     wanted = wanted_request(f"{URL}?q=a b", "{", ["content-type: text/plain", "Host: app"])
     outgoing = wanted.outgoing({})

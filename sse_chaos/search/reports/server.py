@@ -133,6 +133,7 @@ class ServerReport(Report[Scene, Relayed]):
                 "passed": record.status in (Status.PASSED, Status.UNREPEATABLE),
                 "status": record.status,
                 "code": finding and _flaw(record.smallest).code,
+                "timeline": both_sides(record.smallest.seen, self.how.redaction),
                 "profile": finding and str(self.paths[finding.number]),
             }
 
