@@ -241,16 +241,17 @@ test("the frozen profile and the report can be downloaded", async ({ bench, page
   await bench.show();
   await expect(bench.rows).toHaveCount(6);
   const download = async (name: string) => {
-    const [file] = await Promise.all([page.waitForEvent("download"), bench.button(name).click()]);
+    const masked = page.waitForRequest(/\/report|\/frozen.*redact=true/);
+    const [file] = await Promise.all([page.waitForEvent("download"), masked, bench.button(name).click()]);
     return readFile(await file.path(), "utf8");
   };
   const shown = await download("Download frozen profile");
   expect(shown).toContain("onNth");
-  expect(shown).toBe(await (await bench.call("GET", "frozen?request=2")).text());
+  expect(shown).toBe(await (await bench.call("GET", "frozen?request=2&redact=true")).text());
   const frozen = await download("For all streams");
   expect(frozen).not.toBe(shown);
   expect(frozen).toContain("onNth");
-  expect(frozen).toBe(await (await bench.call("GET", "frozen")).text());
+  expect(frozen).toBe(await (await bench.call("GET", "frozen?redact=true")).text());
   expect(await download("Download report")).toContain('class="request-data"');
 });
 

@@ -171,8 +171,8 @@ async function startAfresh() {
 
 byId("afresh").onclick = startAfresh;
 byId("download-frozen").onclick = () =>
-  shown && download("frozen", `${api.scope}-request-${shown.id}-frozen.yaml`, { request: shown.id });
-byId("download-all-frozen").onclick = () => download("frozen", `${api.scope}-frozen.yaml`);
+  shown && download("frozen", `${api.scope}-request-${shown.id}-frozen.yaml`, { request: shown.id, redact: "true" });
+byId("download-all-frozen").onclick = () => download("frozen", `${api.scope}-frozen.yaml`, { redact: "true" });
 byId("download-report").onclick = () => download("report", `${api.scope}-report.html`);
 byId("scope").onchange = () => {
   api.scope = field("scope").value;
