@@ -2,8 +2,6 @@ import { defineConfig } from "@playwright/test";
 
 export default defineConfig({
   reporter: "line",
-  // Playwright empties this folder as it starts, so each of hunt's jobs needs its own.
-  outputDir: `test-results/job-${process.env.SSE_CHAOS_JOB ?? 1}`,
   use: {
     baseURL: process.env.SSE_CHAOS_URL ?? "http://127.0.0.1:3000",
     // Unset, Playwright uses its own build: npx playwright install chromium

@@ -103,7 +103,7 @@ class SavedFinding(CaseSource[RulesCase, Trial]):
     @classmethod
     def read(cls, path: Path, profile: Profile, least_runs: int) -> Self | None:
         """None if `profile`, which came from `path`, is not one that `hunt` saved."""
-        text = decode(path.read_bytes()) if path.is_file() else ""
+        text = decode(path.read_bytes()).replace("\r", "\n") if path.is_file() else ""
         if not _FOUND.search(text):
             return None
         failed, runs, seed = map(int, next(iter(_SEEN.findall(text)), (1, 1, 1)))

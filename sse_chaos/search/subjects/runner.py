@@ -184,6 +184,7 @@ class Launch:
     async def close(self) -> None:
         try:
             if self._runner and not self.task.done():
+                _tell(self._runner, "stop")
                 _tell(self._runner, "quit")
                 for writer in [*self._listening]:
                     if writer is not self._runner:

@@ -67,7 +67,6 @@ class ModelCalls:
     """The calls of one run. It plays only what earlier runs kept, so a first run is all real."""
 
     def __init__(self, answers: ModelAnswers) -> None:
-        self.played_loosely = False
         self._answers = answers
         self._earlier = {**answers.by_question}
         self._asked: Counter[bytes] = Counter()
@@ -92,7 +91,6 @@ class ModelCalls:
         for key in question[: 1 + self._answers.loosely]:
             if answers := self._earlier.get(key):
                 self._asked[key] += 1
-                self.played_loosely |= key == question.loose
                 return answers[min(self._asked[key], len(answers)) - 1]
         return None
 
