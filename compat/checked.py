@@ -16,6 +16,7 @@ class Checked:
     cases: list[dict[str, Any]]
     findings: list[dict[str, Any]]
     never_resumed: bool = False
+    lapses: Sequence[str] = ()  # the codes of conduct, advice included
 
     @property
     def failed(self) -> list[str]:
@@ -37,4 +38,5 @@ def checked(argv: Sequence[str], folder: Path, *flags: str) -> Checked:
         result["cases"],
         result["findings"],
         result.get("neverResumed", False),
+        sorted(lapse["code"] for lapse in result.get("conduct", ())),
     )

@@ -8,6 +8,8 @@ from compat.checked import Checked
 from compat.clients import CHROMIUM, GROUPS, Published
 from sse_chaos.search.cases.catalogue import FAMILIES
 
+_LAST_HEADINGS = ("Standard", "Advice", "Conduct")
+
 
 class Row(NamedTuple):
     client: Published
@@ -24,7 +26,8 @@ class Row(NamedTuple):
         return f"{sum(not case['passed'] for case in cases)}/{len(cases)}" if cases else ""
 
     def findings(self, *, required: bool) -> list[dict[str, Any]]:
-        return [finding for finding in self.result.findings if finding["required"] is required]
+        """Without those on conduct, which have a column of their own."""
+        return [f for f in self.result.findings if f["required"] is required and not f.get("code")]
 
 
 def results(rows: list[Row]) -> str:
@@ -35,12 +38,13 @@ def results(rows: list[Row]) -> str:
         "\n## Results\n",
         f"{len(libraries)} libraries and the control, on {platform.system()} with {runtimes}."
         f" {len(departing)} of them differ from the standard in some case.",
-        "A family's column gives the cases failed and the cases run. The last two count findings.",
+        "A family's column gives the cases failed and the cases run. The next two count findings,",
+        "and the last has the [codes of conduct](conduct.md) that any case showed.",
     ]
     for title, clients in GROUPS.items():
         headings = ["Client", "Version", "Dialect", *(f"`{name}`" for name in FAMILIES)]
         cells = (_cells(row) for row in rows if row.client in clients)
-        lines += [f"\n### {title}\n", *table([*headings, "Standard", "Advice"], cells)]
+        lines += [f"\n### {title}\n", *table([*headings, *_LAST_HEADINGS], cells)]
     for title, required in (("Differences from the standard", True), ("Advice", False)):
         lines += [f"\n## {title}\n", *_findings(rows, required)]
     return "\n".join(lines) + "\n"
@@ -48,7 +52,9 @@ def results(rows: list[Row]) -> str:
 
 def _cells(row: Row) -> list[str]:
     counts = [str(len(row.findings(required=required))) for required in (True, False)]
-    return [row.label, row.version, f"`{row.client.dialect}`", *map(row.failed, FAMILIES), *counts]
+    lapses = ", ".join(f"`{code}`" for code in row.result.lapses)
+    failed = map(row.failed, FAMILIES)
+    return [row.label, row.version, f"`{row.client.dialect}`", *failed, *counts, lapses]
 
 
 def _findings(rows: list[Row], required: bool) -> Iterator[str]:

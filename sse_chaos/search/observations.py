@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from sse_chaos.core.choosing.firing import Firing
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.judges.carried import Passage
+from sse_chaos.core.judges.conduct import ConductFinding
 from sse_chaos.core.judges.page.seen import SeenPage
 from sse_chaos.core.judges.server import Crossing, Flaw
 from sse_chaos.printable import printable
@@ -133,6 +134,7 @@ class Trial(CommandRun):
     pages: list[SeenPage] = field(default_factory=list, repr=False)
     meddled_at: float | None = None  # when an observer first pressed Retry or sped a clock
     cut_short: bool = False  # the verdict on its page was in, so the test was ended
+    conduct: Sequence[ConductFinding] = ()
 
     @property
     def summary(self) -> str:
@@ -164,6 +166,7 @@ class Reading(CommandRun):
     window_ms: int  # the time over which the stream's cuts were spread
     whole: str
     before_break: str = ""
+    conduct: Sequence[ConductFinding] = ()
 
 
 @dataclass(frozen=True)

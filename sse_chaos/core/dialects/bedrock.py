@@ -32,6 +32,12 @@ from sse_chaos.core.framing.aws_eventstream import CHUNK, AwsFrame
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
+_BY_STATUS = {
+    403: "AccessDenied",
+    404: "ResourceNotFound",
+    429: "Throttling",
+    503: "ServiceUnavailable",
+}
 _ERRORS: dict[ErrorName, str] = {
     "overloaded": "serviceUnavailableException",
     "rate-limit": "throttlingException",
@@ -123,8 +129,8 @@ class Bedrock(LlmDialect):
         return [Message(event=_ERRORS[error.name], data={"message": error.text})]
 
     def http_error(self, status: int, message: str) -> Any:
-        sort = "ValidationException" if status < 500 else "InternalServerException"
-        return {"__type": sort, "message": message}
+        sort = _BY_STATUS.get(status, "Validation" if status < 500 else "InternalServer")
+        return {"__type": f"{sort}Exception", "message": message}
 
     def usual_request(self, prompt: str) -> dict[str, Any]:
         return {"messages": [{"role": "user", "content": [{"text": prompt}]}]}

@@ -1,7 +1,7 @@
 """The verdict on a client's conduct: how it retried, resumed and closed its streams."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
 from typing_extensions import TypedDict
@@ -24,6 +24,17 @@ REQUIRED: tuple[ConductCode, ...] = (
     "wrong_resume",
     "restart_after_done",
 )
+
+# What each code says of the client, and what it should do.
+MEANINGS: dict[ConductCode, tuple[str, str]] = {
+    "early_retry": ("comes back too early", "a wait as long as `Retry-After` asks for"),
+    "retry_storm": ("retries with no real wait", "a wait between tries, longer each time"),
+    "wrong_resume": ("resumes from the wrong event", "the id of the last whole event"),
+    "restart_after_done": ("opens a finished stream again", "no request after the terminal event"),
+    "retried_refusal": ("repeats a refused request", "no retry until something has changed"),
+    "repeated_post": ("repeats a POST that had begun", "the same idempotency key in both"),
+    "left_open": ("holds a finished stream open", "a close after the terminal event"),
+}
 
 LEFT_OPEN = 2.0  # seconds, as are the next two
 _EARLY = 0.05  # a timer may fire a little early, and clocks differ
@@ -72,7 +83,7 @@ def judge_conduct(
         findings.setdefault((code, shown[-1].likeness), first)["requests"] += (v.id for v in shown)
     for finding in findings.values():
         finding["requests"] = [*dict.fromkeys(finding["requests"])]
-    return sorted(findings.values(), key=lambda finding: not finding["required"])
+    return sorted(findings.values(), key=lambda finding: [*MEANINGS].index(finding["code"]))
 
 
 def _time(seconds: float) -> str:
@@ -129,11 +140,18 @@ def _storms(repeats: list[Repeat]) -> Iterator[_Lapse]:
         as_asked = asked is not None and repeat.gap >= asked - _EARLY
         hasty.append(repeat.unasked and failed and repeat.gap < _NO_REAL_WAIT and not as_asked)
     for is_hasty, marked in groupby(zip(hasty, repeats, strict=True), lambda pair: pair[0]):
-        if is_hasty and len(run := [repeat for _, repeat in marked]) >= _STORM:
+        run = [repeat for _, repeat in marked]
+        if is_hasty and len(run) >= _STORM and not _backs_off(run):
             tries = [run[0].before, *(repeat.after for repeat in run)]
             longest = _time(max(repeat.gap for repeat in run))
             what = f"was tried {len(tries)} times in a row, with waits of at most {longest}"
             yield _Lapse("retry_storm", tries, what)
+
+
+def _backs_off(run: list[Repeat]) -> bool:
+    """Its waits start small, but are growing into real ones."""
+    growing = all(later.gap > 1.4 * earlier.gap for earlier, later in pairwise(run))
+    return growing and run[-1].gap > _NO_REAL_WAIT / 2
 
 
 def _ids_sent(visits: Sequence[Visit]) -> dict[str, float]:

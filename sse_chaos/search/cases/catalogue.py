@@ -6,13 +6,16 @@ from typing import Literal
 
 from sse_chaos.search.cases import cuts
 from sse_chaos.search.cases.base_stream import BaseStream
+from sse_chaos.search.cases.conduct import CONDUCT
 from sse_chaos.search.cases.cuts import CutPoint, Finder, place_of
 from sse_chaos.search.cases.families import NEEDS, OPT_INS
 from sse_chaos.search.cases.variant import Edit, OptInFamily, Stop, Variant
 from sse_chaos.search.cases.variations import BREAKS, VARIATIONS, Events
 
-Family = Literal["lossless", "broken", OptInFamily]
-FAMILIES: tuple[Family, ...] = ("lossless", "broken", *NEEDS)
+Family = Literal["lossless", "broken", "conduct", OptInFamily]
+FAMILIES: tuple[Family, ...] = ("lossless", "broken", "conduct", *NEEDS)
+
+DEMANDING = CONDUCT | OPT_INS
 
 _MOST_CUTS = 1000
 _NO_TERMINAL = "the stream's last event is not known (name it with --terminal)"
@@ -64,7 +67,7 @@ _MIXES = (
 class Recipe:
     """One entry of the catalogue, which makes a variant of any base stream."""
 
-    parts: tuple[str, ...]  # keys of VARIATIONS, SPLITS and BREAKS, or one key of OPT_INS
+    parts: tuple[str, ...]  # keys of VARIATIONS, SPLITS and BREAKS, or one key of DEMANDING
 
     @property
     def name(self) -> str:
@@ -72,14 +75,14 @@ class Recipe:
 
     @property
     def family(self) -> Family:
-        if self.name in OPT_INS:
-            return OPT_INS[self.name].demand.family
+        if self.name in DEMANDING:
+            return DEMANDING[self.name].demand.family
         return "broken" if self.parts and self.parts[-1] in BREAKS else "lossless"
 
     @property
     def about(self) -> str:
-        if self.name in OPT_INS:
-            return OPT_INS[self.name].demand.about
+        if self.name in DEMANDING:
+            return DEMANDING[self.name].demand.about
         return "; ".join(
             SPLITS[part][0] if part in SPLITS else (VARIATIONS.get(part) or BREAKS[part]).about
             for part in self.parts
@@ -87,8 +90,8 @@ class Recipe:
 
     def variant(self, base: BaseStream) -> Variant | None:
         """None if some part of the case would do nothing to this stream."""
-        if self.name in OPT_INS:
-            return OPT_INS[self.name].variant(base)
+        if self.name in DEMANDING:
+            return DEMANDING[self.name].variant(base)
         variant: Variant | None = Variant(base)
         # What adds an event goes first and cuts go last, as the others move their targets.
         for part in sorted(self.parts, key=lambda part: (part in SPLITS, part in BREAKS)):
@@ -103,10 +106,11 @@ class Recipe:
             return None
         if self.variant(base) is not None:
             return None
-        if self.name in OPT_INS:
-            if OPT_INS[self.name].lacks_only_terminal_event(base):
+        if self.name in DEMANDING:
+            family = DEMANDING[self.name].demand.family
+            if family == "conduct" or DEMANDING[self.name].lacks_only_terminal_event(base):
                 return _NO_TERMINAL if base.recorded else "the dialect has no terminal event"
-            return NEEDS[OPT_INS[self.name].demand.family]
+            return NEEDS[family]
         if any(part in BREAKS and _lacks_terminal_event(base, part) for part in self.parts):
             return _NO_TERMINAL
         if any(part in VARIATIONS and not VARIATIONS[part].rules for part in self.parts):
@@ -115,7 +119,10 @@ class Recipe:
 
 
 CASES = sorted(
-    (Recipe(tuple(name.split("+"))) for name in (*_LONE_SPLITS, *VARIATIONS, *BREAKS, *_MIXES)),
+    (
+        Recipe(tuple(name.split("+")))
+        for name in (*_LONE_SPLITS, *VARIATIONS, *BREAKS, *_MIXES, *CONDUCT)
+    ),
     key=lambda case: FAMILIES.index(case.family),
 )
 """Those that run unless they are skipped."""

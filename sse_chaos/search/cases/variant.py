@@ -54,9 +54,9 @@ class Stop(NamedTuple):
 
 @dataclass(frozen=True)
 class Demand:
-    """What a case of an opt-in family asks of the client, beyond reading one stream."""
+    """What a case asks of the client, beyond reading one stream."""
 
-    family: OptInFamily
+    family: Literal[OptInFamily, "conduct"]
     about: str
     causes: tuple[str, ...]  # cases that share them trip the same mistake
     rules: tuple[dict[str, Any], ...] = field(default=(), compare=False)

@@ -9,6 +9,7 @@ from sse_chaos.search.cases.families import CALLS
 from sse_chaos.search.cases.variant import Variant
 from sse_chaos.search.cases.variants import VariantCase
 from sse_chaos.search.cases.variations import VARIATIONS
+from sse_chaos.search.judges.conduct import misconduct
 from sse_chaos.search.observations import Outcome, Reading
 from sse_chaos.search.result import Status, Verdict
 
@@ -34,6 +35,12 @@ def read_wrongly(case: VariantCase, reading: Reading, clean: Reading) -> Verdict
     return None if symptom is None else Verdict(Status.FAILED, alike)
 
 
+def misbehaved(case: VariantCase, reading: Reading, clean: Reading) -> Verdict | None:
+    """What it does on any stream fails only the case that has no fault, and not all of them."""
+    faultless = case.family == "conduct" and not (case.variant.demand and case.variant.demand.rules)
+    return misconduct(reading.conduct, () if faultless else clean.conduct)
+
+
 def comparable(variant: Variant, output: str) -> str:
     """The output with its JSON spelled as the expected output spells it."""
     if variant.base.calls:
@@ -53,6 +60,8 @@ def symptom_of(variant: Variant, reading: Reading) -> Symptom | None:
     whole = _same(variant, output, reading.whole) and not outcome.cut
     if not reading.requests and not reading.refused:
         return Symptom.ABSENT  # an error is the right answer only to a fault that it met
+    if variant.demand is not None and variant.demand.family == "conduct":
+        return None  # what it makes of a refusal is for `patience` to judge
     if outcome.hung:
         return Symptom.HANG
     if variant.base.calls:

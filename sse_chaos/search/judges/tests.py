@@ -4,8 +4,10 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from sse_chaos.core.judges.conduct import ConductFinding
 from sse_chaos.core.judges.page.symptoms import Judgement
 from sse_chaos.search.cases.rules import RulesCase
+from sse_chaos.search.judges.conduct import misconduct
 from sse_chaos.search.judges.page import PageJudge, PageSymptom
 from sse_chaos.search.judges.wire import came_back_whole, wire_of
 from sse_chaos.search.observations import Outcome, Trial, lines_of
@@ -66,8 +68,9 @@ class TestJudge:
     __test__ = False
 
     def __init__(self) -> None:
-        self.all = (missed_its_fault, lost_its_own_fault, self._judge)
+        self.all = (missed_its_fault, lost_its_own_fault, self._judge_with_conduct)
         self._page = PageJudge()
+        self._usual_conduct: list[ConductFinding] = []
         self._tolerates: bool | None = None
         self._failed_outright: set[str] = set()  # the cases that delivered no event
         # Each failure under a lost answer: as a finding, and as it stands if it is none.
@@ -76,6 +79,7 @@ class TestJudge:
     def learn(self, trial: Trial) -> None:
         """Takes a run with no faults that passed."""
         self._page.learn(trial)
+        self._usual_conduct += trial.conduct
 
     async def watch(self, case: RulesCase, pages: Pages, so_far: Callable[[], Trial]) -> None:
         """Runs beside the test, and returns if the verdict is in before the test has ended."""
@@ -107,6 +111,15 @@ class TestJudge:
         if has_page or self._tolerates:
             return bool(self._tolerates)
         return len(self._failed_outright) < _FEWEST_TO_DOUBT
+
+    def _judge_with_conduct(self, case: RulesCase, trial: Trial, clean: Trial) -> Verdict | None:
+        """What the user sees comes first. A lapse says more than the test's own failure does."""
+        verdict = self._judge(case, trial, clean)
+        if not case.rules or (verdict and isinstance(verdict.symptom, PageSymptom)):
+            return verdict
+        if lapse := misconduct(trial.conduct, self._usual_conduct):
+            self._either.pop(case, None)
+        return lapse or verdict
 
     def _judge(self, case: RulesCase, trial: Trial, clean: Trial) -> Verdict | None:
         has_say = not (trial.cut_short or trial.meddled_at)

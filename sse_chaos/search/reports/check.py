@@ -4,11 +4,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from sse_chaos.core.judges.conduct import ConductFinding
 from sse_chaos.search.cases.base_stream import BaseStream
 from sse_chaos.search.cases.catalogue import FAMILIES, Recipe
 from sse_chaos.search.cases.variants import Catalogue, VariantCase
+from sse_chaos.search.judges.conduct import lapse_behind
 from sse_chaos.search.observations import Reading
-from sse_chaos.search.reports.explanation import Explanation, explain
+from sse_chaos.search.reports.conduct import ConductSeen
+from sse_chaos.search.reports.explanation import Explanation, explain, explain_lapse
 from sse_chaos.search.reports.report import Cell, Grid, Remark, Report, Rows, describe_output
 from sse_chaos.search.result import Finding, Status
 from sse_chaos.search.subjects.client import URL_VARIABLE
@@ -27,7 +30,13 @@ def left_out_lines(reasons: dict[str, str]) -> Iterator[str]:
         yield f"Left out, as {why}: {', '.join(name for name in reasons if reasons[name] == why)}"
 
 
+def _lapse(finding: _Finding) -> ConductFinding | None:
+    return lapse_behind(finding.run.verdict, finding.run.seen.conduct)
+
+
 def _explain(finding: _Finding) -> Explanation:
+    if lapse := _lapse(finding):
+        return explain_lapse(finding.run.case.variant, lapse)
     return explain(finding.run.case.variant, finding.run.seen)
 
 
@@ -41,6 +50,7 @@ class CheckReport(Report[VariantCase, Reading]):
         self._left_out = left_out(self._base, self._source.recipes)
         self._tried = [record for record in self.result.records.values() if record.runs]
         asked = [r.runs[0].seen.requests for r in self._tried if r.case.family == "resume"]
+        self._conduct = ConductSeen((r, r.runs[0].seen.conduct) for r in self._tried)
         self._never_resumed = bool(asked) and max(asked) < 2
 
     @property
@@ -73,11 +83,14 @@ class CheckReport(Report[VariantCase, Reading]):
             client = f"{URL_VARIABLE}={_SERVED_AT} {client}"
         serve = self.how.shell("sse-chaos", "serve", "--profile", str(self.paths[finding.number]))
         requires = "Requires it." if words.required else "Does not require it."
+        why = {"Standard": [f"{requires} {words.standard}"]}
+        if _lapse(finding):
+            why = {"Conduct": [words.standard]}
         return {
             "Wire": [words.wire],
             "Expected": [words.expected],
             "Actual": [words.actual],
-            "Standard": [f"{requires} {words.standard}"],
+            **why,
             "Serve": [serve, client],
         }
 
@@ -93,6 +106,7 @@ class CheckReport(Report[VariantCase, Reading]):
         if reading := self.result.failed_clean:
             text = "The client was right on the clean stream at first, but then it was not."
             yield Remark(text, describe_output(reading.outcome))
+        yield from self._conduct.besides(map(_lapse, self.findings))
         yield from map(Remark, left_out_lines(self._left_out))
         if self._never_resumed:
             yield Remark(
@@ -115,12 +129,14 @@ class CheckReport(Report[VariantCase, Reading]):
             "unrepeated": [record.case.name for record in self.result.having(Status.UNREPEATABLE)],
             "untried": [record.case.name for record in self.result.having(Status.UNTRIED)],
             "leftOut": [{"name": name, "reason": why} for name, why in self._left_out.items()],
+            "conduct": self._conduct.data(),
             "neverResumed": self._never_resumed,
         }
 
     def finding_data(self, finding: _Finding) -> dict[str, Any]:
         reading = finding.run.seen
         return asdict(_explain(finding)) | {
+            "code": (lapse := _lapse(finding)) and lapse["code"],
             "expectedOutput": reading.whole,
             "actualOutput": reading.outcome.output,
             "exitCode": reading.outcome.exit_code,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
+from sse_chaos.core.judges.conduct import MEANINGS, ConductFinding
 from sse_chaos.printable import printable
 from sse_chaos.search.cases.cuts import PLACES
 from sse_chaos.search.cases.variant import Variant
@@ -36,13 +37,27 @@ class Explanation:
     wire: str
     expected: str
     actual: str
-    required: bool  # by the WHATWG standard
+    required: bool  # by the WHATWG standard, or by the judge of conduct
     standard: str
 
 
 def explain(variant: Variant, reading: Reading) -> Explanation:
     symptom = symptom_of(variant, reading)
     assert symptom is not None
+    expected, actual = compare(reading, variant)
+    required, standard = _standard(variant, reading)
+    summary = _summary(variant, symptom.value)
+    return Explanation(summary, _wire(variant), expected, actual, required, standard)
+
+
+def explain_lapse(variant: Variant, lapse: ConductFinding) -> Explanation:
+    does, expected = MEANINGS[lapse["code"]]
+    why = f"A server may expect it, and `assertConduct` reports `{lapse['code']}`."
+    actual = printable(lapse["message"])
+    return Explanation(_summary(variant, does), _wire(variant), expected, actual, True, why)
+
+
+def _summary(variant: Variant, does: str) -> str:
     given = [VARIATIONS[name].about for name in variant.variations]
     given += [f"a cut {PLACES[place]}" for place in dict.fromkeys(c.place for c in variant.cuts)]
     clauses = [f"with {' and '.join(given)}"] if given else []
@@ -50,12 +65,8 @@ def explain(variant: Variant, reading: Reading) -> Explanation:
         clauses.append(f"when {variant.demand.about}")
     elif variant.stop is not None:
         clauses.append(f"when {variant.stop.how.about}")
-    summary = f"{', '.join(clauses)}, the client {symptom.value}."
-    expected, actual = compare(reading, variant)
-    required, standard = _standard(variant, reading)
-    return Explanation(
-        summary[0].upper() + summary[1:], _wire(variant), expected, actual, required, standard
-    )
+    summary = f"{', '.join(clauses)}, the client {does}."
+    return summary[0].upper() + summary[1:]
 
 
 def _is_a_cap(variant: Variant, reading: Reading) -> bool:

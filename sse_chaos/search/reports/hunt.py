@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from sse_chaos.core.judges.conduct import MEANINGS, ConductFinding
 from sse_chaos.core.profile.frozen import freeze
 from sse_chaos.printable import counted, printable
 from sse_chaos.search.cases.known import known_note
@@ -14,9 +15,11 @@ from sse_chaos.search.cases.rules import Rules, RulesCase
 from sse_chaos.search.cases.seeds import SavedFinding, Seeds
 from sse_chaos.search.cases.sweep import Places
 from sse_chaos.search.engine import CaseSource
+from sse_chaos.search.judges.conduct import lapse_behind
 from sse_chaos.search.judges.page import PageSymptom
 from sse_chaos.search.observations import Trial, name_of
 from sse_chaos.search.rates import Rate
+from sse_chaos.search.reports.conduct import ConductSeen
 from sse_chaos.search.reports.picture import Picture, draw
 from sse_chaos.search.reports.report import (
     LISTED,
@@ -53,6 +56,10 @@ def _page_symptom(finding: _Finding) -> PageSymptom | None:
     return symptom if isinstance(symptom, PageSymptom) else None
 
 
+def _lapse(finding: _Finding) -> ConductFinding | None:
+    return lapse_behind(finding.run.verdict, finding.run.seen.conduct)
+
+
 @dataclass
 class HuntReport(Report[RulesCase, Trial]):
     _source: CaseSource[RulesCase, Trial]
@@ -63,6 +70,12 @@ class HuntReport(Report[RulesCase, Trial]):
     def _places(self) -> list[PlaceCase]:
         return self._source.cases if isinstance(self._source, Places) else []
 
+    @property
+    def _conduct(self) -> ConductSeen:
+        return ConductSeen(
+            (r, r.runs[0].seen.conduct) for r in self.result.records.values() if r.runs
+        )
+
     def summary(self, finding: _Finding) -> str:
         case, trial = finding.simplest.case, finding.run.seen
         who, verb = "test", "times out" if trial.outcome.hung else "fails"
@@ -70,6 +83,8 @@ class HuntReport(Report[RulesCase, Trial]):
             who, verb = "page", _SYMPTOMS[symptom.name]
             if symptom.name == "silent_loss" and symptom.judgement.shows == "none":
                 verb = "silently loses the answer"
+        elif lapse := _lapse(finding):
+            who, verb = "client", MEANINGS[lapse["code"]][0]
         if isinstance(case, PlaceCase):
             story = (
                 case.story if not isinstance(least := finding.run.case, PlaceCase) else least.story
@@ -79,8 +94,8 @@ class HuntReport(Report[RulesCase, Trial]):
             return f"The {who} still {verb} under the faults of {printable(case.name)}."
         faults = counted(len(finding.simplest.runs[0].seen.firings), "fault")
         start = f"Seed {case.seed} fails the test with {faults}"
-        if symptom:
-            start = f"The page {verb} under seed {case.seed}, with {faults}"
+        if who != "test":
+            start = f"The {who} {verb} under seed {case.seed}, with {faults}"
         if finding.run.case.family != "frozen":
             return f"{start}. They were not seen to fail it when frozen, so it is kept whole."
         at_most = "" if finding.simplest.rates else "at most "
@@ -106,6 +121,8 @@ class HuntReport(Report[RulesCase, Trial]):
         notes = [note, f"Replay: {self.replay(finding)}"]
         if symptom := _page_symptom(finding):
             notes.append(SavedFinding.symptom_note(symptom.name))
+        elif lapse := _lapse(finding):
+            notes.append(SavedFinding.symptom_note(lapse["code"]))
         if case.test:
             notes.append(SavedFinding.test_note(tuple(map(self.how.redaction.text, case.test))))
         if isinstance(case, PlaceCase):
@@ -139,6 +156,8 @@ class HuntReport(Report[RulesCase, Trial]):
             found, output = symptom.judgement, []
             rows["Symptom"] = [symptom.name, *map(printable, found.evidence)]
             rows["Console"] = [printable(error.partition("\n")[0][:200]) for error in found.errors]
+        elif lapse := _lapse(finding):
+            rows["Conduct"], output = [lapse["code"], printable(lapse["message"])], []
         return rows | {"Faults": faults, "Output": output, "As a test": self._snippet(finding)}
 
     def pictures(self, finding: _Finding) -> list[Picture]:
@@ -194,6 +213,7 @@ class HuntReport(Report[RulesCase, Trial]):
                 f" and that the test takes its base URL from SSE_CHAOS_URL ({self._test.url})."
             )
         yield from self._suite_notes()
+        yield from self._conduct.besides(map(_lapse, self.findings))
         costly = (c for c in self._places if c.family == "breaking" and c.place.loses_content)
         records = [r for r in map(result.plan, costly) if r.runs and not r.smallest.seen.pages]
         statuses = [record.status for record in records]
@@ -278,12 +298,13 @@ class HuntReport(Report[RulesCase, Trial]):
             }
             for record in self.result.records.values()
         ]
-        return {"cases": cases}
+        return {"cases": cases, "conduct": self._conduct.data()}
 
     def finding_data(self, finding: _Finding) -> dict[str, Any]:
         return {
             "symptom": symptom.name if (symptom := _page_symptom(finding)) else None,
             "evidence": [*symptom.judgement.evidence] if symptom else [],
+            "code": (lapse := _lapse(finding)) and lapse["code"],
             "rules": self._rules(finding),
             "foundBy": (test := finding.run.case.test) and self.how.redaction.text(name_of(test)),
             "test": "\n".join(self._snippet(finding)) or None,

@@ -12,6 +12,7 @@ from sse_chaos.core.dialects import LLM_DIALECTS
 from sse_chaos.core.dialects.dialect import as_map
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.record import parse_json
+from sse_chaos.core.judges.conduct import ConductFinding
 from sse_chaos.profiles import parse_profile
 from sse_chaos.search.cases.base_stream import CALL_IDS, BaseStream
 from sse_chaos.search.cases.catalogue import Recipe
@@ -20,10 +21,11 @@ from sse_chaos.search.cases.variant import Stop, Variant
 from sse_chaos.search.cases.variants import VariantCase, case_of
 from sse_chaos.search.cases.variations import BREAKS
 from sse_chaos.search.engine import Subject
-from sse_chaos.search.judges.client import read_wrongly, symptom_of
+from sse_chaos.search.judges.client import misbehaved, read_wrongly, symptom_of
 from sse_chaos.search.observations import Outcome, Reading
 from sse_chaos.search.subjects.command import past_any_http_proxy, run_command
 from sse_chaos.server import Proxy, Settings
+from sse_chaos.server.capture.conduct import conduct_of
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.scopes.tags import ROOT
@@ -74,12 +76,13 @@ class _Served(NamedTuple):
     endpoint: str
     lag: float  # seconds that the client took beyond the stream's own
     fired: frozenset[str | None]  # the names of the rules that acted
+    conduct: list[ConductFinding]
 
 
 class CheckedClient(Subject[VariantCase, Reading]):
     """Its first run fits `base` and the pace to the client, or raises CleanRunError."""
 
-    judges = (read_wrongly,)
+    judges = (read_wrongly, misbehaved)
 
     def __init__(self, client: Client, base: BaseStream, *, tools: bool = False) -> None:
         self.base = base
@@ -170,7 +173,8 @@ class CheckedClient(Subject[VariantCase, Reading]):
             expected = self._file_outputs[None], ""
         else:
             expected = self._file_outputs[None], await self._before(variant.base, stop)
-        return Reading(run.outcome, run.requests, REFUSAL in run.fired, window_ms, *expected)
+        refused = REFUSAL in run.fired
+        return Reading(run.outcome, run.requests, refused, window_ms, *expected, run.conduct)
 
     async def _before(self, base: BaseStream, stop: Stop) -> str:
         """What the client prints for a file's events up to the broken one."""
@@ -205,6 +209,7 @@ class CheckedClient(Subject[VariantCase, Reading]):
 
         try:
             outcome = await self._client.run(url, watch)
+            conduct = await conduct_of(scope.exchanges.values(), asked_at=())
         finally:
             if not asked.is_set():
                 self._starting.release()
@@ -214,9 +219,9 @@ class CheckedClient(Subject[VariantCase, Reading]):
         outcome = outcome.masked(self._proxy.scopes.redaction)
         self.runs += 1
         if not streams:
-            return _Served(outcome, 0, None, "", 0, fired)
+            return _Served(outcome, 0, None, "", 0, fired, conduct)
         lag = max(0, time.monotonic() - streams[0].started - seconds)
-        return _Served(outcome, len(streams), streams[0].framing, endpoint, lag, fired)
+        return _Served(outcome, len(streams), streams[0].framing, endpoint, lag, fired, conduct)
 
 
 def _endpoint(dialect: str, exchange: Exchange) -> str:

@@ -21,6 +21,7 @@ from sse_chaos.search.subjects.routing import Routing
 from sse_chaos.search.subjects.runner import Message, Runner
 from sse_chaos.search.timeline import timelines_of
 from sse_chaos.server import Proxy, Settings
+from sse_chaos.server.capture.conduct import conduct_of
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.scopes.log import Entry
 from sse_chaos.server.scopes.model_answers import ModelAnswers
@@ -235,7 +236,9 @@ class HuntedTest(Subject[RulesCase, Trial]):
         may_fail = not trial.outcome.ok or (case.rules and trial.pages)
         timelines = await timelines_of(exchanges, trial.log) if may_fail else []
         outcome = trial.outcome.masked(job.proxy.scopes.redaction)
-        return replace(trial, outcome=outcome, timelines=timelines, test=case.test)
+        own = [each for each in exchanges if each.started < (trial.meddled_at or float("inf"))]
+        conduct = [] if len(trial.tests) > 1 else await conduct_of(own)
+        return replace(trial, outcome=outcome, timelines=timelines, test=case.test, conduct=conduct)
 
     async def _alone(self, job: _Job, case: RulesCase, seconds: float | None) -> Trial | None:
         """None unless the case has a test, and the command a runner that can run it alone."""

@@ -118,6 +118,7 @@ class Scope:
         headers = list(headers)
         capture, redaction = Capture(self._captures), self._resources.redaction
         exchange = Exchange(self.requests.seen + 1, request, headers, capture, redaction)
+        exchange.head_mark ^= hash(self.id)  # no request repeats one of another scope
         self.requests.add(exchange)
         self.audit.note_request()
         if self._overlay is not None:

@@ -124,11 +124,13 @@ class Reader:
         self.printed, self.calls, self.last_id, self.done = [], {}, None, False
 
     async def run(self, session, url):
-        for tries_left in range(3 if self.client.resumes else 0, -1, -1):
+        for tries_left in range(self.client.retries or 3 * self.client.resumes, -1, -1):
             try:
                 await self.read(session, url)
                 if self.dialect != "sse" and not self.done and self.bug != "any-end":
                     raise aiohttp.ClientPayloadError("no terminal event")
+                if self.bug == "reopens":
+                    await self.read(session, url)
                 return
             except aiohttp.ClientError as error:
                 if self.bug == "swallows" or (self.bug == "resumes-once" and tries_left < 3):
@@ -137,6 +139,9 @@ class Reader:
                     return
                 if not tries_left:
                     raise
+                if self.client.retries:
+                    asked = self.bug != "no-retry-after" and error.headers.get("Retry-After")
+                    await asyncio.sleep(float(asked or 0.2 * (self.bug != "no-wait")))
 
     async def read(self, session, url):
         if self.client.starts_again:
@@ -211,6 +216,7 @@ class SmallClient(Client):
     bug: str | None = None
     dialect: str = "sse"
     resumes: bool = False
+    retries: int = 0  # after an error status, with a wait
     starts_again: bool = False
     quotes: bool = False
     idle_seconds: float | None = None

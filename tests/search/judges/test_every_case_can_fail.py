@@ -9,8 +9,8 @@ import pytest
 from sse_chaos.search.cases.base_stream import BaseStream
 from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, Recipe
 from sse_chaos.search.cases.variants import case_of
-from sse_chaos.search.judges.client import Symptom, symptom_of
-from sse_chaos.search.reports.explanation import explain
+from sse_chaos.search.judges.client import Symptom, misbehaved, symptom_of
+from sse_chaos.search.reports.explanation import explain, explain_lapse
 from sse_chaos.search.subjects.client import CheckedClient, CleanRunError, Client
 from tests.search.judges.small_clients import SmallClient
 
@@ -95,6 +95,11 @@ BUGS = {
     replace(RESUMING, dialect="mcp"): {"any-end": "resume-ends-at-start"},
 }
 SILENCES = {"patience-silence": None, "patience-heartbeats": "heartbeats-count"}
+LAPSES = {
+    "retry-after": ("no-retry-after", "early_retry"),
+    "outage": ("no-wait", "retry_storm"),
+    "after-done": ("reopens", "restart_after_done"),
+}
 
 
 async def tried(client, name, base=None):
@@ -115,7 +120,9 @@ async def calibrated(client, dialect, **keys):
 
 def test_every_case_has_its_bug():
     named = [name for bugs in BUGS.values() for names in bugs.values() for name in names.split()]
-    assert sorted([*named, *SILENCES]) == sorted(case.name for case in CASES + OPT_IN_CASES)
+    assert sorted([*named, *SILENCES, *LAPSES]) == sorted(
+        case.name for case in CASES + OPT_IN_CASES
+    )
 
 
 @pytest.mark.parametrize("sound", BUGS, ids=["sse", "quoting", "chat", "resuming", "mcp"])
@@ -129,6 +136,16 @@ async def test_a_case_fails_a_client_with_its_bug_and_passes_a_sound_one(sound):
         if result.symptom:
             assert result.symptom is not Symptom.HANG
             assert "" not in astuple(explain(result.variant, result.reading))
+
+
+@pytest.mark.parametrize("name", LAPSES)
+async def test_a_lapse_in_conduct_fails_its_case(name):
+    (bug, code), sound = LAPSES[name], replace(CHAT, retries=8)
+    passed, failed = await asyncio.gather(tried(sound, name), tried(replace(sound, bug=bug), name))
+    assert (passed.symptom, passed.reading.conduct, failed.symptom) == (None, [], None)
+    case = case_of(Recipe((name,)), failed.variant)
+    assert misbehaved(case, failed.reading, passed.reading).symptom == code
+    assert "" not in astuple(explain_lapse(failed.variant, failed.reading.conduct[0]))
 
 
 @pytest.mark.parametrize("dialect", ["sse", "mcp"])

@@ -87,6 +87,9 @@ CHUNK = {"events": [{"data": {"object": "chat.completion.chunk", "choices": []}}
     [
         (llm("openai-chat"), 429, "code", "rate_limit_exceeded"),
         (llm("openai-responses"), 401, "code", "invalid_api_key"),
+        (llm("anthropic"), 429, "type", "rate_limit_error"),
+        (llm("anthropic"), 529, "type", "overloaded_error"),
+        (llm("gemini"), 429, "status", "RESOURCE_EXHAUSTED"),
         (CHUNK, 500, "type", "server_error"),
     ],
 )
