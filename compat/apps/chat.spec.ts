@@ -5,7 +5,8 @@ import { expect, test } from "@playwright/test";
 test("the answer shows", async ({ page }) => {
   await page.goto("/");
   await page.getByRole("textbox").fill("Can I delete the folder?");
-  await expect(page.locator("#chat-submit:disabled")).toHaveCount(0); // Chainlit connects late
+  // Chainlit drops a question that comes while it connects.
+  if (await page.locator("#chat-submit").count()) await page.waitForLoadState("networkidle");
   await page.getByRole("textbox").press("Enter");
   await expect(page.getByText("the backup has finished.")).toBeVisible();
 });
