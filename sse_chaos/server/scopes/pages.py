@@ -32,6 +32,7 @@ class _Look(BaseModel):
     acts: int
     presses: int
     skipped: float
+    calls: int = 0
     reconnecting: bool
 
     def masked(self, mask: Callable[[str], str]) -> dict[str, Any]:
@@ -50,6 +51,7 @@ class _PageMessage(BaseModel):
     picture: str = ""
     error: str | None = None
     held: bool = False
+    leaves: bool = False
 
 
 @dataclass(eq=False)
@@ -62,6 +64,7 @@ class OpenPage:
     errors: list[str] = field(default_factory=list)
     closed_at: float | None = None
     cut: bool = False
+    leaves: bool = False
     held: bool = False  # its test has ended, and the runner waits for the verdict
 
 
@@ -86,6 +89,8 @@ class Pages:
             page.address = message.address
         elif message.error is not None:
             page.errors = [*dict.fromkeys([*page.errors, page.mask(message.error)])][-_MOST_ERRORS:]
+        elif message.leaves:
+            page.leaves = True
         elif message.held:
             page.held = True
         elif message.look is None:
@@ -107,7 +112,7 @@ class Pages:
 
     def seen(self) -> list[SeenPage]:
         return [
-            SeenPage(p.address, [*p.frames], [*p.ticks], [*p.errors], p.closed_at, p.cut)
+            SeenPage(p.address, [*p.frames], [*p.ticks], [*p.errors], p.closed_at, p.cut, p.leaves)
             for p in self._pages
             if p.frames
         ]

@@ -158,6 +158,20 @@ def test_it_accuses_no_page_that_has_not_had_its_time(frames, options, needs, wh
     assert why in found.doubt
 
 
+def test_a_page_gets_as_long_as_its_longest_lull_with_no_fault():
+    slow = CleanRun([page(frame(PROMPT, HALF), frame(PROMPT, WHOLE), step=6)], Corpus([SENT]))
+    waits = [judge(frame(PROMPT, HALF, **LATER), normal=[slow], watched=n) for n in (5, 7)]
+    assert [each.symptom for each in waits] == [None, "silent_loss"]
+
+
+def test_a_label_that_repeats_the_answer_tells_the_user_nothing():
+    def said(text, **more):
+        return frame(PROMPT, text, marks=[f'label "Bot says: {text}"'], **more)
+
+    normal = [CleanRun([page(said(WHOLE))], Corpus([SENT]))]
+    assert judge(said("Yes,"), said(HALF, **LATER), normal=normal).symptom == "silent_loss"
+
+
 def test_it_cannot_tell_if_the_answer_differs_from_run_to_run():
     other = "No, keep that folder for another week at the least."
     found = judge(frame(PROMPT, HALF, **LATER), normal=[clean(), clean(answer=other, sent=other)])
@@ -173,6 +187,18 @@ def test_a_new_retry_button_is_offered_for_pressing_twice_at_most():
     broken = [frame(PROMPT, HALF, marks=[RETRY], presses=presses) for presses in range(3)]
     assert [judge(each).retry for each in broken] == [RETRY, RETRY, None]
     assert judge(frame(PROMPT, HALF, marks=['button "Delete all"'])).retry is None
+
+
+def test_a_page_that_reloads_itself_is_judged_by_what_comes_back():
+    def reloading(*lines, leaves=True):
+        first = replace(page(frame(PROMPT, HALF, "Reconnecting"), watched=1), leaves=leaves)
+        again = replace(frame(*lines, acts=0, typed=()), at=3)
+        pages = [first, SeenPage(first.address, [again], [n / 10 for n in range(30, 90)])]
+        return judge_page(Normal([clean()]), pages, Wire(STRUCK, STRUCK, lost=True)).symptom
+
+    assert reloading() == "lost_work"
+    assert reloading(PROMPT, HALF) is None
+    assert reloading(leaves=False) is None  # the test did that
 
 
 def test_an_earlier_answer_that_vanishes_is_lost_work():

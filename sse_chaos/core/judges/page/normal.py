@@ -44,7 +44,16 @@ class Normal:
         self._turns: dict[tuple[int, int], Turn] = {}
 
     def page_among(self, pages: Sequence[SeenPage]) -> SeenPage | None:
-        return next(iter(_like(self._page, pages)[self._number :]), None)
+        page, *later = _like(self._page, pages)[self._number :] or [None]
+        for after in later:
+            if page and after and page.leaves and after.frames[0].at > page.frames[-1].at:
+                page = page.followed_by(after)
+        return page
+
+    @cached_property
+    def longest_lull(self) -> float:
+        """The longest that the page ever stood still with more to come, as it loaded too."""
+        return max((b.at - a.at for a, b in pairwise(self._page.changes)), default=0)
 
     def turn(self, first_act: int, last_act: int) -> "Turn":
         if (key := (first_act, last_act)) not in self._turns:

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -32,6 +32,7 @@ class Frame:
     acts: int = 0  # the user's clicks and Enters so far; they align one run with another
     presses: int = 0  # the observer's own
     skipped: float = 0  # how far its clock has been put forward
+    calls: int = 0  # the requests that it made because of that
     reconnecting: bool = False  # an EventSource waits to try again
     picture: bytes = field(default=b"", repr=False)
 
@@ -55,7 +56,8 @@ class Frame:
     @cached_property
     def gist(self) -> object:
         """Equal in two frames that differ only as a clock does."""
-        return self.text, self.signs, self.acts, self.presses, [*map(squeeze, self.fields)]
+        counts = self.acts, self.presses, self.calls
+        return self.text, self.signs, counts, [*map(squeeze, self.fields)]
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,19 @@ class SeenPage:
     errors: Sequence[str] = ()  # from its console
     closed_at: float | None = None
     cut: bool = False  # some frames were not kept
+    leaves: bool = False  # its own script has begun to reload it
+    reloaded: bool = False  # its later frames are another document's
+
+    def followed_by(self, after: "SeenPage") -> "SeenPage":
+        """To its user, a page that reloads itself is one page."""
+        last = self.frames[-1]
+        counts = ("acts", "presses", "skipped", "calls", "typed")
+        frames = [
+            replace(frame, **{name: getattr(last, name) + getattr(frame, name) for name in counts})
+            for frame in after.frames
+        ]
+        frames, errors = [*self.frames, *frames], [*self.errors, *after.errors]
+        return replace(after, frames=frames, errors=errors, reloaded=True)
 
     @cached_property
     def changes(self) -> list[Frame]:

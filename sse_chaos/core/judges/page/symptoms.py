@@ -29,7 +29,6 @@ STILL = 0.4
 _BACKEND_STILL = 1.5  # the fault's effect has to pass through a server first
 _OPEN_STILL = 2.5  # the stream is open
 _BACKEND_PATIENCE = 8  # a server that has shown no reaction may be about to try again
-_LONGEST_LULL = 3
 # Seconds that a page gets on the faster clock.
 TO_TRY_AGAIN = 15
 _TO_TIME_OUT = 600
@@ -68,7 +67,8 @@ def judge_page(normal: Normal, pages: Sequence[SeenPage], wire: Wire) -> Judgeme
         return Judgement(doubt="the page was never seen", needs="time")
     if page.cut:
         return Judgement(doubt="the page changed more than could be kept")
-    after = _Aftermath(normal, page, [other for other in pages if other is not page], wire)
+    others = [other for other in pages if other.frames[0] not in page.frames]
+    after = _Aftermath(normal, page, others, wire)
     found = after.judge()
     return replace(
         found,
@@ -95,17 +95,18 @@ class _Aftermath:
     def judge(self) -> Judgement:
         if found := self._garbled() or self._doubled():
             return found
-        if self._still < self._time_needed or self._wire.pending or self.last.reconnecting:
+        is_under_way = self._wire.pending or self.last.reconnecting or self._page.leaves
+        if self._still < self._time_needed or is_under_way:
             return self._so_far()
         if found := self._needless_error():
             return found
         retry = self._retry
         if found := self._crash() or self._lost_work():
             return replace(found, retry=retry)
-        if self.told and self.shows == "part":
-            return Judgement(retry=retry, may_come_back=self.last.skipped < TO_TRY_AGAIN)
         if self.told:
-            return Judgement()
+            may_come_back = bool(self.missing) and self.last.skipped < TO_TRY_AGAIN
+            retry = retry if self.shows == "part" else None
+            return Judgement(retry=retry, may_come_back=may_come_back and not self._page.reloaded)
         if doubt := self._doubt_of_answer:
             return Judgement(doubt=doubt)
         return self._unfinished() if self.missing or self._busy else Judgement()
@@ -125,11 +126,13 @@ class _Aftermath:
     @property
     def _time_needed(self) -> float:
         wire = self._wire
+        if self._page.reloaded:
+            return _OPEN_STILL + self._normal.longest_lull
         if wire.open:
             return _OPEN_STILL + wire.pause + self.turn.longest_lull(from_the_start=True)
         if self._notices(self.last):
             return STILL
-        lull = min(self.turn.longest_lull(from_the_start=False), _LONGEST_LULL)
+        lull = self.turn.longest_lull(from_the_start=False)
         return lull + (STILL if wire.by_page or wire.relayed else _BACKEND_STILL)
 
     # What the page has told the user
@@ -308,13 +311,14 @@ class _Aftermath:
 
     def _crash(self) -> Judgement | None:
         last = self.last
-        if last.lines or last.marks or last.busy or last.skipped or not self.turn.rest.lines:
+        is_blank = not (last.lines or last.marks or last.busy)
+        if not is_blank or last.skipped > TO_TRY_AGAIN or not self.turn.rest.lines:
             return None
         return Judgement("crash", evidence=["It shows nothing at all."])
 
     def _lost_work(self) -> Judgement | None:
         turn, last = self.turn, self.last
-        if last.skipped:  # a session may expire on the faster clock
+        if last.skipped > TO_TRY_AGAIN:  # a session may expire on the faster clock
             return None
         kept = last.text + "".join(map(squeeze, last.fields))
         for prompt in reversed(last.typed):

@@ -17,7 +17,7 @@ export class FasterClock {
     const date = () => realDate() + Math.round(this.ahead);
     performance.now = () => this.#now() + this.ahead;
     Date.now = date;
-    globalThis.Date = new Proxy(Date, {
+    globalThis.Date = Date.prototype.constructor = new Proxy(Date, {
       construct: (target, given, type) => Reflect.construct(target, given.length ? given : [date()], type),
     });
     AbortSignal.timeout = (ms) => {

@@ -38,6 +38,7 @@ class Observer {
   #user = { acts: 0, presses: 0, typed: /** @type {string[]} */ ([]) };
   #typing = "";
   #requests = 0;
+  #calls = 0;
   /** @type {EventSource[]} */
   #broken = [];
   /** @type {string[]} */
@@ -106,6 +107,7 @@ class Observer {
       this.#isSkipping = true;
       await this.#clock.skipTo(skipTo * 1000, () => this.#gist !== gist || this.#requests !== requests);
       this.#isSkipping = false;
+      this.#calls += this.#requests - requests;
       this.#report();
     }
   }
@@ -130,6 +132,7 @@ class Observer {
       fields,
       ...this.#user,
       skipped: this.#clock.ahead / 1000,
+      calls: this.#calls,
       reconnecting: this.#broken.some((source) => source.readyState === EventSource.CONNECTING),
     };
     const text = JSON.stringify(look);
@@ -192,6 +195,10 @@ class Observer {
     spy(console, "error", (given) => complain(...given));
     addEventListener("error", (event) => complain(event.message));
     addEventListener("unhandledrejection", (event) => complain(event.reason));
+    // A reload by the test or the user does not come here.
+    /** @type {any} */ (globalThis).navigation?.addEventListener("navigate", (/** @type {any} */ event) => {
+      if (event.navigationType === "reload") this.#send({ leaves: true });
+    });
     for (const name of ["alert", "confirm"]) {
       spy(globalThis, name, ([text]) => {
         this.#dialogs.push(`dialog "${String(text)}"`);
@@ -219,11 +226,12 @@ class Observer {
  * @param {string} address
  */
 export function observe(address) {
-  if (!/^(https?|file):$/.test(location.protocol)) return;
+  const tag = document.currentScript;
+  const isTagged = tag instanceof HTMLScriptElement && tag.src !== "";
+  if (!isTagged && (top !== self || !/^(https?|file):$/.test(location.protocol))) return;
   const host = /** @type {Record<symbol, Observer>} */ (/** @type {unknown} */ (globalThis));
   const observer = (host[KEY] ??= new Observer());
-  const tag = document.currentScript;
-  if (tag instanceof HTMLScriptElement && tag.src) {
+  if (isTagged) {
     observer.connect(tag.src);
     tag.remove();
   } else if (document.readyState === "loading") {
