@@ -62,9 +62,11 @@ def every(size: int) -> Finder:
 
 
 def middle(event: bytes) -> Iterable[int]:
-    """Halfway through the last data line's value, between two characters."""
+    """Halfway through the last data line's value or a frame's payload, between two characters."""
     values = list(re.finditer(rb"(?<![^\r\n])data: ?([^\r\n]+)", event))
-    start, end = values[-1].span(1) if values else (0, len(event))
+    start, end = (
+        values[-1].span(1) if values else (len(event) - len(event.lstrip(b"\0")), len(event))
+    )
     offset = (start + end + 1) // 2
     while offset < len(event) and event[offset] & 0xC0 == 0x80:
         offset += 1

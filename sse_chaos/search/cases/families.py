@@ -53,7 +53,8 @@ class OptIn:
 def with_calls(base: BaseStream, calls: tuple[CalledTool, ...]) -> BaseStream | None:
     if base.recorded is not None or base.dialect == "sse" or base.dialect not in LLM_DIALECTS:
         return None
-    return replace(base, calls=calls)
+    calling = replace(base, calls=calls)
+    return calling if calling.numbers_of("tool_call_start") else None  # some formats have only text
 
 
 def _parallel(base: BaseStream) -> Variant | None:

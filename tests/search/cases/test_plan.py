@@ -179,3 +179,19 @@ async def test_failures_are_grouped_by_their_fault_and_their_line(run):
         ["reset after the last event"],
         ["reset amid token"],
     ]
+
+
+@pytest.mark.parametrize(
+    "path", ["/model/m/converse-stream", "/model/m/invoke-with-response-stream"]
+)
+async def test_every_case_planned_for_binary_frames_strikes(run, path):
+    fixtures = [{"llm": {"dialect": "bedrock", "text": "wörd " * 4}}]
+    [stream] = learn(await run(fixtures, [path]))
+    cases = [case for case in plan([stream], Selection()) if case.fault not in ("silence", "pause")]
+    assert ("split-utf8" in {case.fault for case in cases}) == ("converse" in path)
+    assert any(case.fault == "truncate" and "text_delta" in case.name for case in cases)
+    for case in cases:
+        rules = [r | {"settleMs": 0} if "end" in r else r for r in case.rules]
+        rules = [r | {"gapMs": 0} if r["fault"] == "split" else r for r in rules]
+        trial = await run(fixtures, [path], rules)
+        assert not missed_its_fault(case, trial, trial), case.name
