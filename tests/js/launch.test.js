@@ -4,7 +4,6 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
-import net from "node:net";
 import os from "node:os";
 import path from "node:path";
 import { createInterface } from "node:readline";
@@ -12,6 +11,7 @@ import { after, test } from "node:test";
 import { chaosWebServer, startCypressProxy, startProxy } from "sse-chaos";
 import { CHROMIUM, skipWithout } from "../browser/harness/chromium.js";
 import { packInto, ROOT } from "../browser/harness/package.js";
+import { freePort } from "../browser/harness/proxy.js";
 import { runCommand } from "./command.js";
 import { until } from "./until.js";
 
@@ -27,14 +27,6 @@ const isDown = (url) =>
     () => false,
     () => true,
   );
-
-async function freePort() {
-  const server = net.createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
-}
 
 test("with neither uv nor Python, one message gives the ways", async () => {
   const { code, output } = await program(["--version"], { PATH: folder("empty") });

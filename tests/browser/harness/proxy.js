@@ -1,12 +1,21 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
+import net from "node:net";
 import path from "node:path";
 import { createInterface } from "node:readline";
 import { ROOT } from "./package.js";
 
 const IN_VENV = path.join(ROOT, ".venv/bin/sse-chaos");
 export const SSE_CHAOS = fs.existsSync(IN_VENV) ? IN_VENV : "sse-chaos";
+
+export async function freePort() {
+  const server = net.createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return port;
+}
 
 /** Starts `sse-chaos COMMAND --port 0 FLAGS` and resolves, once it is ready, to `{ url, stop }`. */
 export async function startProxy(command = "demo", ...flags) {

@@ -2,17 +2,9 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import net from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { WEBKIT_DRIVER, XVFB } from "./chromium.js";
-
-async function freePort() {
-  const server = net.createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
-}
+import { freePort } from "./proxy.js";
 
 /** Resolves to the browser's one page, with the methods of Playwright's that the wire specs use. */
 export async function launchWebKit() {

@@ -6,9 +6,9 @@ from sse_chaos.profiles import parse_profile
 from sse_chaos.search.cases.places import places_of
 from sse_chaos.search.cases.plan import Selection, plan
 from sse_chaos.search.cases.streams import learn
-from sse_chaos.search.judges.tests import failed, missed_its_fault
+from sse_chaos.search.judges.tests import missed_its_fault, symptom_of
 from sse_chaos.search.observations import Outcome, Trial
-from sse_chaos.search.result import Result, Run
+from sse_chaos.search.result import Result, Run, Status, Verdict
 from sse_chaos.server.scopes.overlay import Overlay
 
 
@@ -170,7 +170,7 @@ async def test_failures_are_grouped_by_their_fault_and_their_line(run):
             Trial(Outcome(1, text.encode(), b"", 0), True, [], [], []),
             result.plan(cases[name]),
         )
-        record.verdict = failed(record.case, trial, trial)
+        record.verdict = Verdict(Status.FAILED, symptom_of(trial.outcome))
         record.runs.append(Run(record.case, trial, record.verdict))
 
     assert [[record.case.name for record in found.records] for found in result.findings] == [
