@@ -141,8 +141,9 @@ def _events(records: list[Record]) -> list[SeenEvent]:
     recogniser = Recogniser()
     counts: Counter[tuple[str, str, str]] = Counter()  # by name, then by kind or type
     events = []
-    for record in records:
-        name, kinds = record.name or "message", frozenset(recogniser.kinds(record))
+    meanings = [(record.name or "message", recogniser.kinds(record)) for record in records]
+    sorts = Counter(name for name, _ in set(meanings))  # one name, such as `chunk`, may mean much
+    for record, (name, kinds) in zip(records, meanings, strict=True):
         data = record.json if isinstance(record.json, dict) else {}
         types = {key: data[key] for key in _TYPE_KEYS if isinstance(data.get(key), str)}
         traits = [("", ""), *(("kind", kind) for kind in kinds), *types.items()]
@@ -153,7 +154,7 @@ def _events(records: list[Record]) -> list[SeenEvent]:
         typed = [(key, value) for key, value in types.items() if _TYPE_VALUE.fullmatch(value)]
         selector: dict[str, Any] = {"eventType": name}
         trait, label = ("", ""), name
-        if kinds != {"raw"} and not _says_all(name, kinds):
+        if kinds != {"raw"} and (sorts[name] > 1 or not _says_all(name, kinds)):
             trait, label = ("kind", min(kinds)), "+".join(sorted(kinds))
             label = label if name == "message" else f"{name} ({label})"
             selector["kind"] = trait[1]
