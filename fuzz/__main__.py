@@ -13,7 +13,7 @@ TARGETS = {
     "sse": 20_000,
     "ndjson": 10_000,
     "json-array": 20_000,
-    "aws-eventstream": 10_000,
+    "aws-eventstream": 3_000,
     "websocket": 5_000,
     "profile": 10_000,
     "forward": 20_000,

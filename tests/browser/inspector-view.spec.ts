@@ -194,6 +194,16 @@ test("a request that the scope lacks, and a scope that the proxy lacks, are said
   await expect(page.getByText("The proxy has no scope “nobody”")).toBeVisible();
 });
 
+test("a binary frame's data is shown as it was delivered", async ({ bench, page }) => {
+  const fixtures = [{ contentType: "application/vnd.amazon.eventstream", events: [{ data: { text: "é" } }] }];
+  await bench.call("PUT", "profile", { fixtures, rules: [{ fault: "corrupt", set: { text: "ü" } }] });
+  await (await fetch(`${bench.url}/model`, { headers: { "X-Chaos-Scope": bench.scope } })).arrayBuffer();
+  await bench.show();
+  await expect(bench.rows).toHaveText([/chunk.*"text":"é"/]);
+  await bench.rows.first().click();
+  await expect(page.locator(".frame-data")).toHaveText('{"text":"ü"}');
+});
+
 test("Faults only leaves out a fault that was not applied", async ({ bench, page }) => {
   await bench.put({ fault: "split", at: ["utf8"], gapMs: 0 });
   await bench.play(token("plain") + token("é"));

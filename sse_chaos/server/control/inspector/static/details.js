@@ -1,6 +1,7 @@
 // The panel beside the events: the selected row's faults and bytes, or else the request itself.
 
 import { byId, html, refill, setText, span } from "./dom.js";
+import { frameData } from "./frame-data.js";
 import { chip } from "./glyphs.js";
 import { visibleBytes } from "./visible-bytes.js";
 import { counted, duration, faultOptions, indexOf, typeOf } from "./words.js";
@@ -121,8 +122,14 @@ export class Details {
       const delivered = await read("delivered", last ? last.offset + last.length : 0);
       if (turn !== this.#turn) return;
       const ofSocket = detail.direction !== undefined;
+      const ofFrames = detail.framing === "aws-eventstream";
+      this.#panel.classList.toggle("binary", ofFrames);
+      const sent = item.pieces.length ? delivered.subarray(item.pieces[0].offset) : upstream.subarray(start, end);
+      const data = ofFrames && frameData(sent);
       refill(this.#panel, state, () => [
         ...faults(),
+        data && heading("Data", item.pieces.length ? "as delivered" : ""),
+        data,
         html("div", { "data-side": "delivered" }, ...deliveredParts(story, row, item, delivered, ofSocket)),
         end > 0 &&
           html(
