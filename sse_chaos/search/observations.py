@@ -19,9 +19,23 @@ from sse_chaos.server.scopes.log import Entry
 from sse_chaos.server.scopes.overlay import SeenRequest, is_added
 
 _LINE_WIDTH = 300
+_RELOAD_PATH = re.compile(r"\bhmr\b|live-?reload|hot-?reload|sockjs-node|browser-sync|ng-cli-ws")
+_RELOAD_EVENTS = frozenset(
+    # Vite's, and then those of webpack's dev server.
+    {"connected", "full-reload", "custom", "prune", "ping"}
+    | {"hot", "liveReload", "reconnect", "overlay", "hash", "ok", "still-ok", "warnings", "invalid"}
+)
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*[A-Za-z]")
 # Playwright's list of attachments would crowd out the error, and the next run deletes the files.
 _ATTACHMENT = re.compile(r"^ +attachment #\d+: .*─\r?\n(?:.*\n){1,10}? +─+\r?$", re.MULTILINE)
+
+
+def _is_the_apps_stream(exchange: Exchange) -> bool:
+    """A dev server's reload socket is not: breaking it reloads the page, in no user's browser."""
+    if exchange.request.direction is None:
+        return bool(exchange.framing) and (exchange.status or 0) < 300
+    reloads = _RELOAD_PATH.search(exchange.request.path) is not None
+    return not (reloads or _RELOAD_EVENTS.issuperset(exchange.counts.event_types))
 
 
 def lines_of(output: bytes) -> list[str]:
@@ -152,9 +166,7 @@ class Trial(CommandRun):
 
     @property
     def streams(self) -> list[SeenRequest]:
-        return [
-            r for r in self.requests if r.exchange.framing and 200 <= (r.exchange.status or 0) < 300
-        ]
+        return [request for request in self.requests if _is_the_apps_stream(request.exchange)]
 
 
 @dataclass(frozen=True)

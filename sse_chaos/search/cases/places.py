@@ -13,6 +13,7 @@ _FARTHEST = 16  # into a run, so that a replay finds its place in a model's shor
 class Sort(Enum):
     HEAD = auto()  # before the response's head
     MAIN = auto()  # amid the longest run
+    NEAR_END = auto()  # of the longest run, on a socket
     TOOL_CALL = auto()
     BETWEEN = auto()  # any other place between two events
     EDGE = auto()  # before the first event, or before the terminal one
@@ -37,6 +38,8 @@ class StreamPlace:
         assert self.event is not None
         return self.event.selector
 
+
+_NEAR_END = 4  # events
 
 HEAD = StreamPlace("before the head", Sort.HEAD, -1)
 THROUGHOUT = StreamPlace("throughout", Sort.THROUGHOUT, -2, loses_content=False)
@@ -89,6 +92,9 @@ def _candidates(stream: SeenStream) -> Iterator[StreamPlace]:
             yield before(middle, f"amid {events[middle].label}", sort)
         if run is main or _is_tool_call(events[middle]):
             yield inside(middle)
+    if stream.is_socket and (near := main.stop - _NEAR_END) > main[len(main) // 2]:
+        # A client that reconnects often gets the rest, unless the answer has ended meanwhile.
+        yield before(near, f"near the end of {events[near].label}", Sort.NEAR_END)
     yield before(0, "before the first event", Sort.EDGE)
     if stream.finished:
         terminal = next((run[0] for run in runs[::-1] if "done" in events[run[0]].kinds), last)

@@ -64,6 +64,7 @@ _TELLING = {
     },
     Sort.HEAD: {"reset", "429"},
     Sort.MAIN: {"end", "reset", "error", "drop", "silence"},
+    Sort.NEAR_END: {"end", "reset"},
     Sort.TOOL_CALL: {"end"},
     Sort.EDGE: {"end"},
     Sort.BETWEEN: set(),
@@ -72,6 +73,7 @@ _TELLING = {
 }
 _MOST_TOOL_CALL_PLACES = 3
 
+_GOING_AWAY = 1001  # the close code of a server that shuts down
 _PAUSE_MS = 1000
 _LONG_GAP_MS = 50
 _CUTS = ["field", "middle", "blank-line"]
@@ -261,8 +263,24 @@ def _breaking(stream: SeenStream) -> Iterator[tuple[StreamPlace, str, Rules]]:
             aim, faults = {"attempt": stream.request_attempt}, _at_the_head()
         else:
             aim, faults = {"attempt": stream.attempt, **place.selector}, _at(place, stream)
+        if stream.is_socket:
+            faults = _on_a_socket(faults, stream)
         for fault, keys in faults.items():
             yield place, fault, [{"fault": keys["fault"], **stream.selector, **aim, **keys}]
+
+
+def _on_a_socket(
+    faults: dict[str, dict[str, Any]], stream: SeenStream
+) -> dict[str, dict[str, Any]]:
+    """Those of the faults that are fair on a socket, and that its client can tell apart.
+
+    A page sees no handshake's status and no half message, and knows only its protocol's errors.
+    """
+    unfit = {"429", "503", "truncate"} | (
+        {"error"} if "error" in faults and not stream.has_dialect else set()
+    )
+    going_away = {"end": faults["end"] | {"code": _GOING_AWAY}} if "end" in faults else {}
+    return {name: keys for name, keys in faults.items() if name not in unfit} | going_away
 
 
 def _at_the_head() -> dict[str, dict[str, Any]]:
@@ -329,6 +347,8 @@ def _lossless(stream: SeenStream) -> Iterator[PlaceCase]:
         ]
         faults["respell"] = [{"fault": "reframe", **spelling} for spelling in _SPELLINGS]
         faults["comments"] = [{"fault": "inject", **spot, **comment} for spot in spots]
+    if stream.is_socket:  # its client's library puts fragments together
+        faults = {name: rules for name, rules in faults.items() if not name.startswith("split")}
     for fault, rules in faults.items():
         aimed = [{"fault": rule["fault"], **stream.selector, **rule} for rule in rules]
         yield _case(stream, THROUGHOUT, fault, aimed)

@@ -50,19 +50,32 @@ class SeenStream:
     namesake: bool = False  # another test's stream has the same route
 
     @property
+    def is_socket(self) -> bool:
+        return self.exchange.request.direction is not None
+
+    @property
+    def route(self) -> str:
+        return f"{'WebSocket' if self.is_socket else self.method} {self.path}"
+
+    @property
     def title(self) -> str:
         number = f" (stream {self.attempt})" if self.attempt > 1 else ""
         where = f" in {name_of(self.test)}" if self.test and self.namesake else ""
-        return printable(f"{self.method} {self.path}{number}{where}")
+        return printable(f"{self.route}{number}{where}")
 
     @property
     def sort(self) -> StreamSort:
         labels = frozenset(event.label for event in self.events)
-        return StreamSort(f"{self.method} {self.path}", labels, self.exchange.request.path)
+        return StreamSort(self.route, labels, self.exchange.request.path)
 
     @property
     def selector(self) -> dict[str, Any]:
-        return {"urlPattern": self.path + "$", "method": self.method}
+        return _selector(self.method, self.path, self.is_socket)
+
+    @property
+    def has_dialect(self) -> bool:
+        """True if its events show a protocol that has errors of its own."""
+        return Recogniser().dialect(*_records(self.exchange)).name != Recogniser().dialect().name
 
     @property
     def has_ids(self) -> bool:
@@ -111,10 +124,16 @@ def _route(request: Request) -> tuple[str, str]:
     return request.method, "/".join(parts)
 
 
+def _selector(method: str, path: str, is_socket: bool) -> dict[str, Any]:
+    how = {"transport": "websocket"} if is_socket else {"method": method}
+    return {"urlPattern": path + "$", **how}
+
+
 def _read(request: SeenRequest, trial: Trial) -> SeenStream:
     exchange = request.exchange
     method, path = _route(exchange.request)
-    selector = RequestSelector.model_validate({"urlPattern": path + "$", "method": method})
+    direction = exchange.request.direction
+    selector = RequestSelector.model_validate(_selector(method, path, direction is not None))
     so_far = [
         other.exchange
         for other in trial.requests[: trial.requests.index(request) + 1]
@@ -124,7 +143,7 @@ def _read(request: SeenRequest, trial: Trial) -> SeenStream:
     finished = any("done" in event.kinds for event in events[-3:]) or (
         exchange.ended_by == "upstream" and not exchange.capture.upstream_cut
     )
-    attempt = sum(other.framing is not None for other in so_far)
+    attempt = sum(bool(other.framing) and other.request.direction == direction for other in so_far)
     return SeenStream(method, path, attempt, len(so_far), events, finished, exchange, trial.test)
 
 
