@@ -13,7 +13,8 @@ from sse_chaos.search.observations import Trial
 from sse_chaos.server.scopes.pages import Pages
 
 _CLEAN_RUNS = 3
-_CLEAN_STILL = 1.0  # seconds, if one of its streams is still open
+_OPEN_STILL = 1.0  # seconds that a page with no fault is kept, if one of its streams is still open
+_LEARNING_STILL = 1.6  # in the first two, so that what comes late is not taken for a notice
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ class PageJudge:
             found = self.judge(case, trial)
             if found is None:
                 is_open = any(request.exchange.ended_by is None for request in trial.streams)
-                if still >= (_CLEAN_STILL if is_open else STILL):
+                least = _OPEN_STILL if is_open else STILL
+                if still >= (_LEARNING_STILL if len(self._runs) < 2 else least):
                     pages.let_go()
             elif found.needs == "clock" and found.frame:
                 pages.speed_up(max(TO_TRY_AGAIN, 8 * found.frame.skipped))

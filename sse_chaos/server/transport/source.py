@@ -149,17 +149,15 @@ async def _in_slices(body: bytes) -> Chunks:
         yield body[start : start + SLICE]
 
 
-class WatchedSource:
-    """A source that shows all that it pushes to a watcher first."""
+class PassedOn:
+    """Another source's bytes. A subclass does something with them on their way to `sink`."""
 
-    def __init__(self, source: Source, watcher: Watcher) -> None:
+    def __init__(self, source: Source) -> None:
         self._source = source
-        self._watcher = watcher
-        self._sink: Sink = Discard()
-        self._finished = False
+        self.sink: Sink = Discard()
 
     def start(self, sink: Sink) -> None:
-        self._sink = sink
+        self.sink = sink
         self._source.start(self)
 
     def pause(self) -> None:
@@ -170,16 +168,34 @@ class WatchedSource:
 
     def close(self) -> None:
         self._source.close()
-        self._sink = Discard()
+        self.sink = Discard()
+
+    def receive(self, data: bytes) -> None:
+        self.sink.receive(data)
+
+    def finish(self, how: Ending) -> None:
+        self.sink.finish(how)
+
+
+class WatchedSource(PassedOn):
+    """A source that shows all that it pushes to a watcher first."""
+
+    def __init__(self, source: Source, watcher: Watcher) -> None:
+        super().__init__(source)
+        self._watcher = watcher
+        self._finished = False
+
+    def close(self) -> None:
+        super().close()
         if not self._finished:
             self._finished = True
             self._watcher.finish(None)
 
     def receive(self, data: bytes) -> None:
         self._watcher.receive(data)
-        self._sink.receive(data)
+        self.sink.receive(data)
 
     def finish(self, how: Ending) -> None:
         self._finished = True
         self._watcher.finish(how)
-        self._sink.finish(how)
+        self.sink.finish(how)

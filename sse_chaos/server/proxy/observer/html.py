@@ -9,7 +9,7 @@ from sse_chaos.core.values import Ending
 from sse_chaos.server.proxy import headers
 from sse_chaos.server.scopes.pages import OBSERVER
 from sse_chaos.server.transport.messages import Headers, Incoming
-from sse_chaos.server.transport.source import Discard, HttpAnswer, Sink, Source
+from sse_chaos.server.transport.source import HttpAnswer, PassedOn, Source
 
 _POLICIES = ("Content-Security-Policy", "Content-Security-Policy-Report-Only")
 _NONCE = secrets.token_hex(8)
@@ -65,27 +65,12 @@ def allow_observer(policy: str) -> str:
     return "; ".join(" ".join([name, *sources]) for name, sources in directives.items())
 
 
-class _Observed:
+class _Observed(PassedOn):
     """Holds back only the start of a page, until it is plain where its head begins."""
 
     def __init__(self, source: Source) -> None:
-        self._source = source
-        self._sink: Sink = Discard()
+        super().__init__(source)
         self._held: bytes | None = b""
-
-    def start(self, sink: Sink) -> None:
-        self._sink = sink
-        self._source.start(self)
-
-    def pause(self) -> None:
-        self._source.pause()
-
-    def resume(self) -> None:
-        self._source.resume()
-
-    def close(self) -> None:
-        self._source.close()
-        self._sink = Discard()
 
     def receive(self, data: bytes) -> None:
         if self._held is not None:
@@ -100,9 +85,9 @@ class _Observed:
             elif len(data) < _MOST_HELD:
                 return
             self._held = None
-        self._sink.receive(data)
+        self.sink.receive(data)
 
     def finish(self, how: Ending) -> None:
         if self._held:
-            self._sink.receive(self._held)
-        self._sink.finish(how)
+            self.sink.receive(self._held)
+        self.sink.finish(how)
