@@ -120,7 +120,7 @@ test("remove keeps the seed and the frozen profile, until the next inject", asyn
   assert.equal(lettersIn(await read(scope)), "");
 
   await scope.inject({});
-  assert.doesNotMatch(await scope.frozen(), /fault: drop/);
+  await assert.rejects(scope.frozen(), { code: "not_repeatable" });
   await client.newScope().remove();
 });
 
