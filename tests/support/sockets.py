@@ -47,6 +47,8 @@ class _Inflater:
         if frame.opcode in (PING, PONG, CLOSE) or not self._compressed:
             return frame
         data = self._zlib.decompress(bytes(frame.data) + b"\0\0\xff\xff" * frame.fin)
+        if frame.fin and self._zlib.eof:  # a message may end in a final block
+            self._zlib = zlib.decompressobj(-15)
         return Frame(frame.opcode, data, frame.fin)
 
 

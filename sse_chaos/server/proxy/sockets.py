@@ -24,6 +24,7 @@ from sse_chaos.server.transport.websocket import CLOSING_SECONDS, Reframed, Unfr
 
 _PING_PATIENCE = 0.05  # in seconds, how long a ping waits behind an unfinished message
 _LAST_WORDS = 1  # in seconds, for what a client sent before it left
+_MOST_HELD_PINGS = 1000  # beyond these, their sender is made to wait
 _WEIGHT_GRAIN = 4 << 10
 
 
@@ -136,8 +137,14 @@ class _Lane:
     def _held(self) -> bool:
         stall = self._stream and self._stream.stall_of_pings
         if stall:
-            stall.on_end = self.frames.catch_up
+            stall.on_end = self._release_pings
+            if self.reader.pings > _MOST_HELD_PINGS:
+                self.reader.pause("pings")
         return bool(stall)
+
+    def _release_pings(self) -> None:
+        self.reader.resume("pings")
+        self.frames.catch_up()
 
     def _weigh(self) -> None:
         weight = self.reader.weight
