@@ -6,7 +6,11 @@ test("the answer shows", async ({ page }) => {
   await page.goto("/");
   await page.getByRole("textbox").fill("Can I delete the folder?");
   // Chainlit drops a question that comes while it connects.
-  if (await page.locator("#chat-submit").count()) await page.waitForLoadState("networkidle");
+  const submit = page.locator("#chat-submit");
+  if (await submit.count()) {
+    await page.waitForLoadState("networkidle");
+    await expect(submit).toBeEnabled();
+  }
   await page.getByRole("textbox").press("Enter");
   await expect(page.getByText("the backup has finished.")).toBeVisible();
 });
