@@ -171,7 +171,7 @@ def test_a_family_runs_only_when_it_is_asked_for(tmp_path):
     assert families("--only", "*abort*") == ({"broken"}, "")
     assert families("--only", "patience-5*") == ({"patience"}, "")
     listed, note = families("--with", "tools", "--with", "resume", "--skip", "lossless")
-    assert listed == {"broken", "tools"}
+    assert listed == {"broken", "conduct", "tools"}
     assert note.startswith("Left out, as they need four events or more, each with its own id: res")
 
 
