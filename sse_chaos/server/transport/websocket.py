@@ -56,7 +56,7 @@ def acceptance(asked: Mapping[str, str]) -> list[tuple[str, str | None]]:
 
 def framed(opcode: Opcode, payload: bytes, *, masked: bool, final: bool = True) -> bytes:
     """wsproto would refuse text that is not whole UTF-8, so its binary frame is relabelled."""
-    frame = (_CLIENT if masked else _SERVER).send_data(payload)
+    frame = bytearray((_CLIENT if masked else _SERVER).send_data(payload))
     frame[0] = _FIN * final | opcode
     return bytes(frame)
 
@@ -282,8 +282,8 @@ class Unframed:
 
 
 def _payload(frame: Frame) -> bytes:
-    assert isinstance(frame.payload, bytes)  # only wsproto's higher layers decode it
-    return frame.payload
+    assert not isinstance(frame.payload, str | tuple)  # only wsproto's higher layers decode it
+    return bytes(frame.payload)  # before 1.3 it is a bytearray
 
 
 class Reframed:
