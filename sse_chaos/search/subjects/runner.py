@@ -79,6 +79,7 @@ class Launch:
         self.begun: asyncio.Future[dict[str, str | None]] = loop.create_future()  # browser by job
         self.runs = 0
         self.is_hooked = False
+        self._is_closing = False
         self._on_test = on_test
         self._key = secrets.token_hex(16)
         self._stem = f".sse-chaos-{secrets.token_hex(4)}.config"
@@ -132,6 +133,8 @@ class Launch:
                 self._litter.append(litter)
         elif kind == "begin" and not self.begun.done():
             self.begun.set_result(message["browsers"])
+        elif kind == "ready" and self._is_closing and writer is not self._runner:
+            writer.close()  # a worker that waits for its turn cannot hear its runner
         elif kind == "ready":
             self._turns[job].put_nowait(ReadyProcess(self, job, message["pid"], writer))
         elif kind == "ended" and self._on_test:
@@ -182,6 +185,7 @@ class Launch:
             await _first_of(asyncio.wait([*self._ended.values()]), self.task)
 
     async def close(self) -> None:
+        self._is_closing = True
         try:
             if self._runner and not self.task.done():
                 _tell(self._runner, "stop")
