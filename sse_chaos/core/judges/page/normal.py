@@ -44,9 +44,11 @@ class Normal:
         self._turns: dict[tuple[int, int], Turn] = {}
 
     def page_among(self, pages: Sequence[SeenPage]) -> SeenPage | None:
-        page, *later = _like(self._page, pages)[self._number :] or [None]
+        if not (like := _like(self._page, pages)[self._number :]):
+            return None
+        page, *later = like
         for after in later:
-            if page and after and page.leaves and after.frames[0].at > page.frames[-1].at:
+            if page.leaves and after.frames[0].at > page.frames[-1].at:
                 page = page.followed_by(after)
         return page
 

@@ -303,7 +303,7 @@ class _Aftermath:
         if self._wire.lost or self.last.skipped or self.turn.varies:
             return None
         notices = self._notices(self.last)
-        own = [each for each in notices if not self._wire.sent.has_much_of(each)]
+        own = [each for each in dict.fromkeys(notices) if not self._wire.sent.has_much_of(each)]
         if any(FAILURE.search(each) or RETRY.match(each) or each == "alert" for each in own):
             evidence = [f"It shows: {', '.join(map(_short, own[:4]))}.", *self._describe_loss()]
             return Judgement("needless_error", evidence=evidence)
