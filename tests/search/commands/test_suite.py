@@ -61,6 +61,7 @@ import { defineConfig } from "@playwright/test";
 export default defineConfig({
   retries: 2,
   reporter: "html",
+  globalTeardown: "./teardown.ts",
   webServer: { command: "echo server >> ran && PYTHON -m sse_chaos.demo --port PORT", port: PORT },
   use: { baseURL: "http://localhost:PORT", launchOptions: { executablePath: "CHROMIUM" } },
   projects: [
@@ -190,6 +191,8 @@ async def test_a_playwright_suite_behind_npm_keeps_its_server_running(module):
     files = {
         "package.json": json.dumps({"type": module, "scripts": {"test": "playwright test -j 3"}}),
         "playwright.config.ts": PLAYWRIGHT_CONFIG,
+        "teardown.ts": 'import fs from "fs";\n'
+        'export default () => fs.appendFileSync("ran", "end\\n");',
         "login.ts": 'import { test } from "@playwright/test";\ntest("logs in", () => {});',
         "e2e/chat.spec.ts": PLAYWRIGHT_SUITE,
     }
@@ -207,6 +210,7 @@ async def test_a_playwright_suite_behind_npm_keeps_its_server_running(module):
     assert "desktop > chat.spec.ts > the chat @smoke > answers (1+1?)" in result.stdout
     assert result.ran == {
         "server": 2,
+        "end": 2,
         "answers (1+1?) at length": 1,
         "answers (1+1?)": result.report["runs"],
     }
