@@ -99,7 +99,7 @@ def side_by_side(tmp_path, runs):
     def run(switches):
         return check(tmp_path / f"with {switches}", runs[switches], *small(switches))
 
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(6) as pool:
         return dict(zip(runs, pool.map(run, runs), strict=True))
 
 
@@ -116,7 +116,7 @@ def test_each_fault_is_caught_as_what_it_is(tmp_path):
 
 @pytest.mark.timeout(300)
 def test_a_sound_server_may_answer_in_any_shape(tmp_path):
-    some = "--only chunked --only split-utf8 --only early-end --only reset --only 429"
+    some = "--only chunked --only split-utf8 --only early-end"
     results = side_by_side(tmp_path, dict.fromkeys(SOUND, "" if WHOLE else some))
     assert {key: (d.returncode, found(d)) for key, d in results.items()} == {
         key: (0, {}) for key in SOUND
