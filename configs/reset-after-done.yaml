@@ -5,4 +5,4 @@
 seed: 42
 rules:
   - {fault: close, kind: done, end: reset, settleMs: 250, optional: true}
-  - {fault: delay, kind: done, ms: 20}
+  - {fault: delay, kind: done, delayMs: 20}
