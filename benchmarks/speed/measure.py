@@ -22,8 +22,8 @@ _MITMPROXY_SHARE = 20  # its flood is so much shorter, to take seconds and not m
 
 @dataclass(frozen=True)
 class Sizes:
-    short_rounds: int = 5
-    long_rounds: int = 5
+    rounds: int = 5
+    side_rounds: int = 3  # for the other protocols, the delay on a tenth, and growth
     flood: int = 500_000
     streams: int = 200
     seconds: float = 3
@@ -62,23 +62,25 @@ def measure(rig: Rig, peers: Sequence[str], sizes: Sizes) -> Figures:
     for name in proxies:
         with rig.running(name, TWO_RULES):
             pass  # writes bytecode and certificates, as any first start does
-    for number in range(sizes.short_rounds):
-        _say(f"one stream flat out, round {number + 1} of {sizes.short_rounds}")
+    for number in range(sizes.rounds):
+        _say(f"one stream flat out, round {number + 1} of {sizes.rounds}")
         for name in [*peers, BARE]:
             _flood(rig, figures, name)
         for name in in_python:
             with rig.running(name, KIND_RULE) as peer:
                 flood = loads.chat_flood(rig, peer, _flood_size(sizes, name) // 2)
             figures.add(name, kind_rate=flood.events_a_second)
-    for number in range(sizes.long_rounds):
-        _say(f"paced streams, a delay and growth, round {number + 1} of {sizes.long_rounds}")
+    for number in range(sizes.rounds):
+        _say(f"paced streams, round {number + 1} of {sizes.rounds}")
         for name in peers:
             _paced(rig, figures, name)
+        _delay(rig, figures, ALL_DELAYED, DELAY_RULE["rules"])
+        if number >= sizes.side_rounds:
+            continue
         _other_protocol(rig, figures, HTTP2, TWO_RULES)
         _other_protocol(rig, figures, WEBSOCKET, SOCKET_RULES)
         tenth = _DELAY | {"attempt": list(range(1, sizes.streams + 1, 10))}
         _delay(rig, figures, SOME_DELAYED, [*TWO_RULES["rules"], tenth])
-        _delay(rig, figures, ALL_DELAYED, DELAY_RULE["rules"])
         for work in growth.WORKS:
             large = work.large // sizes.growth_share
             small_cpu, large_cpu = (growth.cpu_seconds(rig, work, n) for n in (large // 10, large))
