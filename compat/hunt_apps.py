@@ -49,7 +49,9 @@ KNOWN = {
         "-m chainlit run chainlit_chat.py --headless --port {port}",
         {"silent_loss"},
     ),
-    "use-chat": App(None, str(ROOT / "examples/use-chat/server.js"), {"silent_loss"}),
+    "use-chat": App(
+        None, str(ROOT / "examples/use-chat/server.js"), {"silent_loss", "needless_error"}
+    ),
     "streamlit": App(
         "streamlit==1.69.0",
         f"-m streamlit run streamlit_chat.py {_STREAMLIT} --server.port {{port}}",
