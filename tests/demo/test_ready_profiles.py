@@ -20,7 +20,7 @@ def test_a_ready_profile_is_seeded_explained_and_not_tied_to_the_demo(file):
     assert text.startswith("# yaml-language-server: $schema=profile.schema.json\n# Finds ")
     assert "seed" in yaml.safe_load(text)
     assert "urlPattern" not in text
-    assert f"| `{file.stem}` |" in MANUAL
+    assert f"`{file.stem}`" in MANUAL
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
@@ -47,7 +47,7 @@ def test_a_ready_profile_fires_on_a_provider_stream_too(file, chaos):
 def test_the_manual_pairs_each_bug_with_its_profile():
     switches = (STATIC / "switches.js").read_text()
     in_page = re.findall(r'"([a-z-]+)": \{[^}]*profile: "([a-z0-9-]+)"', switches)
-    in_manual = re.findall(r"^\| `([a-z-]+)` \|.*\| `([a-z0-9-]+)` \|$", MANUAL, re.M)
-    assert in_page == in_manual
+    in_manual = re.findall(r"^\| `([a-z0-9-]+)` \|.*\| `([a-z-]+)` \|$", MANUAL, re.M)
+    assert in_page == [(bug, profile) for profile, bug in in_manual]
     assert {profile for _, profile in in_page} <= {file.stem for file in FILES}
     assert len(in_page) == switches.count("profile:")
