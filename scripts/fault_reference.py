@@ -18,7 +18,6 @@ _GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.DOTAL
 # Options that several faults inherit are described once. A fault's section only links to them.
 _SHARED: dict[type[Model], str] = {
     EndingOptions: "the [ending options](#ending-options)",
-    RequestRule: "[`forMs`](conduct.md#outages)",
     TriggerRule: "a [`moment`](profiles.md#moments)",
 }
 _CHOICES_LISTED_ELSEWHERE = {
@@ -34,27 +33,26 @@ def _choices(schema: dict[str, Any]) -> list[str]:
     return list(dict.fromkeys(schema.get("enum", []) + inner))
 
 
-def _row(key: str, schema: dict[str, Any], required: bool) -> str:
+def _option(key: str, schema: dict[str, Any], required: bool) -> str:
     default = schema.get("default")
     default = default[0] if isinstance(default, list) else default
     shown = default if isinstance(default, str) else json.dumps(default)
-    shown = "required" if required else "" if default in (None, {}) else f"`{shown}`"
+    note = " (required)" if required else "" if default in (None, {}) else f" (default `{shown}`)"
     choices = ", ".join(f"`{choice}`" for choice in _choices(schema))
     values = _CHOICES_LISTED_ELSEWHERE.get(key, choices and f"One of {choices}.")
-    meaning = " ".join(filter(None, [schema["description"], values]))
-    return f"| `{key}` | {shown} | {meaning} |"
+    return f"- `{key}`{note}: " + " ".join(filter(None, [schema["description"], values]))
 
 
-def _table(model: type[Model], *described: type[Model]) -> list[str]:
+def _options(model: type[Model], *described: type[Model]) -> list[str]:
     """The model's options, without those that it inherits from the `described` models."""
     schema = model.model_json_schema()
     inherited = {field.alias for base in described for field in base.model_fields.values()}
-    rows = [
-        _row(key, option, key in schema.get("required", ()))
+    lines = [
+        _option(key, option, key in schema.get("required", ()))
         for key, option in schema["properties"].items()
         if key not in inherited
     ]
-    return ["| Option | Default | Meaning |", "|---|---|---|", *rows, ""] if rows else []
+    return [*lines, ""] if lines else []
 
 
 def _section(fault: str, rule: type[Rule]) -> list[str]:
@@ -65,7 +63,7 @@ def _section(fault: str, rule: type[Rule]) -> list[str]:
         f"{rule.__doc__}\n",
         f"```yaml\nrules: [{rule.example}]\n```\n",
         f"**Finds:** {rule.finds}\n",
-        *_table(rule, Rule, *bases),
+        *_options(rule, RequestRule if issubclass(rule, RequestRule) else Rule, *bases),
         *([f"It also takes {also}.\n"] if also else []),
     ]
 
@@ -81,7 +79,7 @@ def page() -> str:
     lines.append("## Each fault\n")
     for fault in sorted(FAULTS):
         lines += _section(fault, FAULTS[fault])
-    lines += ["### Ending options\n", *_table(EndingOptions), ""]
+    lines += ["### Ending options\n", *_options(EndingOptions), ""]
     return _GENERATED.sub(lambda _: "\n".join(lines), PAGE.read_text(encoding="utf-8"))
 
 

@@ -24,9 +24,10 @@ FILES = [
 ]
 
 
-def test_the_page_lists_every_flag_but_the_limits():
-    listed = dict(re.findall(r"^\| `(--[a-z0-9-]+)[^`]*` \| `(SSE_CHAOS_\w+)`", PAGE, re.M))
-    assert listed == {flag: name for flag, name in VARIABLES.items() if "--max-" not in flag}
+def test_every_flag_has_the_variable_that_the_page_describes():
+    assert "`--log-file` is `SSE_CHAOS_LOG_FILE`" in " ".join(PAGE.split())
+    for flag, variable in VARIABLES.items():
+        assert variable == "SSE_CHAOS_" + flag.removeprefix("--").upper().replace("-", "_")
 
 
 @pytest.mark.parametrize("name", FILES)

@@ -1,7 +1,8 @@
 """Server-Sent Events, as the WHATWG standard frames them.
 
 A record runs up to its blank line. A comment line between records is a record of its own, so that
-a keep-alive never waits.
+a keep-alive never waits. Every byte is kept, valid UTF-8 or not: blank lines between records and
+the BOM are passed on where they stand, and an unfinished tail when the upstream ends.
 """
 
 import re

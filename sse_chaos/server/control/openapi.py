@@ -18,10 +18,10 @@ _REFS = "#/components/schemas/"
 _ERRORS = {
     "400": "A bad request, profile or filter.",
     "403": "The origin, host or token is refused.",
-    "404": "No such scope or request.",
-    "409": "No stream to act on, lost entries, or a claim that another scope has.",
+    "404": "No such scope, request or route.",
+    "409": "No stream to act on, lost entries, a run that cannot be frozen, or a claim in use.",
     "429": "No port is free for an origin.",
-    "503": "The proxy has run out of file descriptors.",
+    "503": "The proxy is short of memory or file descriptors.",
 }
 
 
