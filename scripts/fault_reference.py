@@ -20,6 +20,7 @@ _SHARED: dict[type[Model], str] = {
     EndingOptions: "the [ending options](#ending-options)",
     TriggerRule: "a [`moment`](profiles.md#moments)",
 }
+_IN_OPENING: list[type[Model]] = [RequestRule]  # the page's first paragraph gives their options
 _CHOICES_LISTED_ELSEWHERE = {
     "at": "See [positions](#positions).",
     "end": "See [endings](#endings).",
@@ -63,7 +64,7 @@ def _section(fault: str, rule: type[Rule]) -> list[str]:
         f"{rule.__doc__}\n",
         f"```yaml\nrules: [{rule.example}]\n```\n",
         f"**Finds:** {rule.finds}\n",
-        *_options(rule, RequestRule if issubclass(rule, RequestRule) else Rule, *bases),
+        *_options(rule, Rule, *bases, *(base for base in _IN_OPENING if issubclass(rule, base))),
         *([f"It also takes {also}.\n"] if also else []),
     ]
 
