@@ -1,14 +1,15 @@
 """The results, as the tables of docs/clients.md."""
 
 import platform
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from compat.checked import Checked
 from compat.clients import CHROMIUM, GROUPS, Published
-from sse_chaos.search.cases.catalogue import FAMILIES
 
-_LAST_HEADINGS = ("Standard", "Advice", "Conduct")
+_HEADINGS = ["Client", "Dialect and added families", "Failed", "Standard", "Advice", "Conduct"]
+_COMMON = 5  # libraries
 
 
 class Row(NamedTuple):
@@ -21,10 +22,6 @@ class Row(NamedTuple):
     def label(self) -> str:
         return f"{self.client.package} ({self.client.language})"
 
-    def failed(self, family: str) -> str:
-        cases = [case for case in self.result.cases if case["family"] == family]
-        return f"{sum(not case['passed'] for case in cases)}/{len(cases)}" if cases else ""
-
     def findings(self, *, required: bool) -> list[dict[str, Any]]:
         """Without those on conduct, which have a column of their own."""
         return [f for f in self.result.findings if f["required"] is required and not f.get("code")]
@@ -36,37 +33,40 @@ def results(rows: list[Row]) -> str:
     runtimes = " and ".join(sorted({row.runtime for row in rows}))
     lines = [
         "\n## Results\n",
-        f"{len(libraries)} libraries and the control, on {platform.system()} with {runtimes}."
-        f" {len(departing)} of them differ from the standard in some case.",
-        "A family's column gives the cases failed and the cases run. The next two count findings,",
-        "and the last has the [codes of conduct](conduct.md) that any case showed.",
+        f"These are {len(libraries)} libraries and the control, on {platform.system()} with"
+        f" {runtimes}. {len(departing)} of them differ from the standard in some case.",
+        "The commonest findings are these:\n",
+        *_commonest(rows),
     ]
     for title, clients in GROUPS.items():
-        headings = ["Client", "Version", "Dialect", *(f"`{name}`" for name in FAMILIES)]
         cells = (_cells(row) for row in rows if row.client in clients)
-        lines += [f"\n### {title}\n", *table([*headings, *_LAST_HEADINGS], cells)]
-    for title, required in (("Differences from the standard", True), ("Advice", False)):
-        lines += [f"\n## {title}\n", *_findings(rows, required)]
+        lines += [f"\n### {title}\n", *table(_HEADINGS, cells)]
     return "\n".join(lines) + "\n"
 
 
 def _cells(row: Row) -> list[str]:
-    counts = [str(len(row.findings(required=required))) for required in (True, False)]
-    lapses = ", ".join(f"`{code}`" for code in row.result.lapses)
-    failed = map(row.failed, FAMILIES)
-    return [row.label, row.version, f"`{row.client.dialect}`", *failed, *counts, lapses]
+    client, cases = row.client, row.result.cases
+    return [
+        f"{client.package} {row.version} ({client.language})",
+        _names([client.dialect, *client.families]),
+        f"{len(row.result.failed)}/{len(cases)}",
+        *(_names(f["cases"][0] for f in row.findings(required=each)) for each in (True, False)),
+        _names(row.result.lapses),
+    ]
 
 
-def _findings(rows: list[Row], required: bool) -> Iterator[str]:
-    """One line for each thing that happens, with all the clients that it happens to."""
-    found: dict[tuple[str, str], list[str]] = {}
+def _names(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _commonest(rows: list[Row]) -> Iterator[str]:
+    libraries: dict[tuple[str, str], set[str]] = defaultdict(set)
     for row in rows:
-        twice = sum(other.label == row.label for other in rows) > 1
-        for finding in row.findings(required=required):
-            who = found.setdefault((f"`{finding['cases'][0]}`", finding["summary"]), [])
-            who.append(row.label + f" on `{row.client.dialect}`" * twice)
-    cells = ([*what, ", ".join(who)] for what, who in sorted(found.items()))
-    return table(["First case", "What happens", "Clients"], cells)
+        for finding in row.result.findings:
+            libraries[finding["cases"][0], finding["summary"]].add(row.label)
+    for (case, summary), who in sorted(libraries.items(), key=lambda at: (-len(at[1]), at[0])):
+        if len(who) >= _COMMON:
+            yield f"- `{case}`, in {len(who)} libraries: {summary}"
 
 
 def table(headings: list[str], rows: Iterable[list[str]]) -> Iterator[str]:

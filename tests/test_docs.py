@@ -12,6 +12,7 @@ import click
 import pytest
 import yaml
 
+from compat.clients import CLIENTS
 from scripts import fault_reference
 from sse_chaos.cli import cli
 from sse_chaos.core.profile import FixtureFile, ProfileLimits, build
@@ -114,6 +115,12 @@ def test_code_is_an_excerpt(page, language, files):
     excerpts = [*map(unindented, blocks(ROOT / page, language))]
     assert excerpts
     assert [text for text in excerpts if not any(text in source for source in sources)] == []
+
+
+def test_the_readmes_check_of_a_client_names_a_published_clients_adapter():
+    """tests/search/commands/test_published_clients.py checks that client."""
+    [adapter] = re.findall(r"check -- python compat/python/(\S+) \{url\}", PAGES[0].read_text())
+    assert adapter == next(c.adapter for c in CLIENTS if c.package == "sseclient-py")
 
 
 def test_the_conversation_is_the_one_that_the_agent_example_runs():

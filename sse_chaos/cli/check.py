@@ -84,6 +84,9 @@ def check(
     must give it a non-zero exit status. For --with tools it also writes each tool call as a line:
     its name, a space, and its arguments as JSON.
 
+    By default, six clients a core run at once, up to 24. Each has at least 30 s to connect, and
+    after the stream 8 s to exit, plus four times the lag that it showed on the clean stream.
+
     With --server, check plays the provider and calls that URL as a client would. CMD starts the
     server, with the provider's address in {url} or SSE_CHAOS_URL. For a server that is running
     already, give --port and no CMD.

@@ -90,6 +90,10 @@ def hunt(
     for Playwright and pytest, in the quickest test that meets it. A finding is saved as a profile,
     and --profile replays it. With any other --profile that has rules, it tries those, seed after
     seed, and saves the fewest faults that fail the test as sse-chaos-finding.yaml, or as --out.
+    The seeds count up from --seed, or from the profile's.
+
+    By default there is one job, and a test has hung after ten times its first run, or at least
+    60 s. If port 8080 is taken, the proxy gets a free one.
 
     Exits 0 with no finding, 1 with one, and 2 if CMD fails without faults or no fault ever fired.
     """

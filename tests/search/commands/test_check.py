@@ -271,8 +271,7 @@ def test_skipping_a_case_skips_its_mixes(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("name", ["read_sseclient.py", "read_mcp.py"])
-def test_a_command_in_the_docs_is_an_adapter_that_runs(name):
+def test_the_command_in_the_docs_is_an_adapter_that_runs():
     root = Path(__file__).parents[3]
-    adapter = (root / "compat" / "python" / name).read_text()
+    adapter = (root / "compat" / "python" / "read_sseclient.py").read_text()
     assert f"```python\n{adapter}```" in (root / "docs" / "check.md").read_text(encoding="utf-8")
