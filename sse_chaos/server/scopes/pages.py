@@ -20,6 +20,7 @@ OBSERVER = f"/__chaos-observer-{secrets.token_hex(6)}.js"
 _MOST_BYTES = 128 << 20  # of one run's frames
 _MOST_TICKS = 36_000
 _MOST_ERRORS = 5
+_LONGEST_ERROR = 2000
 _TEXT_WEIGHT = 20  # the judge keeps a frame's text in several forms
 
 
@@ -34,6 +35,11 @@ class _Look(BaseModel):
     skipped: float
     calls: int = 0
     reconnecting: bool
+
+    @property
+    def letters(self) -> int:
+        texts = (line.text for line in self.lines)
+        return sum(map(len, (*texts, *self.marks, *self.busy, *self.fields, *self.typed)))
 
     def masked(self, mask: Callable[[str], str]) -> dict[str, Any]:
         """Before the judge quotes any of it, since a part of a secret cannot be told for one."""
@@ -88,7 +94,8 @@ class Pages:
         if message.address is not None:
             page.address = message.address
         elif message.error is not None:
-            page.errors = [*dict.fromkeys([*page.errors, page.mask(message.error)])][-_MOST_ERRORS:]
+            error = page.mask(message.error)[:_LONGEST_ERROR]
+            page.errors = [*dict.fromkeys([*page.errors, error])][-_MOST_ERRORS:]
         elif message.leaves:
             page.leaves = True
         elif message.held:
@@ -97,8 +104,7 @@ class Pages:
             page.ticks += [now] * (len(page.ticks) < _MOST_TICKS)
         elif not page.cut:
             picture = zlib.compress(message.picture.encode(), 1)
-            size = self._share.size + len(picture)
-            size += _TEXT_WEIGHT * sum(len(line.text) for line in message.look.lines)
+            size = self._share.size + len(picture) + _TEXT_WEIGHT * message.look.letters
             page.cut = size > _MOST_BYTES or not self._share.ask(size)
             page.frames.append(Frame(now, picture=picture, **message.look.masked(page.mask)))
 

@@ -178,6 +178,22 @@ def test_it_cannot_tell_if_the_answer_differs_from_run_to_run():
     assert (found.symptom, found.doubt) == (None, "the answer differs from run to run")
 
 
+def test_it_cannot_tell_if_the_test_stops_the_answer():
+    def stopped(text, **more):
+        return frame(PROMPT, text, marks=['button "Stop"']), frame(PROMPT, text, acts=2, **more)
+
+    normal = [CleanRun([page(*stopped(f"{HALF} but only once"))], Corpus([SENT]))] * 2
+    found = judge(*stopped(HALF, **LATER), normal=normal, lost=False)
+    assert (found.symptom, found.doubt) == (None, "the answer differs from run to run")
+
+
+def test_words_of_failure_that_come_with_every_answer_tell_the_user_nothing():
+    at_work = frame(PROMPT, f"{HALF} but", "Press Esc to interrupt", **BUSY)
+    normal = [CleanRun([page(at_work, frame(PROMPT, WHOLE))], Corpus([SENT]))] * 2
+    assert judge(at_work, frame(PROMPT, HALF, **LATER), normal=normal).symptom == "silent_loss"
+    assert judge(replace(at_work, **LATER), normal=normal, lost=False).symptom == "stuck"
+
+
 def test_it_cannot_tell_if_the_stream_never_reaches_the_page():
     found = judge(frame(PROMPT, HALF, **LATER), normal=[clean(sent="ping")] * 2)
     assert (found.symptom, found.doubt) == (None, "the page shows no text of the stream")

@@ -1,8 +1,10 @@
 """`hunt` in a real browser, on a happy-path test that knows nothing of it."""
 
 import asyncio
+import base64
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -15,6 +17,7 @@ ANSWER = "You may delete that folder, but only once the backup has finished."
 POLICY = "default-src 'none'; script-src 'nonce-a' 'strict-dynamic'; connect-src {}/answer"
 # It tells of a silence in a toast, after two minutes. It takes any end for success.
 PAGE = """<!doctype html><meta charset="utf-8"><input><p id="answer"></p><p id="toast"></p>
+<p>Key: <b>sk-</b><i>proj-q7Zx81Lm40q7Zx93Ttq7Zx5Kd2</i></p>
 <script nonce="a">
 function say(text) {
   toast.textContent = text;
@@ -73,6 +76,8 @@ async def test_only_the_silent_loss_is_a_finding_and_its_replay_too(aiohttp_serv
     assert finding["symptom"] == "silent_loss"
     assert "backup has finished" in finding["evidence"][0]
     shown = (tmp_path / "sse-chaos-findings/hunt.html").read_text()
-    assert shown.count("data:image/svg+xml") == 2
+    pictures = [*map(base64.b64decode, re.findall(r'svg\+xml;base64,([^"]+)', shown))]
+    assert [b"finished" in picture for picture in pictures] == [True, False]
+    assert all(b"Key:" in picture and b"q7Zx" not in picture for picture in pictures)
     [again] = (await hunt("--profile", finding["profile"]))["findings"]
     assert again["symptom"] == "silent_loss"

@@ -8,9 +8,12 @@ import shutil
 import socket
 import subprocess
 import sys
+import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.search.commands.test_hunt import HUNT
@@ -217,3 +220,42 @@ async def test_a_playwright_suite_behind_npm_keeps_its_server_running(module):
     assert not [*Path().glob(".sse-chaos*")]
     with pytest.raises(ConnectionError):
         socket.create_connection(("127.0.0.1", int(port)))
+
+
+def test_a_killed_hunt_leaves_no_runner_and_no_config():
+    need_npm_package("@playwright/test")
+    Path("node_modules").symlink_to(ROOT / "node_modules")
+    Path("playwright.config.js").write_text('module.exports = { globalTeardown: "./end.js" };')
+    Path("end.js").write_text('module.exports = () => require("fs").writeFileSync("end", "");')
+    Path("a.spec.js").write_text(
+        'require("@playwright/test").test("waits", ({}, info) => new Promise(() => {\n'
+        '  info.setTimeout(0);\n  require("fs").writeFileSync("begun", "");\n}));'
+    )
+    with subprocess.Popen(["node", "-e", ""]) as gone:
+        pass
+    note = "// Written by sse-chaos hunt for process {} on " + socket.gethostname() + ".\n"
+    Path(".sse-chaos-killed.config.js").write_text(note.format(gone.pid))
+    kept = {".sse-chaos-busy.config.js": note.format(os.getpid()), ".sse-chaos-own.config.js": ""}
+    for name, text in kept.items():
+        Path(name).write_text(text)
+
+    command = ["node", "node_modules/@playwright/test/cli.js", "test"]
+    with subprocess.Popen([*HUNT, "--port", "0", "--", *command]) as hunting:
+        while not Path("begun").exists():
+            assert hunting.poll() is None
+            time.sleep(0.05)
+        family = psutil.Process(hunting.pid).children(recursive=True)
+        hunting.kill()
+
+    def is_alive(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    deadline = time.monotonic() + 30
+    while (alive := [*filter(is_alive, family)]) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    for process in alive:
+        process.kill()
+    assert not alive
+    assert Path("end").exists()
+    assert {path.name for path in Path().glob(".sse-chaos*")} == set(kept)

@@ -8,10 +8,13 @@ import aiohttp
 import brotli
 import pytest
 
+from sse_chaos.core.budget import Budget
 from sse_chaos.core.profile import Profile
+from sse_chaos.search.reports.picture import draw
+from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.proxy.observer.html import allow_observer
 from sse_chaos.server.scopes.overlay import Overlay
-from sse_chaos.server.scopes.pages import OBSERVER
+from sse_chaos.server.scopes.pages import OBSERVER, Pages
 from tests.support.driver import until
 from tests.support.upstream import LAST_CHUNK, chunk, head, whole
 
@@ -126,3 +129,37 @@ async def test_reports_are_masked_kept_out_of_the_log_and_dropped_if_they_are_ju
     assert page.frames[0].lines[0].text.startswith("Authorization")
     assert "abcdef" not in page.frames[0].lines[0].text
     assert overlay.requests == []
+
+
+def reported(picture="", **look):
+    pages = Pages()
+    page = pages.add(print, Budget(), Redaction())
+    look = LOOK | {"lines": [], "reconnecting": False} | look
+    pages.note(page, json.dumps({"look": look, "picture": picture}))
+    return page
+
+
+@pytest.mark.parametrize("key", ["marks", "busy", "fields", "typed"])
+def test_all_of_a_frame_counts_against_the_limit(monkeypatch, key):
+    monkeypatch.setattr("sse_chaos.server.scopes.pages._MOST_BYTES", 1000)
+    assert [reported(**{key: ["a" * size]}).cut for size in (1, 1000)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        ["sk-", "proj", "-q7Zx81", "Lm40q7Zx", "93Ttq7Zx5Kd2"],
+        ["Authorization:", " ", "Bearer", " ", "q7Zx81Lm4093Tt5Kd2"],
+        ["Key", "sk-proj-q7Zx81Lm40q7Zx93Ttq7Zx5Kd2"],
+        ["api_key=", "q7Zx81Lm4093Tt5Kd2"],
+    ],
+)
+def test_a_picture_masks_a_secret_however_its_elements_cut_it(pieces):
+    pieces = ["<b>Hi</b>", "\n", *pieces]
+    writings = [{"piece": n, "style": "", "rows": [[0, 0, 0, 0, 99]]} for n in range(len(pieces))]
+    shapes = [[[0, 0, 9, 9], 1, writing] for writing in writings]
+    drawing = {"width": 9, "height": 9, "ground": "white", "pieces": pieces, "shapes": shapes}
+    svg = draw("", reported(json.dumps(drawing)).frames[0], Redaction()).svg
+    assert "&lt;b&gt;Hi" in svg
+    assert "•" in svg
+    assert "q7Zx" not in svg

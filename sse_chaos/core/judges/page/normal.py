@@ -88,7 +88,7 @@ class Turn:
         new = [each for each in shown[fullest] if each not in old]
         self.earlier = self._in_every_run(old)
         self.answer = self._in_every_run(new)
-        self.varies = 2 * _letters(self.answer) < _letters(new)
+        self.varies = 2 * _letters(self.answer) < _letters(new) or _is_stopped(self._span[1:])
         self._explained: dict[str, bool] = {}
 
     def _in_every_run(self, shown: list[Stretch]) -> list[Stretch]:
@@ -181,6 +181,11 @@ class Turn:
         return [frame for frame in begun if any(p.text not in frame.text for p in self.answer)]
 
     @cached_property
+    def at_work(self) -> set[str]:
+        """What it shows while the answer comes, where "Abort" reports no failure."""
+        return {key for frame in self._partial for key in self.traits(frame)}
+
+    @cached_property
     def locks(self) -> set[str]:
         """How the controls show work until the answer is whole: disabled, or a Stop button."""
         traits = self.traits(self._partial[-1]) if self._partial else {}
@@ -196,6 +201,14 @@ class Turn:
 
 def is_lock(trait: str) -> bool:
     return trait.startswith("disabled ") or bool(STOP.match(trait))
+
+
+def _is_stopped(span: list[Frame]) -> bool:
+    """True if the user acted while a Stop button showed for the work. How much of the answer has
+    come by then is a matter of timing."""
+    before_acts = (a for a, b in pairwise(span) if b.acts > a.acts)
+    passing = (mark for frame in before_acts for mark in frame.marks if mark not in span[-1].marks)
+    return any(map(STOP.match, passing))
 
 
 def _letters(stretches: list[Stretch]) -> int:

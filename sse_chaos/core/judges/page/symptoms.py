@@ -142,7 +142,8 @@ class _Aftermath:
         turn, notices = self.turn, []
         for line in turn.own_lines(frame):
             if FAILURE.search(line.text):
-                is_new = " ".join(words(line.text)) not in turn.at_rest
+                key = " ".join(words(line.text))
+                is_new = key not in turn.at_rest and key not in turn.at_work
             else:
                 is_new = squeeze(line.text) not in self._known
                 is_new &= line.slot not in turn.varying_slots

@@ -13,14 +13,15 @@ let rootDir;
 class Reporter {
   #socket = net.connect(plan.port, "127.0.0.1");
   #servers = [];
+  #isEnding = false;
   #preparing = 0; // the tests that must run before the hunted one
   #helpers = new Set(); // the projects that only prepare or clean up for others
 
   constructor() {
     this.#send({ type: "hello", litter: plan.config });
-    // As at Ctrl-C, Playwright then stops its web server and runs its global teardown.
-    this.#socket.once("data", () => process.emit("SIGINT"));
-    this.#socket.on("error", () => {});
+    // The socket closes, and nobody reads our output any more, if the hunt is killed.
+    for (const event of ["data", "close"]) this.#socket.on(event, () => this.#quit());
+    for (const stream of [this.#socket, process.stdout, process.stderr]) stream.on("error", () => {});
     this.#socket.unref();
   }
 
@@ -54,10 +55,17 @@ class Reporter {
   }
 
   async onEnd() {
+    this.#isEnding = true;
     await Promise.allSettled(this.#servers.map((server) => server.close()));
     this.#socket.ref();
-    await new Promise((resolve) => this.#socket.end(resolve));
+    if (this.#socket.writable) await new Promise((resolve) => this.#socket.end(resolve));
     this.#socket.unref();
+  }
+
+  /** As at Ctrl-C, Playwright stops its web server and runs its global teardown. */
+  #quit() {
+    if (!this.#isEnding) process.emit("SIGINT");
+    this.#isEnding = true;
   }
 
   #countDown(left) {

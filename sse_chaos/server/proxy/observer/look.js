@@ -127,6 +127,7 @@ export class Look {
     const text = this.#line.replace(/\s+/g, " ").trim();
     if (text) this.lines.push([text, this.#slot]);
     this.#line = "";
+    this.picture.endLine();
   }
 
   /**
@@ -147,8 +148,9 @@ export class Look {
     if (element.matches(CONTROLS)) {
       const isButton = element.matches(BUTTONS);
       const isField = !isButton && !element.matches("a, summary, [role=link], [role=menuitem]");
-      const text = isField ? element.getAttribute("placeholder") : element.textContent?.trim();
-      const name = (label || text || element.getAttribute("value") || element.id).replace(/\s+/g, " ").slice(0, 80);
+      // A field's `value` is no name: React keeps what is typed there, a password too.
+      const text = isField ? element.getAttribute("placeholder") : element.textContent?.trim() || element.getAttribute("value");
+      const name = (label || text || element.id).replace(/\s+/g, " ").slice(0, 80);
       const mark = `${isButton ? "button" : isField ? "field" : "link"} "${name}"`;
       this.marks.push(mark);
       if (element.matches(":disabled, [aria-disabled=true], [readonly]")) this.busy.push(`disabled ${mark}`);

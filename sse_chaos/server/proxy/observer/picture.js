@@ -2,7 +2,7 @@
 // A page cannot take its own screenshot, and text that stays text can have its secrets masked.
 
 /** @typedef {{ left: number, top: number, right: number, bottom: number }} Area */
-/** @typedef {{ text: string, style: string, rows: number[][] }} Writing rows: x, y, width, start, end */
+/** @typedef {{ piece: number, style: string, rows: number[][] }} Writing rows: x, y, width, start, end */
 
 /** @type {Map<string, number[]>} */
 const knownColours = new Map();
@@ -39,6 +39,8 @@ const placed = (box) => `x="${rounded(box.x)}" y="${rounded(box.y)}" width="${ro
 export class Picture {
   /** @type {{ z: number, opacity: number, clip: Area, shape: string | Writing }[]} */
   #shapes = [];
+  /** @type {string[]} all of the page's text, drawn or not, since a secret may span several nodes */
+  #pieces = [];
   #viewport = { left: 0, top: 0, right: innerWidth, bottom: innerHeight };
   #layer = { z: 0, opacity: 1, clip: this.#viewport };
 
@@ -51,7 +53,7 @@ export class Picture {
       });
     const grounds = [document.documentElement, document.body].filter(Boolean).map((each) => getComputedStyle(each).backgroundColor);
     const ground = paint(grounds.find((colour) => toRgba(colour)[3] > 0) ?? "white");
-    return { width: innerWidth, height: innerHeight, ground, shapes };
+    return { width: innerWidth, height: innerHeight, ground, pieces: this.#pieces, shapes };
   }
 
   /**
@@ -74,11 +76,16 @@ export class Picture {
     return () => void (this.#layer = outer);
   }
 
+  endLine() {
+    if (this.#pieces.at(-1) !== "\n") this.#pieces.push("\n");
+  }
+
   /**
    * @param {Text} node
    * @param {CSSStyleDeclaration} style
    */
   text(node, style) {
+    this.#pieces.push(node.data);
     if (!node.data.trim()) return;
     const range = new Range();
     range.selectNodeContents(node);
@@ -96,7 +103,7 @@ export class Picture {
       if (row && Math.abs(row[1] - y) < box.height / 2) row.splice(2, 3, rounded(box.right - row[0]), row[3], end);
       else rows.push([rounded(box.left), y, rounded(box.width), piece.index, end]);
     }
-    this.#write(node.data, style, style.color, rows);
+    this.#write(style, style.color, rows);
   }
 
   /**
@@ -111,21 +118,25 @@ export class Picture {
     const firstRow = parseFloat(style.paddingTop) + parseFloat(style.fontSize) * 0.75;
     const y = box.top + (element.localName === "input" ? box.height / 2 : firstRow);
     const x = box.left + parseFloat(style.paddingLeft) + 1;
-    this.#write(text, style, typed.trim() ? style.color : "gray", [[rounded(x), rounded(y), 0, 0, text.length]]);
+    // Its name can show that it holds a secret.
+    this.#pieces.push(typed.trim() ? `\n${element.getAttribute("name") || element.id}=` : "\n", text);
+    this.#write(style, typed.trim() ? style.color : "gray", [[rounded(x), rounded(y), 0, 0, text.length]]);
+    this.endLine();
   }
 
   /**
-   * @param {string} text
+   * Draws the latest piece of text.
    * @param {CSSStyleDeclaration} style
    * @param {string} colour
    * @param {number[][]} rows
    */
-  #write(text, style, colour, rows) {
+  #write(style, colour, rows) {
+    const piece = this.#pieces.length - 1;
     // Python counts a character as one, where JavaScript may count two.
-    const index = (/** @type {number} */ at) => [...text.slice(0, at)].length;
+    const index = (/** @type {number} */ at) => [...this.#pieces[piece].slice(0, at)].length;
     const font = `${style.fontStyle} ${style.fontWeight} ${style.fontSize} ${style.fontFamily}, sans-serif`;
     rows = rows.map(([x, y, width, start, end]) => [x, y, width, index(start), index(end)]);
-    this.#add({ text, style: `font:${font};fill:${paint(colour)}`, rows });
+    this.#add({ piece, style: `font:${font};fill:${paint(colour)}`, rows });
   }
 
   /**
