@@ -72,7 +72,7 @@ class _Job:
         self._log.append((next(found, None), entry))
 
 
-class _Watch:
+class _PageWait:
     """Ends a run once the verdict on its page is in."""
 
     def __init__(self, judge: TestJudge, job: _Job, case: RulesCase) -> None:
@@ -249,13 +249,13 @@ class HuntedTest(Subject[RulesCase, Trial]):
         if turn is None or isinstance(turn, Outcome):
             return job.so_far(turn) if turn else None
         job.start_over(case)
-        watch = _Watch(self._judges[case.test], job, case)
+        watch = _PageWait(self._judges[case.test], job, case)
         return watch.trial(await turn.launch.take(turn, seconds, watch.until_judged))
 
     async def _whole(self, job: _Job, case: RulesCase, seconds: float | None) -> Trial:
         job.start_over(case)
         survey = _Survey(job, trims=case.surveys)
-        watch = _Watch(self._judges[case.test], job, case)
+        watch = _PageWait(self._judges[case.test], job, case)
 
         async def give_up() -> None:
             waits = [watch.until_judged(), *([survey.stalls(seconds)] if seconds else [])]

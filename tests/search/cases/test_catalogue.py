@@ -48,7 +48,7 @@ def variant_of(name, base=None):
     return Recipe(tuple(name.split("+"))).variant(base or BaseStream.built_in("sse"))
 
 
-@pytest.mark.parametrize("dialect", [*SSE_DIALECTS, *sorted(DIALECTS.keys() - LLM_DIALECTS)])
+@pytest.mark.parametrize("dialect", [*SSE_DIALECTS, *sorted({*HTTP_DIALECTS} - {*LLM_DIALECTS})])
 def test_lossless_cases_keep_the_meaning_and_broken_ones_lose_text(dialect):
     variants = applicable(BaseStream.built_in(dialect), CASES)
     assert len(variants) >= 40
