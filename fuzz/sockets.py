@@ -13,7 +13,7 @@ from fuzz.framers import check_framing
 from sse_chaos.core.framing.websocket import END, WebSocketFramer, unescape
 from sse_chaos.core.values import Ending
 from sse_chaos.server.transport.source import Generated
-from sse_chaos.server.transport.websocket import Reframed, Unframed
+from sse_chaos.server.transport.websocket import ENGINE_IO_PINGS, Reframed, Unframed
 from tests.support.sockets import BINARY, CLOSE, frames_in, messages_in
 
 
@@ -80,10 +80,10 @@ async def _check(wire: bytes, size: int, kind: int) -> None:
         messages = [
             m for m in messages_in(frames[:before_close]) if m[:1] == (BINARY,) or type(m) is bytes
         ]
-        return [m for m in messages if not (kind & 4 and m in (b"2", b"3"))]
+        return [m for m in messages if not (kind & 4 and m in ENGINE_IO_PINGS)]
 
     # The two parsers refuse slightly different frames, so each is believed as far as it reads.
-    ours = [message for message in ours if not (kind & 4 and message in (b"2", b"3"))]
+    ours = [message for message in ours if not (kind & 4 and message in ENGINE_IO_PINGS)]
     theirs = None
     with suppress(ProtocolError, AssertionError, zlib.error):
         theirs = read_by_another_parser(wire)

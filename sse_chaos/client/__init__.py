@@ -211,10 +211,16 @@ class ChaosClient:
         )
 
     def requests(
-        self, url_pattern: str | None = None, *, method: str | None = None, open: bool | None = None
+        self,
+        url_pattern: str | None = None,
+        *,
+        method: str | None = None,
+        open: bool | None = None,
+        both_ways: bool = False,
     ) -> Page:
-        """The requests that the proxy has seen in this scope."""
-        query = {"urlPattern": url_pattern, "method": method, "open": open}
+        """The requests that the proxy has seen in this scope. `both_ways` adds an entry for what
+        each WebSocket's client sends."""
+        query = {"urlPattern": url_pattern, "method": method, "open": open, "bothWays": both_ways}
         answer = self._api.json("GET", "requests", query)
         return Page(answer["requests"], answer["lost"])
 

@@ -190,9 +190,14 @@ class TextRedaction:
         lower = text.encode("ascii", "replace").decode().lower()  # of the same length
         place = 0
         for start in _places(lower, _FORM_STARTS):
-            if start >= place and (form := _FORM.match(text, start)):
+            if start < place:
+                continue
+            if form := _FORM.match(text, start):
                 yield Secret(*form.span(form.lastindex or 0))
                 place = form.end()
+            elif start and (secret := _behind_its_length(text, start)):
+                yield secret
+                place = secret.end
         place = 0
         for start in _name_starts(lower, self._name_parts):
             if start >= place and (named := _NAMED.match(text, start)):
@@ -260,6 +265,15 @@ class TextRedaction:
             sign == ":" and _PROSE.fullmatch(bare[1])
         ):
             yield Secret(*bare.span(1))
+
+
+def _behind_its_length(text: str, start: int) -> Secret | None:
+    """Protobuf and MessagePack put a string's length before it, which may read as a letter."""
+    size = ord(text[start - 1])
+    if size > ord("z") or not (form := _FORM.match(text[start : start + size + 1])):
+        return None
+    was_cut = text.endswith(_LOST_END) and start + form.end() > len(text) - len(_LOST_END)
+    return Secret(start, start + form.end()) if form.end() == size or was_cut else None
 
 
 def _places(text: str, words: Iterable[str]) -> Iterator[int]:

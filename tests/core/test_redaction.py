@@ -98,6 +98,15 @@ def test_no_start_of_a_secret_shows_in_a_text_that_was_cut(start):
         assert "Z" not in masked(start + RANDOM[:size], cut=True)
 
 
+@pytest.mark.parametrize("size", [35, 45, 51, 56, 108, 122])
+def test_a_key_is_found_behind_its_length_as_binary_formats_write_it(size):
+    start = f"\x12{size:c}"
+    key = f"sk-{RANDOM * 4}"[:size]
+    assert masked(f"{start}{key}\x1a") == f"{start}{REDACTED}\x1a"
+    assert masked(start + key[:-5], cut=True) == start + REDACTED
+    assert masked(text := f"task-{RANDOM} and task-{RANDOM * 4}") == text
+
+
 def test_a_given_name_is_secret_everywhere():
     text = '{"Tenant": "a"} /?tenant=b'
     assert masked(text) == text

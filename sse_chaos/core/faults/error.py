@@ -53,8 +53,7 @@ class Error(EndingOptions, TriggerRule):
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
         stream, framer = plan.stream, plan.stream.framer
-        own_event = plan.record is not None and plan.record.name is not None
-        latest = plan.record if own_event else stream.latest_event()
+        latest = plan.nearest_event
         at_event = plan.outgoing is not None and plan.outgoing.record.role is Role.EVENT
         error = StreamError(
             self.error,
@@ -71,8 +70,7 @@ class Error(EndingOptions, TriggerRule):
             raise InapplicableError(f"the dialect {dialect.name} has no failed result")
         if not messages and not (self.end == "clean" and self.transport == "websocket"):
             raise InapplicableError(f"the dialect {dialect.name} reports errors in a close frame")
-        for message in messages:
-            plan.extras += framer.records(message)
+        plan.add(messages)
         if self.end == "clean":
             plan.extras.append(Record(framer.closing, Role.FILLER))
         plan.finish = self.finish(self.end)

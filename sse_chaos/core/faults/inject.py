@@ -30,8 +30,7 @@ class Inject(TriggerRule):
         return None
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
-        for message in self.send:
-            plan.extras += plan.stream.framer.records(message)
+        plan.add(self.send)
         replaced = b""
         if self.when == "instead" and plan.outgoing is not None:
             replaced, plan.outgoing = plan.outgoing.record.raw, None

@@ -81,8 +81,8 @@ class Framer(ABC):
         """What goes just before this record, given what has been sent. Call once a sending."""
         return b""
 
-    def records(self, message: Message) -> list[Record]:
-        """A message in this framing."""
+    def records(self, message: Message, beside: Record | None = None) -> list[Record]:
+        """A message in this framing, to be sent next to the event `beside`."""
         exact = message.exact
         framer = type(self)()
         return framer.feed(self._spell(message) if exact is None else exact) + framer.finish()

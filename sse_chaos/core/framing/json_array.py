@@ -73,7 +73,7 @@ class JsonArrayFramer(Framer):
             return record.lead.replace(b",", b"")
         return record.lead if b"," in record.lead else _SEPARATOR + record.lead
 
-    def records(self, message: Message) -> list[Record]:
+    def records(self, message: Message, beside: Record | None = None) -> list[Record]:
         if message.exact is None and message.text is not None:
             return [Element(message.text.encode(), Role.EVENT)]
         return [Record(message.exact or self.heartbeat, Role.FILLER)]

@@ -27,6 +27,7 @@ MAX_CONTROL = 125  # bytes in the payload of a ping or a close
 _NAME_KEYS = ("type", "event")
 # A Socket.IO event's packet type, attachments, namespace and id, and then its name.
 _PACKET = re.compile(rb'(4[25](?:\d{1,9}-)?(?:/[^,]{0,200},)?\d{0,20})\[\s*"([^"\\]{1,200})"')
+_NAMESPACE = re.compile(rb"4\d(?:\d{1,9}-)?(/[^,\xf7]{0,200},)")
 _LEADING_TYPE = re.compile(rb'\s*\{\s*"type"\s*:\s*"([^"\\]{1,200})"')
 _OBJECT = re.compile(rb"\s*\{")
 
@@ -120,7 +121,7 @@ class WebSocketFramer(Framer):
     def lead(self, record: Record) -> bytes:
         return record.lead
 
-    def records(self, message: Message) -> list[Record]:
+    def records(self, message: Message, beside: Record | None = None) -> list[Record]:
         return [self._record(self._plain(message), None)]
 
     @classmethod
@@ -147,8 +148,11 @@ class SocketIoFramer(WebSocketFramer):
 
     name = "socket.io"
 
-    def _spell(self, message: Message) -> bytes:
+    def records(self, message: Message, beside: Record | None = None) -> list[Record]:
+        """It takes the namespace of `beside`, since a client ignores those that it is not in."""
         if message.event is None:
-            return super()._spell(message)
+            return super().records(message)
+        namespace = _NAMESPACE.match(beside.raw) if beside else None
         arguments = [] if message.text is None else [message.data]
-        return b"42" + compact_json([message.event, *arguments]).encode() + END
+        event = compact_json([message.event, *arguments]).encode()
+        return [self._record(b"42" + (namespace[1] if namespace else b"") + event + END, None)]

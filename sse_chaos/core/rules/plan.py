@@ -1,13 +1,14 @@
 """What faults edit: the plan for one record."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, repeat
 from typing import NamedTuple, Protocol
 
 from sse_chaos.core.dialects import Dialect
 from sse_chaos.core.framing import Framer
+from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import LEAST_WEIGHT, Record
 from sse_chaos.core.rules.selectors import EventSelector, Request
 from sse_chaos.core.values import Ending, H2Code
@@ -151,6 +152,21 @@ class Plan:
     # Ends the stream once the record has gone.
     finish_after: Finish | None = None
     in_vain: str | None = None  # why the client cannot notice the fault that was just applied
+
+    @property
+    def affects_the_connection(self) -> bool:
+        return bool(self.finish or self.finish_after or (self.silence and self.silence.holds_pings))
+
+    @property
+    def nearest_event(self) -> Record | None:
+        """Its own event, or else the latest one."""
+        own = self.record is not None and self.record.name is not None
+        return self.record if own else self.stream.latest_event()
+
+    def add(self, messages: Iterable[Message]) -> None:
+        framer, beside = self.stream.framer, self.nearest_event
+        for message in messages:
+            self.extras += framer.records(message, beside)
 
     def require_outgoing(self) -> OutgoingRecord:
         if self.outgoing is None:

@@ -102,6 +102,7 @@ class Stream:
         self.request = request
         self.wake_at = self._now = now
         self.stop_at = inf  # once so many bytes are written, nothing more is decided
+        self.unread: str | None = None  # why nobody reads its events, if nobody does
         self._new_history = partial(History, max_history, budget := budget or Budget())
         self._share = Share(budget, Use.NEEDED, give_up)
 
@@ -168,6 +169,10 @@ class Stream:
         self.upstream_end = how
         self._slices.append((b"", self._slices[-1][1] if self._slices else self._arrived))
         self.queued += SLICE_COST
+
+    def note_heartbeat(self, now: float) -> None:
+        """The client has been sent something from outside the stream."""
+        self._quiet_since, self._idle_at = now, inf
 
     def trigger(self, choice: Choice, now: float) -> bool:
         """Has a fault act at the next place between records, or be logged as not applied.
@@ -546,6 +551,8 @@ class Stream:
         if (firing := log.firing) is None:
             return None
         self._steps += 1
+        if self.unread and not plan.affects_the_connection:
+            firing.count_as_in_vain(self.unread)
         if plan.extras or plan.finish is not None:
             self._send_extras(plan, active.name, firing)
         if plan.silence is not None:

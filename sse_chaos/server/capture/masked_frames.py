@@ -1,5 +1,6 @@
 """Finds and masks the secrets in binary frames, which state their lengths and may hold base64."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from sse_chaos.core.framing.aws_eventstream import (
@@ -10,6 +11,8 @@ from sse_chaos.core.framing.aws_eventstream import (
 )
 from sse_chaos.core.framing.record import Record, Role
 from sse_chaos.core.redaction import Secret, TextRedaction
+
+_BASE64 = re.compile(rb"[A-Za-z0-9+/=\\]*+")
 
 
 def secrets_in_frames(data: bytes, redaction: TextRedaction) -> Iterator[tuple[int, list[Secret]]]:
@@ -53,8 +56,15 @@ def _secrets(record: Record, redaction: TextRedaction) -> list[Secret]:
         for secret in redaction.find(raw[start:end].decode("latin-1"), cut=True)
     ]
     for wrapped in WRAPPED.finditer(raw):
+        if wrapped.end() == len(raw):  # JSON in base64 that was cut looks like the start of a JWT
+            secrets = [secret for secret in secrets if secret.start != wrapped.start(1)]
         if redaction.find(unwrapped(wrapped[1]).decode("latin-1"), cut=True):
             secrets.append(Secret(*wrapped.span(1)))
+    # A piece of a very large frame may start anywhere in its base64.
+    if not isinstance(record, AwsFrame) and (rest := _BASE64.match(raw)):
+        digits = rest[0].replace(b"\\", b"")
+        if any(redaction.find(unwrapped(digits[n:]).decode("latin-1"), cut=True) for n in range(4)):
+            secrets.append(Secret(*rest.span()))
     # A short secret could be worked out from the checksum.
     if secrets and isinstance(record, AwsFrame):
         secrets.append(Secret(spans[-1][1], len(raw)))

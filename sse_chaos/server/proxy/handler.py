@@ -45,11 +45,11 @@ from sse_chaos.server.transport.messages import (
     expects_continue,
     has_body,
 )
+from sse_chaos.server.transport.played_socket import PlayedServer
 from sse_chaos.server.transport.source import Chunks, Generated, HttpAnswer, Source, WatchedSource
 from sse_chaos.server.transport.transcoding import Decoded, Reencoded
 from sse_chaos.server.transport.upload import Upload
 from sse_chaos.server.transport.upstream import StaleConnectionError
-from sse_chaos.server.transport.websocket import PlayedServer
 
 _PREFLIGHT_ANSWER = Response(204, {}, b"")
 # In seconds. After an instant answer, a request sent at the same time would look like its retry.

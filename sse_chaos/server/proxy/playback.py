@@ -19,9 +19,9 @@ from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.pacing import paced, run_paced
 from sse_chaos.server.scopes.fixtures import ActiveFixture, Fixtures
+from sse_chaos.server.transport.played_socket import acceptance
 from sse_chaos.server.transport.source import BrokenSourceError, Chunks
 from sse_chaos.server.transport.upload import Upload
-from sse_chaos.server.transport.websocket import acceptance
 
 HeaderPairs = Sequence[tuple[str, str | None]]  # None removes one of the proxy's own headers
 

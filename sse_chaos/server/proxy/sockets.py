@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from math import inf
+from time import monotonic
 from typing import Literal, Protocol
 
 from sse_chaos.core.budget import Share, Use
@@ -19,6 +20,7 @@ from sse_chaos.server.proxy.answer_writer import AnswerWriter
 from sse_chaos.server.proxy.delivery import Delivery, Receiver, abort_for_memory
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.transport.messages import Duplex, Headers
+from sse_chaos.server.transport.played_socket import PlayedServer
 from sse_chaos.server.transport.source import Chunks, Generated, Source
 from sse_chaos.server.transport.websocket import CLOSING_SECONDS, Reframed, Unframed
 
@@ -52,7 +54,10 @@ class _Lane:
         self.written = 0
         self.ended: asyncio.Future[End] = asyncio.Future()
         self.passed: asyncio.Future[None] = asyncio.Future()  # its close frame has gone out
-        self.frames = Reframed(reader, peer.write, lambda: exchange.faults_applied > 0, self._held)
+        on_handshake = exchange.faults_applied
+        self.frames = Reframed(
+            reader, peer.write, lambda: exchange.faults_applied > on_handshake, self._held
+        )
         self._scope = scope
         self._rest_ended: asyncio.Future[Ending] = asyncio.Future()
         self._share = Share(
@@ -121,7 +126,7 @@ class _Lane:
         if self.ended.done():
             return
         if self.reader.pieces:
-            self.frames.catch_up()
+            self._let_pings_by(self.frames.catch_up)
             if self.reader.pings and self._ping_timer is None:
                 loop = asyncio.get_running_loop()
                 self._ping_timer = loop.call_later(_PING_PATIENCE, self._hurry_pings)
@@ -131,8 +136,15 @@ class _Lane:
     def _hurry_pings(self) -> None:
         self._ping_timer = None
         if self._stream is not None and self._stream.ruled:
-            self.frames.catch_up()
-            self.frames.hurry_pings()
+            self._let_pings_by(self.frames.catch_up)
+            self._let_pings_by(self.frames.hurry_pings)
+
+    def _let_pings_by(self, send: Callable[[], None]) -> None:
+        """They go around the stream, but keep it from being idle, as heartbeats do."""
+        waiting = self.reader.pings
+        send()
+        if self.reader.pings < waiting and self._stream is not None:
+            self._stream.note_heartbeat(monotonic())
 
     def _held(self) -> bool:
         stall = self._stream and self._stream.stall_of_pings
@@ -196,6 +208,8 @@ class OpenSocket:
         up = scope.open_socket(exchange)
         self._down = lane("down", server, writer.responder, exchange)
         self._up = lane("up", self._client, server, up)
+        if up.stream is not None and isinstance(server, PlayedServer):
+            up.stream.unread = "a fixture does not read what its client sends"
 
     async def run(self) -> End:
         exchange = self._exchange

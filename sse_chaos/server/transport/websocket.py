@@ -11,13 +11,11 @@ ends the stream, as does a frame that cannot be read, and from there on all byte
 import asyncio
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import aclosing, suppress
+from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 from wsproto.extensions import Extension
 from wsproto.frame_protocol import (
-    CloseReason,
     Frame,
     FrameDecoder,
     FrameProtocol,
@@ -25,12 +23,11 @@ from wsproto.frame_protocol import (
     ParseFailed,
     RsvBits,
 )
-from wsproto.utilities import generate_accept_token
 
 from sse_chaos.core.framing.websocket import BINARY, END, ESCAPE, PING, escape, unescape
 from sse_chaos.core.stream.inbox import SLICE
 from sse_chaos.core.values import Ending
-from sse_chaos.server.transport.source import Chunks, Discard, Generated, Sink, Source
+from sse_chaos.server.transport.source import Discard, Sink, Source
 
 CLOSING_SECONDS = 2  # how long a close frame waits for its answer
 
@@ -38,20 +35,10 @@ _FIN = 0x80
 _PIECE_COST = 128  # about what Python spends on one piece; it also counts as a frame's work
 _INFLATER_COST = 48 << 10
 _END_OF_BLOCK = b"\x00\x00\xff\xff"
-_ENGINE_IO_PINGS = (b"2", b"3")
+# With those that move a client off polling. If they fail, it keeps polling and notices nothing.
+ENGINE_IO_PINGS = (b"2", b"3", b"2probe", b"3probe", b"5")
 _LEADS = {BINARY: Opcode.BINARY, PING: Opcode.PING}
 _CLIENT, _SERVER = FrameProtocol(True, []), FrameProtocol(False, [])
-
-
-def acceptance(asked: Mapping[str, str]) -> list[tuple[str, str | None]]:
-    """The headers that accept a handshake, and its first subprotocol, or browsers would fail it."""
-    key = asked.get("sec-websocket-key", "").encode(errors="surrogateescape")
-    protocol = asked.get("sec-websocket-protocol", "").partition(",")[0].strip()
-    return [
-        ("Upgrade", "websocket"),
-        ("Sec-WebSocket-Accept", generate_accept_token(key).decode()),
-        ("Sec-WebSocket-Protocol", protocol or None),
-    ]
 
 
 def framed(opcode: Opcode, payload: bytes, *, masked: bool, final: bool = True) -> bytes:
@@ -221,12 +208,12 @@ class Unframed:
         decoder = self._decoder
         start = self._plain  # of the message
         opcode: Opcode | None = None
-        may_be_ping, held = False, b""  # one of Engine.IO's, and its only byte
+        may_be_ping, held = False, b""  # one of Engine.IO's, and its bytes so far
         while True:
             if (frame := decoder.process_buffer()) is None:
                 yield None
                 continue
-            size, payload = len(self._wire) - len(decoder.buffer), _payload(frame)
+            size, payload = len(self._wire) - len(decoder.buffer), payload_of(frame)
             if frame.opcode is Opcode.CLOSE:
                 self.stop, self.close_code = "close", int.from_bytes(payload[:2])
                 return
@@ -239,18 +226,23 @@ class Unframed:
                 raise ParseFailed("a fragment is out of place")
             if opcode is None:
                 opcode, start = frame.opcode, self._plain
-                may_be_ping = self._engine_io and frame.message_finished
+                may_be_ping = self._engine_io and frame.message_finished and opcode is Opcode.TEXT
                 if opcode is Opcode.BINARY:
                     self._plain += len(BINARY)
                     yield BINARY
             last = frame.frame_finished and frame.message_finished
             for part in self._inflated(payload, last) if self._compressed.message else (payload,):
                 plain, held = held + escape(part), b""
-                if may_be_ping and self._plain == start and plain in _ENGINE_IO_PINGS:
+                may_be_ping = may_be_ping and any(p.startswith(plain) for p in ENGINE_IO_PINGS)
+                if may_be_ping:
                     held = plain
                 else:
                     self._plain += len(plain)
                     yield plain
+            if last and held and held not in ENGINE_IO_PINGS:
+                plain, held = held, b""
+                self._plain += len(plain)
+                yield plain
             if self._plain == start and not frame.frame_finished:
                 continue
             wire, opcode = self._take_wire(size), None if last else opcode
@@ -281,7 +273,7 @@ class Unframed:
             self._inflater = None
 
 
-def _payload(frame: Frame) -> bytes:
+def payload_of(frame: Frame) -> bytes:
     assert not isinstance(frame.payload, str | tuple)  # only wsproto's higher layers decode it
     return bytes(frame.payload)  # before 1.3 it is a bytearray
 
@@ -385,60 +377,3 @@ def plain_framed(plain: bytes, *, masked: bool, first: bool = True, final: bool 
     if first and plain[:2] in _LEADS:
         opcode, plain = _LEADS[plain[:2]], plain[2:]
     return framed(opcode, unescape(plain), masked=masked, final=final)
-
-
-class PlayedServer(Generated):
-    """A fixture's end of a socket: it sends `messages`, and answers pings and a close frame."""
-
-    congested = False
-
-    def __init__(self, messages: Chunks) -> None:
-        super().__init__(self._frames(messages))
-        self._decoder: FrameDecoder | None = FrameDecoder(False)  # None once it has said goodbye
-        self._listener: Sink = Discard()
-        self._closed = asyncio.Event()
-
-    def start(self, sink: Sink) -> None:
-        self._listener = sink
-        super().start(sink)
-
-    def write(self, data: bytes) -> None:
-        if (decoder := self._decoder) is None:
-            return
-        decoder.receive_bytes(data)
-        with suppress(ParseFailed):
-            while (frame := decoder.process_buffer()) is not None:
-                if frame.opcode is Opcode.PING:
-                    self._answer(Opcode.PONG, _payload(frame))
-                elif frame.opcode is Opcode.CLOSE:
-                    self._answer(Opcode.CLOSE, _payload(frame))
-                    break
-            else:
-                return
-        self.reset()
-
-    def reset(self) -> None:
-        self._decoder = None
-        self.close()
-        asyncio.get_running_loop().call_soon(self._listener.finish, "clean")
-
-    def drained(self) -> asyncio.Future[None]:
-        return asyncio.create_task(asyncio.sleep(0))
-
-    def _answer(self, opcode: Opcode, payload: bytes) -> None:
-        if opcode is not Opcode.CLOSE or not self._closed.is_set():
-            frame = framed(opcode, payload, masked=False)
-            asyncio.get_running_loop().call_soon(self._listener.receive, frame)
-
-    async def _frames(self, messages: Chunks) -> Chunks:
-        """Only whole frames, so that an answer can go between any two."""
-        plain = bytearray()
-        async with aclosing(messages):
-            async for data in messages:
-                plain += data
-                if END in data:
-                    *whole, plain = plain.split(END)
-                    yield b"".join(plain_framed(bytes(each), masked=False) for each in whole)
-        self._closed.set()
-        yield framed(Opcode.CLOSE, CloseReason.NORMAL_CLOSURE.to_bytes(2), masked=False)
-        await asyncio.sleep(CLOSING_SECONDS)

@@ -7,6 +7,8 @@ import re
 import pytest
 import yaml
 
+from sse_chaos.server.capture.recording import recorder
+from sse_chaos.server.capture.redaction import USUAL_REDACTION
 from tests.support.driver import until
 from tests.support.frames import FRAMES, chunk_frame, decoded, delta, frame, inside
 
@@ -54,6 +56,19 @@ async def test_a_recording_is_masked_and_plays_as_valid_frames(
     )
     assert (plain, played.headers["Content-Type"]) == (b"[redacted]", FRAMES)
     assert not leaks(played.body)
+
+
+@pytest.mark.parametrize("first_read", range(200, 204))
+def test_a_frame_past_the_limit_is_recorded_without_its_secrets(monkeypatch, first_read):
+    monkeypatch.setattr(recorder, "MAX_BODY", 100)
+
+    def recorded(data):
+        seen = recorder.SeenEvents("aws-eventstream", USUAL_REDACTION)
+        return seen.take(data[:first_read])[0] + seen.take(data[first_read:])[0]
+
+    harmless, secret = (chunk_frame({"text": "a " * 200 + end}) for end in ("", SECRET))
+    assert recorded(harmless) == harmless
+    assert len(recorded(secret)) == len(secret) and not leaks(recorded(secret))
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,11 @@ import asyncio
 import base64
 import json
 import re
+import time
 
 import pytest
 
+from sse_chaos.client import ChaosClient
 from sse_chaos.server.settings import Limits
 from tests.support import raw
 from tests.support.driver import until
@@ -190,6 +192,19 @@ async def test_pings_pass_a_stall(connect, proxy, direction, target):
     assert await receiver.hear(2) == [ping, b"a"]
 
 
+@both_ways
+async def test_socket_ios_upgrade_from_polling_is_no_event(connect, proxy, direction):
+    """A client whose probe fails keeps polling, and would never meet the fault."""
+    pair = await connect({"fault": "drop", "direction": direction}, target="/socket.io/?EIO=4")
+    sender, receiver = pair.going(direction)
+    wire = b"".join(map(sender.frame, ["2probe", "3pro", "3probe", "3probes", "5"]))
+    for byte in wire:
+        await sender.send(bytes([byte]))
+        await asyncio.sleep(0.001)
+    assert await receiver.hear(3) == [b"2probe", b"3probe", b"5"]
+    assert [entry["detail"]["data"] for entry in await proxy.log()] == ["3pro", "3probes"]
+
+
 async def test_a_stall_can_hold_pings_back(connect, proxy):
     pair = await connect()
     await proxy.ok("POST", "/trigger", {"fault": "stall", **SOCKET, "holdPings": True})
@@ -206,6 +221,16 @@ async def test_a_stall_that_held_only_a_ping_had_an_effect(connect, proxy):
     await pair.server.send(pair.server.frame("a") + pair.server.frame("?", PING))
     assert await pair.client.hear(2) == [b"a", (PING, b"?")]
     assert await problems(proxy) == []
+
+
+async def test_a_ping_starts_the_idle_time_again(connect):
+    pair = await connect({"fault": "close", "idleMs": 400})
+    await asyncio.sleep(0.1)
+    pinged = time.monotonic()
+    await pair.server.send(pair.server.frame("?", PING))
+    heard = await pair.client.hear_out()
+    too_late = heard[0] != (PING, b"?")  # on a busy machine
+    assert too_late or time.monotonic() - pinged >= 0.39
 
 
 async def test_a_ping_does_not_wait_for_the_rest_of_a_message(connect):
@@ -280,8 +305,19 @@ async def test_faults_write_socket_io_events_on_its_sockets(connect):
     pair = await connect(*rules, target="/socket.io/?EIO=4&transport=websocket")
     await pair.server.say('42/chat,["token",{"n":1}]')
     edited, injected, error, _ = await pair.client.hear_out()
-    assert (edited, injected) == (b'42/chat,["token",{"n":2}]', b'42["note","hi"]')
-    assert json.loads(error.removeprefix(b"42"))[0] == "error"
+    assert (edited, injected) == (b'42/chat,["token",{"n":2}]', b'42/chat,["note","hi"]')
+    assert json.loads(error.removeprefix(b"42/chat,"))[0] == "error"
+
+
+@pytest.mark.parametrize(
+    ("last", "namespace"), [('40/chat,{"sid":"a"}', b"/chat,"), ('42["a","/b,"]', b"")]
+)
+async def test_a_triggered_event_goes_to_the_latest_namespace(connect, proxy, last, namespace):
+    pair = await connect(target="/socket.io/?EIO=4")
+    await pair.server.say('42/other,["a"]', last)
+    await pair.client.hear(2)
+    await proxy.ok("POST", "/trigger", {"fault": "inject", **SOCKET, "send": {"event": "note"}})
+    assert (await pair.client.hear(3))[2] == b'42%b["note"]' % namespace
 
 
 @pytest.mark.parametrize(
@@ -315,6 +351,17 @@ async def test_a_reset_ends_only_the_sockets_that_a_fault_has_touched(connect, p
     await spared.server.say("down")
     await spared.client.say("up")
     assert (await spared.client.hear(1), await spared.server.hear(1)) == ([b"down"], [b"up"])
+
+
+async def test_a_fault_on_the_handshake_leaves_the_messages_alone(connect, proxy):
+    await proxy.put({"fault": "hang", "ms": 1})
+    pair = await connect(deflate=True)
+    await pair.server.send(wire := pair.server.frame(Deflater()(b"reload"), compressed=True))
+    await pair.client.hear(1)
+    assert pair.client.wire == wire
+    await proxy.ok("POST", "/reset")
+    await pair.server.say("again")
+    assert await pair.client.hear(2) == [b"reload", b"again"]
 
 
 async def test_a_frame_that_cannot_be_read_is_logged(connect, proxy):
@@ -352,6 +399,22 @@ async def test_both_streams_are_in_the_evidence_without_their_secrets(connect, p
     assert len(sides) == 4 and not any(b"a1B2" in base64.b64decode(side) for side in sides)
 
 
+async def test_the_client_lists_both_streams(connect, proxy):
+    await connect()
+    listed = await asyncio.to_thread(ChaosClient(proxy.url).requests, both_ways=True)
+    assert [request["id"] for request in listed] == ["1", "1.up"]
+
+
+async def test_a_key_in_a_protobuf_message_is_masked(connect, proxy):
+    pair = await connect({"fault": "duplicate", "direction": "up"})
+    key = b"sk-ant-" + b"a1B2" * 25 + b"A"
+    await pair.client.send(pair.client.frame(b"\n\3key2%c%b" % (len(key), key), BINARY))
+    await pair.server.hear(2)
+    report = (await proxy.ok("GET", "/report")).decode()
+    sides = map(base64.b64decode, re.findall(r'"(?:upstream|delivered)": ?"([^"]+)"', report))
+    assert "a1B2" not in str([await proxy.log(), report, *sides])
+
+
 async def test_a_fixture_plays_on_a_socket_under_rules(start_proxy):
     events = [{"event": "token", "data": "a"}, {"data": {"type": "token"}}, {"base64": "AAE="}]
     rule = {"fault": "duplicate", **SOCKET, "eventType": "token", "onNth": 2}
@@ -367,6 +430,26 @@ async def test_a_fixture_plays_on_a_socket_under_rules(start_proxy):
     await client.until(lambda: False)
     assert client.messages[4:] == [(PONG, b"?"), (CLOSE, (4000).to_bytes(2))]
     assert (await proxy.fetch()).status == 502
+
+
+@pytest.mark.parametrize(
+    ("rule", "noticed"),
+    [
+        ({"fault": "drop"}, False),
+        ({"fault": "stall"}, False),
+        ({"fault": "stall", "holdPings": True}, True),
+        ({"fault": "close", "end": "reset", "settleMs": 0}, True),
+    ],
+)
+async def test_a_fault_on_messages_to_a_fixture_has_no_effect(start_proxy, rule, noticed):
+    fixtures = [{**SOCKET, "events": [{"data": "a"}], "end": "open"}]
+    rules = [SOCKET | rule | {"direction": "up"}]
+    proxy = await start_proxy(profile={"fixtures": fixtures, "rules": rules})
+    client = await client_end(await raw.send(proxy.url, headers=UPGRADE))
+    await client.say("why?")
+    await proxy.wait_for(f"sse:{rule['fault']}")
+    assert ("a fixture does not read" in str(await problems(proxy))) != noticed
+    client.close()
 
 
 async def test_a_fixture_plays_a_files_events_and_closes(start_proxy, tmp_path):

@@ -13,6 +13,7 @@ from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.framing.record import Record
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.values import MAX_MS, Ending
+from sse_chaos.server.capture.masked_frames import masked_frames
 from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.transport.source import HttpAnswer, Watcher
 
@@ -89,7 +90,7 @@ class SeenEvents:
 
     def rest(self) -> bytes:
         """The start of a record whose end has not come."""
-        return self._redaction.data(self._framer.unfinished)
+        return self._mask(bytes(self._framer.unfinished))
 
     @property
     def whole(self) -> bool:
@@ -101,7 +102,12 @@ class SeenEvents:
         return how or ("clean" if self.whole else "abort")
 
     def _masked(self, records: Iterable[Record]) -> bytes:
-        return b"".join(record.lead + self._redaction.data(record.raw) for record in records)
+        return b"".join(record.lead + self._mask(record.raw) for record in records)
+
+    def _mask(self, data: bytes) -> bytes:
+        if self._framer.textual:
+            return self._redaction.data(data)
+        return masked_frames(data, self._redaction)
 
 
 def write_all(file: BinaryIO, data: bytes) -> None:
