@@ -63,7 +63,10 @@ class Error(EndingOptions, TriggerRule):
             replaces_event=at_event and self.when == "before",
         )
         shown = stream.dialect(latest) if latest else stream.dialect()
-        dialect = self._dialect(DIALECT_OF_FRAMING.get(framer.name, shown), error)
+        only = DIALECT_OF_FRAMING.get(framer.name)
+        if only and self.dialect not in (None, only.name):
+            raise InapplicableError(f"this stream's clients skip all errors but {only.name}'s")
+        dialect = self._dialect(only or shown, error)
         if self.form == "error":
             messages = dialect.error(error)
         elif not (messages := dialect.failed_result(error)):

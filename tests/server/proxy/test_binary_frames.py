@@ -28,6 +28,14 @@ def leaks(data):
     return any(form in data for form in (part[:8], base64.b64encode(part)[:8]))
 
 
+async def test_another_dialects_error_is_not_applied(upstream, proxy):
+    upstream.streams(delta("a"), content_type=FRAMES)
+    await proxy.put({"fault": "error", "dialect": "anthropic"})
+    assert (await proxy.fetch("/m")).body == delta("a")
+    [entry] = await proxy.log()
+    assert not entry["applied"] and "bedrock" in entry["detail"]["reason"]
+
+
 def test_the_search_for_leaks_finds_one_in_a_chunk():
     assert all(leaks(chunk_frame({"t" * n: SECRET})) for n in range(3))
 
