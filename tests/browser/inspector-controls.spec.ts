@@ -286,3 +286,13 @@ test("it asks for the token, works on the control port, and says when the proxy 
   }
   await expect(page.getByText("the proxy does not answer")).toBeVisible();
 });
+
+test("Apply keeps the fixtures that the editor does not show", async ({ bench, page }) => {
+  await bench.call("PUT", "profile", { fixtures: [{ events: [{ data: "kept" }] }] });
+  await bench.show();
+  await page.locator("#edit-profile").click();
+  await editor(page).fill("rules: [{fault: drop}]");
+  await Promise.all([page.waitForResponse((answer) => answer.request().method() === "PUT"), editor(page).press("Control+Enter")]);
+  const frozen = await page.evaluate(async () => (await fetch(`frozen${location.search}`)).text());
+  expect(frozen).toContain("kept");
+});

@@ -181,6 +181,8 @@ export interface PutProfileQuery {
   defaultSeed?: number | null;
   /** From now on, the audit outlives resets. */
   holdAudit?: boolean;
+  /** The fixtures, framings and claim stay, unless the profile has its own. */
+  keepFixtures?: boolean;
   /** From now on, the scope's streams get `Cache-Control: no-transform`. */
   noTransform?: boolean;
 }

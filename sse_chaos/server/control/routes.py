@@ -99,6 +99,8 @@ async def put_profile(call: Call[queries.PutProfileQuery]) -> shapes.ProfileRepo
     profile = await call.parsed(lambda body: parse_profile(body, fixtures, limits, call.memory))
     if profile.seed is None:
         profile = replace(profile, seed=call.query.default_seed)
+    if call.query.keep_fixtures:
+        profile = call.scopes.with_fixtures_of(call.scope_id, profile)
     if profile.claim is True:
         await call.scopes.claims.wait_for_turn(call.scope_id)
     call.scopes.put(call.scope_id, profile).audit.held |= call.query.hold_audit

@@ -70,6 +70,22 @@ class Scopes:
         self.claims.set(scope_id, profile.claim)
         return scope
 
+    def with_fixtures_of(self, scope_id: str, profile: Profile) -> Profile:
+        """Adds the scope's own fixtures, framings and claim, where the profile has none."""
+        if scope_id not in self.by_id:
+            return profile
+        old, start_up = self.by_id[scope_id].profile, self._start_up
+        fixtures = old.fixtures[: len(old.fixtures) - len(start_up.fixtures)]
+        framings = old.framings[: len(old.framings) - len(start_up.framings)]
+        if fixtures and not profile.fixtures and profile.memory and old.memory:
+            profile.memory.resize(profile.memory.size + old.memory.size)
+        return replace(
+            profile,
+            fixtures=profile.fixtures or fixtures,
+            framings=profile.framings or framings,
+            claim=profile.claim or old.claim,
+        )
+
     def remove_profile(self, scope: Scope) -> None:
         """Takes away its rules, fixtures and claim. The seed stays."""
         scope.remove_profile(self._with_start_up_fixtures(Profile(seed=scope.profile.seed)))

@@ -122,3 +122,16 @@ async def test_an_idle_scope_goes_but_not_one_with_an_open_request(start_proxy):
     assert [s["scope"] for s in (await proxy.ok("GET", "/scopes"))["scopes"]] == ["default", "busy"]
     client.close()
     await until(lambda: proxy.requests(scope="busy", open="false"))
+
+
+async def test_new_rules_may_keep_the_fixtures_and_the_claim(proxy):
+    def fixture(word):
+        return [{"events": [{"data": "first"}, {"data": word}], "intervalMs": 0}]
+
+    async def after(**profile):
+        await proxy.ok("PUT", "/profile", profile, scope="a", keepFixtures="true")
+        return (await proxy.fetch()).body
+
+    assert b"old" in await after(fixtures=fixture("old"), claim=True)
+    assert await after(rules=[{"fault": "drop", "onNth": 1}]) == b"data: old\n\n"
+    assert await after(fixtures=fixture("new")) == b"data: first\n\ndata: new\n\n"

@@ -56,7 +56,7 @@ export class Api {
   /**
    * @param {string} method
    * @param {string} path
-   * @param {Record<string, string | number>} query
+   * @param {Record<string, string | number | boolean>} query
    * @param {string} [body]
    */
   async call(method, path, query = {}, body) {
@@ -88,10 +88,11 @@ export class Api {
   /**
    * The scope's profile, with its numbers exact.
    * @param {string} [text] a profile to set first
+   * @param {{ keepFixtures?: boolean }} [query]
    * @returns {Promise<{ seed: unknown, rules: Rule[] }>}
    */
-  async profile(text) {
-    const response = await this.call(text === undefined ? "GET" : "PUT", "profile", {}, text);
+  async profile(text, query = {}) {
+    const response = await this.call(text === undefined ? "GET" : "PUT", "profile", query, text);
     return JSON.parse(await response.text(), keepSpelling);
   }
 

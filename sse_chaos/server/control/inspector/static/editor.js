@@ -10,8 +10,9 @@ import { IN_FORCE, Starts } from "./starts.js";
 const LINE = 20; // pixels, as in dialogs.css
 const MAX_FILE_MIB = 8; // the proxy's default limit for a profile
 const EXAMPLE = "# - {fault: drop, eventType: token, probability: 0.15}";
-const LEFT_OUT = `# Only the seed and the rules are shown. If the scope has fixtures, a claim, framings
-# or sameEveryAttempt, add them here: Apply replaces the whole profile.`;
+const LEFT_OUT = `# Only the seed and the rules are shown. The scope's fixtures, claim and framings stay.
+# If it has sameEveryAttempt or settleMs, add them here.`;
+const HAS_FIXTURES = /^[^#\n]*\bfixtures["']?\s*:/m;
 
 const PLAIN_WORD = /^(?!(null|true|false|yes|no|on|off)$)[a-z/][\w/-]*$/i;
 
@@ -79,8 +80,10 @@ export class Editor {
     form.onsubmit = async (event) => {
       event.preventDefault();
       const text = this.#text.value;
+      // Fixtures that were typed here can be deleted here. Others have never been on show.
+      const keepFixtures = !HAS_FIXTURES.test(this.#applied?.text ?? "");
       try {
-        this.#applied = { text, inForce: asYaml(await api.profile(text)) };
+        this.#applied = { text, inForce: asYaml(await api.profile(text, { keepFixtures })) };
         this.#dialog.close();
         onApplied();
       } catch (error) {
