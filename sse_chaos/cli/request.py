@@ -21,6 +21,7 @@ def wanted_request(url: str, data: str | None, headers: Sequence[str]) -> Wanted
     try:
         parts = urlsplit(url.strip())
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        valid = valid and not re.search(rb"[\0- ]", parts.netloc.encode("idna"))
     except ValueError:
         valid = False
     if not valid or "@" in parts.netloc:

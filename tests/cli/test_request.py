@@ -38,6 +38,8 @@ def test_a_header_beats_the_default():
     [
         ("localhost:4000", None, [], "takes a URL"),
         ("http://a:99999", None, [], "takes a URL"),
+        ("http://a..b", None, [], "takes a URL"),
+        ("http://a b", None, [], "takes a URL"),
         ("http://ann:secret@a", None, [], "credentials"),
         (URL, "{q: 1}", [], "not valid JSON"),
         (URL, "@missing.json", [], "cannot read missing.json"),

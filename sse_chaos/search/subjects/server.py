@@ -95,7 +95,10 @@ class CheckedServer(Subject[Scene, Relayed]):
             return ""
         outcome = self._command.result()
         if outcome.ok:
-            return "exited with status 0; its command must stay in the foreground"
+            return (
+                "exited with status 0; its command must stay in the foreground, and any daemon that"
+                " it started is still running"
+            )
         return outcome.summary
 
     async def _start(self) -> str:
