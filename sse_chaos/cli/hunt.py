@@ -14,7 +14,7 @@ from sse_chaos.search.cases.known import read_known
 from sse_chaos.search.cases.plan import Selection
 from sse_chaos.search.cases.rules import RulesCase
 from sse_chaos.search.cases.seeds import SavedFinding, Seeds
-from sse_chaos.search.cases.sweep import Places
+from sse_chaos.search.cases.sweep import Sweep
 from sse_chaos.search.engine import Effort
 from sse_chaos.search.reports.hunt import HuntReport
 from sse_chaos.search.reports.outputs import Outputs
@@ -99,7 +99,7 @@ def hunt(
     """
     profile, seed = settings.profile, 1
     path = Path(click.get_current_context().params["profile"][-1]) if is_given("profile") else None
-    source: Places | SavedFinding | Seeds
+    source: Sweep | SavedFinding | Seeds
     if not profile.rules:
         if runs is not None:
             raise click.UsageError("--runs counts seeds, so it needs a --profile with rules")
@@ -108,7 +108,7 @@ def hunt(
                 "--accept cannot read from --out, where new findings go; move those that you"
                 " accept to a folder of their own"
             )
-        source, start = Places(Selection(only, skip)), RulesCase.without_faults(surveys=True)
+        source, start = Sweep(Selection(only, skip)), RulesCase.without_faults(surveys=True)
         outputs = Outputs("hunt", out or FOLDER, None, json, junit, path)
     elif only or skip or accept:
         raise click.UsageError(

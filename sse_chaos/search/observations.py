@@ -11,6 +11,7 @@ from sse_chaos.core.judges.carried import Passage
 from sse_chaos.core.judges.conduct import ConductFinding
 from sse_chaos.core.judges.page.seen import SeenPage
 from sse_chaos.core.judges.server import Crossing, Flaw
+from sse_chaos.core.judges.visit import is_browser
 from sse_chaos.printable import printable
 from sse_chaos.search.timeline import RequestTimeline
 from sse_chaos.server.capture.exchange import Exchange
@@ -107,7 +108,7 @@ def name_of(test: TestId) -> str:
 
 
 def is_browsers(exchange: Exchange) -> bool:
-    return "Mozilla/" in exchange.headers.get("user-agent", "")
+    return is_browser(exchange.headers)
 
 
 @dataclass(frozen=True)

@@ -91,12 +91,12 @@ def _mark_unasked(repeats: list[Repeat], asked_at: Sequence[float] | None) -> No
             repeat.unasked = _says_so(repeat) or not any(asked)
         return
     for repeat in repeats:
-        repeat.unasked = _says_so(repeat) or (_too_soon(repeat) and not _page_asked(repeat))
+        repeat.unasked = _says_so(repeat) or (_too_soon(repeat) and not _was_prompted(repeat))
     for place in range(len(repeats) - _IN_RHYTHM + 1):
         if _in_rhythm(run := repeats[place : place + _IN_RHYTHM]):
             for repeat in run:
                 repeat.unasked = True
-    for quick, same in groupby(repeats, lambda r: r.gap < _PERSON and not _page_asked(r)):
+    for quick, same in groupby(repeats, lambda r: r.gap < _PERSON and not _was_prompted(r)):
         if quick and len(run := list(same)) >= _TOO_MANY:
             for repeat in run:
                 repeat.unasked = True
@@ -125,8 +125,10 @@ def _by_event_source(repeat: Repeat) -> bool:
     return on_time and request.headers.get("accept") == "text/event-stream"
 
 
-def _page_asked(repeat: Repeat) -> bool:
-    """A backend calls its model again when its page does, where someone may have clicked."""
+def _was_prompted(repeat: Repeat) -> bool:
+    """A test may have asked. A backend also calls again when its page does, after a click."""
+    if repeat.after.acted_at >= repeat.before.over:
+        return True
     return not repeat.after.from_browser and any(visit.from_browser for visit in repeat.between)
 
 
@@ -138,7 +140,7 @@ def _too_soon(repeat: Repeat) -> bool:
 
 def _in_rhythm(run: list[Repeat]) -> bool:
     may_be_clicks = run[0].after.from_browser and run[-1].gap < _SLOW_CLICK
-    if may_be_clicks or any(map(_page_asked, run)):
+    if may_be_clicks or any(map(_was_prompted, run)):
         return False
     return any(
         all(isclose(b.gap, factor * a.gap, rel_tol=0.1, abs_tol=0.02) for a, b in pairwise(run))

@@ -76,6 +76,7 @@ class Visit:
     finished: float = inf  # when the client could see that ending
     ending: Literal["open", "clean", "broken", "left"] = "open"  # `left` is the client's doing
     wait: float | None = None  # what the answer's `Retry-After` asked for
+    acted_at: float = -inf  # when its test is last known to have done something, before it
     heard: Heard | None = None  # None unless the answer is a stream that has been read
     meant: Heard | None = None  # the same stream before any fault
 
@@ -86,7 +87,7 @@ class Visit:
 
     @property
     def from_browser(self) -> bool:
-        return _from_browser(self.request)
+        return is_browser(self.request.headers)
 
     @property
     def refused(self) -> bool:
@@ -99,13 +100,13 @@ class Visit:
         return min(self.answered if self.refused else self.ended, last_word_at)
 
 
-def _from_browser(request: Request) -> bool:
-    return request.headers.get("user-agent", "").startswith("Mozilla/")
+def is_browser(headers: Mapping[str, str]) -> bool:
+    return headers.get("user-agent", "").startswith("Mozilla/")
 
 
 def loads_page(request: Request) -> bool:
     headers = request.headers
-    asks_for_html = _from_browser(request) and headers.get("accept", "").startswith("text/html")
+    asks_for_html = is_browser(headers) and headers.get("accept", "").startswith("text/html")
     return asks_for_html or headers.get("sec-fetch-dest") == "document"
 
 

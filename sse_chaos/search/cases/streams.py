@@ -104,13 +104,25 @@ def reaches_page(stream: SeenStream, clean: Trial) -> bool:
 def comeback(broken: Trial, clean: Trial) -> SeenStream | None:
     """The stream that the client opened because of a fault, to retry or to resume."""
     struck = broken.faults[0][0]
-    routes = [Counter(_route(r.exchange.request) for r in t.requests) for t in (broken, clean)]
-    extra = routes[0] - routes[1]
+    extra = _extra_routes(broken, clean)
     for request in broken.streams:
         exchange = request.exchange
         if struck and exchange.started > struck.started and _route(exchange.request) in extra:
             return _read(request, broken)
     return None
+
+
+def usual_requests(trial: Trial, clean: Trial) -> set[Exchange]:
+    """Those that the test repeats with no fault too, and no less often: none is a retry."""
+    exchanges = (request.exchange for request in clean.requests)
+    alike = Counter((_route(e.request), e.head_mark, e.body_mark) for e in exchanges)
+    routes = {key[0] for key in alike if alike[key] > 1} - _extra_routes(trial, clean).keys()
+    return {r.exchange for r in trial.requests if _route(r.exchange.request) in routes}
+
+
+def _extra_routes(trial: Trial, clean: Trial) -> Counter[tuple[str, str]]:
+    routes = [Counter(_route(r.exchange.request) for r in t.requests) for t in (trial, clean)]
+    return routes[0] - routes[1]
 
 
 def runs_of(events: list[SeenEvent]) -> list[range]:

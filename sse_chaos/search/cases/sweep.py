@@ -25,7 +25,7 @@ _Result = Result[RulesCase, Trial]
 
 
 @dataclass
-class Places(CaseSource[RulesCase, Trial]):
+class Sweep(CaseSource[RulesCase, Trial]):
     """Learns a test's streams from its clean run, and tries one fault at a time."""
 
     selection: Selection

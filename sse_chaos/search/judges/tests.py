@@ -69,6 +69,7 @@ class TestJudge:
 
     def __init__(self) -> None:
         self.all = (missed_its_fault, lost_its_own_fault, self._judge_with_conduct)
+        self.clean: Trial | None = None  # the latest run with no faults that passed
         self._page = PageJudge()
         self._usual_conduct: list[ConductFinding] = []
         self._tolerates: bool | None = None
@@ -78,6 +79,7 @@ class TestJudge:
 
     def learn(self, trial: Trial) -> None:
         """Takes a run with no faults that passed."""
+        self.clean = trial
         self._page.learn(trial)
         self._usual_conduct += trial.conduct
 

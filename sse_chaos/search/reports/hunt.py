@@ -13,7 +13,7 @@ from sse_chaos.search.cases.known import known_note
 from sse_chaos.search.cases.plan import FAMILIES, FAULTS, PlaceCase, may_bring_back
 from sse_chaos.search.cases.rules import Rules, RulesCase
 from sse_chaos.search.cases.seeds import SavedFinding, Seeds
-from sse_chaos.search.cases.sweep import Places
+from sse_chaos.search.cases.sweep import Sweep
 from sse_chaos.search.engine import CaseSource
 from sse_chaos.search.judges.conduct import lapse_behind
 from sse_chaos.search.judges.page import PageSymptom
@@ -68,7 +68,7 @@ class HuntReport(Report[RulesCase, Trial]):
 
     @property
     def _places(self) -> list[PlaceCase]:
-        return self._source.cases if isinstance(self._source, Places) else []
+        return self._source.cases if isinstance(self._source, Sweep) else []
 
     @property
     def _conduct(self) -> ConductSeen:
@@ -199,7 +199,7 @@ class HuntReport(Report[RulesCase, Trial]):
             text = f"The test fails without faults ({trial.summary}). {when}Make it pass first."
             yield Remark(text, describe_output(trial.outcome))
         elif (
-            isinstance(source, Places)
+            isinstance(source, Sweep)
             and result.clean
             and not (self._places or result.missed or result.interrupted)
         ):
@@ -226,7 +226,7 @@ class HuntReport(Report[RulesCase, Trial]):
                 " lossless."
             )
         if (
-            isinstance(source, Places)
+            isinstance(source, Sweep)
             and source.selection.takes_second_breaks
             and any(map(may_bring_back, self._places))
             and not any(case.first_break for case in self._places)
@@ -267,7 +267,7 @@ class HuntReport(Report[RulesCase, Trial]):
         if gone and not result.stopped:
             yield Remark("Accepted, but not found this time:", gone)
 
-    def _why_no_plan(self, source: Places, clean: Trial) -> Remark:
+    def _why_no_plan(self, source: Sweep, clean: Trial) -> Remark:
         routes = (printable(sort.route) for test in clean.tests for sort in test.streams)
         if titles := [stream.title for stream in source.streams] or sorted({*routes}):
             return Remark("--only and --skip leave nothing to try. The test's streams:", titles)

@@ -56,7 +56,7 @@ def _tell(writer: asyncio.StreamWriter, order: str, **keys: Any) -> None:
         writer.write(json.dumps({"type": order, **keys}).encode() + b"\n")
 
 
-async def _first_of(*waits: Awaitable[object], seconds: float | None = None) -> None:
+async def first_of(*waits: Awaitable[object], seconds: float | None = None) -> None:
     """Cancels those that are still waiting, unless they were tasks or futures already."""
     futures = [asyncio.ensure_future(wait) for wait in waits]
     try:
@@ -149,7 +149,7 @@ class Launch:
         """None if the command ends first."""
         waiting = asyncio.create_task(self._turns[job].get())
         try:
-            await _first_of(waiting, self.task)
+            await first_of(waiting, self.task)
             return None if self.task.done() else waiting.result()
         finally:
             waiting.cancel()
@@ -161,17 +161,17 @@ class Launch:
         ended = self._ended[turn.job] = asyncio.get_running_loop().create_future()
         started = time.monotonic()
         _tell(turn.writer, "run", browser=self.begun.result()[str(turn.job)])
-        await _first_of(ended, self.task, *([give_up()] if give_up else []), seconds=seconds)
+        await first_of(ended, self.task, *([give_up()] if give_up else []), seconds=seconds)
         if hung := not ended.done() and not self.task.done():
             _tell(turn.writer, "stop")
-            await _first_of(ended, self.task, seconds=_STOP_SECONDS)
+            await first_of(ended, self.task, seconds=_STOP_SECONDS)
         if not ended.done() and not self.task.done():
             with suppress(psutil.Error):
                 process = psutil.Process(turn.pid)
                 if psutil.Process() in process.parents():
                     for each in (*process.children(recursive=True), process):
                         each.kill()
-            await _first_of(ended, self.task, seconds=_STOP_SECONDS)
+            await first_of(ended, self.task, seconds=_STOP_SECONDS)
         took = time.monotonic() - started
         if not ended.done():
             await self.close()
@@ -182,7 +182,7 @@ class Launch:
 
     async def finish_runs(self) -> None:
         if self._ended:
-            await _first_of(asyncio.wait([*self._ended.values()]), self.task)
+            await first_of(asyncio.wait([*self._ended.values()]), self.task)
 
     async def close(self) -> None:
         self._is_closing = True
@@ -255,7 +255,7 @@ class Runner:
         work = launch.run(self._argv, self._routing.env(job), self._plan(job, test))
         launch.task = asyncio.create_task(work)
         self._launches = [*(each for each in self._launches if not each.task.done()), launch]
-        await _first_of(launch.begun, launch.task)
+        await first_of(launch.begun, launch.task)
         return launch
 
     async def close(self) -> None:

@@ -2,80 +2,34 @@
 apart as long as all of a test's streams go to that one."""
 
 import asyncio
-import sys
-import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 
-from sse_chaos.core.profile import Profile, ProfileLimits
-from sse_chaos.profiles import parse_profile
 from sse_chaos.search.cases.rules import RulesCase
-from sse_chaos.search.cases.streams import learn
+from sse_chaos.search.cases.streams import usual_requests
 from sse_chaos.search.engine import Subject
 from sse_chaos.search.judges.tests import TestJudge
-from sse_chaos.search.observations import Outcome, RanTest, TestId, Trial, is_browsers
+from sse_chaos.search.observations import Outcome, TestId, Trial
 from sse_chaos.search.result import Result, Verdict
+from sse_chaos.search.subjects.job import Job
 from sse_chaos.search.subjects.routing import Routing
-from sse_chaos.search.subjects.runner import Message, Runner
+from sse_chaos.search.subjects.runner import Runner, first_of
+from sse_chaos.search.subjects.survey import Survey
 from sse_chaos.search.timeline import timelines_of
-from sse_chaos.server import Proxy, Settings
+from sse_chaos.server import Settings
 from sse_chaos.server.capture.conduct import conduct_of
-from sse_chaos.server.capture.exchange import Exchange
-from sse_chaos.server.scopes.log import Entry
 from sse_chaos.server.scopes.model_answers import ModelAnswers
-from sse_chaos.server.scopes.overlay import Overlay
 
 _LEAST_TIMEOUT = 60
 _TIMES_CLEAN = 10
-_STRAGGLER_SECONDS = 1.0
-_LISTED_REQUESTS = 100  # that are kept of a whole suite's, once they have been put down to tests
-_ANY_SIZE = ProfileLimits(rules=sys.maxsize)
-_UNDER_WAY = Outcome(0, b"", b"", 0)
-
-
-class _Job:
-    """One proxy serves all of a job's runs, so an app that outlives the test keeps its address."""
-
-    def __init__(self, number: int, settings: Settings, answers: ModelAnswers) -> None:
-        self.number = number
-        self.proxy = Proxy(settings, self._keep)
-        self.overlay = Overlay(Profile(), 0)
-        self._answers = answers
-        self._log: list[tuple[Exchange | None, Entry]] = []
-
-    def start_over(self, case: RulesCase) -> None:
-        added = {"rules": case.rules, "sameEveryAttempt": case.same_every_attempt}
-        self.overlay, self._log = Overlay(parse_profile(added, limits=_ANY_SIZE), case.seed), []
-        self.overlay.model_calls = self._answers.run()
-        self.proxy.scopes.start_over(self.overlay)
-
-    async def rest(self, clean: RulesCase) -> None:
-        """Takes the faults away. A backend whose call that cuts off may try again, which must not
-        fall into the next run."""
-        exchanges = (request.exchange for request in self.overlay.requests)
-        is_waiting = any(each.ended_by is None and not is_browsers(each) for each in exchanges)
-        self.start_over(clean)
-        await asyncio.sleep(_STRAGGLER_SECONDS * is_waiting)
-
-    def so_far(self, outcome: Outcome = _UNDER_WAY) -> Trial:
-        overlay = self.overlay
-        firings, requests, log = [*overlay.firings], [*overlay.requests], [*self._log]
-        trial = Trial(outcome, overlay.matched, firings, requests, log)
-        return replace(trial, pages=overlay.pages.seen(), meddled_at=overlay.pages.meddled_at)
-
-    def _keep(self, scope_id: str, entry: Entry) -> None:
-        wanted = (scope_id, entry["detail"]["connectionId"])
-        newest_first = reversed(self.overlay.requests)
-        found = (r.exchange for r in newest_first if (r.scope_id, r.exchange.id) == wanted)
-        self._log.append((next(found, None), entry))
 
 
 class _PageWait:
     """Ends a run once the verdict on its page is in."""
 
-    def __init__(self, judge: TestJudge, job: _Job, case: RulesCase) -> None:
+    def __init__(self, judge: TestJudge, job: Job, case: RulesCase) -> None:
         self._judge, self._job, self._case = judge, job, case
         self._judged: Trial | None = None
 
@@ -88,44 +42,6 @@ class _PageWait:
         if self._judged is None:
             return self._job.so_far(outcome)
         return replace(self._judged, outcome=outcome, cut_short=True)
-
-
-class _Survey:
-    """Puts a suite's requests down to its tests, which run one at a time. It does so as they end,
-    since the proxy forgets the bytes of old streams."""
-
-    def __init__(self, job: _Job, *, trims: bool) -> None:
-        self.tests: list[RanTest] = []
-        self.progressed = time.monotonic()
-        self._job = job
-        self._trims = trims
-        self._latest: Message | None = None
-
-    def ended(self, test: Message | None) -> None:
-        """Only the start of the next test shows where the requests of the one before it end."""
-        before, self._latest, self.progressed = self._latest, test, time.monotonic()
-        if before is None or before["passed"] is None or before.get("prepares"):
-            return
-        trial, until = self._job.so_far(), test["started"] if test else float("inf")
-        own = [r for r in trial.requests if before["started"] <= r.exchange.started_at < until]
-        self.tests.append(
-            RanTest(
-                tuple(before["test"]),
-                before["passed"],
-                before["seconds"],
-                frozenset(stream.sort for stream in learn(replace(trial, requests=own))),
-                has_page=any(is_browsers(request.exchange) for request in own),
-                has_faults=any(request.exchange.faults_applied for request in own),
-            )
-        )
-        if self._trims:
-            done = sum(request.exchange.started_at < until for request in trial.requests)
-            del self._job.overlay.requests[: max(0, done - _LISTED_REQUESTS)]
-
-    async def stalls(self, seconds: float) -> None:
-        """A time limit is for one test, however many the command runs."""
-        while (left := self.progressed + seconds - time.monotonic()) > 0:
-            await asyncio.sleep(left)
 
 
 class HuntedTest(Subject[RulesCase, Trial]):
@@ -155,7 +71,7 @@ class HuntedTest(Subject[RulesCase, Trial]):
         main = replace(settings, profile=self.served)
         control_port = main.control_port and 0
         spare = replace(main, port=0, control_port=control_port, record=None, record_har=None)
-        self._jobs = [_Job(n, spare if n else main, self.answers) for n in range(jobs)]
+        self._jobs = [Job(n, spare if n else main, self.answers) for n in range(jobs)]
         self._free = self._jobs[:1]
         self._argv = argv
         self._given_timeout = timeout
@@ -228,7 +144,7 @@ class HuntedTest(Subject[RulesCase, Trial]):
         self.width, self._free = len(self._jobs), [*self._jobs]
         return None
 
-    async def _run_on(self, job: _Job, case: RulesCase) -> Trial:
+    async def _run_on(self, job: Job, case: RulesCase) -> Trial:
         self.runs += 1
         seconds = self._given_timeout or self._timeouts.get(case.test)
         trial = await self._alone(job, case, seconds) or await self._whole(job, case, seconds)
@@ -237,10 +153,12 @@ class HuntedTest(Subject[RulesCase, Trial]):
         timelines = await timelines_of(exchanges, trial.log) if may_fail else []
         outcome = trial.outcome.masked(job.proxy.scopes.redaction)
         own = [each for each in exchanges if each.started < (trial.meddled_at or float("inf"))]
-        conduct = [] if len(trial.tests) > 1 else await conduct_of(own)
+        clean = self._judges[case.test].clean
+        usual = usual_requests(trial, clean) if clean and case.rules else ()
+        conduct = [] if len(trial.tests) > 1 else await conduct_of(own, usual=usual)
         return replace(trial, outcome=outcome, timelines=timelines, test=case.test, conduct=conduct)
 
-    async def _alone(self, job: _Job, case: RulesCase, seconds: float | None) -> Trial | None:
+    async def _alone(self, job: Job, case: RulesCase, seconds: float | None) -> Trial | None:
         """None unless the case has a test, and the command a runner that can run it alone."""
         if case.test is None:
             return None
@@ -252,18 +170,13 @@ class HuntedTest(Subject[RulesCase, Trial]):
         watch = _PageWait(self._judges[case.test], job, case)
         return watch.trial(await turn.launch.take(turn, seconds, watch.until_judged))
 
-    async def _whole(self, job: _Job, case: RulesCase, seconds: float | None) -> Trial:
+    async def _whole(self, job: Job, case: RulesCase, seconds: float | None) -> Trial:
         job.start_over(case)
-        survey = _Survey(job, trims=case.surveys)
+        survey = Survey(job, trims=case.surveys)
         watch = _PageWait(self._judges[case.test], job, case)
 
         async def give_up() -> None:
-            waits = [watch.until_judged(), *([survey.stalls(seconds)] if seconds else [])]
-            async with asyncio.TaskGroup() as group:
-                tasks = [*map(group.create_task, waits)]
-                await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-                for task in tasks:
-                    task.cancel()
+            await first_of(watch.until_judged(), *([survey.stalls(seconds)] if seconds else []))
 
         outcome = await self.runner.run_whole(job.number, give_up, survey.ended)
         survey.ended(None)

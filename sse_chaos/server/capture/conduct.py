@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import inf
 from typing import Literal
@@ -16,14 +16,21 @@ _FED_BYTES = 2048
 
 
 async def conduct_of(
-    exchanges: Iterable[Exchange], asked_at: Sequence[float] | None = None
+    exchanges: Iterable[Exchange],
+    asked_at: Sequence[float] | None = None,
+    usual: Container[Exchange] = (),
 ) -> list[ConductFinding]:
-    """Call it before their scope is reset. `asked_at` is the judge's, on the monotonic clock."""
+    """Call it before their scope is reset. `asked_at` is the judge's, on the monotonic clock.
+
+    The `usual` ones are those that the test makes with no fault too.
+    """
     now = time.monotonic()
     pairs = [(exchange, _visit(exchange)) for exchange in exchanges]
     times = Counter(visit.likeness for _, visit in pairs)
     resumed = any(visit.resumes_from for _, visit in pairs)
     for exchange, visit in pairs:
+        if exchange in usual:
+            visit.acted_at = visit.started
         lasted = min(visit.ended, now) - visit.started
         if resumed or times[visit.likeness] > 1 or lasted >= LEFT_OPEN:
             await run_paced(_read(exchange, visit))

@@ -8,7 +8,7 @@ from sse_chaos.core.profile import Profile
 from sse_chaos.search.cases.plan import Selection
 from sse_chaos.search.cases.streams import learn
 from sse_chaos.search.cases.suite import SuitePlan
-from sse_chaos.search.cases.sweep import Places
+from sse_chaos.search.cases.sweep import Sweep
 from sse_chaos.search.observations import Outcome, RanTest, StreamSort, Trial
 from sse_chaos.search.result import Result, Run, Status, Verdict
 from sse_chaos.search.shrink import Shrinking
@@ -65,7 +65,7 @@ async def test_each_stream_is_hunted_once_and_a_heartbeat_last(trial):
         ran(name, seconds, *(stream.sort for stream in learn(run)))
         for seconds, (name, run) in enumerate(alone.items())
     ]
-    source, result = Places(Selection()), Result()
+    source, result = Sweep(Selection()), Result()
     hunted = [
         (case.test[0], case.suite)
         for part in source.parts(replace(alone["a"], tests=tests), result)
@@ -82,7 +82,7 @@ async def test_each_stream_is_hunted_once_and_a_heartbeat_last(trial):
 )
 async def test_splits_that_only_made_the_last_event_late_shrink_to_that(trial, faults, name):
     clean, result = await trial("a", "/chat"), Result()
-    source = Places(Selection(only=frozenset({"split"})))
+    source = Sweep(Selection(only=frozenset({"split"})))
     [[case]] = source.batches(clean, result)
 
     async def run(tried):

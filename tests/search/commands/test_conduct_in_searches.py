@@ -40,3 +40,15 @@ def test_an_early_retry_is_a_finding(tmp_path, monkeypatch, search, client, code
     findings = json.loads(Path("out.json").read_text())["findings"]
     assert [finding["code"] for finding in findings] == codes
     assert ("client comes back too early" in done.stdout) == bool(codes)
+
+
+def test_a_test_that_always_asks_twice_has_not_retried(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("no_proxy", "*")
+    Path("answer.json").write_text(json.dumps({"fixtures": FIXTURES}))
+    twice = CLIENT.replace("while True", "for _ in range(2)").replace("break", "pass")
+    command = [sys.executable, "-m", "sse_chaos", "hunt", *SEARCHES["hunt"]]
+    done = subprocess.run(
+        [*command, "--", sys.executable, "-S", "-c", twice, "hasty"], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
