@@ -37,7 +37,7 @@ MEANINGS: dict[ConductCode, tuple[str, str]] = {
 }
 
 LEFT_OPEN = 2.0  # seconds, as are the next two
-_EARLY = 0.05  # a timer may fire a little early, and clocks differ
+EARLY = 0.05  # a timer may fire a little early, and clocks differ
 _NO_REAL_WAIT = 0.1
 _STORM = 4  # repeats in a row
 _REFUSALS = (400, 401, 403, 404)
@@ -99,7 +99,7 @@ def _left_open(visit: Visit, now: float) -> Iterator[_Lapse]:
 
 def _hasty(repeat: Repeat) -> Iterator[_Lapse]:
     before, after = pair = repeat.before, repeat.after
-    if before.refused and before.wait is not None and repeat.gap < before.wait - _EARLY:
+    if before.refused and before.wait is not None and repeat.gap < before.wait - EARLY:
         what = f"came back {_time(repeat.gap)} after a {before.status}"
         yield _Lapse("early_retry", pair, f"{what} that asked it to wait {_time(before.wait)}")
     if before.status in _REFUSALS and before.wait is None and repeat.direct:
@@ -137,7 +137,7 @@ def _storms(repeats: list[Repeat]) -> Iterator[_Lapse]:
         else:
             failed = before.refused or before.ending == "broken"
         asked = retry if before.wait is None else before.wait
-        as_asked = asked is not None and repeat.gap >= asked - _EARLY
+        as_asked = asked is not None and repeat.gap >= asked - EARLY
         hasty.append(repeat.unasked and failed and repeat.gap < _NO_REAL_WAIT and not as_asked)
     for is_hasty, marked in groupby(zip(hasty, repeats, strict=True), lambda pair: pair[0]):
         run = [repeat for _, repeat in marked]

@@ -66,12 +66,12 @@ def _watched_until(trial: Trial) -> float:
 
 
 def _is_open(exchange: Exchange, moment: float) -> bool:
-    return exchange.duration_ms is None or exchange.started + exchange.duration_ms / 1000 > moment
+    return exchange.ended_by is None or exchange.ended > moment
 
 
 def _last_activity(exchange: Exchange, moment: float) -> float:
     if not _is_open(exchange, moment):
-        return exchange.started + (exchange.duration_ms or 0) / 1000
+        return exchange.ended
     writes = (exchange.started + segment.ms / 1000 for segment in exchange.capture.segments())
     return max((at for at in writes if at < moment), default=exchange.started)
 

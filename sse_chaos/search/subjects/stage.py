@@ -309,15 +309,6 @@ def passage_of(exchange: Exchange) -> Passage:
     """The provider's side of one request, as it stands now."""
     passage = Passage(exchange.started, exchange.status, answered=exchange.answered)
     passage.headers = {"content-type": FRAMERS[exchange.framing or "sse"].content_type}
-    delivered, start = bytes(exchange.capture.delivered), 0
-    for segment in exchange.capture.segments():
-        if data := delivered[start : start + segment.length]:
-            passage.pieces.append((exchange.started + segment.ms / 1000, data))
-        start += segment.length
-    if exchange.duration_ms is not None:
-        broken = exchange.ended_by == "error" or exchange.ending not in (None, "clean")
-        passage.ending = (
-            "left" if exchange.ended_by == "client" else "broken" if broken else "clean"
-        )
-        passage.ended = exchange.started + exchange.duration_ms / 1000
+    passage.pieces = [*exchange.writes()]
+    passage.ending, passage.ended = exchange.fate, exchange.ended
     return passage

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import inf
-from typing import Literal
 
 from sse_chaos.core.judges.conduct import LEFT_OPEN, ConductFinding, judge_conduct
 from sse_chaos.core.judges.visit import Heard, Visit
@@ -38,13 +37,6 @@ async def conduct_of(
 
 
 def _visit(exchange: Exchange) -> Visit:
-    duration, by = exchange.duration_ms, exchange.ended_by
-    ending: Literal["open", "clean", "broken", "left"] = "clean"
-    if by is None or by == "client":
-        ending = "open" if by is None else "left"
-    elif by == "error" or exchange.ending not in (None, "clean") or exchange.answered == inf:
-        ending = "broken"
-    ended = inf if duration is None else exchange.started + duration / 1000
     return Visit(
         exchange.id,
         replace(exchange.request, headers=exchange.headers),
@@ -53,10 +45,11 @@ def _visit(exchange: Exchange) -> Visit:
         exchange.started,
         status=None if exchange.answered == inf else exchange.status,
         answered=exchange.answered,
-        ended=ended,
-        finished=ended if exchange.finished == inf else exchange.finished,
-        ending=ending,
+        ended=exchange.ended,
+        finished=exchange.ended if exchange.finished == inf else exchange.finished,
+        ending=exchange.fate,
         wait=exchange.asked_wait,
+        acted_at=exchange.profile_set,
     )
 
 
@@ -65,20 +58,14 @@ def _read(exchange: Exchange, visit: Visit) -> Iterator[None]:
     if (framing := exchange.framing) is None or exchange.request.direction is not None:
         return
     capture = exchange.capture
-    delivered, upstream = bytes(capture.delivered), bytes(capture.upstream)
-
-    def writes() -> Iterator[tuple[float, bytes]]:
-        start = 0
-        for segment in capture.segments():
-            at = exchange.started + segment.ms / 1000
-            yield from _in_pieces(at, delivered[start : start + segment.length])
-            start += segment.length
-
+    upstream = bytes(capture.upstream)
+    is_untouched = upstream == capture.delivered
     visit.heard = heard = Heard(whole=not capture.delivered_cut)
     if heard.whole:
-        yield from heard.read(framing, writes())
+        pieces = (piece for write in exchange.writes() for piece in _in_pieces(*write))
+        yield from heard.read(framing, pieces)
         heard.whole &= not capture.delivered_cut  # it may have been wiped meanwhile
-    visit.meant = heard if upstream == delivered else Heard()
+    visit.meant = heard if is_untouched else Heard()
     if heard.whole and visit.meant is not heard:
         yield from visit.meant.read(framing, _in_pieces(0, upstream))
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field, replace
 from math import inf
+from typing import Literal
 
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.judges.visit import RESUME_KEY
@@ -65,6 +66,7 @@ class Exchange:
         self.started_at = time.time()
         self.started = self.begun = time.monotonic()  # `begun` may be its connection's opening
         self.answered = self.finished = inf  # when its head was sent, and when its ending was
+        self.profile_set = -inf  # when its scope's profile was
         self.asked_wait: float | None = None  # in seconds, by the answer's `Retry-After`
         # Hashes that tell whether a request is an earlier one again, with no secret kept.
         who = [pair for pair in request.headers.items() if redaction.is_secret_field(pair[0])]
@@ -122,6 +124,27 @@ class Exchange:
             self.duration_ms = self.elapsed_ms(time.monotonic())
             self._final = self.counts
             self.stream = None
+
+    @property
+    def ended(self) -> float:
+        """When its ending was decided, on the clock of `started`."""
+        return inf if self.duration_ms is None else self.started + self.duration_ms / 1000
+
+    @property
+    def fate(self) -> Literal["open", "clean", "broken", "left"]:
+        """How it ended for its client. `left` is the client's own doing."""
+        if self.ended_by in (None, "client"):
+            return "open" if self.ended_by is None else "left"
+        is_whole = self.ending in (None, "clean") and self.answered < inf
+        return "clean" if is_whole and self.ended_by != "error" else "broken"
+
+    def writes(self) -> Iterator[tuple[float, bytes]]:
+        """What is kept of each write to the client, with its time."""
+        delivered, start = bytes(self.capture.delivered), 0
+        for segment in self.capture.segments():
+            if data := delivered[start : start + segment.length]:
+                yield self.started + segment.ms / 1000, data
+            start += segment.length
 
     @property
     def counts(self) -> Counts:

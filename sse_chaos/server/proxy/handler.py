@@ -13,6 +13,7 @@ from multidict import CIMultiDict
 from sse_chaos.core.budget import Share, Use
 from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.framing import FramingName
+from sse_chaos.core.judges.conduct import EARLY
 from sse_chaos.core.judges.visit import asked_wait
 from sse_chaos.core.rules.request_plan import Response
 from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
@@ -233,7 +234,7 @@ class RequestHandler:
     async def _answer_with(self, response: Response, by: EndedBy) -> None:
         await self._read_body(KEPT_BODY + 1)
         answer = self._own_answer(response.status, response.headers.items(), response.body)
-        if asked_wait(answer.headers, 0) is not None:
+        if (asked_wait(answer.headers, time.time()) or 0) > EARLY:
             await asyncio.sleep(_BEFORE_RETRY_AFTER)
         self._exchange.close(by)
         await self._deliver(answer, answer.headers, None)

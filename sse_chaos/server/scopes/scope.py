@@ -95,7 +95,7 @@ class Scope:
         seed = secrets.randbelow(1 << 31) if profile.seed is None else profile.seed
         if profile.settle_ms is None:
             profile = replace(profile, settle_ms=self._resources.settings.settle_ms)
-        self.profile = replace(profile, seed=seed)
+        self.profile, self._profile_set = replace(profile, seed=seed), time.monotonic()
         if self._overlay is None:
             self.ruleset = Ruleset(
                 profile.rules, seed, profile.same_every_attempt, profile.settle_ms
@@ -119,6 +119,7 @@ class Scope:
         capture, redaction = Capture(self._captures), self._resources.redaction
         exchange = Exchange(self.requests.seen + 1, request, headers, capture, redaction)
         exchange.head_mark ^= hash(self.id)  # no request repeats one of another scope
+        exchange.profile_set = self._profile_set
         self.requests.add(exchange)
         self.audit.note_request()
         if self._overlay is not None:

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -222,9 +222,32 @@ async def test_a_playwright_suite_behind_npm_keeps_its_server_running(module):
         socket.create_connection(("127.0.0.1", int(port)))
 
 
-def test_a_killed_hunt_leaves_no_runner_and_no_config():
+@contextmanager
+def hunting_playwright():
+    """Gives the hunt's process once the file `begun` is there."""
     need_npm_package("@playwright/test")
     Path("node_modules").symlink_to(ROOT / "node_modules")
+    command = ["node", "node_modules/@playwright/test/cli.js", "test"]
+    with subprocess.Popen([*HUNT, "--port", "0", "--", *command]) as hunting:
+        while not Path("begun").exists():
+            assert hunting.poll() is None
+            time.sleep(0.05)
+        yield hunting
+
+
+def test_a_hunt_that_is_ended_while_playwright_loads_leaves_no_config():
+    Path("playwright.config.mjs").write_text(
+        'import fs from "fs";\nsetTimeout(() => fs.writeFileSync("begun", ""));\n'
+        "export default await new Promise((resolve) => setTimeout(resolve, 60_000, {}));"
+    )
+    with hunting_playwright() as hunting:
+        assert [*Path().glob(".sse-chaos*")]
+        hunting.terminate()
+    assert not [*Path().glob(".sse-chaos*")]
+
+
+def test_a_killed_hunt_leaves_no_runner_and_no_config():
+    need_npm_package("@playwright/test")
     Path("playwright.config.js").write_text('module.exports = { globalTeardown: "./end.js" };')
     Path("end.js").write_text('module.exports = () => require("fs").writeFileSync("end", "");')
     Path("a.spec.js").write_text(
@@ -239,11 +262,7 @@ def test_a_killed_hunt_leaves_no_runner_and_no_config():
     for name, text in kept.items():
         Path(name).write_text(text)
 
-    command = ["node", "node_modules/@playwright/test/cli.js", "test"]
-    with subprocess.Popen([*HUNT, "--port", "0", "--", *command]) as hunting:
-        while not Path("begun").exists():
-            assert hunting.poll() is None
-            time.sleep(0.05)
+    with hunting_playwright() as hunting:
         family = psutil.Process(hunting.pid).children(recursive=True)
         hunting.kill()
 

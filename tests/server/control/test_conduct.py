@@ -80,6 +80,27 @@ async def test_a_person_may_press_retry_early(scene):
     assert await scene(repeating(2, wait=0.5), LIMITED) == []
 
 
+async def test_a_test_that_sets_another_profile_may_ask_again_at_once(scene):
+    def client(**keys):
+        async def run(fetch):
+            await fetch()
+            await scene.proxy.put(fixtures=[FIXTURE])
+            await fetch(**keys)
+
+        return run
+
+    assert await scene(client(), LIMITED) == []
+    await scene.proxy.ok("POST", "/reset")
+    assert await scene(client(headers={"X-Stainless-Retry-Count": "1"}), LIMITED) == ["early_retry"]
+
+
+@pytest.mark.parametrize("headers", [{"Retry-After": 0}, {"retry-after-ms": 10}])
+async def test_a_refusal_that_asks_for_no_real_wait_is_not_slowed(proxy, monkeypatch, headers):
+    monkeypatch.setattr("sse_chaos.server.proxy.handler._BEFORE_RETRY_AFTER", 3600)
+    await proxy.put(LIMITED | {"responseHeaders": headers})
+    assert (await proxy.fetch()).status == 429
+
+
 @pytest.mark.parametrize("scheme", ["http", "h2c"])
 @pytest.mark.parametrize(
     "rules",
