@@ -36,7 +36,7 @@ FAULTS = {
     "coalesce": Fault(1, "several events arrive in one read", "coalesce"),
     "respell": Fault(4, "records come in another legal spelling", "respell"),
     "comments": Fault(4, "comments come between the events", "comments"),
-    "late": Fault(1, "the last event comes a second late", "late"),
+    "late": Fault(1, "the last event comes two seconds late", "late"),
     "pause": Fault(5, "the stream pauses for a second", "pause"),
     "end": Fault(0, "the stream ends cleanly", EARLY_END),
     "abort": Fault(5, "the connection closes with no last chunk", EARLY_END),
@@ -75,6 +75,7 @@ _MOST_TOOL_CALL_PLACES = 3
 
 _GOING_AWAY = 1001  # the close code of a server that shuts down
 _PAUSE_MS = 1000
+_LATE_MS = 2000  # a busy page can itself be a second behind its stream
 _LONG_GAP_MS = 50
 _CUTS = ["field", "middle", "blank-line"]
 _SPLIT_CHARACTERS = 20
@@ -222,8 +223,9 @@ def lateness(case: PlaceCase) -> PlaceCase | None:
     spots = [rule for rule in case.rules if rule["fault"] == "split" and "onNth" in rule]
     for event in case.stream.events if spots else ():
         if event.selector.items() <= spots[-1].items():
-            fault = "late" if event is case.stream.events[-1] else "pause"
-            stall = {"fault": "stall", **case.stream.selector, **event.selector, "ms": _PAUSE_MS}
+            is_last = event is case.stream.events[-1]
+            fault, ms = ("late", _LATE_MS) if is_last else ("pause", _PAUSE_MS)
+            stall = {"fault": "stall", **case.stream.selector, **event.selector, "ms": ms}
             return _case(case.stream, THROUGHOUT, fault, [stall])
     return None
 
@@ -336,7 +338,7 @@ def _lossless(stream: SeenStream) -> Iterator[PlaceCase]:
         "pause": [{"fault": "stall", **middle.selector, "ms": _PAUSE_MS}],
     }
     if stream.finished and len(events) > 1:
-        faults["late"] = [{"fault": "stall", **events[-1].selector, "ms": _PAUSE_MS}]
+        faults["late"] = [{"fault": "stall", **events[-1].selector, "ms": _LATE_MS}]
     if any(event.multibyte for event in events):
         faults["split-utf8"] = [{"fault": "split", "at": "utf8", "limit": _SPLIT_CHARACTERS}]
     if stream.exchange.framing == "sse":

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sse_chaos.core.judges.page.normal import Normal
 from sse_chaos.core.judges.page.seen import TICK, CleanRun
@@ -28,6 +28,19 @@ class PageSymptom:
         return self.name
 
 
+def _up_to_its_rest(trial: Trial) -> CleanRun:
+    """What a faster clock brought is kept apart. If it led to a request, it may have timed out a
+    sound connection, and what the page said of that would be news after a fault."""
+    run, moment = clean_run(trial), trial.meddled_at
+    if moment is None:
+        return run
+    early = ((page, [f for f in page.frames if f.at < moment]) for page in run.pages)
+    pages = [replace(page, frames=frames) for page, frames in early if frames]
+    idle = [frame for page in run.pages for frame in page.frames if frame.at >= moment]
+    has_called = any(request.exchange.started > moment for request in trial.requests)
+    return CleanRun(pages, run.sent, () if has_called else idle)
+
+
 class PageJudge:
     def __init__(self) -> None:
         self._runs: list[CleanRun] = []
@@ -39,7 +52,7 @@ class PageJudge:
         is_new = trial is not self._clean and len(self._runs) < _CLEAN_RUNS
         if is_new and trial.pages and trial.streams and not trial.own_rules_fired:
             self._clean = trial
-            self._runs.append(clean_run(trial))
+            self._runs.append(_up_to_its_rest(trial))
             self._normal = Normal([*self._runs])
 
     def judge(self, case: RulesCase, trial: Trial) -> Judgement | None:
@@ -69,10 +82,16 @@ class PageJudge:
             if found is None:
                 is_open = any(request.exchange.ended_by is None for request in trial.streams)
                 least = _OPEN_STILL if is_open else STILL
-                if still >= (_LEARNING_STILL if len(self._runs) < 2 else least):
+                if not trial.meddled_at and still < (least if self._runs[1:] else _LEARNING_STILL):
+                    continue
+                # A test's first run goes on for as long as a page gets to try again after a fault.
+                is_first = case.test and not (case.rules or self._runs) and pages.all_held
+                if is_first and any(p.frames[-1].skipped < TO_TRY_AGAIN for p in open_pages):
+                    pages.speed_up(TO_TRY_AGAIN)
+                else:
                     pages.let_go()
             elif found.needs == "clock" and found.frame:
-                pages.speed_up(max(TO_TRY_AGAIN, 8 * found.frame.skipped))
+                pages.speed_up(max(TO_TRY_AGAIN, 8 * found.frame.skipped), found.sound_for)
             elif found.needs == "time":
                 continue
             elif awaits_test(found, trial):

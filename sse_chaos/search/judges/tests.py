@@ -124,7 +124,7 @@ class TestJudge:
         return lapse or verdict
 
     def _judge(self, case: RulesCase, trial: Trial, clean: Trial) -> Verdict | None:
-        has_say = not (trial.cut_short or trial.meddled_at)
+        has_say = not (trial.cut_short or (trial.meddled_at and case.rules))
         failure = None
         if has_say and not trial.outcome.ok:
             failure = Verdict(Status.FAILED, symptom_of(trial.outcome))

@@ -116,6 +116,10 @@ class Pages:
     def any_held(self) -> bool:
         return any(page.held and page.closed_at is None for page in self._pages)
 
+    @property
+    def all_held(self) -> bool:
+        return all(page.held for page in self._pages if page.closed_at is None)
+
     def seen(self) -> list[SeenPage]:
         return [
             SeenPage(p.address, [*p.frames], [*p.ticks], [*p.errors], p.closed_at, p.cut, p.leaves)
@@ -123,9 +127,11 @@ class Pages:
             if p.frames
         ]
 
-    def speed_up(self, seconds: float) -> None:
-        """Puts the pages' clocks forward, until they are so far ahead or a page reacts."""
-        self._meddle({"skipTo": seconds})
+    def speed_up(self, seconds: float, sound_for: float = 0) -> None:
+        """Puts the pages' clocks forward, until they are so far ahead or a page reacts. A timeout
+        shorter than `sound_for` that is still being put off waits for a heartbeat, which cannot be
+        hurried, so it stays on the real clock."""
+        self._meddle({"skipTo": seconds, "soundFor": sound_for})
 
     def press(self, mark: str, presses: int) -> None:
         """Presses the button, unless a page has had more than so many presses."""

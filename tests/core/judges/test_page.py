@@ -164,6 +164,36 @@ def test_a_page_gets_as_long_as_its_longest_lull_with_no_fault():
     assert [each.symptom for each in waits] == [None, "silent_loss"]
 
 
+def test_a_line_that_follows_every_answer_by_a_timer_tells_the_user_nothing():
+    def symptom(line, *, stays=False):
+        idle = [frame(PROMPT, WHOLE, line), frame(PROMPT, WHOLE, *[line] * stays)]
+        frames = frame(PROMPT, HALF, line, skipped=3), frame(PROMPT, HALF, **LATER)
+        return judge(*frames, normal=[clean()._replace(idle=idle), clean()]).symptom
+
+    assert symptom("Complete") == "silent_loss"
+    assert symptom("Timed out") is None
+    assert symptom("Getrennt", stays=True) is None
+
+
+def test_words_that_pass_beside_a_stopwatch_tell_the_user_nothing():
+    normal = [CleanRun([page(frame(PROMPT, WHOLE, "0.1s"), frame(PROMPT, WHOLE))], Corpus([SENT]))]
+
+    def symptom(line, *, stays=False):
+        frames = frame(PROMPT, HALF, line), frame(PROMPT, HALF, *[line] * stays, **LATER)
+        return judge(*frames, normal=normal).symptom
+
+    assert symptom("queue: 1/1 | 0.3s") == "silent_loss"
+    assert symptom("Cut short") is None
+    assert symptom("Failed after 0.3s") is None
+    assert symptom("Stopped after 0.3s", stays=True) is None
+
+
+def test_only_a_fault_behind_the_backend_leaves_the_pages_heartbeat_sound():
+    spinning = frame(PROMPT, HALF, **BUSY)
+    assert judge(spinning, by_page=False).sound_for > 10
+    assert judge(spinning, silent=True).sound_for == 0
+
+
 def test_a_label_that_repeats_the_answer_tells_the_user_nothing():
     def said(text, **more):
         return frame(PROMPT, text, marks=[f'label "Bot says: {text}"'], **more)

@@ -1,5 +1,6 @@
 """What the runs with no fault teach about a page: its answer, its signs of work, what varies."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property, reduce
@@ -10,6 +11,7 @@ from sse_chaos.core.judges.page.seen import CleanRun, Frame, SeenPage, ShownLine
 from sse_chaos.core.judges.page.text import FAILURE, STOP, Corpus, Stretch, Words, squeeze, words
 
 _WHOLE_LINE = 8  # letters; a line that was sent whole needs fewer than a part of one
+_STOPWATCH = re.compile(r"\d[\d.,:/]* ?(m?s|%)?")
 
 
 def passages(frame: Frame, sent: Corpus) -> Iterator[Stretch]:
@@ -62,6 +64,15 @@ class Normal:
             found = ((self.page_among(run.pages), run.sent) for run in self.runs)
             self._turns[key] = Turn([(page, sent) for page, sent in found if page], *key)
         return self._turns[key]
+
+    @cached_property
+    def afterthoughts(self) -> set[str]:
+        """The lines that come and go by a timer, some time after any answer."""
+        lines: set[str] = set()
+        for frames in filter(None, (run.idle for run in self.runs)):
+            came = {squeeze(line.text) for frame in frames for line in frame.lines}
+            lines |= came - {squeeze(line.text) for line in frames[-1].lines}
+        return lines
 
     @cached_property
     def every_line(self) -> set[str]:
@@ -140,6 +151,13 @@ class Turn:
         """Where each clean run ended with words of its own, such as a tip of the day."""
         ends = [{line.slot: squeeze(line.text) for line in self.own_lines(f)} for f in self.rests]
         return {slot for a, b in pairwise(ends) for slot in a if b.get(slot, a[slot]) != a[slot]}
+
+    @cached_property
+    def stopwatch_slots(self) -> set[int]:
+        """Where a bare number shows during the work. A slow run may get words beside it."""
+        lines = (line for frame in self.frames for line in frame.lines)
+        bare = {line.slot for line in lines if _STOPWATCH.fullmatch(line.text)}
+        return bare - {line.slot for frame in self.rests for line in frame.lines}
 
     @cached_property
     def most_signs(self) -> Counter[str]:

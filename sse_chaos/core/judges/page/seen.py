@@ -103,6 +103,7 @@ class SeenPage:
 class CleanRun(NamedTuple):
     pages: Sequence[SeenPage]
     sent: Corpus  # the text of all its streams
+    idle: Sequence[Frame] = ()  # what came after the test, on a faster clock and with no request
 
 
 @dataclass(frozen=True)

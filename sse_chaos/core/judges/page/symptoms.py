@@ -36,6 +36,7 @@ _TO_TIME_OUT = 600
 _GLIMPSE = 0.2  # a page may hold two copies for this long while it swaps them
 _MOST_PRESSES = 2
 _QUOTED = 70
+_DIGIT = re.compile(r"\d")
 _RAW = re.compile(
     r'\ufffd|\bundefined\b|undefined$|\[object Object\]|\bNaN\b|\bdata: ?[{\["]|^data:|\{"\w+": ?'
 )
@@ -56,6 +57,7 @@ class Judgement:
     shows: Literal["all", "part", "none"] = "all"  # of the answer
     # What would bring a verdict nearer, while the page is open. None once it is in.
     needs: Literal["time", "clock"] | None = None
+    sound_for: float = 0  # how long it has stood still, if no fault has touched its own streams
     # How the page may yet be brought to try again, which could be judged too.
     retry: str | None = None  # the mark of a new button
     may_come_back: bool = False  # by itself, if its clock is put forward
@@ -78,6 +80,7 @@ def judge_page(normal: Normal, pages: Sequence[SeenPage], wire: Wire) -> Judgeme
         told=bool(after.told),
         lost=wire.lost,
         shows=after.shows,
+        sound_for=0 if wire.by_page else page.still_for(wire.active_at),
     )
 
 
@@ -90,7 +93,8 @@ class _Aftermath:
         self._frames = [frame for frame in page.changes if frame.at > wire.struck_at]
         self.turn = normal.turn(self._struck.acts, self.last.acts)
         self._still = page.still_for(wire.active_at)
-        self._known = self.turn.known_lines | {squeeze(line.text) for line in self._struck.lines}
+        before = {squeeze(line.text) for line in self._struck.lines}
+        self._known = self.turn.known_lines | normal.afterthoughts | before
 
     def judge(self) -> Judgement:
         if found := self._garbled() or self._doubled():
@@ -147,6 +151,8 @@ class _Aftermath:
             else:
                 is_new = squeeze(line.text) not in self._known
                 is_new &= line.slot not in turn.varying_slots
+                if line.slot in turn.stopwatch_slots and _DIGIT.search(line.text):
+                    is_new &= squeeze(line.text) in self.last.text
             notices += [f'"{line.text}"'] * is_new
         more = frame.signs - (turn.most_signs | self._struck.signs)
         return notices + [mark for mark in turn.own_marks(frame) if " ".join(words(mark)) in more]

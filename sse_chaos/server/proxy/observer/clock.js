@@ -1,13 +1,15 @@
 // A clock that can be put forward, so that a timeout of minutes passes in a moment.
 // Until then the page's timers are the browser's own.
 
-/** @typedef {{ due: number, every: number | null, run: () => void, real: number }} Timer */
+/** @typedef {{ ms: number, due: number, every: number | null, run: () => void, real: number, isRenewal: boolean }} Timer */
 
 export class FasterClock {
   /** How far it is ahead, in ms. */
   ahead = 0;
   /** @type {Map<unknown, Timer>} by the id that the page was given */
   #timers = new Map();
+  /** @type {Timer | undefined} the one that the page has just cleared */
+  #cleared;
   #now = performance.now.bind(performance);
   #set = setTimeout.bind(globalThis);
   #clear = clearTimeout.bind(globalThis);
@@ -31,7 +33,9 @@ export class FasterClock {
       });
     }
     globalThis.clearTimeout = globalThis.clearInterval = (id) => {
-      this.#clear(this.#timers.get(id)?.real ?? id);
+      this.#cleared = this.#timers.get(id);
+      queueMicrotask(() => (this.#cleared = undefined));
+      this.#clear(this.#cleared?.real ?? id);
       this.#timers.delete(id);
     };
   }
@@ -39,14 +43,18 @@ export class FasterClock {
   /**
    * Runs the timers in their order, until the clock is so far ahead or `stops()` says so.
    * @param {number} ms
+   * @param {number} spared a timeout shorter than this keeps to real time, if it is being put off
    * @param {() => boolean} stops
    */
-  async skipTo(ms, stops) {
+  async skipTo(ms, spared, stops) {
+    const isSpared = (/** @type {Timer} */ timer) => timer.isRenewal && timer.ms < spared;
     const turn = new MessageChannel();
     const began = this.#now();
     while (this.ahead < ms && this.#now() - began < 200) {
-      const [next] = [...this.#timers].sort(([, a], [, b]) => a.due - b.due);
+      const [next] = [...this.#timers].filter(([, timer]) => !isSpared(timer)).sort(([, a], [, b]) => a.due - b.due);
       const needed = next ? next[1].due - this.#now() : Infinity;
+      const step = Math.max(Math.min(needed, ms) - this.ahead, 0);
+      for (const timer of this.#timers.values()) if (isSpared(timer)) timer.due += step;
       this.ahead = Math.max(this.ahead, Math.min(needed, ms));
       if (needed > ms) break;
       this.#fire(...next);
@@ -69,8 +77,9 @@ export class FasterClock {
     if (typeof handler !== "function") return real.apply(globalThis, given);
     const ms = Math.max(delay | 0, 0);
     const run = () => handler.apply(globalThis, rest);
+    const isRenewal = !repeats && this.#cleared?.ms === ms;
     /** @type {Timer} */
-    const timer = { due: performance.now() + ms, every: repeats ? Math.max(ms, 4) : null, run, real: 0 };
+    const timer = { ms, due: performance.now() + ms, every: repeats ? Math.max(ms, 4) : null, run, real: 0, isRenewal };
     const tick = () => {
       if (repeats) timer.due = performance.now() + ms;
       else this.#timers.delete(id);

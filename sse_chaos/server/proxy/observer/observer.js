@@ -16,6 +16,11 @@ function toJson(value) {
   return JSON.stringify(value, (_key, each) => (typeof each === "string" ? each.replace(/\p{Cs}/gu, "\ufffd") : each));
 }
 
+/** Much cheaper than a look, and the same while only numbers change. */
+function outline() {
+  return document.body?.outerHTML.replace(/[\d.]+/g, "");
+}
+
 class Observer {
   #later = setTimeout.bind(globalThis);
   #every = setInterval.bind(globalThis);
@@ -91,8 +96,8 @@ class Observer {
     for (; this.#ticksOwed > 0; this.#ticksOwed--) this.#send({});
   }
 
-  /** @param {{ settled?: boolean, skipTo?: number, press?: string, presses?: number }} order */
-  async #obey({ settled, skipTo, press, presses }) {
+  /** @param {{ settled?: boolean, skipTo?: number, soundFor?: number, press?: string, presses?: number }} order */
+  async #obey({ settled, skipTo, soundFor = 0, press, presses }) {
     if (settled) this.#waiting.splice(0).forEach((resolve) => resolve());
     if (press && presses === this.#user.presses) {
       this.#report();
@@ -105,7 +110,12 @@ class Observer {
     if (skipTo && !this.#isSkipping) {
       const [gist, requests] = [this.#gist, this.#requests];
       this.#isSkipping = true;
-      await this.#clock.skipTo(skipTo * 1000, () => this.#gist !== gist || this.#requests !== requests);
+      let markup = outline();
+      await this.#clock.skipTo(skipTo * 1000, soundFor * 1000, () => {
+        // On this clock a toast can come and go before the next look is due.
+        if (this.#isDirty && markup !== (markup = outline())) this.#report();
+        return this.#gist !== gist || this.#requests !== requests;
+      });
       this.#isSkipping = false;
       this.#calls += this.#requests - requests;
       this.#report();
