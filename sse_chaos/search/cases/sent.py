@@ -1,5 +1,7 @@
 """The text that streams carried, in any dialect or none, for finding it again on a page."""
 
+import html
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -10,6 +12,7 @@ from sse_chaos.core.judges.page.text import Corpus
 from sse_chaos.server.capture.exchange import Exchange
 
 _DEEPEST = 32
+_TAG = re.compile(r"<[/!]?[A-Za-z-][^<>]*+>")
 
 
 def events_in(framing: FramingName, data: bytes) -> list[Record]:
@@ -31,7 +34,20 @@ def _texts(framing: FramingName, data: bytes) -> list[str]:
         value = parse_json(event.data.lstrip("0123456789"))
         for place, text in _strings(event.data if value is NOT_JSON else value, ()):
             pieces.setdefault(place, []).append(text)
-    return ["".join(texts) for texts in pieces.values()]
+    return [text for texts in pieces.values() for text in _readings(texts)]
+
+
+def _readings(pieces: list[str]) -> list[str]:
+    """As they are, and as a page shows them if they are HTML, as htmx's and Turbo's are.
+
+    Datastar puts its orders around the HTML, so the last reading has only what is amid tags.
+    """
+    parts = [_TAG.split(piece) for piece in pieces]
+    return [
+        "".join(pieces),
+        html.unescape("".join(text for each in parts for text in each)),
+        html.unescape("".join(text for each in parts for text in each[1:-1])),
+    ]
 
 
 def _strings(value: Any, place: tuple[object, ...]) -> Iterator[tuple[tuple[object, ...], str]]:

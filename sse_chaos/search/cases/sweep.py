@@ -32,6 +32,7 @@ class Sweep(CaseSource[RulesCase, Trial]):
     streams: list[SeenStream] = field(default_factory=list)
     cases: list[PlaceCase] = field(default_factory=list)
     suite: SuitePlan | None = None
+    slighted: list[SeenStream] = field(default_factory=list)  # unseen, so given few cases
     _put_off: dict[TestId, list[SeenStream]] = field(default_factory=dict)  # they show nothing
 
     def parts(self, clean: Trial, result: _Result) -> Iterator[RulesCase] | None:
@@ -66,6 +67,8 @@ class Sweep(CaseSource[RulesCase, Trial]):
         self, streams: list[SeenStream], clean: Trial, result: _Result, *, shown: bool
     ) -> Iterator[list[PlaceCase]]:
         self.cases += (cases := plan(streams, self.selection, shown=shown))
+        if not shown and not self.selection.is_thorough:
+            self.slighted += dict.fromkeys(case.stream for case in cases)
         for case in cases:
             result.plan(case)
         likely = [case for case in cases if case.rank <= _SECOND_BREAKS_RANK]

@@ -225,10 +225,16 @@ class HuntReport(Report[RulesCase, Trial]):
                 ' never came. Assert "the whole answer shows, or an error does", or use --only'
                 " lossless."
             )
+        if isinstance(source, Sweep) and source.slighted:
+            titles = self.how.redaction.text(", ".join(each.title for each in source.slighted))
+            yield Remark(
+                f"No text from {titles} was seen in the test, so only a few faults were tried"
+                " there. --only lossless,breaking tries them all."
+            )
         if (
             isinstance(source, Sweep)
             and source.selection.takes_second_breaks
-            and any(map(may_bring_back, self._places))
+            and any(may_bring_back(c) and c.stream not in source.slighted for c in self._places)
             and not any(case.first_break for case in self._places)
         ):
             why = result.stopped or "the client did not come back in any run that passed"

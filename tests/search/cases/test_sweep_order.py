@@ -75,6 +75,7 @@ async def test_each_stream_is_hunted_once_and_a_heartbeat_last(trial):
     order = [*dict.fromkeys(hunted)]
     assert order == [("a", "GET /chat"), ("b", "GET /job"), ("a", "GET /beat")]
     assert (hunted.count(order[-1]), result.missed) == (1, [])
+    assert [stream.title for stream in source.slighted] == ["GET /beat"]
 
 
 @pytest.mark.parametrize(
