@@ -278,5 +278,7 @@ class Search(Generic[CaseT, SeenT]):
         if verdict.status is Status.PASSED:
             self._passed_at = max(self._passed_at, began)
         missed = "the fault never happened, " * (verdict.status is Status.NEVER_HAPPENED)
-        self._narrator.say(f"{purpose}: {missed}{seen.summary} in {seen.seconds:.1f} s")
+        line = f"{purpose}: {missed}{seen.summary} in {seen.seconds:.1f} s"
+        is_told = missed or seen.summary.startswith(verdict.status.value)
+        self._narrator.say(line if is_told else f"{line}; verdict: {verdict.status.value}")
         return Run(case, seen, verdict)

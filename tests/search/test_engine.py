@@ -71,6 +71,13 @@ async def test_only_the_simplest_of_a_group_is_confirmed_and_then_the_clean_case
     assert result.ran == ["", "a", "a", "", "ab", "ac", "d"]
 
 
+async def test_a_line_of_progress_gives_the_verdict():
+    lines, subject = [], Function(lambda letters, _: "a" in letters, 1)
+    narrator = SimpleNamespace(start=QUIET.start, say=lines.append)
+    await Search(Letters([case_of("a"), case_of("b")]), subject, Effort(), narrator).run()
+    assert [line.split("verdict: ")[1] for line in lines if line[0] == "["] == ["failed", "passed"]
+
+
 async def test_a_failure_waits_for_a_simpler_case_that_is_under_way():
     result = await search("sx s", lambda letters, _: "s" in letters, width=2)
     assert (result.found, result.ran.count("sx")) == ({"s": ["sx", "s"]}, 1)
