@@ -88,8 +88,8 @@ def check(
     after the stream 8 s to exit, plus four times the lag that it showed on the clean stream.
 
     With --server, check plays the provider and calls that URL as a client would. CMD starts the
-    server, with the provider's address in {url} or SSE_CHAOS_URL. For a server that is running
-    already, give --port and no CMD.
+    server, with the provider's address in {url}, SSE_CHAOS_URL and the variable of the dialect's
+    SDK, such as OPENAI_BASE_URL. For a server that is running already, give --port and no CMD.
 
     Exits 0 with no finding, 1 with findings, and 2 if CMD fails on the clean stream. For a server,
     advice alone exits 0.

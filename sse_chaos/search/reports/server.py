@@ -13,7 +13,7 @@ from sse_chaos.search.reports.both_sides import both_sides
 from sse_chaos.search.reports.check import left_out_lines
 from sse_chaos.search.reports.report import MARKS, Cell, Grid, Remark, Report, Rows, describe_output
 from sse_chaos.search.result import CaseRecord, Finding, Run, Status
-from sse_chaos.search.subjects.server import PROVIDER_VARIABLE, CheckedServer
+from sse_chaos.search.subjects.server import CheckedServer, address_variables
 
 _SAVED_PAUSE_MS = 2000
 _CURES = {  # for the codes whose cure does not depend on the case
@@ -114,11 +114,12 @@ class ServerReport(Report[Scene, Relayed]):
             outcome, stage = self._server.outcome, self._server.stage
             lines = both_sides(seen, self.how.redaction)
             if seen.calls and stage.shape is None:
+                names = " and ".join(address_variables(stage.dialect.name, stage.provider.url))
                 lines.append(
                     f"Is its provider's dialect {stage.dialect.name}? --dialect names another."
                     if seen.requests
                     else f"The provider was at {stage.provider.url}, which a command gets in"
-                    f" {PROVIDER_VARIABLE} and for {{url}}. --data and --header set the request."
+                    f" {names}, and for {{url}}. --data and --header set the request."
                 )
             text = printable(self.how.redaction.text(f"The server {seen.problem}."))
             yield Remark(text, lines + (describe_output(outcome) if outcome else []))

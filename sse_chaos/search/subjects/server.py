@@ -1,6 +1,7 @@
 """Starts a user's server once, finds out how to call it, and plays scenes on it one at a time."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -21,12 +22,32 @@ from sse_chaos.search.subjects.stage import NotReachedError, Stage, Take, passag
 from sse_chaos.server import SetupError
 from sse_chaos.server.capture.conduct import conduct_of
 
-PROVIDER_VARIABLE = "SSE_CHAOS_URL"
-
+# For each provider, what its SDKs read: the base URL's variable, that URL's path, and the key's.
+_SDK_VARIABLES = {
+    "openai": ("OPENAI_BASE_URL", "/v1", "OPENAI_API_KEY"),
+    "anthropic": ("ANTHROPIC_BASE_URL", "", "ANTHROPIC_API_KEY"),
+    "gemini": ("GOOGLE_GEMINI_BASE_URL", "", "GEMINI_API_KEY"),
+}
 _START_SECONDS = 60.0
 _TRIES, _PAUSE_SECONDS = 6, 1.0  # a gateway may refuse while it starts, or rests its provider
 _WRONG_METHOD = (404, 405, 501)
 _ALONE = ("read", "watch", "wait")  # the plays in which only the server repeats a request
+
+
+def _sdk_of(dialect: str) -> tuple[str, str, str] | None:
+    return _SDK_VARIABLES.get(dialect.partition("-")[0])
+
+
+def address_variables(dialect: str, url: str) -> dict[str, str]:
+    """They name the provider to a server, and to an unchanged SDK in it."""
+    sdk = _sdk_of(dialect)
+    return {"SSE_CHAOS_URL": url} | ({sdk[0]: url + sdk[1]} if sdk else {})
+
+
+def _stand_in_key(dialect: str) -> dict[str, str]:
+    """An SDK does not start without one."""
+    sdk = _sdk_of(dialect)
+    return {sdk[2]: "unused"} if sdk and not os.environ.get(sdk[2]) else {}
 
 
 class CheckedServer(Subject[Scene, Relayed]):
@@ -58,7 +79,9 @@ class CheckedServer(Subject[Scene, Relayed]):
         async with self.stage.provider as provider:
             if self._argv:
                 argv = [word.replace("{url}", provider.url) for word in self._argv]
-                env = {PROVIDER_VARIABLE: provider.url, **past_any_http_proxy()}
+                dialect = self.stage.dialect.name
+                env = address_variables(dialect, provider.url) | _stand_in_key(dialect)
+                env |= past_any_http_proxy()
                 self._command = asyncio.create_task(run_command(argv, env=env, give_up=stop.wait))
             try:
                 yield

@@ -215,6 +215,22 @@ def test_a_server_that_cannot_be_checked(tmp_path, flags, command, words):
     assert [word for word in words if word not in done.stderr] == [], done.stderr
 
 
+@pytest.mark.parametrize(
+    ("dialect", "url", "path", "key"),
+    [
+        ("openai-chat", "OPENAI_BASE_URL", "/v1", "OPENAI_API_KEY"),
+        ("anthropic", "ANTHROPIC_BASE_URL", "", "ANTHROPIC_API_KEY"),
+        ("gemini", "GOOGLE_GEMINI_BASE_URL", "", "GEMINI_API_KEY"),
+    ],
+)
+def test_an_unchanged_sdk_is_sent_to_the_provider(tmp_path, monkeypatch, dialect, url, path, key):
+    monkeypatch.setenv(url, "http://real.invalid")
+    monkeypatch.delenv(key, raising=False)
+    check(tmp_path, f"--dialect {dialect}", "sh", "-c", f"echo $SSE_CHAOS_URL ${url} ${key} > env")
+    provider, *given = (tmp_path / "env").read_text().split()
+    assert given == [provider + path, "unused"]
+
+
 def test_a_server_that_never_listens_is_ended_with_its_children(tmp_path):
     done = check(tmp_path, "--timeout 2", "sh", "-c", "sleep 600 & echo child $!; wait")
     assert (done.returncode, "is not listening" in done.stderr) == (2, True)
