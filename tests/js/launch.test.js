@@ -174,8 +174,25 @@ test("a webServer entry uses the proxy that SSE_CHAOS_URL names, and says so if 
 test("a webServer entry ignores Kubernetes's SSE_CHAOS_PORT, and names any other bad one", async () => {
   const script = `console.log(require("sse-chaos").chaosWebServer().baseURL)`;
   const run = (SSE_CHAOS_PORT) => runCommand(["node", "-e", script], { env: { SSE_CHAOS_PORT } });
-  assert.equal((await run("tcp://127.0.0.2:9")).stdout, "http://127.0.0.1:8080\n");
+  assert.match((await run("tcp://127.0.0.2:9")).stdout, /^http:\/\/127.0.0.1:\d{4,}\n$/);
   assert.match((await run("eighty")).output, /SSE_CHAOS_PORT must be a port number/);
+});
+
+test("a webServer entry leaves port 8080 to whoever has it, and its workers agree", async () => {
+  const read = (options) =>
+    `console.log(require("sse-chaos").chaosWebServer(${options}).baseURL);`;
+  const worker = `require("node:child_process").execFileSync(process.execPath,
+    ["-e", ${JSON.stringify(read(""))}], { stdio: "inherit" });`;
+  // If it cannot listen, another program has the port, which serves as well.
+  const holding = `const go = () => { ${read("")} ${worker} process.exit(); };
+    require("node:net").createServer().on("error", go).listen(8080, "127.0.0.1", go);`;
+  for (const script of [holding, read(`{ upstream: "http://localhost:8080" }`) + worker]) {
+    const { stdout, output } = await runCommand(["node", "-e", script]);
+    const [first, second] = stdout.split("\n");
+    assert.match(first, /^http:\/\/127.0.0.1:(?!8080$)\d+$/);
+    assert.equal(second, first);
+    assert.equal(output.match(/8080 is taken/g).length, 1);
+  }
 });
 
 test("uv builds an environment that serves, and clears away an interrupted build", async () => {

@@ -189,7 +189,7 @@ export interface ProxyOptions {
   /** The profile of requests that belong to no test: a file or a ready one. */
   profile?: string;
   seed?: number;
-  /** Default: any free one, or 8080 for `chaosWebServer`. */
+  /** Default: any free one. `chaosWebServer` tries 8080 first. */
   port?: number;
   controlPort?: number;
   token?: string;

@@ -2,7 +2,7 @@
 
 // Starts the proxy for a test run: by hand, as Playwright's webServer, or from Cypress's config.
 
-const { spawn } = require("node:child_process");
+const { execFileSync, spawn } = require("node:child_process");
 const { once } = require("node:events");
 const path = require("node:path");
 const { createInterface } = require("node:readline");
@@ -17,7 +17,13 @@ const TIED_TO_STDIN = "sse_chaos.testing.process";
 // Playwright reads its config again in each worker. This variable marks an SSE_CHAOS_URL that an
 // earlier reading set, so that it is not taken for the user's.
 const OWN_URL = "SSE_CHAOS_WEB_SERVER_URL";
+const OWN_PORT = "SSE_CHAOS_WEB_SERVER_PORT"; // the default port, as the first reading chose it
 const DEFAULT_PORT = 8080;
+// Prints the port that it is given if that is free, and else a free one.
+const FIND_PORT = `const server = require("node:net").createServer();
+server.once("error", () => server.listen(0, "127.0.0.1"));
+server.on("listening", () => (process.stdout.write(String(server.address().port)), server.close()));
+server.listen(Number(process.argv[1]), "127.0.0.1");`;
 const FIRST_START_MS = 5 * 60_000; // it may have to build the Python environment
 
 /** @param {ProxyOptions} options */
@@ -84,16 +90,38 @@ const startProxy = async (options = {}) => {
 /** @param {string} text The value of SSE_CHAOS_PORT. */
 function portIn(text = "") {
   // Kubernetes sets the variable to a URL if there is a Service named sse-chaos.
-  if (/^$|^(tcp|udp|sctp):\/\//.test(text)) return DEFAULT_PORT;
+  if (/^$|^(tcp|udp|sctp):\/\//.test(text)) return undefined;
   if (Number.isInteger(Number(text))) return Number(text);
   const message = `SSE_CHAOS_PORT must be a port number, but it is ${JSON.stringify(text)}.`;
   throw new ChaosError("bad_argument", message);
 }
 
+/**
+ * A config is read synchronously, so a child process does the looking.
+ * @param {ProxyOptions} options
+ */
+function defaultPort({ upstream }) {
+  const { env } = process;
+  if (env.SSE_CHAOS_URL !== env[OWN_URL]) return DEFAULT_PORT; // no proxy is started
+  if (!env[OWN_PORT]) {
+    // Playwright may not have started the app yet.
+    const isTheApps = new RegExp(`//(localhost|127.0.0.1):${DEFAULT_PORT}\\b`).test(`${upstream}`);
+    const args = ["-e", FIND_PORT, String(isTheApps ? 0 : DEFAULT_PORT)];
+    env[OWN_PORT] = execFileSync(process.execPath, args, {
+      env: { ...env, NODE_OPTIONS: "" },
+      encoding: "utf8",
+    });
+    if (Number(env[OWN_PORT]) !== DEFAULT_PORT) {
+      console.error(`sse-chaos: port ${DEFAULT_PORT} is taken, so the proxy gets ${env[OWN_PORT]}.`);
+    }
+  }
+  return Number(env[OWN_PORT]);
+}
+
 /** @type {typeof import("../../types").chaosWebServer} */
 const chaosWebServer = (options = {}) => {
   const { env } = process;
-  const port = options.port ?? portIn(env.SSE_CHAOS_PORT);
+  const port = options.port ?? portIn(env.SSE_CHAOS_PORT) ?? defaultPort(options);
   if (port === 0 || options.controlPort === 0) {
     const message = "Playwright must know a webServer's port beforehand, so it cannot be 0.";
     throw new ChaosError("bad_argument", message);
