@@ -139,8 +139,8 @@ def _too_soon(repeat: Repeat) -> bool:
 
 
 def _in_rhythm(run: list[Repeat]) -> bool:
-    may_be_clicks = run[0].after.from_browser and run[-1].gap < _SLOW_CLICK
-    if may_be_clicks or any(map(_was_prompted, run)):
+    by_its_user = run[0].after.from_browser or _retry_count(run[0].after) == 0
+    if (by_its_user and run[-1].gap < _SLOW_CLICK) or any(map(_was_prompted, run)):
         return False
     return any(
         all(isclose(b.gap, factor * a.gap, rel_tol=0.1, abs_tol=0.02) for a, b in pairwise(run))

@@ -18,7 +18,7 @@ class RulesCase(Case):
     needs: frozenset[str] = frozenset()  # one of these rules must fire; if empty, any will do
     test: TestId | None = None  # the one test of the suite to run; if None, the whole command
     surveys: bool = False  # it is run to see which tests meet which streams, so some may fail
-    page_only: bool = False  # it replays a page's symptom, so the test may fail for a lost answer
+    symptom: str | None = None  # of the finding that it replays, whose test may then fail
 
     @staticmethod
     def without_faults(test: TestId | None = None, *, surveys: bool = False) -> "RulesCase":

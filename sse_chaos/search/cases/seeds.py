@@ -20,7 +20,7 @@ from sse_chaos.search.shrink import Shrinking
 _IDLE_SEEDS = 3  # with no match in so many, the selectors are wrong, and no seed will help
 _FOUND = re.compile(r"^# Found by sse-chaos hunt", re.MULTILINE)
 _SEEN = re.compile(r"^# It failed (\d{1,4}) of (\d{1,4}) repeats.*SEED=(-?\d{1,99})", re.MULTILINE)
-_SYMPTOM = re.compile(r"^# Symptom: ", re.MULTILINE)
+_SYMPTOM = re.compile(r"^# Symptom: (\w+)", re.MULTILINE)
 _TEST = re.compile(r"^# Test: \[(\".*\")\]\s*$", re.MULTILINE)
 
 
@@ -109,7 +109,7 @@ class SavedFinding(CaseSource[RulesCase, Trial]):
         failed, runs, seed = map(int, next(iter(_SEEN.findall(text)), (1, 1, 1)))
         chances = max(least_runs, Rate(min(failed, runs), runs).replays)
         case = _case(profile, path.name, "replay", profile.seed or 0)
-        case = replace(case, page_only=bool(_SYMPTOM.search(text)))
+        case = replace(case, symptom=next(iter(_SYMPTOM.findall(text)), None))
         return cls(path, replace(case, chances=chances, test=_test_in(text)), seed)
 
     def batches(self, clean: Trial, result: Result[RulesCase, Trial]) -> Iterator[list[RulesCase]]:

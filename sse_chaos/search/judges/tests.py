@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import get_args
 
 from sse_chaos.core.judges.conduct import ConductFinding
-from sse_chaos.core.judges.page.symptoms import Judgement
+from sse_chaos.core.judges.page.symptoms import Judgement, Symptom
 from sse_chaos.search.cases.rules import RulesCase
 from sse_chaos.search.judges.conduct import misconduct
 from sse_chaos.search.judges.page import PageJudge, PageSymptom
@@ -90,7 +91,7 @@ class TestJudge:
             if found.symptom or trial.meddled_at:
                 return False
             is_undecided = self._tolerates is None and found.told
-            has_say = self._counts(case, has_page=True) or (is_undecided and not case.page_only)
+            has_say = self._counts(case, has_page=True) or (is_undecided and not case.symptom)
             return not found.lost or has_say
 
         await self._page.watch(case, pages, so_far, awaits_test)
@@ -109,15 +110,18 @@ class TestJudge:
     def _counts(self, case: RulesCase, *, has_page: bool) -> bool:
         """With no page, the test is the only judge, so it counts until it has shown otherwise."""
         if case.family == "replay":
-            return not case.page_only
+            return not case.symptom
         if has_page or self._tolerates:
             return bool(self._tolerates)
         return len(self._failed_outright) < _FEWEST_TO_DOUBT
 
     def _judge_with_conduct(self, case: RulesCase, trial: Trial, clean: Trial) -> Verdict | None:
-        """What the user sees comes first. A lapse says more than the test's own failure does."""
+        """What the user sees comes first. A lapse says more than the test's own failure does,
+        unless nothing was lost: then the client misread the stream, and the lapse only follows."""
         verdict = self._judge(case, trial, clean)
-        if not case.rules or (verdict and isinstance(verdict.symptom, PageSymptom)):
+        symptom = verdict.symptom if verdict else None
+        misread = case.family == "lossless" and symptom is not None
+        if not case.rules or misread or isinstance(symptom, PageSymptom):
             return verdict
         if lapse := misconduct(trial.conduct, self._usual_conduct):
             self._either.pop(case, None)
@@ -135,6 +139,8 @@ class TestJudge:
         self._either.pop(case, None)
         if found := self._page.judge(case, trial):
             return self._with_page(case, found, failure, has_say=has_say)
+        if case.symptom in get_args(Symptom):
+            return Verdict(Status.UNCLEAR, reason="the finding is of a page, and none was observed")
         wire = wire_of(case, trial, clean)
         if wire is None or not wire.lost or came_back_whole(trial) or clean.own_rules_fired:
             return failure

@@ -120,6 +120,11 @@ async def test_a_storm(scene):
     assert await scene(repeating(8), {"fault": "respond", "status": 503}) == ["retry_storm"]
 
 
+async def test_a_few_calls_that_an_sdk_counts_as_first_tries_are_no_storm(scene):
+    first_tries = repeating(6, headers={"X-Stainless-Retry-Count": "0"})
+    assert await scene(first_tries, {"fault": "respond", "status": 401}) == []
+
+
 async def test_retries_with_a_wait_are_no_storm(scene):
     assert await scene(repeating(5, wait=0.11), {"fault": "respond", "status": 503}) == []
 

@@ -28,6 +28,7 @@ def events(path, last_id):
     connection = http.client.HTTPConnection(ADDRESS, timeout=None if "waits" in QUIRKS else 3)
     connection.request("GET", path, headers={"Last-Event-ID": last_id} if last_id else {})
     response = connection.getresponse()
+    time.sleep(float(response.getheader("Retry-After", 0)))
     decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
     text, seen = "", 0
     while response.status == 200 and (chunk := response.read1()):
