@@ -9,6 +9,8 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -23,11 +25,14 @@ from tests.support.programs import ROOT, need_npm_package
 SERVER = Path(__file__).parent / "relays" / "small_server.py"
 CHECK = [sys.executable, "-m", "sse_chaos", "check"]
 PATIENT = "--with patience --timeout 2"
+PORTS = count(10_000 + os.getpid() % 100 * 200)
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """It is below those that the kernel hands out, so no connection takes it before the server."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(PORTS))):
+            return port
 
 
 def check(folder, flags, *command, port=None):

@@ -126,6 +126,18 @@ def test_a_finding_says_if_the_data_itself_was_respelled():
     assert "Nothing was lost or changed" in sweep("--only respell", "needs-space demands").stdout
 
 
+def test_a_pages_finding_does_not_pass_where_no_page_is_observed():
+    [finding] = sweep("--only end", "any-end").report["findings"]
+    saved = Path(finding["profile"])
+    replay = ("--port", "0", "--profile", "kept.yaml", *chat(""))
+    Path("kept.yaml").write_text(saved.read_text())
+    assert hunt(*replay).returncode == 0
+    Path("kept.yaml").write_text(f"{saved.read_text()}# Symptom: silent_loss\n")
+    result = hunt(*replay)
+    assert result.returncode == 2
+    assert "none was observed" in result.stdout + result.stderr
+
+
 def test_a_fault_that_never_happened_is_no_pass():
     result = sweep("--only 429,split", "first-run-only")
     assert result.returncode == 2
