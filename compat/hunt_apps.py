@@ -57,7 +57,7 @@ KNOWN = {
         f"-m streamlit run streamlit_chat.py {_STREAMLIT} --server.port {{port}}",
         {"silent_loss"},
     ),
-    "nicegui": App("nicegui==4.2.0", "nicegui_chat.py", {"silent_loss"}),
+    "nicegui": App("nicegui==4.2.0", "nicegui_chat.py", {"silent_loss", "stuck"}),
     "nicegui-careful": App("nicegui==4.2.0", "nicegui_chat.py", set(), (("CAREFUL", "1"),)),
 }
 

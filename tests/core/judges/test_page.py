@@ -147,6 +147,7 @@ def test_clocks_ids_and_what_varies_tell_the_user_nothing():
         ([frame(PROMPT, HALF, **LATER)], {"pending": True}, "time", "before it had settled"),
         ([frame(PROMPT, HALF, reconnecting=True, **LATER)], {}, "time", "before it had settled"),
         ([frame(PROMPT, HALF)], {}, "clock", "may wait longer"),
+        ([frame(PROMPT, skipped=16)], {}, "clock", "may wait longer"),
         ([frame(PROMPT, HALF, skipped=60, **BUSY)], {"silent": True}, "clock", "after 72 s"),
         ([frame(PROMPT, HALF, **BUSY, **LATER)], {"by_page": False, "watched": 4}, "time", "4 s"),
         ([frame(PROMPT, HALF, **BUSY, **LATER)], {"by_page": False, "silent": True}, None, "12 s"),

@@ -228,7 +228,8 @@ class _Aftermath:
                 doubt = f"nothing had changed after {waited}, but the backend may wait longer"
                 return Judgement(doubt=doubt, needs=None if is_over else "time")
         is_waiting = wire.silent or (self._busy and not (unlocked and self.missing))
-        if last.skipped < (_TO_TIME_OUT if is_waiting else TO_TRY_AGAIN):
+        may_be_connecting = wire.by_page and self.shows == "none"
+        if last.skipped < (_TO_TIME_OUT if is_waiting or may_be_connecting else TO_TRY_AGAIN):
             doubt = f"nothing had changed after {last.skipped + self._still:.0f} s"
             return Judgement(doubt=f"{doubt}, but the page may wait longer", needs="clock")
         evidence = [*self._describe_loss()]
