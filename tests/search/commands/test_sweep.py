@@ -121,6 +121,14 @@ def test_asking_for_second_breaks_alone_and_getting_none_is_no_pass():
     assert "No second break was tried, since the client did not come back" in result.stderr
 
 
+def test_the_report_says_why_a_stream_got_few_cases():
+    pings = CHAT | {"events": [{"event": "ping", "data": {}}]}
+    Path("chat.json").write_text(json.dumps({"fixtures": [pings]}))
+    result = sweep("", "never-retries")
+    assert [*result.verdicts] == ["reset before the head"]
+    assert "No text from GET /runs/*/chat was seen" in result.stdout
+
+
 def test_a_finding_says_if_the_data_itself_was_respelled():
     assert "JSON data came on several lines" in sweep("--only respell", "one-line").stdout
     assert "Nothing was lost or changed" in sweep("--only respell", "needs-space demands").stdout
