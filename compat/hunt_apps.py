@@ -50,7 +50,7 @@ KNOWN = {
         {"silent_loss"},
     ),
     "use-chat": App(
-        None, str(ROOT / "examples/use-chat/server.js"), {"silent_loss", "needless_error"}
+        None, str(ROOT / "examples/use-chat/server.js"), {"silent_loss", "needless_error", "stuck"}
     ),
     "streamlit": App(
         "streamlit==1.69.0",
