@@ -271,8 +271,10 @@ class Search(Generic[CaseT, SeenT]):
 
     async def _run(self, purpose: str, case: CaseT) -> Run[CaseT, SeenT]:
         self._narrator.start(purpose)
-        began = time.monotonic()
+        began, is_clean = time.monotonic(), case is self._subject.clean
         seen = await self._subject.run(case)
+        if is_clean:  # a subject may fit its clean case to what the first run shows
+            case = self._subject.clean
         verdicts = (judge(case, seen, self._clean or seen) for judge in self._subject.judges)
         verdict = next(filter(None, verdicts), Verdict(Status.PASSED))
         if verdict.status is Status.PASSED:

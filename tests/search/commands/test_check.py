@@ -54,6 +54,16 @@ def test_a_correct_client_has_no_finding(flags, ways, tmp_path):
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["result.json"]
 
 
+def test_a_client_may_print_each_event_as_a_json_string(tmp_path):
+    quoting = (
+        "import json, sys, urllib.request as web\n"
+        "for line in web.build_opener(web.ProxyHandler({})).open(sys.argv[1]):\n"
+        "    if line.startswith(b'data: '): print(json.dumps(line[6:].decode().strip()))"
+    )
+    result = checked([sys.executable, "-S", "-c", quoting, "{url}"], tmp_path, *only("id-only"))
+    assert (result.exit_code, len(result.cases) > 0) == (0, True)
+
+
 def test_each_bug_is_one_finding_that_is_shrunk_reported_and_repeatable(tmp_path, serve):
     argv, junit = (
         client("decode-each-read", "empty-events", "flush"),
