@@ -3,20 +3,21 @@
 import type { Page } from "@playwright/test";
 import { expect, test } from "./harness/wire.js";
 
+declare const window: { seen: string[] };
+
 const socket = { transport: "websocket", urlPattern: "/wire" } as const;
 const fixtures = [{ ...socket, events: [{ data: "é" }, { data: "two" }, { base64: "9/c=" }] }];
 
 /** Opens a socket to /wire. The function that it gives says what has come so far. */
 async function listen(page: Page) {
-  const seen = await page.evaluateHandle(() => {
-    const seen: string[] = [];
+  await page.evaluate(() => {
+    const seen: string[] = (window.seen = []);
     const socket = new WebSocket(`ws://${location.host}/wire`);
     socket.binaryType = "arraybuffer";
     socket.onmessage = ({ data }) => seen.push(typeof data === "string" ? data : new Uint8Array(data).join());
     socket.onclose = ({ code, reason }) => seen.push(`${code} ${reason}`.trim());
-    return seen;
   });
-  return () => seen.jsonValue();
+  return () => page.evaluate(() => window.seen);
 }
 
 for (const [title, rule, wanted] of [
