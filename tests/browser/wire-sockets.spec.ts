@@ -38,6 +38,6 @@ test("a test steps through a WebSocket's messages, and then closes it", async ({
   const seen = await listen(page);
   await chaos.step();
   await expect.poll(seen).toEqual(["é"]);
-  await chaos.trigger({ ...socket, fault: "close", code: 1012 });
-  await expect.poll(seen).toEqual(["é", "1012"]);
+  await chaos.trigger({ ...socket, fault: "close", code: 1011 });
+  await expect.poll(seen).toEqual(["é", "1011"]);
 });
