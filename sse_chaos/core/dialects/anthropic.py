@@ -58,6 +58,7 @@ class Anthropic(LlmDialect):
     """Named events that build a message, one content block at a time."""
 
     name = "anthropic"
+    sdk_variables = ("ANTHROPIC_BASE_URL", "", "ANTHROPIC_API_KEY")
     model_paths = ("/v1/messages", ":streamRawPredict", ":rawPredict")
     marks = ("content_block_", 'message_start"', 'message_delta"', *_ERRORS.values())
     other_calls = r"/count[_-]tokens\b|/messages/batches|/v1/(files|models|skills)(/|$)"

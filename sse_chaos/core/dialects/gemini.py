@@ -54,6 +54,7 @@ class Gemini(LlmDialect):
     """Unnamed events, each a small response. There is no closing event."""
 
     name = "gemini"
+    sdk_variables = ("GOOGLE_GEMINI_BASE_URL", "", "GEMINI_API_KEY")
     model_paths = ("GenerateContent", "generateContent")
     marks = ('candidates"', 'usageMetadata"', 'promptFeedback"')
     array_paths = (":streamGenerateContent", "%3AstreamGenerateContent")

@@ -43,6 +43,7 @@ class GeminiInteractions(LlmDialect):
     """Named events that build an interaction, one step at a time."""
 
     name = "gemini-interactions"
+    sdk_variables = ("GOOGLE_GEMINI_BASE_URL", "", "GEMINI_API_KEY")
     model_paths = ("/interactions",)
     marks = ("interaction.", 'step.start"', 'step.delta"')
     other_calls = OTHER_CALLS

@@ -137,6 +137,8 @@ class LlmDialect(Dialect):
     headers: ClassVar[dict[str, str]] = {}  # what the provider's clients need on a stream
     # A pattern for the paths of its calls that ask for no answer, such as a count of tokens.
     other_calls: ClassVar[str] = ""
+    # What its SDKs read: the base URL's variable, that URL's path, and the key's variable.
+    sdk_variables: ClassVar[tuple[str, str, str] | None] = None
 
     def answers(self, path: str, query: Mapping[str, list[str]]) -> bool:
         """False for the provider's other calls. Any path may be an app's own route to a model."""

@@ -79,6 +79,7 @@ class OpenAiChat(LlmDialect):
     """Unnamed chunks, each with a delta for every choice, and then `[DONE]`."""
 
     name = "openai-chat"
+    sdk_variables = ("OPENAI_BASE_URL", "/v1", "OPENAI_API_KEY")
     model_paths = ("/completions",)
     ends_after_error = True
     marks = ('choices"', 'chat.completion.chunk"', 'text_completion"')

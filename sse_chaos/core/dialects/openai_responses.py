@@ -76,6 +76,7 @@ class OpenAiResponses(LlmDialect):
     """Named and numbered events that build a response, one output item at a time."""
 
     name = "openai-responses"
+    sdk_variables = ("OPENAI_BASE_URL", "/v1", "OPENAI_API_KEY")
     model_paths = ("/responses",)
     marks = ("response.", 'sequence_number"')
     other_calls = OTHER_CALLS + "|/v1/(chat/)?completions$"

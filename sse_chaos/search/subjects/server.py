@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
+from sse_chaos.core.dialects import LLM_DIALECTS
 from sse_chaos.core.framing.message import compact_json
 from sse_chaos.core.judges.carried import marks_in, shape_of
 from sse_chaos.core.judges.server import Crossing, Flaw
@@ -22,31 +23,21 @@ from sse_chaos.search.subjects.stage import NotReachedError, Stage, Take, passag
 from sse_chaos.server import SetupError
 from sse_chaos.server.capture.conduct import conduct_of
 
-# For each provider, what its SDKs read: the base URL's variable, that URL's path, and the key's.
-_SDK_VARIABLES = {
-    "openai": ("OPENAI_BASE_URL", "/v1", "OPENAI_API_KEY"),
-    "anthropic": ("ANTHROPIC_BASE_URL", "", "ANTHROPIC_API_KEY"),
-    "gemini": ("GOOGLE_GEMINI_BASE_URL", "", "GEMINI_API_KEY"),
-}
 _START_SECONDS = 60.0
 _TRIES, _PAUSE_SECONDS = 6, 1.0  # a gateway may refuse while it starts, or rests its provider
 _WRONG_METHOD = (404, 405, 501)
 _ALONE = ("read", "watch", "wait")  # the plays in which only the server repeats a request
 
 
-def _sdk_of(dialect: str) -> tuple[str, str, str] | None:
-    return _SDK_VARIABLES.get(dialect.partition("-")[0])
-
-
 def address_variables(dialect: str, url: str) -> dict[str, str]:
     """They name the provider to a server, and to an unchanged SDK in it."""
-    sdk = _sdk_of(dialect)
+    sdk = LLM_DIALECTS[dialect].sdk_variables
     return {"SSE_CHAOS_URL": url} | ({sdk[0]: url + sdk[1]} if sdk else {})
 
 
 def _stand_in_key(dialect: str) -> dict[str, str]:
     """An SDK does not start without one."""
-    sdk = _sdk_of(dialect)
+    sdk = LLM_DIALECTS[dialect].sdk_variables
     return {sdk[2]: "unused"} if sdk and not os.environ.get(sdk[2]) else {}
 
 
