@@ -258,7 +258,8 @@ class Model(BaseModel):
     @cache
     def all_keys(cls) -> tuple[str, ...]:
         """All of its keys, as a profile writes them."""
-        return tuple(field.alias or name for name, field in cls.model_fields.items())
+        # Pydantic 2.11 makes a model's aliases only when it builds it, which we defer.
+        return tuple(field.alias or camel(name) for name, field in cls.model_fields.items())
 
     def document(self) -> dict[str, Any]:
         """The keys that were set, as a profile would write them."""

@@ -96,11 +96,7 @@ def _unknown_key(key: str, owner: type[BaseModel], *, top: bool) -> str:
     names = [field.alias or name for name, field in owner.model_fields.items()]
     advice = nearest(key, names)
     if owner in FAULTS.values():
-        takers = [
-            fault
-            for fault, rule in FAULTS.items()
-            if any(field.alias == key for field in rule.model_fields.values())
-        ]
+        takers = [fault for fault, rule in FAULTS.items() if key in rule.all_keys()]
         if takers:
             advice = f"it is an option of {', '.join(takers)}, not of this fault"
     return f"unknown key; {advice}"
