@@ -13,7 +13,8 @@ from fuzz.framers import check_framing
 from sse_chaos.core.framing.websocket import END, WebSocketFramer, unescape
 from sse_chaos.core.values import Ending
 from sse_chaos.server.transport.source import Generated
-from sse_chaos.server.transport.websocket import ENGINE_IO_PINGS, Reframed, Unframed
+from sse_chaos.server.transport.websocket.reader import ENGINE_IO_PINGS, Unframed
+from sse_chaos.server.transport.websocket.writer import Reframed
 from tests.support.sockets import BINARY, CLOSE, frames_in, messages_in
 
 

@@ -22,7 +22,9 @@ from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.transport.messages import Duplex, Headers
 from sse_chaos.server.transport.played_socket import PlayedServer
 from sse_chaos.server.transport.source import Chunks, Generated, Source
-from sse_chaos.server.transport.websocket import CLOSING_SECONDS, Reframed, Unframed
+from sse_chaos.server.transport.websocket.frames import CLOSING_SECONDS
+from sse_chaos.server.transport.websocket.reader import Unframed
+from sse_chaos.server.transport.websocket.writer import Reframed
 
 _PING_PATIENCE = 0.05  # in seconds, how long a ping waits behind an unfinished message
 _LAST_WORDS = 1  # in seconds, for what a client sent before it left

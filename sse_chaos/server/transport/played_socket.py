@@ -9,7 +9,12 @@ from wsproto.utilities import generate_accept_token
 
 from sse_chaos.core.framing.websocket import END
 from sse_chaos.server.transport.source import Chunks, Discard, Generated, Sink
-from sse_chaos.server.transport.websocket import CLOSING_SECONDS, framed, payload_of, plain_framed
+from sse_chaos.server.transport.websocket.frames import (
+    CLOSING_SECONDS,
+    framed,
+    payload_of,
+    plain_framed,
+)
 
 
 def acceptance(asked: Mapping[str, str]) -> list[tuple[str, str | None]]:

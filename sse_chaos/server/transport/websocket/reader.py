@@ -1,12 +1,4 @@
-"""Lets rules act on one direction of a WebSocket. wsproto reads and writes the frames.
-
-    sender -> Unframed -> the stream and its rules -> Reframed -> receiver
-
-Until a fault acts, the stream writes what it reads, and `Reframed` sends the sender's own bytes in
-place of those writes. From then on it frames the writes itself, without compression, which
-`permessage-deflate` allows for any message. Pings and pongs go around the stream. A close frame
-ends the stream, as does a frame that cannot be read, and from there on all bytes pass as they are.
-"""
+"""Takes a sender's messages out of their frames, and keeps the bytes that they came in."""
 
 import asyncio
 import zlib
@@ -16,7 +8,6 @@ from typing import Literal, NamedTuple
 
 from wsproto.extensions import Extension
 from wsproto.frame_protocol import (
-    Frame,
     FrameDecoder,
     FrameProtocol,
     Opcode,
@@ -24,28 +15,17 @@ from wsproto.frame_protocol import (
     RsvBits,
 )
 
-from sse_chaos.core.framing.websocket import BINARY, END, ESCAPE, PING, escape, unescape
+from sse_chaos.core.framing.websocket import BINARY, END, escape
 from sse_chaos.core.stream.inbox import SLICE
 from sse_chaos.core.values import Ending
 from sse_chaos.server.transport.source import Discard, Sink, Source
+from sse_chaos.server.transport.websocket.frames import framed, payload_of
 
-CLOSING_SECONDS = 2  # how long a close frame waits for its answer
-
-_FIN = 0x80
 _PIECE_COST = 128  # about what Python spends on one piece; it also counts as a frame's work
 _INFLATER_COST = 48 << 10
 _END_OF_BLOCK = b"\x00\x00\xff\xff"
 # With those that move a client off polling. If they fail, it keeps polling and notices nothing.
 ENGINE_IO_PINGS = (b"2", b"3", b"2probe", b"3probe", b"5")
-_LEADS = {BINARY: Opcode.BINARY, PING: Opcode.PING}
-_CLIENT, _SERVER = FrameProtocol(True, []), FrameProtocol(False, [])
-
-
-def framed(opcode: Opcode, payload: bytes, *, masked: bool, final: bool = True) -> bytes:
-    """wsproto would refuse text that is not whole UTF-8, so its binary frame is relabelled."""
-    frame = bytearray((_CLIENT if masked else _SERVER).send_data(payload))
-    frame[0] = _FIN * final | opcode
-    return bytes(frame)
 
 
 class _Compressed(Extension):
@@ -271,109 +251,3 @@ class Unframed:
             data = inflater.unconsumed_tail
         if last and inflater.eof:
             self._inflater = None
-
-
-def payload_of(frame: Frame) -> bytes:
-    assert not isinstance(frame.payload, str | tuple)  # only wsproto's higher layers decode it
-    return bytes(frame.payload)  # before 1.3 it is a bytearray
-
-
-class Reframed:
-    """Sends what a stream writes of `source`'s messages as frames.
-
-    `altered` says whether a fault has acted, and `holds_pings` whether one keeps pings back.
-    """
-
-    def __init__(
-        self,
-        source: Unframed,
-        send: Callable[[bytes], None],
-        altered: Callable[[], bool],
-        holds_pings: Callable[[], bool],
-    ) -> None:
-        self._source = source
-        self._send = send
-        self._altered = altered
-        self._holds_pings = holds_pings
-        self._written = 0  # plain bytes, while the sender's own go out
-        self._in_message = self._in_frame = False  # where the receiver stands
-        self._odd = b""  # an escape whose second byte has yet to be written
-
-    def write(self, data: bytes) -> None:
-        """Bytes that stop short of a message's end go out as a fragment."""
-        if self._source.keeps_wire:
-            size = len(data)
-            if self._altered():  # a message that has begun in the sender's bytes ends in them
-                size = (data.find(END) + 1 or size) if self._in_message else 0
-            if size:
-                self._written += size
-                self._in_message = not data.endswith(END, 0, size)
-            self.catch_up()
-            data = data[size:]
-        if data:
-            self._send(b"".join(self._frames(self._odd + data)))
-            if self._source.pings:
-                self.catch_up()
-
-    def catch_up(self) -> None:
-        """Sends the pieces whose turn has come."""
-        source, pieces, ready = self._source, self._source.pieces, []
-        while source.keeps_wire and pieces and pieces[0].plain_end <= self._written:
-            if pieces[0].alone and self._holds_pings():
-                break
-            piece = source.take_piece()
-            self._in_frame = not piece.ends_frame
-            ready.append(piece.wire)
-        if source.keeps_wire and not self._in_message and self._altered():
-            source.keeps_wire = False
-            for piece in self._take_all():
-                if piece.alone:
-                    source.put_piece(piece)
-        while not source.keeps_wire and pieces and not self._holds_pings():
-            if pieces[0].is_message and self._in_message:
-                break
-            ready.append(source.take_piece().alone)
-        if ready:
-            self._send(b"".join(ready))
-
-    def hurry_pings(self) -> None:
-        """Lets pings and pongs pass the fragments before them, which wait for their last."""
-        if self._source.keeps_wire and not self._in_frame and not self._holds_pings():
-            for piece in self._take_all():
-                if piece.alone and not piece.is_message:
-                    self._send(piece.alone)
-                else:
-                    self._source.put_piece(piece)
-
-    def flush(self) -> None:
-        """Sends all the pieces that are left, for a stream that will write no more."""
-        for piece in self._take_all():
-            if self._source.keeps_wire or not (piece.is_message and self._in_message):
-                self._send(piece.wire if self._source.keeps_wire else piece.alone)
-
-    def close(self, code: int, reason: str) -> None:
-        """Sends a close frame, unless the receiver would take it for the rest of a frame."""
-        if not self._in_frame:
-            payload = code.to_bytes(2) + reason.encode()
-            self._send(framed(Opcode.CLOSE, payload, masked=self._source.masked))
-
-    def _take_all(self) -> list[WirePiece]:
-        return [self._source.take_piece() for _ in range(len(self._source.pieces))]
-
-    def _frames(self, data: bytes) -> Iterator[bytes]:
-        self._odd = ESCAPE if data.endswith(ESCAPE) else b""
-        *whole, rest = data.removesuffix(self._odd).split(END)
-        for plain in whole:
-            yield plain_framed(plain, masked=self._source.masked, first=not self._in_message)
-            self._in_message = False
-        if rest:
-            first, self._in_message = not self._in_message, True
-            yield plain_framed(rest, masked=self._source.masked, first=first, final=False)
-
-
-def plain_framed(plain: bytes, *, masked: bool, first: bool = True, final: bool = True) -> bytes:
-    """A message in the plain form, less its END, or a part of one, as a frame."""
-    opcode = Opcode.TEXT if first else Opcode.CONTINUATION
-    if first and plain[:2] in _LEADS:
-        opcode, plain = _LEADS[plain[:2]], plain[2:]
-    return framed(opcode, unescape(plain), masked=masked, final=final)
