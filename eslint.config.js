@@ -19,7 +19,7 @@ export default defineConfig(
   },
   {
     files: ["**/*.{js,mjs,cjs}"],
-    rules: { "no-unused-vars": ["error", { argsIgnorePattern: "^_" }] },
+    rules: { "no-unused-vars": ["error", { argsIgnorePattern: "^_", ignoreRestSiblings: true }] },
   },
   {
     files: ["**/*.{ts,mts,cts}"],

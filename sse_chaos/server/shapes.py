@@ -73,6 +73,8 @@ class RuleStatus(TypedDict):
 class ProfileReport(TypedDict):
     scope: str
     seed: int
+    sameEveryAttempt: NotRequired[bool]
+    settleMs: NotRequired[float]
     rules: list[RuleStatus]
 
 

@@ -287,12 +287,24 @@ test("it asks for the token, works on the control port, and says when the proxy 
   await expect(page.getByText("the proxy does not answer")).toBeVisible();
 });
 
-test("Apply keeps the fixtures that the editor does not show", async ({ bench, page }) => {
-  await bench.call("PUT", "profile", { fixtures: [{ events: [{ data: "kept" }] }] });
+test("Apply loses nothing of a test's profile, even after fixtures were typed here", async ({ bench, page }) => {
+  const apply = async (edit: (text: string) => string) => {
+    await bench.button("Edit profile").click();
+    await expect(editor(page)).toBeVisible();
+    await editor(page).fill(edit(await editor(page).inputValue()));
+    await bench.button("Apply").click();
+    await expect(editor(page)).toBeHidden();
+  };
+  const frozen = async () => (await bench.call("GET", "frozen")).text();
   await bench.show();
-  await page.locator("#edit-profile").click();
-  await editor(page).fill("rules: [{fault: drop}]");
-  await Promise.all([page.waitForResponse((answer) => answer.request().method() === "PUT"), editor(page).press("Control+Enter")]);
-  const frozen = await page.evaluate(async () => (await fetch(`frozen${location.search}`)).text());
-  expect(frozen).toContain("kept");
+  await apply(() => "fixtures: [{events: [{data: typed}]}]");
+  const settings = { sameEveryAttempt: true, settleMs: 70 };
+  await bench.call("PUT", "profile", { ...settings, claim: "mine", fixtures: [{ events: [{ data: "kept" }] }] });
+
+  await apply((text) => text.replace("# - ", "- "));
+  expect(await (await bench.call("GET", "profile")).json()).toMatchObject({ ...settings, rules: [{ fault: "drop" }] });
+  expect(await (await fetch(`${bench.url}/mine`)).text()).toBe("data: kept\n\n");
+
+  await apply(() => "fixtures: []");
+  expect(await frozen()).not.toMatch(/kept|settleMs: 70/);
 });

@@ -164,6 +164,8 @@ export interface ProfileQuery {
 export interface ProfileReport {
   scope: string;
   seed: number;
+  sameEveryAttempt?: boolean;
+  settleMs?: number;
   rules: RuleStatus[];
 }
 /** A rule's keys as they were written, with its counts. */
@@ -181,7 +183,7 @@ export interface PutProfileQuery {
   defaultSeed?: number | null;
   /** From now on, the audit outlives resets. */
   holdAudit?: boolean;
-  /** The fixtures, framings and claim stay, unless the profile has its own. */
+  /** The fixtures, framings and claim stay, unless the profile names them. */
   keepFixtures?: boolean;
   /** From now on, the scope's streams get `Cache-Control: no-transform`. */
   noTransform?: boolean;

@@ -46,6 +46,7 @@ class Profile:
     claim: str | bool | None = None
     same_every_attempt: bool = False
     settle_ms: float | None = None
+    given: frozenset[str] = field(default=frozenset(), compare=False)  # the keys that were written
     memory: Share | None = field(default=None, compare=False)  # counted while the profile lives
 
     @property
@@ -151,6 +152,7 @@ def _assemble(
             written if written.given("same_every_attempt") else base
         ).same_every_attempt,
         settle_ms=base.settle_ms if written.settle_ms is None else written.settle_ms,
+        given=frozenset(written.model_fields_set),
     )
 
 

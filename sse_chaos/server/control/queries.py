@@ -26,7 +26,7 @@ class PutProfileQuery(ProfileQuery):
     default_seed: Integer | None = Field(None, description="The seed, if the profile has none.")
     hold_audit: bool = Field(False, description="From now on, the audit outlives resets.")
     keep_fixtures: bool = Field(
-        False, description="The fixtures, framings and claim stay, unless the profile has its own."
+        False, description="The fixtures, framings and claim stay, unless the profile names them."
     )
     no_transform: bool = Field(
         False, description="From now on, the scope's streams get `Cache-Control: no-transform`."

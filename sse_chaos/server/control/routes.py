@@ -90,7 +90,12 @@ async def get_profile(call: Call[queries.ProfileQuery]) -> shapes.ProfileReport:
     rules: list[Any] = scope.ruleset.report()
     if call.query.redact:
         rules = [*map(call.scopes.redaction.rule, rules)]
-    return {"scope": scope.id, "seed": scope.ruleset.seed, "rules": rules}
+    answer: shapes.ProfileReport = {"scope": scope.id, "seed": scope.ruleset.seed, "rules": rules}
+    if scope.profile.same_every_attempt:
+        answer["sameEveryAttempt"] = True
+    if scope.profile.settle_ms is not None:
+        answer["settleMs"] = scope.profile.settle_ms
+    return answer
 
 
 async def put_profile(call: Call[queries.PutProfileQuery]) -> shapes.ProfileReport:

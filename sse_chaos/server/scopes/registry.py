@@ -3,6 +3,7 @@
 import re
 import time
 from dataclasses import replace
+from typing import Any
 
 from sse_chaos.core.budget import Budget, NoRoomError, Share, Use
 from sse_chaos.core.profile import Profile
@@ -71,20 +72,19 @@ class Scopes:
         return scope
 
     def with_fixtures_of(self, scope_id: str, profile: Profile) -> Profile:
-        """Adds the scope's own fixtures, framings and claim, where the profile has none."""
+        """Adds the scope's own fixtures, framings and claim, where the profile leaves them out."""
         if scope_id not in self.by_id:
             return profile
         old, start_up = self.by_id[scope_id].profile, self._start_up
-        fixtures = old.fixtures[: len(old.fixtures) - len(start_up.fixtures)]
-        framings = old.framings[: len(old.framings) - len(start_up.framings)]
-        if fixtures and not profile.fixtures and profile.memory and old.memory:
+        own: dict[str, Any] = {
+            "fixtures": old.fixtures[: len(old.fixtures) - len(start_up.fixtures)],
+            "framings": old.framings[: len(old.framings) - len(start_up.framings)],
+            "claim": old.claim,
+        }
+        kept = {key: getattr(profile, key) or own[key] for key in own.keys() - profile.given}
+        if kept.get("fixtures") and profile.memory and old.memory:
             profile.memory.resize(profile.memory.size + old.memory.size)
-        return replace(
-            profile,
-            fixtures=profile.fixtures or fixtures,
-            framings=profile.framings or framings,
-            claim=profile.claim or old.claim,
-        )
+        return replace(profile, **kept)
 
     def remove_profile(self, scope: Scope) -> None:
         """Takes away its rules, fixtures and claim. The seed stays."""

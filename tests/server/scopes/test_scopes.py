@@ -135,3 +135,6 @@ async def test_new_rules_may_keep_the_fixtures_and_the_claim(proxy):
     assert b"old" in await after(fixtures=fixture("old"), claim=True)
     assert await after(rules=[{"fault": "drop", "onNth": 1}]) == b"data: old\n\n"
     assert await after(fixtures=fixture("new")) == b"data: first\n\ndata: new\n\n"
+    await proxy.ok("PUT", "/profile", {"fixtures": []}, scope="a", keepFixtures="true")
+    profile = proxy.inside.scopes.by_id["a"].profile
+    assert (profile.fixtures, profile.claim) == ([], True)

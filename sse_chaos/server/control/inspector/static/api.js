@@ -1,6 +1,6 @@
 // Calls the control API, which is wherever this page is.
 
-/** @import { Detail, Problem, Rule, Side } from "./types" */
+/** @import { Detail, Problem, ProfileReport, Side } from "./types" */
 
 const TOKEN_KEY = "sse-chaos-token";
 const PATIENCE_MS = 30_000;
@@ -87,12 +87,13 @@ export class Api {
 
   /**
    * The scope's profile, with its numbers exact.
-   * @param {string} [text] a profile to set first
-   * @param {{ keepFixtures?: boolean }} [query]
-   * @returns {Promise<{ seed: unknown, rules: Rule[] }>}
+   * @param {string} [text] a profile to set first. What the editor cannot show stays.
+   * @returns {Promise<ProfileReport>}
    */
-  async profile(text, query = {}) {
-    const response = await this.call(text === undefined ? "GET" : "PUT", "profile", query, text);
+  async profile(text) {
+    const response = await (text === undefined
+      ? this.call("GET", "profile")
+      : this.call("PUT", "profile", { keepFixtures: true }, text));
     return JSON.parse(await response.text(), keepSpelling);
   }
 

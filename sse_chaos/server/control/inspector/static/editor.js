@@ -5,27 +5,26 @@ import { byId, field, html, span } from "./dom.js";
 import { IN_FORCE, Starts } from "./starts.js";
 
 /** @import { Api } from "./api.js" */
-/** @import { ReadyProfile, Rule } from "./types" */
+/** @import { ProfileReport, ReadyProfile } from "./types" */
 
 const LINE = 20; // pixels, as in dialogs.css
 const MAX_FILE_MIB = 8; // the proxy's default limit for a profile
 const EXAMPLE = "# - {fault: drop, eventType: token, probability: 0.15}";
-const LEFT_OUT = `# Only the seed and the rules are shown. The scope's fixtures, claim and framings stay.
-# If it has sameEveryAttempt or settleMs, add them here.`;
-const HAS_FIXTURES = /^[^#\n]*\bfixtures["']?\s*:/m;
+const LEFT_OUT = "# The scope's fixtures, framings and claim stay unless you name them, as in `fixtures: []`.";
 
 const PLAIN_WORD = /^(?!(null|true|false|yes|no|on|off)$)[a-z/][\w/-]*$/i;
 
 /** @param {unknown} value */
 const spelled = (value) => (typeof value === "string" && PLAIN_WORD.test(value) ? value : JSON.stringify(value));
 
-/** @param {{ seed: unknown, rules: Rule[] }} profile */
-export function asYaml({ seed, rules }) {
+/** @param {ProfileReport} profile */
+export function asYaml({ scope: _, rules, ...settings }) {
+  const head = Object.entries(settings).map(([key, value]) => `${key}: ${spelled(value)}\n`);
   const lines = rules.map((rule) => {
     const keys = Object.entries(rule).filter(([key]) => key !== "matched" && key !== "fired");
     return `  - {${keys.map(([key, value]) => `${key}: ${spelled(value)}`).join(", ")}}`;
   });
-  return `${LEFT_OUT}\nseed: ${spelled(seed)}\nrules:\n${lines.join("\n") || `  ${EXAMPLE}`}\n`;
+  return `${LEFT_OUT}\n${head.join("")}rules:\n${lines.join("\n") || `  ${EXAMPLE}`}\n`;
 }
 
 /**
@@ -80,10 +79,8 @@ export class Editor {
     form.onsubmit = async (event) => {
       event.preventDefault();
       const text = this.#text.value;
-      // Fixtures that were typed here can be deleted here. Others have never been on show.
-      const keepFixtures = !HAS_FIXTURES.test(this.#applied?.text ?? "");
       try {
-        this.#applied = { text, inForce: asYaml(await api.profile(text, { keepFixtures })) };
+        this.#applied = { text, inForce: asYaml(await api.profile(text)) };
         this.#dialog.close();
         onApplied();
       } catch (error) {

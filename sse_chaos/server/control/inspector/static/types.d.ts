@@ -5,6 +5,7 @@ import type {
   ConductFinding,
   Health,
   Mistake as Problem,
+  ProfileReport,
   ReadyProfile,
   RequestDetail as Detail,
   RequestSummary as Summary,
@@ -15,7 +16,7 @@ import type {
 } from "../../../../../clients/js/types/api";
 
 export type { AuditProblem, ConductFinding, Detail, Fault, Health, Item, Problem, ReadyProfile, Rule };
-export type { ScopeSummary, Summary };
+export type { ProfileReport, ScopeSummary, Summary };
 
 export type Side = "upstream" | "delivered";
 
