@@ -3,7 +3,7 @@ from typing import Literal
 from pydantic import Field
 
 from sse_chaos.core.framing.message import Message
-from sse_chaos.core.rules.plan import Plan
+from sse_chaos.core.rules.plan import InapplicableError, Plan
 from sse_chaos.core.rules.rule import Draw, Resolved, TriggerRule
 from sse_chaos.core.values import AnyCase, OneOrMore
 
@@ -30,6 +30,10 @@ class Inject(TriggerRule):
         return None
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
+        beside = plan.nearest_event
+        for message in self.send:
+            if reason := plan.stream.framer.why_unseen(message, beside):
+                raise InapplicableError(reason)
         plan.add(self.send)
         replaced = b""
         if self.when == "instead" and plan.outgoing is not None:

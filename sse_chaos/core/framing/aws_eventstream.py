@@ -159,6 +159,12 @@ class AwsEventStreamFramer(Framer):
         self._left = 0  # of the frame, once its prelude is whole
         self._lost = False
 
+    def why_unseen(self, message: Message, beside: Record | None) -> str | None:
+        unnamed = not message.event and message.comment is None and message.exact is None
+        if unnamed and (beside is None or beside.name != CHUNK):
+            return "a record needs an 'event', unless it is next to a chunk; clients would skip it"
+        return None
+
     def _take_usual(self, data: bytes, start: int, records: list[Record | EventRun]) -> int:
         if not self._lost:
             return start

@@ -87,6 +87,10 @@ class Framer(ABC):
         framer = type(self)()
         return framer.feed(self._spell(message) if exact is None else exact) + framer.finish()
 
+    def why_unseen(self, message: Message, beside: Record | None) -> str | None:
+        """Why a client may skip the message there, against its writer's intent; None if not."""
+        return None
+
     @classmethod
     def spell_lazily(cls, messages: Iterable[Message]) -> Iterator[bytes]:
         """A whole stream, as one piece of bytes for each message."""

@@ -78,7 +78,7 @@ def test_only_the_checksum_strategy_spoils_a_checksum_and_no_edit_mends_it():
 
 
 def test_added_records_are_frames():
-    send = [{"event": "metadata", "data": {}}, {"data": "in"}, {"comment": "hi"}]
+    send = [{"event": "metadata", "data": {}}, {"event": "chunk", "data": "in"}, {"comment": "hi"}]
     rules = [{"fault": "inject", "send": send}, {"fault": "stall", "ms": 15, "heartbeatMs": 10}]
     assert decoded(run(delta("a"), *rules).data) == [
         ("comment", b"{}"),

@@ -36,6 +36,23 @@ async def test_another_dialects_error_is_not_applied(upstream, proxy):
     assert not entry["applied"] and "bedrock" in entry["detail"]["reason"]
 
 
+@pytest.mark.parametrize(
+    ("stream", "record", "names"),
+    [
+        (delta("a"), {"data": {}}, ["contentBlockDelta"]),
+        (delta("a"), {"event": "metadata", "data": {}}, ["contentBlockDelta", "metadata"]),
+        (chunk_frame({}), {"data": {}}, ["chunk", "chunk"]),
+    ],
+)
+async def test_no_chunk_is_injected_where_clients_skip_it(upstream, proxy, stream, record, names):
+    upstream.streams(stream, content_type=FRAMES)
+    await proxy.put({"fault": "inject", "send": record})
+    assert [name for name, _ in decoded((await proxy.fetch("/m")).body)] == names
+    [entry] = await proxy.log()
+    assert entry["applied"] == (len(names) == 2)
+    assert entry["applied"] or "needs an 'event'" in entry["detail"]["reason"]
+
+
 def test_the_search_for_leaks_finds_one_in_a_chunk():
     assert all(leaks(chunk_frame({"t" * n: SECRET})) for n in range(3))
 
@@ -85,7 +102,7 @@ def test_a_frame_past_the_limit_is_recorded_without_its_secrets(monkeypatch, fir
         {"fault": "split", "size": 9, "gapMs": 0},
         {"fault": "corrupt", "strategy": "truncate"},
         {"fault": "truncate", "onNth": 2, "keep": "80%", "end": "none"},
-        {"fault": "inject", "onNth": 1, "send": [{"data": {"text": SECRET}}]},
+        {"fault": "inject", "onNth": 2, "send": [{"data": {"text": SECRET}}]},
         {"fault": "replay"},
     ],
     ids=lambda rule: rule["fault"],

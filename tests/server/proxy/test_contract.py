@@ -23,7 +23,7 @@ EXAMPLES = {
     "duplicate": {},
     "reorder": {"by": 2},
     "coalesce": {},
-    "inject": {"send": [{"data": "extra"}]},
+    "inject": {"send": [{"event": "extra", "data": "extra"}]},
     "error": {},
     "reframe": {"newline": "crlf", "padTo": 120},
     "replay": {},
