@@ -10,7 +10,7 @@ import math
 import re
 from collections.abc import Iterable
 from functools import cache, partial
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -248,22 +248,15 @@ class Model(BaseModel):
             respelled[name] = item
         return respelled
 
-    @model_validator(mode="after")
-    def _build_serializer(self) -> Self:
-        """pydantic 2.11 cannot dump a deferred model that only another model has built."""
-        self.model_rebuild()
-        return self
-
     @classmethod
     @cache
     def all_keys(cls) -> tuple[str, ...]:
         """All of its keys, as a profile writes them."""
-        # Pydantic 2.11 makes a model's aliases only when it builds it, which we defer.
-        return tuple(field.alias or camel(name) for name, field in cls.model_fields.items())
+        return tuple(field.alias or name for name, field in cls.model_fields.items())
 
     def document(self) -> dict[str, Any]:
         """The keys that were set, as a profile would write them."""
-        return self.model_dump(by_alias=True, exclude_unset=True, serialize_as_any=True)
+        return self.model_dump(by_alias=True, exclude_unset=True)
 
     def given(self, *fields: str) -> list[str]:
         """The keys, of those fields, that the profile gave a value."""

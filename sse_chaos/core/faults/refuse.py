@@ -16,9 +16,7 @@ class Refuse(RequestRule):
 
     fault: Literal["refuse"] = "refuse"
     h2_code: AnyCase[H2Code] | None = Field(
-        None,
-        alias="h2Code",
-        description="On HTTP/2, the code of the stream's reset. Default: `CANCEL`.",
+        None, description="On HTTP/2, the code of the stream's reset. Default: `CANCEL`."
     )
 
     answers = True

@@ -1,5 +1,7 @@
 import codecs
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -244,6 +246,14 @@ def test_a_slip_of_pasting_is_named(text, hint):
 )
 def test_no_hint_is_given_about_what_is_right(text):
     assert ";" not in errors(text)
+
+
+def test_a_model_knows_its_keys_before_it_is_built():
+    """Only a new process has models that are not built."""
+    profile = {"rules": [{"fault": "drop", "delayMs": 1}]}
+    code = f"from sse_chaos.profiles import parse_profile; parse_profile({profile})"
+    said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert "it is an option of delay" in said
 
 
 def test_every_error_is_reported_at_once():
