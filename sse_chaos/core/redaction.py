@@ -133,19 +133,20 @@ class TextRedaction:
         self._name_parts = (*_NAME_PARTS, *filter(None, self.names))
         self._words = (*self._name_parts, *_FORM_STARTS, "%", "\\u00")  # most events have none
 
-    def text(self, text: str, *, cut: bool = False) -> str:
-        """`cut` says that this is only the start of a text, which may end inside a secret."""
-        if not (secrets := self.find(text, cut=cut)):
-            return text
+    def text(self, text: str, *, cut: bool = False, after: str = "") -> str:
+        """`cut` says that this is only the start of a text, which may end inside a secret. Likewise
+        a secret may have begun in `after`, which is what came just before it."""
+        whole, done = after + text, len(after)
         parts: list[str] = []
-        done = 0
-        for start, end, mask in secrets:
-            parts += (text[done:start], mask)
-            done = end
-        return "".join(parts) + text[done:]
+        for start, end, mask in self.find(whole, cut=cut):
+            if end > done:
+                parts += (whole[done:start], mask)
+                done = end
+        return "".join(parts) + whole[done:]
 
-    def data(self, data: bytes | bytearray, *, cut: bool = False) -> bytes:
-        return self.text(data.decode("latin-1"), cut=cut).encode("latin-1")
+    def data(self, data: bytes | bytearray, *, cut: bool = False, after: bytes = b"") -> bytes:
+        masked = self.text(data.decode("latin-1"), cut=cut, after=after.decode("latin-1"))
+        return masked.encode("latin-1")
 
     def find(self, text: str, *, cut: bool = False) -> list[Secret]:
         """The secrets in order, with no overlap."""

@@ -23,8 +23,11 @@ def secrets_in_frames(data: bytes, redaction: TextRedaction) -> Iterator[tuple[i
         offset += len(record.raw)
 
 
-def masked_frames(data: bytes, redaction: TextRedaction) -> bytes:
-    """Whole frames stay valid. An unfinished one keeps its length."""
+def masked_frames(data: bytes, redaction: TextRedaction, after: bytes = b"") -> bytes:
+    """Whole frames stay valid. An unfinished one keeps its length, as does a later piece of one,
+    for which `after` is what came just before."""
+    if after:
+        return _masked(Record(after + data, Role.UNPARSED), redaction)[len(after) :]
     return b"".join(_masked(record, redaction) for record in _records(data))
 
 

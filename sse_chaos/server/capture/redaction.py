@@ -31,8 +31,10 @@ _SHORTEST_KEY = 16  # a name or an id that is shorter is not searched
 class Redaction(TextRedaction):
     """Masks the secrets in every kind of evidence."""
 
-    def data(self, data: bytes | bytearray, *, cut: bool = False) -> bytes:
-        return masked_frames(bytes(data), self) if frame_size(data) else super().data(data, cut=cut)
+    def data(self, data: bytes | bytearray, *, cut: bool = False, after: bytes = b"") -> bytes:
+        if frame_size(data):
+            return masked_frames(bytes(data), self, after)
+        return super().data(data, cut=cut, after=after)
 
     def url(self, url: str) -> str:
         return self.text(_QUERY_PAIR.sub(self._pair, url))

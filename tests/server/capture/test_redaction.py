@@ -1,7 +1,12 @@
+import base64
+import json
+
 import pytest
 import yaml
 
+from sse_chaos.server.capture.recording import recorder
 from sse_chaos.server.capture.redaction import REDACTED, Redaction
+from tests.support.frames import chunk_frame, frame
 from tests.support.offline import tokens
 
 JWT = "eyJhbGciOiJub25lIn0.eyJzdWIiOiIxIn0."
@@ -87,3 +92,25 @@ async def test_an_error_of_the_proxys_own_holds_no_secret(start_proxy):
     [request] = await proxy.requests()
     assert (request["status"], "no upstream serves" in request["error"]) == (502, True)
     assert "hush" not in f"{response.body}{request}"
+
+
+@pytest.mark.parametrize("read", [1, 7, 64])
+@pytest.mark.parametrize("members", [{"text": "use sk-" + "Zq7x" * 8}, {"password": "Zq7x" * 8}])
+@pytest.mark.parametrize(
+    ("framing", "spell"),
+    [
+        ("sse", lambda data: f"data: {json.dumps(data)}\n\n".encode()),
+        ("aws-eventstream", lambda data: frame("plain", data)),
+        ("aws-eventstream", chunk_frame),
+    ],
+)
+def test_a_secret_across_the_pieces_of_a_huge_record_is_masked(
+    monkeypatch, framing, spell, members, read
+):
+    monkeypatch.setattr(recorder, "MAX_BODY", 100)
+    seen = recorder.SeenEvents(framing, Redaction())
+    data = spell({"before": "a " * 90, **members}) + (harmless := spell({"a": 1}))
+    saved = b"".join(seen.take(data[n : n + read])[0] for n in range(0, len(data), read))
+    in_base64 = [base64.b64encode(b"Zq7x" * 4)[n : n + 8] for n in range(4)]
+    assert not any(part in saved for part in (b"q7xZ", *in_base64))
+    assert saved.endswith(harmless)

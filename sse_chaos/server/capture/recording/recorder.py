@@ -21,6 +21,7 @@ from sse_chaos.server.transport.source import HttpAnswer, Watcher
 unsaved = logging.getLogger("sse_chaos.unsaved")
 
 MAX_BODY = 8 << 20  # of a response in a HAR, and of a record that is masked as a whole
+_OVERLAP = 8 << 10  # of a larger record, searched again with its next piece: more than any secret
 
 
 class Recorder(ABC):
@@ -74,6 +75,7 @@ class SeenEvents:
         self._last = time.monotonic()
         self._needs_closing = framing == "json-array"
         self._done = False
+        self._spilled = b""  # the latest bytes of a record that comes in pieces
 
     def take(self, data: bytes) -> tuple[bytes, list[int]]:
         """The records that these bytes complete, and a wait for each event among them."""
@@ -102,12 +104,16 @@ class SeenEvents:
         return how or ("clean" if self.whole else "abort")
 
     def _masked(self, records: Iterable[Record]) -> bytes:
-        return b"".join(record.lead + self._mask(record.raw) for record in records)
+        masked = bytearray()
+        for record in records:
+            masked += record.lead + self._mask(record.raw, cut=record.continues)
+            self._spilled = (self._spilled + record.raw)[-_OVERLAP:] if record.continues else b""
+        return bytes(masked)
 
-    def _mask(self, data: bytes) -> bytes:
+    def _mask(self, data: bytes, *, cut: bool = False) -> bytes:
         if self._framer.textual:
-            return self._redaction.data(data)
-        return masked_frames(data, self._redaction)
+            return self._redaction.data(data, cut=cut, after=self._spilled)
+        return masked_frames(data, self._redaction, self._spilled)
 
 
 def write_all(file: BinaryIO, data: bytes) -> None:
