@@ -108,7 +108,7 @@ def _lossless(name: str, about: str, cure: str, cause: str, *rules: Any, **keys:
 
 
 def _broken(name: str, about: str, cause: str, *rules: Any, **keys: Any) -> Scene:
-    hides = (judge.hides_break,) * (cause == "break")
+    hides = (judge.hides_break,) * (cause != "end")  # a clean end may be passed on as it is
     judges = (judge.repeats_text, judge.invents_success, *hides, judge.never_ends)
     keys |= {"play": "watch", "rules": (*_PAUSED, *rules), "judges": judges}
     return _scene("broken", name, about, cause, **keys)
@@ -120,7 +120,7 @@ def _leaving(name: str, about: str, cure: str, cause: str, *rules: Any, **keys: 
 
 
 def _refused(name: str, about: str, rules: Any, *judges: judge.Judge) -> Scene:
-    every = (judge.invents_success, *judges, judge.never_ends)
+    every = (judge.invents_success, *judges, judge.hides_break, judge.never_ends)
     return _scene("status", name, about, rules=rules, judges=every)
 
 

@@ -140,6 +140,9 @@ async def relay(client, emit):
                     whole = whole[-1000:] + piece
                     await emit("text", whole if "snapshots" in ON else piece)
     except RefusedError as error:
+        if "ignore-status" in ON:
+            await client.send("", last=True)
+            return
         wait = f"Retry-After: {error.headers.get('retry-after', 1)}\r\n" * ("no-wait" not in ON)
         client.start(500 if "always-500" in ON else error.status, wait)
         await emit("error", "")
