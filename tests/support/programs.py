@@ -2,6 +2,9 @@
 
 import os
 import shutil
+import socket
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -9,6 +12,14 @@ import pytest
 ROOT = Path(__file__).parents[2]
 # Real providers' streams are other people's data, so they are not in the repository.
 RECORDED_STREAMS = ROOT / folder if (folder := os.environ.get("RECORDED_STREAMS")) else None
+_PORTS = count(10_000 + os.getpid() % 100 * 200)
+
+
+def free_port():
+    """It is below those that the kernel hands out, so no connection takes it before the server."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(_PORTS))):
+            return port
 
 
 def need(present, what):

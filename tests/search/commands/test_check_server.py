@@ -5,12 +5,9 @@ import os
 import re
 import shlex
 import shutil
-import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -20,19 +17,11 @@ import pytest
 from sse_chaos.core.dialects import LLM_DIALECTS
 from sse_chaos.profiles import load_profile, parse_profile
 from sse_chaos.search.cases.scenes import SCENES
-from tests.support.programs import ROOT, need_npm_package
+from tests.support.programs import ROOT, free_port, need_npm_package
 
 SERVER = Path(__file__).parent / "relays" / "small_server.py"
 CHECK = [sys.executable, "-m", "sse_chaos", "check"]
 PATIENT = "--with patience --timeout 2"
-PORTS = count(10_000 + os.getpid() % 100 * 200)
-
-
-def free_port():
-    """It is below those that the kernel hands out, so no connection takes it before the server."""
-    while True:
-        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(PORTS))):
-            return port
 
 
 def check(folder, flags, *command, port=None):

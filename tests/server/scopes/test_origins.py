@@ -6,16 +6,12 @@ import pytest
 
 from tests.support import raw
 from tests.support.offline import tokens
+from tests.support.programs import free_port
 from tests.support.upstream import LAST_CHUNK, chunk, head, whole
 
 
 async def origin(proxy, scope, **keys):
     return (await proxy.ok("POST", "/origin", scope=scope, **keys))["origin"]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 @pytest.mark.parametrize(

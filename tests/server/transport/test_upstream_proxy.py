@@ -18,6 +18,7 @@ from sse_chaos.server.transport.hosts import Endpoint
 from sse_chaos.server.transport.upstream_proxy import UpstreamProxy
 from tests.support import raw
 from tests.support.driver import until
+from tests.support.programs import free_port
 from tests.support.upstream import ScriptedUpstream, whole
 
 EVENT = b"data: 1\n\n"
@@ -28,11 +29,6 @@ PASSWORD = "open-sesame"
 def no_exceptions(monkeypatch):
     for name in ("NO_PROXY", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 @pytest.fixture
