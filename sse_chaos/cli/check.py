@@ -85,7 +85,8 @@ def check(
     its name, a space, and its arguments as JSON.
 
     By default, six clients a core run at once, up to 24. Each has at least 30 s to connect, and
-    after the stream 8 s to exit, plus four times the lag that it showed on the clean stream.
+    after the stream 8 s to exit, plus more for each cut and for the lag that it showed on the clean
+    stream.
 
     With --server, check plays the provider and calls that URL as a client would. CMD starts the
     server, with the provider's address in {url}, SSE_CHAOS_URL and the variable of the dialect's

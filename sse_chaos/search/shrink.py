@@ -1,7 +1,9 @@
 """Delta debugging: from a list that fails to a part of it that fails only while it is whole."""
 
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Generic, TypeVar
 
 from sse_chaos.search.result import CaseRecord, CaseT, Run, SeenT
@@ -15,12 +17,15 @@ class Shrinking(Generic[CaseT, SeenT]):
 
     record: CaseRecord[CaseT, SeenT]
     run: Callable[[CaseT], Awaitable[Run[CaseT, SeenT]]]
+    deadline: float = inf  # from then on, the smallest so far stands
 
     @property
     def best(self) -> Run[CaseT, SeenT]:
         return self.record.smallest
 
     async def fails(self, case: CaseT) -> bool:
+        if time.monotonic() > self.deadline:
+            return False
         run = await self.run(case)
         if alike := run.failed and run.verdict.symptom == self.best.verdict.symptom:
             self.record.runs.append(run)

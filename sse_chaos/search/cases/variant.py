@@ -22,7 +22,7 @@ from sse_chaos.search.cases.variations import VARIATIONS, Break
 OptInFamily = Literal["tools", "resume", "patience"]
 
 _LEAD_MS = 100  # before the first event
-_INTERVAL_MS = 20
+INTERVAL_MS = 20
 _MOST_INTERVALS_MS = 1000  # all of them together
 
 
@@ -108,7 +108,7 @@ class Variant:
         settled = {"settleMs": window_ms}  # or a slow client loses what came before the break
         rules = [rule if rule.get("end", "clean") == "clean" else rule | settled for rule in rules]
         count = len(self.base.events)
-        waits = [_LEAD_MS] + [max(1, min(_INTERVAL_MS, _MOST_INTERVALS_MS // count))] * count
+        waits = [_LEAD_MS] + [max(1, min(INTERVAL_MS, _MOST_INTERVALS_MS // count))] * count
         for cut in self.cuts:  # or the events behind a gap would pile up, and go out as one
             waits[cut.nth] += gap_ms
         fixture = self.base.fixture | {"waitsMs": waits[:count]}

@@ -1,5 +1,6 @@
 """Cases for a client: the catalogue's variants of one stream, and how one is cut down."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,8 @@ from sse_chaos.search.observations import Reading
 from sse_chaos.search.result import Case, Result, Status
 from sse_chaos.search.shrink import Shrinking, shrink
 from sse_chaos.server import SetupError
+
+_SHRINK_SECONDS = 120  # a failure that needs many of its cuts would take a run or two for each
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -61,6 +64,7 @@ class Catalogue(CaseSource[VariantCase, Reading]):
         first = shrinking.best.case
         if first.variant.demand is not None:  # it is as small as it can be
             return first
+        shrinking = replace(shrinking, deadline=time.monotonic() + _SHRINK_SECONDS)
         await self._fewer_parts(shrinking)
         if first.variant.base.recorded is None and not shrinking.best.seen.outcome.hung:
             await self._shorter_stream(shrinking)

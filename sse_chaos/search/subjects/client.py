@@ -17,7 +17,7 @@ from sse_chaos.profiles import parse_profile
 from sse_chaos.search.cases.base_stream import CALL_IDS, BaseStream
 from sse_chaos.search.cases.catalogue import Recipe
 from sse_chaos.search.cases.families import CALLS, REFUSAL, with_calls
-from sse_chaos.search.cases.variant import Stop, Variant
+from sse_chaos.search.cases.variant import INTERVAL_MS, Stop, Variant
 from sse_chaos.search.cases.variants import VariantCase, case_of
 from sse_chaos.search.cases.variations import BREAKS
 from sse_chaos.search.engine import Subject
@@ -38,6 +38,7 @@ _START_SECONDS = 30.0  # to make a first request
 _CLEAN_SECONDS = 20.0  # to exit after the clean stream, before the client's pace is known
 _EXIT_SECONDS = 8.0  # to exit after any other
 _SECONDS_A_MEGABYTE = 15.0
+_MOST_CUT_SECONDS = 180.0  # to read all of a case's pieces
 _POLL_SECONDS = 0.25
 _WINDOW_MS, _MOST_WINDOW_MS = 600, 6000
 _SCOPE_NUMBERS = itertools.count(1)
@@ -96,6 +97,7 @@ class CheckedClient(Subject[VariantCase, Reading]):
         self._starting = asyncio.Semaphore(client.jobs or _CORES + 1)
         self._start_seconds = client.timeout or _START_SECONDS
         self._exit_seconds = client.timeout or _CLEAN_SECONDS
+        self._seconds_a_cut = 0.0
         self._file_outputs: dict[int | None, str] = {}  # up to an event; None for the whole
 
     def serving(self) -> Proxy:
@@ -126,6 +128,9 @@ class CheckedClient(Subject[VariantCase, Reading]):
         if self._client.timeout is None:
             self._start_seconds = max(_START_SECONDS, 10 * reading.seconds)
             self._exit_seconds = _EXIT_SECONDS + 4 * run.lag
+            # A client may take as long over each piece as it did over each event, and the time
+            # between two events hid some of that.
+            self._seconds_a_cut = 2 * (INTERVAL_MS / 1000 + run.lag / len(base.events))
         if base.recorded is not None:
             if not run.outcome.output:
                 raise CleanRunError("on the clean stream, the client prints nothing", reading)
@@ -162,7 +167,9 @@ class CheckedClient(Subject[VariantCase, Reading]):
 
     async def _read(self, variant: Variant, window_ms: int, *, once: bool = True) -> Reading:
         size = sum(map(len, variant.spelled.values()))
-        run = await self._run(variant.profile(window_ms, once=once), size)
+        to_read = _SECONDS_A_MEGABYTE * size / 1e6
+        to_read += min(self._seconds_a_cut * len(variant.cuts), _MOST_CUT_SECONDS)
+        run = await self._run(variant.profile(window_ms, once=once), to_read)
         return await self._reading(variant, run, window_ms)
 
     async def _reading(self, variant: Variant, run: _Served, window_ms: int) -> Reading:
@@ -184,9 +191,9 @@ class CheckedClient(Subject[VariantCase, Reading]):
             self._file_outputs[stop.nth] = run.outcome.output
         return self._file_outputs[stop.nth]
 
-    async def _run(self, profile: dict[str, Any], size: int = 0) -> _Served:
+    async def _run(self, profile: dict[str, Any], to_read: float = 0) -> _Served:
         seconds = _seconds_of(profile)
-        patience = self._exit_seconds + _SECONDS_A_MEGABYTE * size / 1e6
+        patience = self._exit_seconds + to_read
         parsed = parse_profile(profile)
         await self._starting.acquire()
         scope = self._proxy.scopes.put(f"case-{next(_SCOPE_NUMBERS)}", parsed)

@@ -2,6 +2,8 @@
 
 import json
 import re
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,9 +13,12 @@ from sse_chaos.profiles import parse_profile
 from sse_chaos.search.cases.base_stream import BaseStream
 from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, Recipe
 from sse_chaos.search.cases.variant import Variant
+from sse_chaos.search.cases.variants import Catalogue
 from sse_chaos.search.cases.variants import applicable as applicable_cases
 from sse_chaos.search.judges.client import Symptom, symptom_of
 from sse_chaos.search.observations import Outcome, Reading
+from sse_chaos.search.result import Result, Run, Status, Verdict
+from sse_chaos.search.shrink import Shrinking
 from sse_chaos.server import SetupError
 
 
@@ -180,6 +185,23 @@ def test_every_opt_in_case_is_served_or_says_why_not(dialect):
         if variant is not None:
             profile = variant.profile(600)
             assert parse_profile(to_yaml(profile).encode()) == parse_profile(profile), case.name
+
+
+async def test_shrinking_a_failure_that_needs_all_its_cuts_stops_in_time(monkeypatch):
+    base, runs = BaseStream.built_in("sse"), []
+    [first] = applicable_cases(base, [Recipe(("split-1",))])
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 10 * len(runs))
+    monkeypatch.setattr("sse_chaos.search.shrink.time", clock)
+
+    async def run(case):
+        runs.append(case)
+        status = Status.FAILED if case is first else Status.PASSED
+        return Run(case, Reading(Outcome(None, b"", b"", 10), 1, False, 600, ""), Verdict(status))
+
+    record = Result().plan(first)
+    record.runs.append(await run(first))
+    smallest = await Catalogue([], lambda: base).shrink(Shrinking(record, run))
+    assert (smallest.variant, len(runs) <= 13) == (first.variant, True)
 
 
 FIRST_TWO = '{"text":"Grüße"}\n{"text":" señor"}\n'

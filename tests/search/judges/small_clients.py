@@ -169,6 +169,8 @@ class Reader:
             async for data, whole in response.content.iter_chunks():
                 held += data
                 if whole:  # so the proxy's cuts are met, however busy the machine is
+                    if self.client.seconds_a_chunk:
+                        await asyncio.sleep(self.client.seconds_a_chunk)
                     events, held = parser.feed(held), b""
                     for event in events:
                         self.show(event)
@@ -220,6 +222,7 @@ class SmallClient(Client):
     starts_again: bool = False
     quotes: bool = False
     idle_seconds: float | None = None
+    seconds_a_chunk: float = 0
 
     async def run(self, url, give_up):
         reader, started = Reader(self), time.monotonic()

@@ -181,6 +181,16 @@ async def test_a_cap_on_a_line_is_advice_if_its_error_says_so(stderr, required):
     assert explain(failure.variant, reading).required is required
 
 
+async def test_a_slow_client_has_time_for_each_piece(monkeypatch):
+    monkeypatch.setattr("sse_chaos.search.subjects.client._EXIT_SECONDS", 0)
+    subject = CheckedClient(replace(SSE, seconds_a_chunk=0.02), BaseStream.built_in("sse"))
+    recipe = Recipe(("split-1",))
+    async with subject.serving():
+        await subject.run(subject.clean)
+        reading = await subject.run(case_of(recipe, recipe.variant(subject.base)))
+    assert (reading.outcome.exit_code, reading.outcome.output) == (0, reading.whole)
+
+
 async def test_an_error_passes_no_case_unless_the_client_asked_for_the_stream():
     failure = await tried(Client(["false"]), "abort", BaseStream.built_in("sse"))
     assert failure.symptom is Symptom.ABSENT
