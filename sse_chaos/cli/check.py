@@ -13,10 +13,9 @@ from sse_chaos.core.dialects import HTTP_DIALECTS, LLM_DIALECTS, LlmDialect
 from sse_chaos.core.rules.selectors import glob_matches
 from sse_chaos.core.values import nearest
 from sse_chaos.search.cases.base_stream import BaseStream
-from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, Recipe
-from sse_chaos.search.cases.families import NEEDS
+from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, Catalogue, Recipe, applicable
+from sse_chaos.search.cases.demands import NEEDS
 from sse_chaos.search.cases.scenes import SCENES, Scene, Scenes
-from sse_chaos.search.cases.variants import Catalogue, applicable
 from sse_chaos.search.engine import Effort
 from sse_chaos.search.reports.check import CheckReport, left_out, left_out_lines
 from sse_chaos.search.reports.explanation import compare

@@ -5,9 +5,9 @@ from enum import Enum
 
 from sse_chaos.core.framing.message import compact_json
 from sse_chaos.core.framing.record import parse_json
-from sse_chaos.search.cases.families import CALLS
+from sse_chaos.search.cases.catalogue import VariantCase
+from sse_chaos.search.cases.demands import CALLS
 from sse_chaos.search.cases.variant import Variant
-from sse_chaos.search.cases.variants import VariantCase
 from sse_chaos.search.cases.variations import VARIATIONS
 from sse_chaos.search.judges.conduct import misconduct
 from sse_chaos.search.observations import Outcome, Reading

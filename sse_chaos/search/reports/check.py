@@ -6,8 +6,7 @@ from typing import Any
 
 from sse_chaos.core.judges.conduct import ConductFinding
 from sse_chaos.search.cases.base_stream import BaseStream
-from sse_chaos.search.cases.catalogue import FAMILIES, Recipe
-from sse_chaos.search.cases.variants import Catalogue, VariantCase
+from sse_chaos.search.cases.catalogue import FAMILIES, Catalogue, Recipe, VariantCase
 from sse_chaos.search.judges.conduct import lapse_behind
 from sse_chaos.search.observations import Reading
 from sse_chaos.search.reports.conduct import ConductSeen

@@ -15,10 +15,9 @@ from sse_chaos.core.framing.record import parse_json
 from sse_chaos.core.judges.conduct import ConductFinding
 from sse_chaos.profiles import parse_profile
 from sse_chaos.search.cases.base_stream import CALL_IDS, BaseStream
-from sse_chaos.search.cases.catalogue import Recipe
-from sse_chaos.search.cases.families import CALLS, REFUSAL, with_calls
+from sse_chaos.search.cases.catalogue import Recipe, VariantCase, case_of
+from sse_chaos.search.cases.demands import CALLS, REFUSAL, with_calls
 from sse_chaos.search.cases.variant import INTERVAL_MS, Stop, Variant
-from sse_chaos.search.cases.variants import VariantCase, case_of
 from sse_chaos.search.cases.variations import BREAKS
 from sse_chaos.search.engine import Subject
 from sse_chaos.search.judges.client import misbehaved, read_wrongly, symptom_of

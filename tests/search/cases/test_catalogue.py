@@ -11,10 +11,9 @@ from sse_chaos.core.dialects import DIALECTS, HTTP_DIALECTS, LLM_DIALECTS
 from sse_chaos.core.profile.frozen import to_yaml
 from sse_chaos.profiles import parse_profile
 from sse_chaos.search.cases.base_stream import BaseStream
-from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, Recipe
+from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, Catalogue, Recipe
+from sse_chaos.search.cases.catalogue import applicable as applicable_cases
 from sse_chaos.search.cases.variant import Variant
-from sse_chaos.search.cases.variants import Catalogue
-from sse_chaos.search.cases.variants import applicable as applicable_cases
 from sse_chaos.search.judges.client import Symptom, symptom_of
 from sse_chaos.search.observations import Outcome, Reading
 from sse_chaos.search.result import Result, Run, Status, Verdict

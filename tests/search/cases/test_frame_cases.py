@@ -5,8 +5,7 @@ from dataclasses import replace
 import pytest
 
 from sse_chaos.search.cases.base_stream import BaseStream
-from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES
-from sse_chaos.search.cases.variants import applicable
+from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, applicable
 
 
 @pytest.mark.parametrize("endpoint", ["", "anthropic", "llama"])

@@ -7,8 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from sse_chaos.search.cases.base_stream import BaseStream
-from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, Recipe
-from sse_chaos.search.cases.variants import case_of
+from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, Recipe, case_of
 from sse_chaos.search.judges.client import Symptom, misbehaved, symptom_of
 from sse_chaos.search.reports.explanation import explain, explain_lapse
 from sse_chaos.search.subjects.client import CheckedClient, CleanRunError, Client

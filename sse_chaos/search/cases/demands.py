@@ -219,3 +219,27 @@ OPT_INS = {
         responseHeaders={"Content-Type": "text/html"},
     ),
 }
+
+
+class _Outage(OptIn):
+    def variant(self, base: BaseStream) -> Variant:
+        rules = tuple(rule | base.selector for rule in self.demand.rules)
+        return Variant(base, demand=replace(self.demand, rules=rules))
+
+
+def _outage(about: str, status: int, **options: Any) -> OptIn:
+    rule = {"fault": "respond", "name": REFUSAL, "status": status, "forMs": 1000, **options}
+    return _Outage(Demand("conduct", about, (), (rule,), f"[{status}] for 1 s"), Variant)
+
+
+CONDUCT = {
+    "retry-after": _outage("the server asks for a wait of a second", 429),
+    "outage": _outage(
+        "the server is down for a second", 503, responseHeaders={"Retry-After": None}
+    ),
+    "after-done": OptIn(
+        Demand("conduct", "the stream is whole", (), wire="a whole answer and [end]"),
+        Variant,
+        needs_terminal_event=True,
+    ),
+}
