@@ -8,6 +8,7 @@ from sse_chaos.server.control import Control
 from sse_chaos.server.control.call import Services
 from sse_chaos.server.proxy.forward_mode import ForwardProxy
 from sse_chaos.server.proxy.handler import RequestHandler
+from sse_chaos.server.proxy.hunted import HuntedHandler
 from sse_chaos.server.proxy.refusal import refuse
 from sse_chaos.server.proxy.shared import Shared
 from sse_chaos.server.scopes.log import Entry
@@ -74,7 +75,7 @@ class Proxy:
         tagged = read_tags(incoming)
         path = tagged.target.partition("?")[0]
         if path != ROOT and not path.startswith(ROOT + "/"):
-            await RequestHandler(self._shared, incoming, responder, tagged).run()
+            await self._pass_on(incoming, responder)
         elif self.settings.control_port is not None:
             await self._control.elsewhere(responder)
         else:
@@ -85,7 +86,8 @@ class Proxy:
         if incoming.refusal:
             await refuse(self.scopes, incoming.refusal, incoming, responder)
         else:
-            await RequestHandler(self._shared, incoming, responder, read_tags(incoming)).run()
+            handler = HuntedHandler if self.scopes.pages else RequestHandler
+            await handler(self._shared, incoming, responder, read_tags(incoming)).run()
 
     async def _steer(self, incoming: Incoming, responder: Responder) -> None:
         if incoming.refusal:

@@ -26,14 +26,11 @@ from sse_chaos.server.pacing import run_paced
 from sse_chaos.server.proxy import headers
 from sse_chaos.server.proxy.answer_writer import AnswerWriter
 from sse_chaos.server.proxy.delivery import Delivery, PlainDelivery, abort_for_memory
-from sse_chaos.server.proxy.observer import channel, html
-from sse_chaos.server.proxy.playback import Played, fixture_answer, play
+from sse_chaos.server.proxy.playback import Played, fixture_answer
 from sse_chaos.server.proxy.relay import Relay, framing_of_answer
 from sse_chaos.server.proxy.request_faults import RequestFaults
 from sse_chaos.server.proxy.shared import Shared
 from sse_chaos.server.proxy.sockets import OpenSocket
-from sse_chaos.server.scopes.model_answers import ModelCall, is_model_call
-from sse_chaos.server.scopes.pages import OBSERVER
 from sse_chaos.server.scopes.registry import DEFAULT
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.scopes.tags import HEADER, Tagged
@@ -47,7 +44,7 @@ from sse_chaos.server.transport.messages import (
     has_body,
 )
 from sse_chaos.server.transport.played_socket import PlayedServer
-from sse_chaos.server.transport.source import Chunks, Generated, HttpAnswer, Source, WatchedSource
+from sse_chaos.server.transport.source import Chunks, Generated, HttpAnswer, Source
 from sse_chaos.server.transport.transcoding import Decoded, Reencoded
 from sse_chaos.server.transport.upload import Upload
 from sse_chaos.server.transport.upstream import StaleConnectionError
@@ -63,6 +60,7 @@ class RequestHandler:
     _scope: Scope
     _exchange: Exchange
     _writer: AnswerWriter
+    _decoding: Decoded | None = None
 
     def __init__(
         self, shared: Shared, incoming: Incoming, responder: Responder, tagged: Tagged
@@ -87,14 +85,11 @@ class RequestHandler:
         self._relay = Relay(shared.upstreams, incoming, self._upload)
 
     async def run(self) -> None:
-        scopes = self._shared.scopes
         if expects_continue(self._incoming):
             self._responder.inform(100)
         try:
             if self._incoming.untouched and self._incoming.upstream is not None:
                 await self._relay.pass_untouched(self._incoming.upstream, self._responder)
-            elif (pages := scopes.pages) and self._request.path == OBSERVER:
-                await channel.serve(pages, scopes, self._incoming, self._responder)
             else:
                 await self._run_in(await self._find_scope())
         except HttpError as error:
@@ -256,46 +251,33 @@ class RequestHandler:
         sent = headers.for_upstream(
             self._incoming, upstream, preserve_host=shared.settings.preserve_host
         )
-        if self._is_observed:  # the browser's own copy has no observer
-            headers.edit(sent, {"If-None-Match": None, "If-Modified-Since": None})
-        self._faults.edit_request(sent)
-        call = await self._model_call(upstream)
-        if call and (kept := call.kept):
-            body = Generated(play(kept.steps, "clean"))
-            answer, call = HttpAnswer(kept.status, kept.headers.copy(), body), None
-        else:
-            answer = await relay.ask(upstream, request.target, sent, self._writer)
-        self._exchange.content_type = answer.headers.get("Content-Type")
-        self._exchange.content_encoding = answer.headers.get("Content-Encoding")
-        named = self._scope.fixtures.framing_named_for(request)  # the profile may be new by now
-        framing = None if named == "none" else framing_of_answer(answer, request, named)
-        decoded = None
-        if framing is not None and (encoding := headers.encoding_of(answer.headers)) != "identity":
-            answer.body = decoded = self._decoded(answer.body, encoding)
-        if call:
-            answer.body = WatchedSource(answer.body, call.watch(answer, framing))
+        answer, framing = await self._fetch(upstream, self._faults.edit_request(sent))
+        decoded = self._decoding
         if shared.recorders and answer.status != 101:
             relay.record(shared.recorders, request, answer, upstream, framing)
         head = relay.head_for_client(answer, upstream, self._tagged.prefix)
         with self._encoding_again(decoded, head):
             await self._deliver(answer, head, framing)
 
-    @property
-    def _is_observed(self) -> bool:
-        return self._shared.scopes.pages is not None and html.asks_for_page(self._incoming)
+    async def _fetch(
+        self, upstream: Upstream, sent: Headers
+    ) -> tuple[HttpAnswer, FramingName | None]:
+        answer = await self._relay.ask(upstream, self._request.target, sent, self._writer)
+        return answer, self._open(answer)
+
+    def _open(self, answer: HttpAnswer) -> FramingName | None:
+        """Finds out whether the answer is a stream, and if so, has it decoded."""
+        self._exchange.content_type = answer.headers.get("Content-Type")
+        self._exchange.content_encoding = answer.headers.get("Content-Encoding")
+        named = self._scope.fixtures.framing_named_for(self._request)  # the profile may be new
+        framing = None if named == "none" else framing_of_answer(answer, self._request, named)
+        if framing is not None and (encoding := headers.encoding_of(answer.headers)) != "identity":
+            answer.body = self._decoding = self._decoded(answer.body, encoding)
+        return framing
 
     def _decoded(self, body: Source, encoding: str) -> Decoded:
         give_up = partial(abort_for_memory, self._scope, self._exchange, self._writer)
         return Decoded(body, encoding, Share(self._scope.budget, Use.NEEDED, give_up))
-
-    async def _model_call(self, upstream: Upstream) -> ModelCall | None:
-        """None unless a hunt keeps models' answers, and all of the request's body is known."""
-        scopes = self._shared.scopes
-        if (calls := scopes.model_calls) is None or not is_model_call(self._request):
-            return None
-        if len(await self._read_body(SELECTED_BODY)) >= SELECTED_BODY:
-            return None
-        return calls.call(upstream.url, self._request, scopes.budget)
 
     def _encoding_again(
         self, decoded: Decoded | None, head: Headers
@@ -314,8 +296,6 @@ class RequestHandler:
         self, answer: HttpAnswer, head: Headers, framing: FramingName | None
     ) -> None:
         """Sends any answer, from an upstream or the proxy's own, and closes its source."""
-        if self._is_observed and has_body(self._request.method, answer.status):
-            html.add_observer(answer, head, self._decoded)
         scope, exchange, writer, source = self._scope, self._exchange, self._writer, answer.body
         with ExitStack() as stack:
             stack.callback(source.close)

@@ -107,3 +107,13 @@ async def test_a_gateway_goes_on_calling_its_model(start_proxy, upstream, next_r
         assert await asyncio.wait_for(ask(proxy), 30) == answer("a")
     await gateway.stop()
     assert (len(gateway.seen), len(upstream.seen)) == (3, 1)
+
+
+async def test_a_fault_on_the_request_counts_though_its_answer_is_played(proxy, upstream, next_run):
+    upstream.streams(answer("a"))
+    for _ in range(2):
+        next_run(proxy)
+        await proxy.put({"fault": "headers", "requestHeaders": {"Authorization": "none"}})
+        assert await ask(proxy) == answer("a")
+        assert (await proxy.ok("GET", "/audit"))["ok"]
+    assert len(upstream.seen) == 1
