@@ -16,6 +16,7 @@ const { awaitVerdict, isUnjudged, judge } = require("./unjudged");
  * @typedef {object} Runner
  * @property {(page: Page, scopeId: string) => Promise<() => Promise<void>>} tag
  *   Makes the page's requests name the scope, and returns how to undo that.
+ * @property {(page: Page) => Promise<() => Promise<unknown>>} observe See observer.js.
  * @property {(page: Page, reset: () => Promise<void>) => void} whenGone
  *   Calls `reset` once nothing of the page can use the scope.
  * @property {(page: Page) => Closer[]} [closers] The methods that end the page.
@@ -105,6 +106,7 @@ function createAdapter(runner) {
         const injection = known ?? (await tagWithNewScope(page, options, inject));
         Object.assign(injection, { callers, strict: options.strict ?? injection.strict });
         state.injection = injection;
+        injection.settled ??= await runner.observe(page);
         awaitVerdict(injection, runner.closers?.(page) ?? [], runner.report);
         await runner.configure?.(page, createClient(injection.proxy), options);
       });

@@ -5,7 +5,7 @@ const { createAdapter } = require("./adapter");
 const { createClient } = require("./client");
 const { ChaosError } = require("./error");
 const { userAgentIn } = require("./navigation");
-const { observerScript } = require("./observer");
+const { observe } = require("./observer");
 const { withTag } = require("./tag");
 
 /** @import { CDPSession, Page } from "puppeteer-core" */
@@ -22,12 +22,15 @@ const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = c
   async tag(page, scopeId) {
     const userAgent = await userAgentIn(page);
     await setUserAgent(page, withTag(userAgent, scopeId));
-    const observer = await observerScript();
-    if (observer) await Promise.all([/** @type {Page} */ (page).evaluateOnNewDocument(observer), page.evaluate(observer)]);
     return async () => {
       if (!page.isClosed()) await setUserAgent(page, userAgent);
     };
   },
+  observe: (page) =>
+    observe(
+      (script) => /** @type {Page} */ (page).evaluateOnNewDocument(script),
+      (script) => page.evaluate(script),
+    ),
   whenGone: (page, reset) => page.once("close", reset),
   closers(page) {
     const context = /** @type {Page} */ (page).browserContext();

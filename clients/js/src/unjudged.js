@@ -14,6 +14,7 @@ const { readVerdict } = require("./verdict");
  * @property {ChaosScope} scope
  * @property {ClientOptions} proxy Where the scope's proxy is.
  * @property {boolean} [strict]
+ * @property {() => Promise<unknown>} [settled] Resolves once a hunt has judged the page.
  * @property {string} [callers] The stack of the `injectChaos` call, which points at the test.
  */
 /** @typedef {(scope: ChaosScope, verdict: Verdict) => Promise<boolean>} Report */
@@ -48,6 +49,7 @@ async function judge(injection) {
   const waiting = unjudged.get(injection);
   if (!waiting) return;
   unjudged.delete(injection);
+  await injection.settled?.();
   const { failure, warning } = await readVerdict(injection.scope, injection.strict);
   if (failure) failure.stack = `${failure}\n${injection.callers}`;
   if (await waiting.report?.(injection.scope, { failure, warning })) return;

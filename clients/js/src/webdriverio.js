@@ -6,7 +6,7 @@
 
 const { createAdapter } = require("./adapter");
 const { ChaosError } = require("./error");
-const { observerScript } = require("./observer");
+const { observe } = require("./observer");
 const { withTag } = require("./tag");
 const { failRun } = require("./unjudged");
 
@@ -65,24 +65,25 @@ async function setUserAgent(browser, userAgent) {
 }
 
 /** @param {WebdriverIO.Browser} browser */
-async function observe(browser) {
-  const source = await observerScript();
-  if (!source) return;
-  if (browser.isBidi) await browser.scriptAddPreloadScript({ functionDeclaration: `() => {${source}}` });
-  else await browser.sendCommand("Page.addScriptToEvaluateOnNewDocument", { source });
-  await browser.executeScript(source, []);
-}
+const observeSession = (browser) =>
+  observe(
+    (source) =>
+      browser.isBidi
+        ? browser.scriptAddPreloadScript({ functionDeclaration: `() => {${source}}` })
+        : browser.sendCommand("Page.addScriptToEvaluateOnNewDocument", { source }),
+    (script) => read(browser, script),
+  );
 
 const adapter = createAdapter({
   async tag(/** @type {WebdriverIO.Browser} */ browser, scopeId) {
     const userAgent = String(await read(browser, "navigator.userAgent"));
     await setUserAgent(browser, withTag(userAgent, scopeId));
-    await observe(browser);
     const { sessionId } = browser;
     return async () => {
       if (browser.sessionId === sessionId) await setUserAgent(browser, userAgent);
     };
   },
+  observe: observeSession,
   whenGone: (browser, reset) => sessionOf(browser).resets.push(reset),
   async report(_scope, { failure }) {
     if (!failure) return false;
@@ -132,15 +133,18 @@ function judgeAtEndOf(browser) {
  */
 function judgeMochaTests(browser) {
   const wrappers = new WeakSet();
-  beforeEach(function () {
+  /** @type {() => Promise<unknown>} A hunt also watches the tests that inject nothing. */
+  let settled;
+  beforeEach(async function () {
     const test = /** @type {Mocha.Test} */ (this.currentTest);
     const body = /** @type {() => Promise<unknown>} */ (test.fn);
     injectedInTest = false;
+    settled ??= await observeSession(browser);
     if (wrappers.has(body)) return; // This is a retry.
     test.fn = async function () {
       const failures = (testFailures = /** @type {Error[]} */ ([]));
       const [own] = await Promise.allSettled([body.call(this)]);
-      if (injectedInTest) await adapter.judge(browser);
+      await (injectedInTest ? adapter.judge(browser) : settled());
       if (testFailures === failures) testFailures = undefined;
       // The test's own error comes first, and the verdict may explain it.
       const [first, ...others] = own.status === "rejected" ? [own.reason, ...failures] : failures;

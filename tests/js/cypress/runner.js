@@ -7,6 +7,7 @@
 //  - `before` hooks run once, ahead of `beforeEach`, and a failing hook ends the spec;
 //  - a task that nobody registered, or that returns undefined, fails the test;
 //  - cy.request leaves from Node, with no Origin but the browser's User-Agent, and parses a JSON answer;
+//  - `window:before:load` gives the app's window ahead of its scripts, with `Cypress` set on it;
 //  - spec code is bundled and runs with no `process` and no `require`, and its `fetch` is subject to CORS.
 // It is not Cypress, and shows nothing about Cypress's own proxy or browser.
 
@@ -43,9 +44,10 @@ async function within(timeout, promise) {
 
 /**
  * `page` is a Puppeteer page, for specs that visit one. `legacyEnv` offers `Cypress.env` in place
- * of `cy.env`. `tasks` are those that `setupNodeEvents` registered.
+ * of `cy.env`. `tasks` are those that `setupNodeEvents` registered. With `framed`, the app is in a
+ * frame, as it is in Cypress.
  */
-export function createRunner({ env = {}, config = {}, page, legacyEnv, tasks = {}, platform }) {
+export function createRunner({ env = {}, config = {}, page, legacyEnv, tasks = {}, platform, framed }) {
   const settings = {
     defaultCommandTimeout: 4000,
     screenshotsFolder: "cypress/screenshots",
@@ -80,12 +82,33 @@ export function createRunner({ env = {}, config = {}, page, legacyEnv, tasks = {
   if (!legacyEnv)
     add("env", async (names) => Object.fromEntries(names.map((name) => [name, env[name]])));
   add("setCookie", (name, value, { domain }) => page.setCookie({ name, value, domain }));
-  add("visit", (path) => page.goto(new URL(path, settings.baseUrl).href));
+  const listeners = [];
+  let app = page;
+  add("visit", async (path) => {
+    const scripts = ["globalThis.Cypress = {}"];
+    const window = {
+      eval: (script) => void scripts.push(script),
+      [Symbol.for("sse-chaos")]: {
+        get settled() {
+          return app.evaluate('globalThis[Symbol.for("sse-chaos")]?.settled');
+        },
+      },
+    };
+    for (const listener of listeners) listener(window);
+    const url = new URL(path, settings.baseUrl).href;
+    if (framed) {
+      await page.goto(new URL("/__/", url).href);
+      await page.evaluate('document.body.innerHTML = "<iframe width=700 height=500></iframe>"');
+      app = await (await page.$("iframe")).contentFrame();
+    }
+    await page.evaluateOnNewDocument(scripts.join(";\n"));
+    await app.goto(url);
+  });
   add("get", (selector, { timeout = settings.defaultCommandTimeout } = {}) =>
-    page.waitForSelector(selector, { visible: true, timeout }),
+    app.waitForSelector(selector, { visible: true, timeout }),
   );
   add("wrap", async (value) => value);
-  add("request", (url) => request({ url }, settings.userAgent));
+  add("request", (url) => request(typeof url === "string" ? { url } : url, settings.userAgent));
   const files = {};
   add("writeFile", async (name, text) => void (files[name] = text));
   add("task", async (name, argument) => {
@@ -146,6 +169,7 @@ export function createRunner({ env = {}, config = {}, page, legacyEnv, tasks = {
     Commands: { add, addQuery },
     config: (key) => settings[key],
     platform,
+    on: (event, listener) => ({ "window:before:load": listeners })[event].push(listener),
     isCy: (value) => value === chain,
     log: ({ message }) => void logged.push(String(message)),
     spec: { name: "chat.cy.js", relative: "cypress/e2e/chat.cy.js" },

@@ -4,8 +4,10 @@
 
 const { checkOptions } = require("../options");
 const { Lifecycle } = require("./lifecycle");
+const { awaitSettled, observe } = require("./observer");
 const { polling } = require("./query");
 const { run, runForEffect } = require("./queue");
+const { withSettings } = require("./settings");
 
 /** @import { CypressOptions } from "../../types/cypress" */
 
@@ -29,11 +31,15 @@ function addCommands(options) {
   const show = (name, ...args) =>
     void Cypress.log({ name, message: args.map((arg) => JSON.stringify(arg)) });
 
-  before(() => lifecycle.open({ keepOpen: true }));
+  before(() => {
+    lifecycle.open({ keepOpen: true });
+    withSettings(options, ({ observer }) => observer && observe(observer));
+  });
   beforeEach(function () {
     lifecycle.beginTest(/** @type {Mocha.Test} */ (this.currentTest));
   });
   afterEach(function () {
+    awaitSettled();
     lifecycle.endTest(/** @type {Mocha.Test} */ (this.currentTest));
   });
   // Otherwise the last test's streams would stay open on the proxy.

@@ -51,10 +51,10 @@ class Lifecycle {
    * @param {{ keepOpen?: boolean }} [reset]
    */
   open(reset) {
-    withSettings(this.#options, ({ seed, canPrint, scope: id, ...proxy }) => {
+    withSettings(this.#options, ({ seed, canPrint, scope: id, url, controlUrl, token }) => {
       this.#canPrint = canPrint;
       if (seed !== undefined) this.#seed = seed;
-      const scope = createClient({ ...proxy, fetch: fetchByRequest }).scope(id);
+      const scope = createClient({ url, controlUrl, token, fetch: fetchByRequest }).scope(id);
       runForEffect(async () => {
         try {
           await scope.reset({ ...reset, dropAudit: true });

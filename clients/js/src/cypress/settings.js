@@ -5,7 +5,7 @@ const { tagOf } = require("../tag");
 const { CAN_PRINT, VARIABLES } = require("./variables");
 
 /** @import { CypressOptions } from "../../types/cypress" */
-/** @typedef {Omit<CypressOptions, "strict"> & { seed?: number, canPrint: boolean }} Settings */
+/** @typedef {Omit<CypressOptions, "strict"> & { seed?: number, observer?: string, canPrint: boolean }} Settings */
 
 /**
  * Calls `use` with the options, filled in from Cypress's variables.
@@ -24,6 +24,7 @@ function withSettings(options, use) {
       token: options.token ?? read(VARIABLES.token),
       scope: tagOf(Cypress.config("userAgent")) ?? options.scope ?? read(VARIABLES.scope),
       seed: readSeed(read(VARIABLES.seed)),
+      observer: read(VARIABLES.observer),
       canPrint: Boolean(env[CAN_PRINT]),
     });
   };

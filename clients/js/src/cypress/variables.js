@@ -8,6 +8,7 @@ const VARIABLES = {
   token: "SSE_CHAOS_TOKEN",
   scope: "SSE_CHAOS_SCOPE",
   seed: "SSE_CHAOS_SEED",
+  observer: "SSE_CHAOS_OBSERVER",
 };
 
 /** The task that prints in the terminal. */

@@ -3,6 +3,7 @@
 const { createAdapter } = require("../adapter");
 const { ChaosError } = require("../error");
 const { userAgentIn } = require("../navigation");
+const { observe } = require("../observer");
 const { withTag } = require("../tag");
 const { extraHeaders, tagNavigations } = require("./chromium");
 const { createFixtures } = require("./fixture");
@@ -46,6 +47,11 @@ const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos } = c
   async configure(page, client, { route }) {
     if (route) changes.get(page)?.push(await routeToProxy(page, route, client.url));
   },
+  observe: (page) =>
+    observe(
+      (script) => page.addInitScript(script),
+      (script) => page.evaluate(script),
+    ),
   whenGone: (page, reset) => page.once("close", reset),
   // Playwright's runner closes a test's context before it reports the test.
   closers: (page) =>

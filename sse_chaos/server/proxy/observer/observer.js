@@ -238,7 +238,9 @@ class Observer {
 export function observe(address) {
   const tag = document.currentScript;
   const isTagged = tag instanceof HTMLScriptElement && tag.src !== "";
-  if (!isTagged && (top !== self || !/^(https?|file):$/.test(location.protocol))) return;
+  // Cypress shows the app in a frame, and gives only that frame the script.
+  const isPage = top === self || "Cypress" in self;
+  if (!isTagged && (!isPage || !/^(https?|file):$/.test(location.protocol))) return;
   const host = /** @type {Record<symbol, Observer>} */ (/** @type {unknown} */ (globalThis));
   const observer = (host[KEY] ??= new Observer());
   if (isTagged) {
