@@ -17,7 +17,7 @@ from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, Catalogue, Rec
 from sse_chaos.search.cases.demands import NEEDS
 from sse_chaos.search.cases.scenes import SCENES, Scene, Scenes
 from sse_chaos.search.engine import Effort
-from sse_chaos.search.reports.check import CheckReport, left_out, left_out_lines
+from sse_chaos.search.reports.client import CheckReport, left_out, left_out_lines
 from sse_chaos.search.reports.explanation import compare
 from sse_chaos.search.reports.outputs import Outputs
 from sse_chaos.search.reports.report import Invocation, describe_output

@@ -10,9 +10,9 @@ import click
 from sse_chaos.cli.options import serve_options
 from sse_chaos.cli.searching import FOLDER, deliver, is_given, replay_flags, search, search_options
 from sse_chaos.printable import printable
-from sse_chaos.search.cases.known import read_known
 from sse_chaos.search.cases.plan import Selection
 from sse_chaos.search.cases.rules import RulesCase
+from sse_chaos.search.cases.saved import read_known
 from sse_chaos.search.cases.seeds import SavedFinding, Seeds
 from sse_chaos.search.cases.sweep import Sweep
 from sse_chaos.search.engine import Effort

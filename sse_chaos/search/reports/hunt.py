@@ -9,9 +9,9 @@ from typing import Any
 from sse_chaos.core.judges.conduct import MEANINGS, ConductFinding
 from sse_chaos.core.profile.frozen import freeze
 from sse_chaos.printable import counted, printable
-from sse_chaos.search.cases.known import known_note
 from sse_chaos.search.cases.plan import FAMILIES, FAULTS, PlaceCase, may_bring_back
 from sse_chaos.search.cases.rules import Rules, RulesCase
+from sse_chaos.search.cases.saved import known_note
 from sse_chaos.search.cases.seeds import SavedFinding, Seeds
 from sse_chaos.search.cases.sweep import Sweep
 from sse_chaos.search.engine import CaseSource

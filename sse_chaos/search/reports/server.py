@@ -10,7 +10,7 @@ from sse_chaos.search.cases.scenes import Scene, Scenes
 from sse_chaos.search.judges.server import flaw_of
 from sse_chaos.search.observations import Relayed
 from sse_chaos.search.reports.both_sides import both_sides
-from sse_chaos.search.reports.check import left_out_lines
+from sse_chaos.search.reports.client import left_out_lines
 from sse_chaos.search.reports.report import MARKS, Cell, Grid, Remark, Report, Rows, describe_output
 from sse_chaos.search.result import CaseRecord, Finding, Run, Status
 from sse_chaos.search.subjects.server import CheckedServer, address_variables
