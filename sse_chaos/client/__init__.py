@@ -16,7 +16,6 @@ from typing import Any, ParamSpec, TypeVar
 from urllib.parse import quote
 
 from sse_chaos.client.connection import DEFAULT_URL, ChaosError, Connection, Json, parse_url
-from sse_chaos.client.describe import describe_rules, describe_unapplied
 from sse_chaos.client.encoding import Profile, json_bytes, profile_bytes
 from sse_chaos.client.environment import proxy_variables
 
@@ -196,19 +195,11 @@ class ChaosClient:
 
         Only applied entries count, unless `applied` is False (only the others) or None (all).
         """
-        entries = self.log(
-            type, rule=rule, applied=applied, after=after, count=count, timeout=timeout
-        )
-        if len(entries) >= count:
-            return entries
-        wanted = (f" of type {type}" if type else "") + (f" from rule {rule}" if rule else "")
-        unapplied = self.log(type, rule=rule, applied=False, after=after) if applied else []
-        raise ChaosError(
-            f"waited {timeout:g} s for {count} log {'entry' if count == 1 else 'entries'}{wanted}"
-            f" and got {len(entries)}.{describe_unapplied(unapplied)}"
-            f" Rules: {describe_rules(self.profile()['rules'])}",
-            code="timeout",
-        )
+        query = {"type": type, "rule": rule, "applied": applied, "after": after, "count": count}
+        answer = self._api.json("GET", "log", query, wait=timeout)
+        if "shortfall" in answer:
+            raise ChaosError(answer["shortfall"], code="timeout")
+        return Page(answer["entries"], answer["lost"], answer["next"])
 
     def requests(
         self,

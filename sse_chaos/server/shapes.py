@@ -118,6 +118,8 @@ class LogPage(TypedDict):
     """Pass it as `after` to get no entry twice."""
     lost: int
     """How many entries the limits have pushed out."""
+    shortfall: NotRequired[str]
+    """If `count` was given and not reached: the text for a failed test to show."""
 
 
 class AuditReport(TypedDict):

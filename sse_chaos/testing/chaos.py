@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable, Iterator
 
 from sse_chaos.client import ChaosClient, ChaosError, Json, Profile
-from sse_chaos.client.describe import describe_rules
 from sse_chaos.client.encoding import profile_bytes
 from sse_chaos.printable import printable
 from sse_chaos.testing.repeat import repeat_lines
@@ -73,7 +72,10 @@ class Chaos(ChaosClient):
 
     def _seed_and_log(self, command: list[str]) -> str:
         profile, log = self.profile(), self.log()
-        lines = [f"seed: {profile['seed']}", f"rules: {describe_rules(profile['rules'])}"]
+        rules = (
+            f"{r['name']} matched {r['matched']}, fired {r['fired']}" for r in profile["rules"]
+        )
+        lines = [f"seed: {profile['seed']}", f"rules: {printable('; '.join(rules)) or 'none'}"]
         if profile["seed"] == self.default_seed:
             lines[1:1] = repeat_lines(profile["seed"], command, sys.platform)
         if earlier := log.lost + max(len(log) - SHOWN_ENTRIES, 0):

@@ -74,7 +74,7 @@ def test_polling_the_log_gives_no_entry_twice(client, http):
 
 def test_wait_for_says_how_the_rules_fared(client):
     client.inject(DROP_SECOND)
-    with pytest.raises(ChaosError, match=r"type sse:drop and got 0.*drop-1 matched 0, fired 0"):
+    with pytest.raises(ChaosError, match=r"(?s)sse:drop.* got 0.*drop-1 matched 0, fired 0"):
         client.wait_for("sse:drop", timeout=0.01)
 
 
@@ -84,7 +84,7 @@ def test_wait_for_counts_only_applied_entries_unless_asked(client, http):
     unapplied = client.wait_for("sse:duplicate", applied=False, count=5)
     assert client.wait_for("sse:duplicate", applied=None, count=5) == unapplied
 
-    with pytest.raises(ChaosError, match=r"got 0.*applied=False") as error:
+    with pytest.raises(ChaosError, match=r"(?s)got 0.*`applied` to false") as error:
         client.wait_for("sse:duplicate", timeout=0)
     reason = unapplied[0]["detail"]["reason"]
     assert f"5 of sse:duplicate from duplicate-1 ({reason})" in str(error.value)

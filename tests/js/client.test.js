@@ -186,7 +186,7 @@ test("a held audit outlives a reset, until one drops it", async () => {
 
 test("a waitFor that times out shows a rule's header selector", async () => {
   const scope = await scopeWith({ rules: [{ fault: "drop", hasHeaders: { "x-plan": "pro" } }] });
-  await assert.rejects(scope.waitFor({ waitMs: 0 }), /"hasHeaders":\{"x-plan"/);
+  await assert.rejects(scope.waitFor({ waitMs: 0 }), /"hasHeaders": \{"x-plan"/);
 });
 
 test("a bad profile names the key, and changes nothing", async () => {

@@ -1,13 +1,13 @@
 "use strict";
 
 const { connect } = require("./control");
-const { ChaosError } = require("./error");
-const { launchArgs } = require("./forward");
+const { badArgument } = require("./error");
 const { CLIENT_OPTIONS, checkOptions } = require("./options");
 const { createScope } = require("./scope");
 const { readSeed } = require("./seed");
 
 const DEFAULT_URL = "http://127.0.0.1:8080";
+const SPKI_LIST = "--ignore-certificate-errors-spki-list=";
 
 /** @type {typeof import("../types").createClient} */
 const createClient = (options = {}) => {
@@ -20,44 +20,33 @@ const createClient = (options = {}) => {
     options.controlUrl || (!options.url && env.SSE_CHAOS_CONTROL_URL) || url,
   );
   const token = options.token ?? env.SSE_CHAOS_TOKEN;
-  const control = connect({ url: controlUrl, token, fetch: options.fetch ?? fetch });
-  const proxy = { control, url, token, defaultSeed: readSeed(env.SSE_CHAOS_SEED) };
+  const connection = { url, controlUrl, token, fetch: options.fetch ?? fetch };
+  const { json, list } = connect(connection);
+  const defaultSeed = readSeed(env.SSE_CHAOS_SEED);
 
   return {
     url,
     controlUrl,
-    health: () => control.json("/health"),
-    openapi: () => control.json("/openapi.json"),
-    scopes: () => control.list("/scopes", "scopes"),
-    profiles: () => control.list("/profiles", "profiles"),
-    launchArgs: () => launchArgs(proxy),
-    scope: (id = "default") => createScope(proxy, id),
-    newScope: (label = "") => createScope(proxy, uniqueId(label)),
+    health: () => json("GET /health"),
+    openapi: () => json("GET /openapi.json"),
+    scopes: () => list("scopes"),
+    profiles: () => list("profiles"),
+    launchArgs: async () => [SPKI_LIST + (await json("GET /health")).caSpkiHash],
+    scope: (id = "default") => createScope(connection, id, defaultSeed),
+    newScope: (label = "") => createScope(connection, uniqueId(label), defaultSeed),
   };
 };
 
 /** @param {string} text */
 function baseUrl(text) {
-  const url = /^https?:\/\//i.test(text) ? parseUrl(text) : undefined;
-  if (!url) {
-    throw new ChaosError(
-      "bad_argument",
-      `${JSON.stringify(text)} is not a URL. Set SSE_CHAOS_URL, or the \`url\` option, to one like ${DEFAULT_URL}.`,
-    );
-  }
-  return url.origin + url.pathname.replace(/(\/__chaos(\/.*)?|\/)$/, "");
-}
-
-/**
- * `URL.canParse` is too new for the browser in Cypress 13.
- * @param {string} text
- */
-function parseUrl(text) {
   try {
-    return new URL(text);
+    const { protocol, origin, pathname } = new URL(text);
+    if (/^https?:$/.test(protocol)) return origin + pathname.replace(/(\/__chaos(\/.*)?|\/)$/, "");
   } catch {
-    return undefined;
+    // `URL.canParse` is too new for the browser in Cypress 13.
   }
+  const advice = `Set SSE_CHAOS_URL, or the \`url\` option, to one like ${DEFAULT_URL}.`;
+  throw badArgument(`${JSON.stringify(text)} is not a URL. ${advice}`);
 }
 
 /**
@@ -76,4 +65,4 @@ function uniqueId(label) {
   return [...words, random.join("")].join("-");
 }
 
-module.exports = { createClient };
+module.exports = { createClient, SPKI_LIST };

@@ -11,27 +11,31 @@ const TURNS = 60;
 const TOKEN_HINT = "\nSet SSE_CHAOS_TOKEN, or the `token` option, to the proxy's --token.";
 
 /**
- * @typedef {Record<string, string | number | boolean | null | undefined>} Query
- * @typedef {{ method?: string, query?: Query, body?: string }} Call
- * @typedef {ReturnType<typeof connect>} Control
- * @typedef {{ control: Control, url: string, token?: string, defaultSeed?: number }} Proxy
- * @typedef {{ url: string, token: string | undefined, fetch: import("../types").ControlFetch }} Connection
+ * @typedef {object} Connection
+ * @property {string} url The proxy.
+ * @property {string} controlUrl
+ * @property {string} [token]
+ * @property {import("../types").ControlFetch} fetch
  */
+/** @typedef {[route: string, query?: object, body?: string]} Call A route is like `GET /log`. */
+/** @typedef {ReturnType<typeof connect>} Control */
 
-/** @param {Connection} connection */
-function connect({ url, token, fetch }) {
-  /** @type {(path: string, call?: Call, turns?: number) => Promise<Uint8Array>} */
-  const bytes = async (path, { method = "GET", query = {}, body } = {}, turns = TURNS) => {
+/**
+ * @param {Connection} connection
+ * @param {string} [scope] The one that each call is about.
+ */
+function connect({ controlUrl: url, token, fetch }, scope) {
+  /** @type {(call: Call, turns?: number) => Promise<Uint8Array>} */
+  const send = async ([route, query, body], turns = TURNS) => {
+    const [method, path] = route.split(" ");
     const target = new URL(`${url}/__chaos${path}`);
-    for (const [key, value] of Object.entries(query)) {
-      if (value != null) target.searchParams.set(key, String(value));
+    for (const [key, value] of Object.entries({ ...query, scope })) {
+      if (value != null) target.searchParams.set(key, value);
     }
     /** @type {Record<string, string>} */
     const headers = token ? { authorization: `Bearer ${token}` } : {};
-    if (body !== undefined) {
-      headers["content-type"] = isJson(body) ? "application/json" : "application/yaml";
-    }
-    const waitMs = Math.ceil(Math.max(0, Number(query.waitMs) || 0));
+    if (body !== undefined) headers["content-type"] = "application/yaml"; // JSON is YAML too
+    const waitMs = Math.ceil(Math.max(0, Number(target.searchParams.get("waitMs")) || 0));
     const signal = AbortSignal.timeout(Math.min(ANSWER_MS + waitMs, 2 ** 31 - 1));
 
     let response, answer;
@@ -42,44 +46,38 @@ function connect({ url, token, fetch }) {
       throw unreachable(url, error);
     }
     if (response.ok) return answer;
-    const error = refusal(url, response.status, asText(answer));
-    if (error.code === "claim_busy" && turns) return bytes(path, { method, query, body }, turns - 1);
+    const error = refusal(url, response.status, asJson(answer)?.error);
+    if (error.code === "claim_busy" && turns) return send([route, query, body], turns - 1);
     throw error;
   };
 
-  /** @type {(path: string, call?: Call) => Promise<string>} */
-  const text = async (path, call) => asText(await bytes(path, call));
-
-  /** @type {<Answer>(path: string, call?: Call) => Promise<Answer>} */
-  const json = async (path, call) => {
-    const answer = await text(path, call);
+  /** @type {(...call: Call) => Promise<any>} */
+  const json = async (...call) => {
+    const answer = asJson(await send(call));
     // A dev server answers every path with its index page.
-    if (!isJson(answer)) throw notTheProxy(url, 200);
-    return JSON.parse(answer);
+    if (!answer) throw notTheProxy(url, 200);
+    return answer;
   };
 
-  /** @type {<Item>(path: string, key: string, call?: Call) => Promise<Item[]>} */
-  const list = async (path, key, call) => {
-    const items = /** @type {Record<string, unknown> | null} */ (await json(path, call))?.[key];
-    if (!Array.isArray(items)) throw notTheProxy(url, 200);
-    return items;
+  return {
+    json,
+    bytes: (/** @type {Call} */ ...call) => send(call),
+    text: async (/** @type {Call} */ ...call) => new TextDecoder().decode(await send(call)),
+    /** @type {(name: string, query?: object) => Promise<any[]>} For `GET /NAME`, which gives `{ NAME }`. */
+    async list(name, query) {
+      const items = (await json(`GET /${name}`, query))[name];
+      if (!Array.isArray(items)) throw notTheProxy(url, 200);
+      return items;
+    },
   };
-
-  return { bytes, text, json, list };
 }
 
 /** @param {Uint8Array} bytes */
-function asText(bytes) {
-  return new TextDecoder().decode(bytes);
-}
-
-/** @param {string} text */
-function isJson(text) {
+function asJson(bytes) {
   try {
-    JSON.parse(text);
-    return true;
+    return JSON.parse(new TextDecoder().decode(bytes));
   } catch {
-    return false;
+    return undefined;
   }
 }
 
@@ -114,10 +112,9 @@ function notTheProxy(url, status) {
 /**
  * @param {string} url
  * @param {number} status
- * @param {string} text
+ * @param {import("../types/api").FailureReason} [error]
  */
-function refusal(url, status, text) {
-  const error = isJson(text) ? JSON.parse(text)?.error : undefined;
+function refusal(url, status, error) {
   if (typeof error?.code !== "string" || !Array.isArray(error.details))
     return notTheProxy(url, status);
   const hint = error.code === "bad_token" ? TOKEN_HINT : "";

@@ -15,4 +15,7 @@ class ChaosError extends Error {
   }
 }
 
-module.exports = { ChaosError };
+/** @param {string} message */
+const badArgument = (message) => new ChaosError("bad_argument", message);
+
+module.exports = { ChaosError, badArgument };

@@ -3,19 +3,19 @@
 
 // Empty in a bundle for a browser: see `browser` in package.json.
 const caBundle = require("./ca-bundle");
+const { connect } = require("./control");
 const { ChaosError } = require("./error");
 
-/** @import { Health } from "../types" */
-/** @import { Proxy } from "./control" */
+/** @import { Connection } from "./control" */
 
 /**
  * The proxy's address, and the credentials that name a scope.
- * @param {Proxy} proxy
+ * @param {Connection} connection
  * @param {string} scopeId
  */
-async function forwardProxy({ control, url, token }, scopeId) {
-  /** @type {Health} */
-  const { forward } = await control.json("/health");
+async function forwardProxy(connection, scopeId) {
+  const { url, token } = connection;
+  const { forward } = await connect(connection).json("GET /health");
   if (!forward) {
     throw new ChaosError(
       "not_forwarding",
@@ -28,14 +28,14 @@ async function forwardProxy({ control, url, token }, scopeId) {
 }
 
 /**
- * @param {Proxy} proxy
+ * @param {Connection} connection
  * @param {string} scopeId
  */
-async function forwardEnv(proxy, scopeId) {
-  const { server, username, password } = await forwardProxy(proxy, scopeId);
+async function forwardEnv(connection, scopeId) {
+  const { server, username, password } = await forwardProxy(connection, scopeId);
   const { protocol, host } = new URL(server);
   const address = `${protocol}//${username}:${encodeURIComponent(password)}@${host}`;
-  const bundle = caBundle.writeBundle(await proxy.control.text("/ca.pem"));
+  const bundle = caBundle.writeBundle(await connect(connection).text("GET /ca.pem"));
   return {
     ...{ HTTP_PROXY: address, HTTPS_PROXY: address, NO_PROXY: host },
     ...{ http_proxy: address, https_proxy: address, no_proxy: host },
@@ -44,11 +44,4 @@ async function forwardEnv(proxy, scopeId) {
   };
 }
 
-/** @param {Proxy} proxy */
-async function launchArgs({ control }) {
-  /** @type {Health} */
-  const { caSpkiHash } = await control.json("/health");
-  return [`--ignore-certificate-errors-spki-list=${caSpkiHash}`];
-}
-
-module.exports = { forwardEnv, forwardProxy, launchArgs };
+module.exports = { forwardEnv, forwardProxy };

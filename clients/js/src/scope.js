@@ -1,122 +1,85 @@
 "use strict";
 
-const { describeCounts, describeUnapplied } = require("./describe");
-const { ChaosError } = require("./error");
+const { connect } = require("./control");
+const { ChaosError, badArgument } = require("./error");
 const { forwardEnv, forwardProxy } = require("./forward");
 const { checkOptions } = require("./options");
 const { jsonText, profileText } = require("./profile");
 
-/** @import { ChaosScope, ProfileStatus } from "../types" */
-/** @import { Call, Proxy } from "./control" */
+/** @import { ChaosScope, Wait } from "../types" */
 
-const WAIT_MS = 5_000;
+/** @param {Wait} [options] */
+const waiting = (options) => ({ ...options, waitMs: options?.waitMs ?? 5_000 });
+
+/** @param {string} id */
+const requestRoute = (id) => `GET /requests/${encodeURIComponent(id)}`;
 
 /**
- * @param {Proxy} proxy
+ * @param {import("./control").Connection} connection
  * @param {string} id
+ * @param {number} [defaultSeed]
  * @returns {ChaosScope}
  */
-function createScope(proxy, id) {
-  const { control, url: proxyUrl } = proxy;
+function createScope(connection, id, defaultSeed) {
   if (!/^[A-Za-z0-9._~-]{1,128}$/.test(id)) {
-    throw new ChaosError(
-      "bad_argument",
-      `${JSON.stringify(id)} is not a scope id. Use 1 to 128 letters, digits and the characters . _ ~ -`,
-    );
+    const advice = "Use 1 to 128 letters, digits and the characters . _ ~ -";
+    throw badArgument(`${JSON.stringify(id)} is not a scope id. ${advice}`);
   }
-  /** @type {(call?: Call) => Call} */
-  const scoped = (call = {}) => ({ ...call, query: { ...call.query, scope: id } });
-  /** @type {(requestId: string) => string} */
-  const requestPath = (requestId) => `/requests/${encodeURIComponent(requestId)}`;
+  const { bytes, json, list, text } = connect(connection, id);
 
   /** @type {ChaosScope} */
   const scope = {
     id,
-    url: `${proxyUrl}/__chaos/s/${id}`,
-
-    async origin() {
-      /** @type {import("../types/api").ScopeOrigin} */
-      const { origin } = await control.json("/origin", scoped({ method: "POST" }));
-      return origin;
-    },
-    forwardProxy: () => forwardProxy(proxy, id),
-    forwardEnv: () => forwardEnv(proxy, id),
+    url: `${connection.url}/__chaos/s/${id}`,
+    origin: async () => (await json("POST /origin")).origin,
+    forwardProxy: () => forwardProxy(connection, id),
+    forwardEnv: () => forwardEnv(connection, id),
 
     async inject(profile, options = {}) {
       checkOptions(options, ["defaultSeed", "holdAudit", "noTransform"]);
-      const query = { ...options, defaultSeed: options.defaultSeed ?? proxy.defaultSeed };
-      return control.json("/profile", scoped({ method: "PUT", query, body: profileText(profile) }));
+      const query = { ...options, defaultSeed: options.defaultSeed ?? defaultSeed };
+      return json("PUT /profile", query, profileText(profile));
     },
     async remove() {
-      await control
-        .bytes("/profile", scoped({ method: "DELETE" }))
-        // A page that still carries the tag needs the scope to be there.
-        .catch((error) => ignoreUnknownScope(error) ?? scope.inject({}));
+      // A page that still carries the tag needs the scope to be there.
+      await bytes("DELETE /profile").catch((error) => ignoreUnknownScope(error) ?? scope.inject({}));
     },
-    profile: () => control.json("/profile", scoped()),
+    profile: () => json("GET /profile"),
     seed: async () => (await scope.profile()).seed,
 
     log: async (filter) => (await scope.readLog(filter)).entries,
-    readLog: (filter) => control.json("/log", scoped({ query: { ...filter } })),
+    readLog: (filter) => json("GET /log", filter),
     async waitFor(filter = {}) {
-      const {
-        count = 1,
-        waitMs = WAIT_MS,
-        applied = true,
-        ...selectors
-      } = typeof filter === "string" ? { type: filter } : filter;
-      const wanted = { ...selectors, applied: applied ?? undefined };
-      const { entries } = await scope.readLog({ ...wanted, count, waitMs });
-      if (entries.length >= count) return entries;
-      const unapplied = applied ? await scope.log({ ...selectors, applied: false }) : [];
-      /** @type {ProfileStatus} */
-      const { rules } = await control.json("/profile", scoped({ query: { redact: true } }));
-      const lines = [
-        `Waited ${waitMs} ms for ${count} log ${count === 1 ? "entry" : "entries"} ` +
-          `like ${JSON.stringify(wanted)}, and got ${entries.length}.`,
-        ...(unapplied.length > 0 ? [describeUnapplied(unapplied)] : []),
-        describeCounts(rules),
-      ];
-      throw new ChaosError("timeout", lines.join("\n"));
+      const wanted = typeof filter === "string" ? { type: filter } : filter;
+      const { count = 1, applied = true } = wanted;
+      const { entries, shortfall } = await scope.readLog({ ...waiting(wanted), count, applied });
+      if (shortfall) throw new ChaosError("timeout", shortfall);
+      return entries;
     },
 
-    requests: (filter) => control.list("/requests", "requests", scoped({ query: { ...filter } })),
-    request: (requestId) => control.json(requestPath(requestId), scoped()),
-    upstream: (requestId) => control.bytes(`${requestPath(requestId)}/upstream`, scoped()),
-    delivered: (requestId) => control.bytes(`${requestPath(requestId)}/delivered`, scoped()),
+    requests: (filter) => list("requests", filter),
+    request: (id) => json(requestRoute(id)),
+    upstream: (id) => bytes(`${requestRoute(id)}/upstream`),
+    delivered: (id) => bytes(`${requestRoute(id)}/delivered`),
 
-    trigger: async (rule, { waitMs = WAIT_MS, request } = {}) =>
-      control.json(
-        "/trigger",
-        scoped({ method: "POST", query: { waitMs, request }, body: jsonText(rule, "rule") }),
-      ),
-    release: ({ waitMs = WAIT_MS, ...options } = {}) =>
-      control.json(
-        "/release",
-        scoped({ method: "POST", query: { waitMs }, body: JSON.stringify(options) }),
-      ),
-    step: (events = 1, { waitMs = WAIT_MS, ...options } = {}) =>
-      control.json(
-        "/step",
-        scoped({ method: "POST", query: { waitMs }, body: JSON.stringify({ ...options, events }) }),
-      ),
-    frozen: (options) => control.text("/frozen", scoped({ query: { ...options } })),
-    report: () => control.text("/report", scoped()),
+    trigger: async (rule, options) => json("POST /trigger", waiting(options), jsonText(rule, "rule")),
+    release: (options) => json("POST /release", waiting(options)),
+    step: (events, options) => json("POST /step", { ...waiting(options), events }),
+    frozen: (options) => text("GET /frozen", options),
+    report: () => text("GET /report"),
 
-    audit: () => control.json("/audit", scoped()),
+    audit: () => json("GET /audit"),
     async assertApplied() {
       const { ok, message, problems } = await scope.audit();
       if (!ok) throw new ChaosError("unapplied", message, { details: problems });
     },
-    conduct: () => control.json("/conduct", scoped()),
+    conduct: () => json("GET /conduct"),
     async assertConduct() {
       const { ok, message, findings } = await scope.conduct();
       if (!ok) throw new ChaosError("misconduct", message, { details: findings });
     },
     async reset(options) {
-      await control
-        .bytes("/reset", scoped({ method: "POST", query: { ...options } }))
-        .catch(ignoreUnknownScope);
+      await bytes("POST /reset", options).catch(ignoreUnknownScope);
     },
   };
   return scope;

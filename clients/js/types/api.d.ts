@@ -132,6 +132,8 @@ export interface LogPage {
   next: number;
   /** How many entries the limits have pushed out. */
   lost: number;
+  /** If `count` was given and not reached: the text for a failed test to show. */
+  shortfall?: string;
 }
 export interface LogQuery {
   /** Only entries of this type, such as `sse:drop`. */

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
@@ -24,6 +25,7 @@ from sse_chaos.server.control.request_detail import (
     entries_by_request,
     request_detail,
 )
+from sse_chaos.server.control.shortfall import describe_shortfall
 from sse_chaos.server.pacing import paced
 from sse_chaos.server.transport.reply import Reply
 
@@ -126,23 +128,31 @@ async def get_log(call: Call[queries.LogQuery]) -> shapes.LogPage:
     entries: list[shapes.LogEntry] = []
     seen = query.after
 
-    def enough() -> bool:
-        nonlocal seen
+    def matching(after: int, applied: bool | None) -> Iterator[shapes.LogEntry]:
         rules = scope.audit.names.found_by(query.rule)
-        entries.extend(
+        return (
             entry
-            for entry, _ in scope.log.after(seen)
+            for entry, _ in scope.log.after(after)
             if query.type in (None, entry["type"])
-            and query.applied in (None, entry["applied"])
+            and applied in (None, entry["applied"])
             and (rules is None or entry["rule"] in rules)
         )
+
+    def enough() -> bool:
+        nonlocal seen
+        entries.extend(matching(seen, query.applied))
         seen = max(seen, scope.log.last)
         return len(entries) >= query.count
 
     await scope.wait_until(enough, query.wait_ms)
     if not entries:
         filters.check_rule(query.rule, scope)
-    return {"entries": entries, "next": seen, "lost": scope.log.lost}
+    page: shapes.LogPage = {"entries": entries, "next": seen, "lost": scope.log.lost}
+    if query.given("count") and len(entries) < query.count:
+        unapplied = matching(query.after, False) if query.applied else ()
+        rules = map(call.scopes.redaction.rule, scope.ruleset.report())
+        page["shortfall"] = describe_shortfall(query, len(entries), unapplied, rules)
+    return page
 
 
 async def list_requests(call: Call[queries.RequestsQuery]) -> shapes.Requests:

@@ -2,7 +2,7 @@
 // A context is made before anyone knows whether its test uses `chaos`, so every test gets a scope.
 // If that fails, only the tests that use `chaos` fail with it.
 
-const { createClient } = require("../client");
+const { createClient, SPKI_LIST } = require("../client");
 const { ChaosError } = require("../error");
 const { createFixture } = require("../fixture");
 const { CLIENT_OPTIONS, checkOptions, clientOptions } = require("../options");
@@ -23,8 +23,6 @@ const { seedOfTest } = require("./seed");
  * @property {TestContexts} contexts
  * @property {ForwardProxy} [proxy] In forward mode.
  */
-
-const SPKI_LIST = "--ignore-certificate-errors-spki-list=";
 
 /**
  * Each boxed fixture also sets `scope`, since Playwright before 1.46 does not recognise an options

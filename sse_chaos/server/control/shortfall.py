@@ -1,0 +1,40 @@
+"""Says why a wait for log entries came to nothing, for any client to show."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from sse_chaos.printable import printable
+from sse_chaos.server.control.queries import LogQuery
+from sse_chaos.server.shapes import LogEntry
+
+_MOST_LINES = 10
+_LONGEST_RULE = 200
+
+
+def describe_shortfall(
+    query: LogQuery, found: int, unapplied: Iterable[LogEntry], rules: Iterable[dict[str, Any]]
+) -> str:
+    wanted = query.model_dump(include={"type", "rule", "applied", "after"}, exclude_defaults=True)
+    lines = [
+        f"Waited {query.wait_ms} ms for log entries like {json.dumps(wanted)},"
+        f" and got {found} of {query.count}."
+    ]
+    if counts := Counter(
+        f"{entry['type']} from {entry['rule']} ({entry['detail'].get('reason')})"
+        for entry in unapplied
+    ):
+        listed = [f"{count} of {what}" for what, count in counts.items()]
+        lines += _section("Not applied (to wait for these, set `applied` to false)", listed)
+    lines += _section("Rules", [_rule(**rule) for rule in rules] or ["none"])
+    return "\n".join(map(printable, lines))
+
+
+def _rule(name: str, matched: int, fired: int, **keys: Any) -> str:
+    return f"{name} matched {matched}, fired {fired}: {json.dumps(keys)[:_LONGEST_RULE]}"
+
+
+def _section(title: str, lines: list[str]) -> list[str]:
+    more = [f"and {len(lines) - _MOST_LINES} more"] if lines[_MOST_LINES:] else []
+    return [f"{title}:", *(f"  {line}" for line in lines[:_MOST_LINES] + more)]
