@@ -109,7 +109,8 @@ class _Lane:
     def write(self, data: bytes) -> int:
         self.written += len(data)
         self.frames.write(data)
-        self._weigh()
+        if self._share.size:
+            self._weigh()
         return len(data)
 
     def end(self, end: End) -> None:
@@ -132,8 +133,8 @@ class _Lane:
             if self.reader.pings and self._ping_timer is None:
                 loop = asyncio.get_running_loop()
                 self._ping_timer = loop.call_later(_PING_PATIENCE, self._hurry_pings)
+            self._keep_pace()
         self._weigh()
-        self._keep_pace()
 
     def _hurry_pings(self) -> None:
         self._ping_timer = None

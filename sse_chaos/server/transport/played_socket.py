@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import aclosing, suppress
 
-from wsproto.frame_protocol import CloseReason, FrameDecoder, Opcode, ParseFailed
+from wsproto.frame_protocol import CloseReason, Opcode, ParseFailed
 from wsproto.utilities import generate_accept_token
 
 from sse_chaos.core.framing.websocket import END
@@ -12,7 +12,7 @@ from sse_chaos.server.transport.source import Chunks, Discard, Generated, Sink
 from sse_chaos.server.transport.websocket.frames import (
     CLOSING_SECONDS,
     framed,
-    payload_of,
+    frames_in,
     plain_framed,
 )
 
@@ -35,7 +35,9 @@ class PlayedServer(Generated):
 
     def __init__(self, messages: Chunks) -> None:
         super().__init__(self._frames(messages))
-        self._decoder: FrameDecoder | None = FrameDecoder(False)  # None once it has said goodbye
+        self._unread = bytearray()
+        self._heard = frames_in(self._unread, masked=True)
+        self._said_goodbye = False
         self._listener: Sink = Discard()
         self._closed = asyncio.Event()
 
@@ -44,22 +46,24 @@ class PlayedServer(Generated):
         super().start(sink)
 
     def write(self, data: bytes) -> None:
-        if (decoder := self._decoder) is None:
+        if self._said_goodbye:
             return
-        decoder.receive_bytes(data)
+        self._unread += data
         with suppress(ParseFailed):
-            while (frame := decoder.process_buffer()) is not None:
-                if frame.opcode is Opcode.PING:
-                    self._answer(Opcode.PONG, payload_of(frame))
-                elif frame.opcode is Opcode.CLOSE:
-                    self._answer(Opcode.CLOSE, payload_of(frame))
+            while part := next(self._heard):
+                opcode, _, payload, size, _ = part
+                del self._unread[:size]
+                if opcode is Opcode.PING:
+                    self._answer(Opcode.PONG, payload)
+                elif opcode is Opcode.CLOSE:
+                    self._answer(Opcode.CLOSE, payload)
                     break
             else:
                 return
         self.reset()
 
     def reset(self) -> None:
-        self._decoder = None
+        self._said_goodbye = True
         self.close()
         asyncio.get_running_loop().call_soon(self._listener.finish, "clean")
 

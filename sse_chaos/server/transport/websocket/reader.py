@@ -4,52 +4,29 @@ import asyncio
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
-from wsproto.extensions import Extension
-from wsproto.frame_protocol import (
-    FrameDecoder,
-    FrameProtocol,
-    Opcode,
-    ParseFailed,
-    RsvBits,
-)
+from wsproto.frame_protocol import Opcode, ParseFailed
 
 from sse_chaos.core.framing.websocket import BINARY, END, escape
 from sse_chaos.core.stream.inbox import SLICE
 from sse_chaos.core.values import Ending
 from sse_chaos.server.transport.source import Discard, Sink, Source
-from sse_chaos.server.transport.websocket.frames import framed, payload_of
+from sse_chaos.server.transport.websocket.frames import framed, frames_in
 
 _PIECE_COST = 128  # about what Python spends on one piece; it also counts as a frame's work
 _INFLATER_COST = 48 << 10
 _END_OF_BLOCK = b"\x00\x00\xff\xff"
 # With those that move a client off polling. If they fail, it keeps polling and notices nothing.
 ENGINE_IO_PINGS = (b"2", b"3", b"2probe", b"3probe", b"5")
+_PING_SIZE = 24  # the most payload that one of those has, however it is compressed
+# A global is read several times faster than an enum's member.
+_CONTINUATION, _BINARY, _CLOSE = Opcode.CONTINUATION, Opcode.BINARY, Opcode.CLOSE
 
 
-class _Compressed(Extension):
-    """Notes which messages are compressed. wsproto's own would inflate any amount at once."""
-
-    name = "permessage-deflate"
-    message = False
-
-    def enabled(self) -> bool:
-        return True
-
-    def offer(self) -> bool:
-        return False
-
-    def frame_inbound_header(
-        self, proto: FrameDecoder | FrameProtocol, opcode: Opcode, rsv: RsvBits, payload_length: int
-    ) -> RsvBits:
-        starts = opcode in (Opcode.TEXT, Opcode.BINARY)
-        if starts:
-            self.message = rsv.rsv1
-        return RsvBits(starts, False, False)
-
-
-class WirePiece(NamedTuple):
+@dataclass(slots=True)
+class WirePiece:
     """Some of the sender's own bytes: a frame, or as much of one as a read held."""
 
     wire: bytes
@@ -76,22 +53,19 @@ class Unframed:
         self.close_code: int | None = None
         self.error = ""
         self._source = source
-        self._engine_io = engine_io
         self._sink: Sink = Discard()
         self._rest: Sink | None = None
-        self._compressed = _Compressed()
-        self._decoder = FrameDecoder(not masked, [self._compressed] if deflate else [])
         self._inflater: zlib._Decompress | None = None
-        self._steps = self._read()
+        self._steps = self._read(deflate, engine_io)
         self._wire = bytearray()  # what is in no piece yet
-        self._pieces_size = self._plain = 0
+        self._pieces_size = 0
         self._ending: Ending | None = None
         self._pauses: set[str] = set()
         self._next_turn: asyncio.Handle | None = None
 
     @property
     def weight(self) -> int:
-        return self._pieces_size + 2 * len(self._wire) + _INFLATER_COST * bool(self._inflater)
+        return self._pieces_size + 2 * len(self._wire) + (_INFLATER_COST if self._inflater else 0)
 
     def start(self, sink: Sink) -> None:
         self._sink = sink
@@ -116,18 +90,20 @@ class Unframed:
     def take_piece(self) -> WirePiece:
         piece = self.pieces.popleft()
         self._pieces_size -= len(piece.wire) + _PIECE_COST
-        self.pings -= bool(piece.alone)
+        if piece.alone:
+            self.pings -= 1
         return piece
 
     def put_piece(self, piece: WirePiece) -> None:
         self.pieces.append(piece)
         self._pieces_size += len(piece.wire) + _PIECE_COST
-        self.pings += bool(piece.alone)
+        if piece.alone:
+            self.pings += 1
 
     def pass_rest(self, sink: Sink) -> None:
         """Stops reading frames. `sink` gets the bytes that are in no piece, and all that follow."""
         self._rest, self._sink, self._inflater = sink, Discard(), None
-        self._decoder, self._steps = FrameDecoder(False), iter(())
+        self._steps = iter(())
         self.on_progress = lambda: None
         wire, self._wire = bytes(self._wire), bytearray()
         self._pauses.clear()
@@ -144,9 +120,7 @@ class Unframed:
         self._wire += data
         if self.stop is not None:
             self._source.pause()
-            return
-        self._decoder.receive_bytes(data)
-        if self._next_turn is None:
+        elif self._next_turn is None:
             self._turn(resumed=False)
 
     def finish(self, how: Ending) -> None:
@@ -160,14 +134,14 @@ class Unframed:
         self._next_turn = None
         if self._rest is not None or self.stop is not None:
             return
-        parts, work = [], 0
+        data, work = b"", 0
         try:
             while work < SLICE and (plain := next(self._steps, None)) is not None:
-                parts.append(plain)
+                data += plain
                 work += len(plain) + _PIECE_COST
         except (ParseFailed, zlib.error) as error:
             self.stop, self.error = "unreadable", str(error)
-        if data := b"".join(parts):
+        if data:
             self._sink.receive(data)
         if self.stop is not None:
             self._sink.finish("clean")
@@ -183,59 +157,51 @@ class Unframed:
             self._source.resume()
         self.on_progress()
 
-    def _read(self) -> Iterator[bytes | None]:
+    def _read(self, deflate: bool, engine_io: bool) -> Iterator[bytes | None]:
         """Yields plain bytes for each step of work, and None when it needs more input."""
-        decoder = self._decoder
-        start = self._plain  # of the message
-        opcode: Opcode | None = None
-        may_be_ping, held = False, b""  # one of Engine.IO's, and its bytes so far
-        while True:
-            if (frame := decoder.process_buffer()) is None:
+        start = end = 0  # in the plain bytes: where the message starts, and how many were yielded
+        in_message = compressed = False
+        ping_size = _PING_SIZE if engine_io else 0
+        for part in frames_in(
+            self._wire, masked=self.masked, deflate=deflate, whole_up_to=ping_size
+        ):
+            if part is None:
                 yield None
                 continue
-            size, payload = len(self._wire) - len(decoder.buffer), payload_of(frame)
-            if frame.opcode is Opcode.CLOSE:
+            opcode, header, payload, size, ends_frame = part
+            if opcode is _CLOSE:
                 self.stop, self.close_code = "close", int.from_bytes(payload[:2])
                 return
-            if frame.opcode.iscontrol():
+            if opcode > _CLOSE:  # a ping or a pong
                 wire = self._take_wire(size)
-                self.put_piece(WirePiece(wire, self._plain, alone=wire))
+                self.put_piece(WirePiece(wire, end, alone=wire))
                 yield b""
                 continue
-            if (frame.opcode is Opcode.CONTINUATION) == (opcode is None):
+            if (opcode is _CONTINUATION) != in_message:
                 raise ParseFailed("a fragment is out of place")
-            if opcode is None:
-                opcode, start = frame.opcode, self._plain
-                may_be_ping = self._engine_io and frame.message_finished and opcode is Opcode.TEXT
-                if opcode is Opcode.BINARY:
-                    self._plain += len(BINARY)
-                    yield BINARY
-            last = frame.frame_finished and frame.message_finished
-            for part in self._inflated(payload, last) if self._compressed.message else (payload,):
-                plain, held = held + escape(part), b""
-                may_be_ping = may_be_ping and any(p.startswith(plain) for p in ENGINE_IO_PINGS)
-                if may_be_ping:
-                    held = plain
-                else:
-                    self._plain += len(plain)
+            if not in_message:
+                start, compressed = end, header.rsv.rsv1
+            last = ends_frame and header.fin
+            may_be_ping = header.payload_len <= ping_size and last and not in_message
+            in_message, plain = not last, BINARY if opcode is _BINARY else b""
+            for inflated in self._inflated(payload, last) if compressed else (payload,):
+                if plain:  # a step inflates only one slice
                     yield plain
-            if last and held and held not in ENGINE_IO_PINGS:
-                plain, held = held, b""
-                self._plain += len(plain)
-                yield plain
-            if self._plain == start and not frame.frame_finished:
-                continue
-            wire, opcode = self._take_wire(size), None if last else opcode
-            if held:
-                alone, held = framed(Opcode.TEXT, held, masked=self.masked), b""
+                    end, may_be_ping = end + len(plain), False
+                plain = escape(inflated)
+            wire = self._take_wire(size)
+            if may_be_ping and plain in ENGINE_IO_PINGS:
+                alone = framed(Opcode.TEXT, plain, masked=self.masked)
                 self.put_piece(WirePiece(wire, start, alone=alone, is_message=True))
                 yield b""
                 continue
-            self._plain += last
+            if last:
+                plain += END
+            end += len(plain)
             if self.keeps_wire:
                 # No byte of a message may go out before the stream has begun to write it.
-                self.put_piece(WirePiece(wire, max(self._plain, start + 1), frame.frame_finished))
-            yield END if last else b""
+                self.put_piece(WirePiece(wire, end if end > start else start + 1, ends_frame))
+            yield plain
 
     def _take_wire(self, size: int) -> bytes:
         wire = bytes(self._wire[:size])

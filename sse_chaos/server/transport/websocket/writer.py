@@ -33,14 +33,14 @@ class Reframed:
     def write(self, data: bytes) -> None:
         """Bytes that stop short of a message's end go out as a fragment."""
         if self._source.keeps_wire:
-            size = len(data)
-            if self._altered():  # a message that has begun in the sender's bytes ends in them
-                size = (data.find(END) + 1 or size) if self._in_message else 0
-            if size:
-                self._written += size
-                self._in_message = not data.endswith(END, 0, size)
+            if not self._altered():
+                self._pass(data)
+                return
+            if self._in_message:  # a message that has begun in the sender's bytes ends in them
+                size = data.find(END) + 1 or len(data)
+                self._pass(data[:size])
+                data = data[size:]
             self.catch_up()
-            data = data[size:]
         if data:
             self._send(b"".join(self._frames(self._odd + data)))
             if self._source.pings:
@@ -49,12 +49,8 @@ class Reframed:
     def catch_up(self) -> None:
         """Sends the pieces whose turn has come."""
         source, pieces, ready = self._source, self._source.pieces, []
-        while source.keeps_wire and pieces and pieces[0].plain_end <= self._written:
-            if pieces[0].alone and self._holds_pings():
-                break
-            piece = source.take_piece()
-            self._in_frame = not piece.ends_frame
-            ready.append(piece.wire)
+        if source.keeps_wire:
+            self._pass(b"")
         if source.keeps_wire and not self._in_message and self._altered():
             source.keeps_wire = False
             for piece in self._take_all():
@@ -87,6 +83,21 @@ class Reframed:
         if not self._in_frame:
             payload = code.to_bytes(2) + reason.encode()
             self._send(framed(Opcode.CLOSE, payload, masked=self._source.masked))
+
+    def _pass(self, plain: bytes) -> None:
+        """Sends the sender's own bytes for these plain ones, as far as they have come."""
+        if plain:
+            self._written += len(plain)
+            self._in_message = plain[-1] != END[0]
+        pieces, ready = self._source.pieces, []
+        while pieces and pieces[0].plain_end <= self._written:
+            if pieces[0].alone and self._holds_pings():
+                break
+            piece = self._source.take_piece()
+            self._in_frame = not piece.ends_frame
+            ready.append(piece.wire)
+        if ready:
+            self._send(b"".join(ready))
 
     def _take_all(self) -> list[WirePiece]:
         return [self._source.take_piece() for _ in range(len(self._source.pieces))]
