@@ -17,7 +17,7 @@ async def get_audit(call: Call[AuditQuery]) -> shapes.AuditReport:
 
 async def problems_of(call: Call[Query], *, current: bool = False) -> list[AuditProblem]:
     if (scope := call.scopes.by_id.get(call.scope_id)) is not None:
-        await scope.steering.wait_for_endings()
+        await scope.wait_for_endings()
     audit, evidence = call.scopes.audit_of(call.scope_id), call.scopes.evidence(call.scope_id)
     return [problem async for problem in paced(audit.problems(evidence, current=current))]
 

@@ -87,12 +87,12 @@ def for_client(answer: HttpAnswer) -> Headers:
     return headers
 
 
-def for_stream(headers: Headers, *, no_transform: bool) -> Headers:
+def for_stream(headers: Headers, *, no_transform: bool) -> None:
     """Drops the length, which a rule or a trigger may change at any time."""
     directives = _tokens(",".join(headers.getall("Cache-Control", [])))
     if no_transform and "no-transform" not in map(str.lower, directives):
         headers["Cache-Control"] = ", ".join([*directives, "no-transform"])
-    return edit(headers, {"Content-Length": None})
+    headers.popall("Content-Length", None)
 
 
 def is_preflight(request: Incoming) -> bool:

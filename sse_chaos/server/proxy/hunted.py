@@ -1,8 +1,7 @@
 """What a hunt adds to a request's way: the observer in its pages, and models' earlier answers."""
 
-from sse_chaos.core.framing import FramingName
 from sse_chaos.core.rules.selectors import SELECTED_BODY
-from sse_chaos.server.proxy import headers
+from sse_chaos.server.proxy import headers, relay
 from sse_chaos.server.proxy.handler import RequestHandler
 from sse_chaos.server.proxy.observer import channel, html
 from sse_chaos.server.proxy.playback import play
@@ -17,39 +16,35 @@ class HuntedHandler(RequestHandler):
     """Answers a request that came while an overlay was in force."""
 
     async def run(self) -> None:
-        scopes, incoming = self._shared.scopes, self._incoming
-        if scopes.pages and self._request.path == OBSERVER and not incoming.untouched:
-            await channel.serve(scopes.pages, scopes, incoming, self._responder)
+        scopes, incoming = self.shared.scopes, self.incoming
+        if scopes.pages and self.request.path == OBSERVER and not incoming.untouched:
+            with self.cleanup:
+                await channel.serve(scopes.pages, scopes, incoming, self.responder)
         else:
             await super().run()
 
-    async def _fetch(
-        self, upstream: Upstream, sent: Headers
-    ) -> tuple[HttpAnswer, FramingName | None]:
-        if html.asks_for_page(self._incoming):  # the browser's own copy has no observer
+    async def fetch(self, upstream: Upstream, sent: Headers) -> HttpAnswer:
+        if html.asks_for_page(self.incoming):  # the browser's own copy has no observer
             headers.edit(sent, {"If-None-Match": None, "If-Modified-Since": None})
         call = await self._model_call(upstream)
         if call and (kept := call.kept):
             body = Generated(play(kept.steps, "clean"))
-            answer = HttpAnswer(kept.status, kept.headers.copy(), body)
-            return answer, self._open(answer)
-        answer, framing = await super()._fetch(upstream, sent)
+            return relay.open_stream(self, HttpAnswer(kept.status, kept.headers.copy(), body))
+        answer = await super().fetch(upstream, sent)
         if call:
-            answer.body = WatchedSource(answer.body, call.watch(answer, framing))
-        return answer, framing
+            answer.body = WatchedSource(answer.body, call.watch(answer, answer.framing))
+        return answer
+
+    async def deliver(self, answer: HttpAnswer) -> None:
+        if html.asks_for_page(self.incoming) and has_body(self.request.method, answer.status):
+            html.add_observer(answer, answer.headers, self.decoded)
+        await super().deliver(answer)
 
     async def _model_call(self, upstream: Upstream) -> ModelCall | None:
         """None unless the hunt keeps models' answers, and all of the request's body is known."""
-        scopes = self._shared.scopes
-        if (calls := scopes.model_calls) is None or not is_model_call(self._request):
+        scopes = self.shared.scopes
+        if (calls := scopes.model_calls) is None or not is_model_call(self.request):
             return None
-        if len(await self._read_body(SELECTED_BODY)) >= SELECTED_BODY:
+        if len(await self.read_body(SELECTED_BODY)) >= SELECTED_BODY:
             return None
-        return calls.call(upstream.url, self._request, scopes.budget)
-
-    async def _deliver(
-        self, answer: HttpAnswer, head: Headers, framing: FramingName | None
-    ) -> None:
-        if html.asks_for_page(self._incoming) and has_body(self._request.method, answer.status):
-            html.add_observer(answer, head, self._decoded)
-        await super()._deliver(answer, head, framing)
+        return calls.call(upstream.url, self.request, scopes.budget)

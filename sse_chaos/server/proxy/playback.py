@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from typing import Any
 
 from sse_chaos.core.codings import DecodingError
 from sse_chaos.core.dialects import LLM_DIALECTS, Ask
@@ -15,89 +16,69 @@ from sse_chaos.core.profile.fixture import FixtureEnd, LlmAnswer
 from sse_chaos.core.profile.script import Script, TimedBytes
 from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
 from sse_chaos.core.stream.inbox import SLICE, slices
-from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.pacing import paced, run_paced
-from sse_chaos.server.scopes.fixtures import ActiveFixture, Fixtures
+from sse_chaos.server.proxy.headers import by_name
+from sse_chaos.server.proxy.transit import HeaderPairs, Transit
+from sse_chaos.server.scopes.fixtures import ActiveFixture
 from sse_chaos.server.transport.played_socket import acceptance
-from sse_chaos.server.transport.source import BrokenSourceError, Chunks
+from sse_chaos.server.transport.source import BrokenSourceError, Chunks, HttpAnswer
 from sse_chaos.server.transport.upload import Upload
 
-HeaderPairs = Sequence[tuple[str, str | None]]  # None removes one of the proxy's own headers
-
-_JSON: HeaderPairs = [("Content-Type", "application/json")]
+_JSON = [("Content-Type", "application/json")]
 _LARGEST_BODY = 32 << 20
 _MOST_VALUES = 500_000  # parsed, each takes many times its bytes
 
 
-class Played(NamedTuple):
-    """A fixture's answer. With a framing it is a stream, and rules on events apply to it."""
-
-    status: int
-    headers: HeaderPairs
-    framing: FramingName | None
-    body: bytes | Chunks
-
-
-async def fixture_answer(
-    fixtures: Fixtures,
-    request: Request,
-    exchange: Exchange,
-    upload: Upload | None,
-) -> Played | None:
+async def fixture_answer(transit: Transit) -> HttpAnswer | None:
     """None if no fixture matches. The body is awaited only if the answer depends on it."""
-    if upload is not None and fixtures.may_replay(request):
-        request.body = await upload.wait_for(SELECTED_BODY)
+    fixtures = transit.scope.fixtures
+    if fixtures.may_replay(transit.request):
+        await transit.read_body(SELECTED_BODY)
+    seen = transit.faults.edit_request(transit.incoming.headers.copy())
+    request = replace(transit.request, headers=by_name(seen))
     await run_paced(request.match(fixtures.active), request.match(fixtures.framings))
-    active = fixtures.choose(request)
-    if active is None:
+    if (active := fixtures.choose(request)) is None:
         return None
     named = fixtures.framing_named_for(request)
-    playback = _Playback(active, request, exchange, None if named == "none" else named)
-    return await playback.answer(upload)
+    return await _Playback(transit, request, active, None if named == "none" else named).answer()
 
 
 class _Playback:
-    """One request, and the fixture that was chosen for it."""
+    """One request, as its faults have left it, and the fixture that was chosen for it."""
 
     def __init__(
-        self,
-        active: ActiveFixture,
-        request: Request,
-        exchange: Exchange,
-        named_framing: FramingName | None,
+        self, transit: Transit, request: Request, active: ActiveFixture, named: FramingName | None
     ) -> None:
-        self._active = active
-        self._fixture = active.fixture
+        self._transit, self._exchange = transit, transit.exchange
         self._request = request
-        self._exchange = exchange
-        self._named_framing = named_framing
+        self._active, self._fixture = active, active.fixture
+        self._named_framing = named
 
-    async def answer(self, upload: Upload | None) -> Played:
+    async def answer(self) -> HttpAnswer:
         if self._fixture.transport == "websocket":
             return await self._socket()
         if self._fixture.har is not None:
             return await self._from_har()
         if self._fixture.llm is not None:
-            return await self._from_llm(self._fixture.llm, upload)
+            return await self._from_llm(self._fixture.llm)
         return await self._own_stream(Ask(), {})
 
-    async def _socket(self) -> Played:
+    async def _socket(self) -> HttpAnswer:
         fixture, request, file = self._fixture, self._request, self._active.file
         script = fixture.script(framing_of_socket(request.query), file.data if file else None)
         offset: int | None = 0
         if fixture.on_reconnect == "continue":
             taken = self._active.join_queue(request.target, self._exchange)
             offset = await _resume_at(script, taken, None)
-        head = self._with_own(acceptance(request.headers))
-        return Played(
-            101, head, None, play(() if offset is None else script.after(offset), fixture.end)
-        )
+        steps = () if offset is None else script.after(offset)
+        return self._answer(101, acceptance(request.headers), play(steps, fixture.end))
 
-    async def _from_llm(self, llm: LlmAnswer, upload: Upload | None) -> Played:
+    async def _from_llm(self, llm: LlmAnswer) -> HttpAnswer:
         dialect = LLM_DIALECTS[llm.dialect]
         try:
-            ask = dialect.read(self._request.path, as_map(await _json_of(upload))) or Ask()
+            asked_for = as_map(await _json_of(self._transit.upload))
+            ask = dialect.read(self._request.path, asked_for) or Ask()
         except HttpError as error:
             return self._refusal(llm, error.status, str(error))
         if llm.turns is None:
@@ -111,13 +92,13 @@ class _Playback:
         body = _json(dialect.json_answer(llm.answer_to(ask), ask))
         return self._plain(self._fixture.status, _JSON, body, self._fixture.end)
 
-    def _refusal(self, llm: LlmAnswer, status: int, message: str) -> Played:
+    def _refusal(self, llm: LlmAnswer, status: int, message: str) -> HttpAnswer:
         """An error in the provider's shape, so that its SDK shows the message."""
         self._exchange.error = message
         error = LLM_DIALECTS[llm.dialect].http_error(status, f"sse-chaos: {message}")
-        return Played(status, _JSON, None, _json(error))
+        return self._transit.own_answer(status, _JSON, _json(error))
 
-    async def _from_har(self) -> Played:
+    async def _from_har(self) -> HttpAnswer:
         fixture, request = self._fixture, self._request
         found = self._active.next_saved(request)
         asked = f"{request.method} {self._exchange.request.path[:500]}"
@@ -135,7 +116,7 @@ class _Playback:
         script = fixture.script(framing, saved.body, saved.waits_ms)
         return await self._stream(saved.status, saved.headers, script, end, saved)
 
-    async def _own_stream(self, ask: Ask, headers: dict[str, str]) -> Played:
+    async def _own_stream(self, ask: Ask, headers: dict[str, str]) -> HttpAnswer:
         fixture, file = self._fixture, self._active.file
         framing = self._named_framing or fixture.framing_for(self._request)
         content_type = fixture.content_type or FRAMERS[framing].content_type
@@ -144,30 +125,37 @@ class _Playback:
         queue = (self._request.target, ask.turn)
         return await self._stream(fixture.status, head, script, fixture.end, queue)
 
-    def _plain(self, status: int, headers: HeaderPairs, body: bytes, end: FixtureEnd) -> Played:
+    def _plain(self, status: int, headers: HeaderPairs, body: bytes, end: FixtureEnd) -> HttpAnswer:
         types = (value for name, value in headers if name.lower() == "content-type")
         self._exchange.content_type = next(types, None)
         whole = end in ("clean", "open")  # only a stream stays open
-        sent = body if whole else play([TimedBytes(0, body)], end)
-        return Played(status, self._with_own(headers), None, sent)
+        return self._answer(status, headers, body if whole else play([TimedBytes(0, body)], end))
 
     async def _stream(
         self, status: int, headers: HeaderPairs, script: Script, end: FixtureEnd, queue: Hashable
-    ) -> Played:
+    ) -> HttpAnswer:
         offset: int | None = 0
         if self._fixture.on_reconnect == "last-event-id":
             offset = await _resume_at(script, 0, self._request.headers.get("last-event-id"))
         elif self._fixture.on_reconnect == "continue":
             offset = await _resume_at(script, self._active.join_queue(queue, self._exchange), None)
         if offset is None:
-            return Played(204, [], None, b"")
-        head = self._with_own([*headers, ("Cache-Control", "no-cache")])
-        return Played(status, head, script.framing, play(script.after(offset), end))
+            return self._transit.own_answer(204, [], b"")
+        head = [*headers, ("Cache-Control", "no-cache")]
+        return self._answer(status, head, play(script.after(offset), end), script.framing)
 
-    def _with_own(self, headers: HeaderPairs) -> HeaderPairs:
+    def _answer(
+        self,
+        status: int,
+        headers: HeaderPairs,
+        body: bytes | Chunks,
+        framing: FramingName | None = None,
+    ) -> HttpAnswer:
+        """The fixture's own headers beat the given ones."""
         own = self._fixture.response_headers
         replaced = {name.lower() for name in own}
-        return [*(pair for pair in headers if pair[0].lower() not in replaced), *own.items()]
+        kept = (pair for pair in headers if pair[0].lower() not in replaced)
+        return self._transit.own_answer(status, [*kept, *own.items()], body, framing)
 
 
 async def _json_of(upload: Upload | None) -> Any:

@@ -26,10 +26,8 @@ def list_refused(scopes: Scopes, error: HttpError, incoming: Incoming, shown: Re
     """Lists the request in the scope that it names, or in `default` if there is none such."""
     scope = scopes.by_id.get(read_tags(incoming).scope_id or DEFAULT) or scopes.by_id[DEFAULT]
     with suppress(HttpError):  # there is no memory for it
-        exchange = scope.begin(shown, incoming.headers.items())
-        exchange.protocol = incoming.protocol
-        exchange.status, exchange.error = error.status, str(error)
-        exchange.close("error")
+        exchange = scope.begin(shown, incoming)
+        scope.fail(exchange, error)
         scope.end(exchange)
     return scope
 

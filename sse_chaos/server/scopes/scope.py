@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import time
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -13,10 +13,11 @@ from sse_chaos.core.choosing.firing import Log
 from sse_chaos.core.choosing.ruleset import Ruleset
 from sse_chaos.core.profile import Profile
 from sse_chaos.core.rules.selectors import Request
+from sse_chaos.core.stream.actions import End
 from sse_chaos.server.capture.capture import Capture, CaptureStore
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.capture.redaction import Redaction
-from sse_chaos.server.errors import out_of_memory
+from sse_chaos.server.errors import HttpError, out_of_memory
 from sse_chaos.server.scopes.audit import Audit
 from sse_chaos.server.scopes.fixtures import Fixtures
 from sse_chaos.server.scopes.log import ChaosLog, Entry
@@ -24,12 +25,15 @@ from sse_chaos.server.scopes.overlay import OverlaidRuleset, Overlay
 from sse_chaos.server.scopes.requests import KeptRequests
 from sse_chaos.server.scopes.steering import Steering
 from sse_chaos.server.settings import Settings
+from sse_chaos.server.transport.messages import Incoming
+from sse_chaos.server.transport.upstream import StaleConnectionError
 
 Listener = Callable[[str, Entry], None]  # gets each log entry, with its scope's id
 
 # The memory of an open request, and of the count that its stream keeps for each group of rules.
 _REQUEST_WEIGHT = 12 << 10
 _GROUP_WEIGHT = 400
+_ENDING_WAIT_MS = 3000
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,7 @@ class Scope:
         self.requests = KeptRequests(self.limits.requests, self.budget, self.steering.forget)
         self.exchanges = self.requests.by_id
         self.audit = audit
+        self.endings: dict[Exchange, End] = {}  # faults' that have yet to reach their clients
         self.used = time.monotonic()
         self.closed = False
         self.no_transform = False  # true if its client has asked for that directive on streams
@@ -113,12 +118,13 @@ class Scope:
     def reads_body(self) -> bool:
         return self.ruleset.reads_body or self.fixtures.reads_body
 
-    def begin(self, request: Request, headers: Iterable[tuple[str, str]]) -> Exchange:
+    def begin(self, request: Request, incoming: Incoming) -> Exchange:
         """Raises HttpError, and logs why, if there is no memory for the request."""
-        headers = list(headers)
+        headers = [*incoming.headers.items()]
         capture, redaction = Capture(self._captures), self._resources.redaction
         exchange = Exchange(self.requests.seen + 1, request, headers, capture, redaction)
         exchange.head_mark ^= hash(self.id)  # no request repeats one of another scope
+        exchange.protocol, exchange.begun = incoming.protocol, incoming.begun
         exchange.profile_set = self._profile_set
         self.requests.add(exchange)
         self.audit.note_request()
@@ -127,10 +133,7 @@ class Scope:
         head = len(request.target) + sum(len(name) + len(value) + 100 for name, value in headers)
         share = self._open[exchange] = Share(self.budget, Use.ADMITTED)
         if not share.ask(_REQUEST_WEIGHT + 3 * head + _GROUP_WEIGHT * self.ruleset.groups):
-            error = out_of_memory("another request")
-            exchange.status, exchange.error = error.status, str(error)
-            self.note(Log("proxy:memory", False, None, {"reason": str(error)}), exchange)
-            exchange.close("error")
+            self.fail(exchange, error := out_of_memory("another request"))
             self.end(exchange)
             raise error
         return exchange
@@ -144,10 +147,31 @@ class Scope:
             up.capture.wipe()
         return up
 
+    def fail(self, exchange: Exchange, error: Exception) -> None:
+        """The proxy cannot go on with the request."""
+        if isinstance(error, HttpError | StaleConnectionError):
+            exchange.error = str(error)
+        if isinstance(error, HttpError):
+            exchange.status = error.status
+            if error.code == "out_of_memory":
+                self.remark("proxy:memory", str(error), exchange)
+        exchange.close("error")
+
     def end(self, exchange: Exchange) -> None:
         exchange.close("client")  # any other cause has been given by now
         self._open.pop(exchange).close()
         self.used = exchange.finished = time.monotonic()
+        if self.endings.pop(exchange, None):
+            self.notify()
+
+    async def wait_for_endings(self) -> None:
+        """Waits for the endings that are under way, since each may yet turn out to be in vain."""
+        pending = set(self.endings)
+        await self.wait_until(lambda: pending.isdisjoint(self.endings), _ENDING_WAIT_MS)
+
+    def remark(self, type: str, reason: str, exchange: Exchange) -> None:
+        """Logs what no rule has asked for."""
+        self.note(Log(type, False, None, {"reason": reason}), exchange)
 
     def note(self, log: Log, exchange: Exchange) -> None:
         exchange.faults_applied += log.applied

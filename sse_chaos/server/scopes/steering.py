@@ -13,7 +13,6 @@ from sse_chaos.core.profile import Profile
 from sse_chaos.core.profile.frozen import FreezeError, Freezer, StreamOrder, check_answered_as_first
 from sse_chaos.core.rules.plan import Silence
 from sse_chaos.core.rules.selectors import Request
-from sse_chaos.core.stream.actions import End
 from sse_chaos.core.stream.pause import Pause
 from sse_chaos.core.stream.stream import Stream
 from sse_chaos.core.values import CONNECTION_ENDINGS
@@ -25,7 +24,6 @@ from sse_chaos.server.scopes.log import ChaosLog
 from sse_chaos.server.settings import Limits
 from sse_chaos.server.shapes import LogEntry
 
-_ENDING_WAIT_MS = 3000
 _MISHAPS = ("http:disconnect", "proxy:memory")
 _BEGAN_EARLIER = (
     "began under an earlier profile, and only the latest one can be frozen; freeze before you set"
@@ -88,7 +86,6 @@ class Steering:
         self._scope = scope
         self._streams: dict[OpenStream, Exchange] = {}
         self._hangs: dict[asyncio.Future[None], tuple[str, Exchange]] = {}  # with its rule
-        self._endings: dict[Exchange, Firing] = {}
         self.steps = 0  # calls that are waiting for events to be written
 
     @property
@@ -132,24 +129,6 @@ class Steering:
     def remove_stream(self, stream: OpenStream) -> None:
         self._streams.pop(stream, None)
         self._scope.notify()
-
-    def begin_ending(self, exchange: Exchange, end: End) -> None:
-        """The answer's ending is known, but has yet to reach the client."""
-        if end.firing is not None:
-            self._endings[exchange] = end.firing
-
-    def lose_ending(self, exchange: Exchange) -> None:
-        if (firing := self._endings.get(exchange)) is not None:
-            firing.count_as_in_vain("the client had left before the ending reached it")
-
-    def finish_ending(self, exchange: Exchange) -> None:
-        if self._endings.pop(exchange, None) is not None:
-            self._scope.notify()
-
-    async def wait_for_endings(self) -> None:
-        """Waits for the endings that are under way, since each may yet turn out to be in vain."""
-        pending = set(self._endings)
-        await self._scope.wait_until(lambda: pending.isdisjoint(self._endings), _ENDING_WAIT_MS)
 
     async def hang(self, silence: Silence, rule: str, firing: Firing, exchange: Exchange) -> None:
         """Holds a request for the silence's time, or until it is released."""

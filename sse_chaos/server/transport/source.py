@@ -11,6 +11,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from sse_chaos.core.framing import FramingName
 from sse_chaos.core.stream.inbox import SLICE
 from sse_chaos.core.values import Ending
 from sse_chaos.server.transport.messages import Headers
@@ -57,6 +58,7 @@ class HttpAnswer:
     body: Source
     reason: str | None = None
     trailers: Headers = field(default_factory=Headers)
+    framing: FramingName | None = None  # set once it is known to be a stream, which is decoded
 
 
 class Backlog:
