@@ -30,26 +30,7 @@ from sse_chaos.core.framing import FramingName, framing_of_type
 from sse_chaos.core.framing.aws_eventstream import AwsFrame
 from sse_chaos.core.framing.record import Record
 
-__all__ = [
-    "DIALECTS",
-    "DIALECT_OF_FRAMING",
-    "HTTP_DIALECTS",
-    "LLM_DIALECTS",
-    "MODEL_PATHS",
-    "SESSION_HEADERS",
-    "TELLING",
-    "Answer",
-    "Ask",
-    "Dialect",
-    "DialectName",
-    "ErrorName",
-    "Kind",
-    "LlmDialect",
-    "LlmDialectName",
-    "dialect_of_request",
-    "framing_of",
-    "recognise",
-]
+__all__ = ["Answer", "Ask", "Dialect", "ErrorName", "Kind", "LlmDialect"]
 
 # An event belongs to the first that recognises it. Mcp takes any JSON-RPC that A2a has left.
 _CLASSES: tuple[type[Dialect], ...] = (

@@ -15,8 +15,7 @@ from sse_chaos.core.dialects.dialect import (
     at,
     words,
 )
-from sse_chaos.core.dialects.gemini import ERRORS, error_body
-from sse_chaos.core.dialects.sse import kinds_by_name
+from sse_chaos.core.dialects.gemini import error_body
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
@@ -39,6 +38,8 @@ class A2a(Dialect):
     name = "a2a"
     marks = ('contextId"', 'messageId"')
     fixed_method = "SendStreamingMessage"
+    paths = {"error": k.ERROR}
+    common_names = True
 
     def recognises(self, event: Record, data: Fields) -> bool:
         if "result" not in data and _KEYS.isdisjoint(data):
@@ -53,25 +54,21 @@ class A2a(Dialect):
             return body.get("method") in _METHODS
         return {"messageId", "role", "parts"} <= as_map(body.get("message")).keys()
 
-    def kinds(self, event: Record) -> k.Kinds:
-        data = as_map(event.json)
+    def other_kinds(self, name: str, data: Fields) -> k.Kinds:
         update = _update(data)
         status = as_map(update.get("status"))
-        kinds = kinds_by_name(event)
+        kinds = k.NOTHING
         for part in as_list(at(update.get("artifact") or status.get("message") or update, "parts")):
             kinds |= _part_kinds(as_map(part))
         if state := as_text(status.get("state")):
             state = state.upper().replace("-", "_").removeprefix("TASK_STATE_")
             kinds |= _LAST_STATES.get(state, k.NOTHING)
-        if update.get("final") or "messageId" in update:
-            kinds |= k.DONE
-        return kinds | k.ERROR if data.get("error") else kinds
+        return kinds | k.DONE if update.get("final") or "messageId" in update else kinds
 
     def error(self, error: StreamError) -> list[Message]:
         if self._is_json_rpc(error):
             return [Message(event="error", data=json_rpc.error_response(error))]
-        status, name = ERRORS[error.name]
-        return [Message(event="error", data=error_body(status, error.text, name))]
+        return [Message(event="error", data=error_body(error.status, error.text))]
 
     def failed_result(self, error: StreamError) -> list[Message]:
         first = _update(self.first)

@@ -4,29 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from sse_chaos.core.dialects import kinds as k
-from sse_chaos.core.dialects.dialect import (
-    Fields,
-    StreamError,
-    as_id,
-    as_map,
-    as_text,
-    words,
-)
+from sse_chaos.core.dialects.dialect import Fields, StreamError, as_id, as_text, words
 from sse_chaos.core.dialects.llm import Answer, Ask, LlmDialect, answers_in
-from sse_chaos.core.dialects.sse import kinds_by_name
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
-_KINDS = {
-    "TEXT_MESSAGE_CONTENT": k.TEXT,
-    "REASONING_MESSAGE_CONTENT": k.REASONING,
-    "THINKING_TEXT_MESSAGE_CONTENT": k.REASONING,  # its name before version 1
-    "TOOL_CALL_START": k.CALL_START,
-    "TOOL_CALL_ARGS": k.CALL_DELTA,
-    "TOOL_CALL_END": k.CALL_DONE,
-    "RUN_FINISHED": k.DONE,
-    "RUN_ERROR": k.ERROR,
-}
 # A chunk stands for a start, its content and its end. Its `delta` may be absent.
 _CHUNKS = {
     "TEXT_MESSAGE_CHUNK": k.TEXT,
@@ -47,6 +29,18 @@ class AgUi(LlmDialect):
 
     name = "ag-ui"
     marks = tuple(f"{word}_" for word in _TELLING_FIELD)
+    types = {
+        "TEXT_MESSAGE_CONTENT": k.TEXT,
+        "REASONING_MESSAGE_CONTENT": k.REASONING,
+        "THINKING_TEXT_MESSAGE_CONTENT": k.REASONING,  # its name before version 1
+        "TOOL_CALL_START": k.CALL_START,
+        "TOOL_CALL_ARGS": k.CALL_DELTA,
+        "TOOL_CALL_END": k.CALL_DONE,
+        "RUN_FINISHED": k.DONE,
+        "RUN_ERROR": k.ERROR,
+    }
+    paths = {"usage": k.USAGE}
+    common_names = True
 
     _chunked_call: Any = None  # the id of the call that chunks are filling
 
@@ -59,19 +53,15 @@ class AgUi(LlmDialect):
     def recognises_request(self, body: Fields) -> bool:
         return {"threadId", "runId", "messages"} <= body.keys()
 
-    def kinds(self, event: Record) -> k.Kinds:
-        data = as_map(event.json)
-        name = as_text(data.get("type"))
-        kinds = _KINDS.get(name, k.NOTHING) | kinds_by_name(event)
-        if name in _CHUNKS and data.get("delta"):
-            kinds |= _CHUNKS[name]
+    def other_kinds(self, name: str, data: Fields) -> k.Kinds:
+        kinds = _CHUNKS.get(name, k.NOTHING) if data.get("delta") else k.NOTHING
         if name == "TOOL_CALL_CHUNK" and data.get("toolCallId") not in (None, self._chunked_call):
             self._chunked_call = data["toolCallId"]
             kinds |= k.CALL_START
-        return kinds | k.USAGE if data.get("usage") else kinds
+        return kinds
 
     def error(self, error: StreamError) -> list[Message]:
-        return [_event("RUN_ERROR", message=error.text, code=error.name)]
+        return [self.event("RUN_ERROR", message=error.text, code=error.name)]
 
     def usual_request(self, prompt: str) -> dict[str, Any]:
         messages = [{"id": "1", "role": "user", "content": prompt}]
@@ -87,35 +77,31 @@ class AgUi(LlmDialect):
     def answer(self, answer: Answer, ask: Ask) -> Iterator[Message]:
         thread_id, run_id = ask.ids or ("thread_1", ask.id("run_"))
         run: dict[str, Any] = {"threadId": thread_id, "runId": run_id}
-        yield _event("RUN_STARTED", **run)
+        yield self.event("RUN_STARTED", **run)
         if answer.reasoning:
             thought_id = ask.id("reasoning_")
-            yield _event("REASONING_START", messageId=thought_id)
-            yield from _message("REASONING", thought_id, "reasoning", answer.reasoning)
-            yield _event("REASONING_END", messageId=thought_id)
+            yield self.event("REASONING_START", messageId=thought_id)
+            yield from self._message("REASONING", thought_id, "reasoning", answer.reasoning)
+            yield self.event("REASONING_END", messageId=thought_id)
         message_id = ask.id("msg_")
         if answer.text:
-            yield from _message("TEXT", message_id, "assistant", answer.text)
+            yield from self._message("TEXT", message_id, "assistant", answer.text)
         for call_id, call in answer.calls_by_id(ask):
             named = {"toolCallName": call.name, "parentMessageId": message_id}
-            yield _event("TOOL_CALL_START", toolCallId=call_id, **named)
-            yield from (_event("TOOL_CALL_ARGS", toolCallId=call_id, delta=p) for p in call.pieces)
-            yield _event("TOOL_CALL_END", toolCallId=call_id)
+            yield self.event("TOOL_CALL_START", toolCallId=call_id, **named)
+            for piece in call.pieces:
+                yield self.event("TOOL_CALL_ARGS", toolCallId=call_id, delta=piece)
+            yield self.event("TOOL_CALL_END", toolCallId=call_id)
         if answer.usage:
             tokens = answer.tokens
             run["usage"] = [{"inputTokens": tokens.input, "outputTokens": tokens.output}]
-        yield _event("RUN_FINISHED", **run)
+        yield self.event("RUN_FINISHED", **run)
 
     def fixed_answer(self, text: str, call_id: int = 1) -> list[Message]:
         return [*self.answer(Answer(text=text), Ask())]
 
-
-def _message(sort: str, message_id: str, role: str, text: str) -> Iterator[Message]:
-    yield _event(f"{sort}_MESSAGE_START", messageId=message_id, role=role)
-    for word in words(text):
-        yield _event(f"{sort}_MESSAGE_CONTENT", messageId=message_id, delta=word)
-    yield _event(f"{sort}_MESSAGE_END", messageId=message_id)
-
-
-def _event(name: str, **fields: Any) -> Message:
-    return Message(data={"type": name, **fields})
+    def _message(self, sort: str, message_id: str, role: str, text: str) -> Iterator[Message]:
+        yield self.event(f"{sort}_MESSAGE_START", messageId=message_id, role=role)
+        for word in words(text):
+            yield self.event(f"{sort}_MESSAGE_CONTENT", messageId=message_id, delta=word)
+        yield self.event(f"{sort}_MESSAGE_END", messageId=message_id)

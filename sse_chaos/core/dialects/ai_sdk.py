@@ -1,7 +1,7 @@
 """The UI message stream of Vercel's AI SDK, which a server sends to `useChat`."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any
 
 from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
@@ -39,17 +39,15 @@ class AiSdk(LlmDialect):
     name = "ai-sdk"
     ends_after_error = True
     marks = tuple(f'{_TELLING_FIELD.get(name, name)}"' for name in sorted(_TELLING_TYPES))
-    headers: ClassVar[dict[str, str]] = {"x-vercel-ai-ui-message-stream": "v1"}
+    types = _KINDS
+    headers = {"x-vercel-ai-ui-message-stream": "v1"}
 
     def recognises(self, event: Record, data: Fields) -> bool:
         name = as_text(data.get("type"))
         return _TELLING_FIELD[name] in data if name in _TELLING_FIELD else name in _TELLING_TYPES
 
-    def kinds(self, event: Record) -> k.Kinds:
-        return _KINDS.get(as_text(as_map(event.json).get("type")), k.NOTHING)
-
     def error(self, error: StreamError) -> list[Message]:
-        return [_chunk("error", errorText=error.text)]
+        return [self.event("error", errorText=error.text)]
 
     def usual_request(self, prompt: str) -> dict[str, Any]:
         message = {"id": "1", "role": "user", "parts": [{"type": "text", "text": prompt}]}
@@ -65,31 +63,29 @@ class AiSdk(LlmDialect):
 
     def answer(self, answer: Answer, ask: Ask) -> Iterator[Message]:
         [message_id] = ask.ids or [ask.id("msg_")]
-        yield _chunk("start", messageId=message_id)
-        yield _chunk("start-step")
+        yield self.event("start", messageId=message_id)
+        yield self.event("start-step")
         for part, text in (("reasoning", answer.reasoning), ("text", answer.text)):
             if text:
-                yield _chunk(f"{part}-start", id=part)
-                yield from (_chunk(f"{part}-delta", id=part, delta=word) for word in words(text))
-                yield _chunk(f"{part}-end", id=part)
+                yield self.event(f"{part}-start", id=part)
+                yield from (
+                    self.event(f"{part}-delta", id=part, delta=word) for word in words(text)
+                )
+                yield self.event(f"{part}-end", id=part)
         for call_id, call in answer.calls_by_id(ask):
             named = {"toolCallId": call_id, "toolName": call.name}
-            yield _chunk("tool-input-start", **named)
+            yield self.event("tool-input-start", **named)
             for piece in call.pieces:
-                yield _chunk("tool-input-delta", toolCallId=call_id, inputTextDelta=piece)
+                yield self.event("tool-input-delta", toolCallId=call_id, inputTextDelta=piece)
             if call.is_malformed:
                 reason = "The tool's input is not a JSON object."
-                yield _chunk("tool-input-error", **named, input=call.text, errorText=reason)
+                yield self.event("tool-input-error", **named, input=call.text, errorText=reason)
             else:
-                yield _chunk("tool-input-available", **named, input=call.value)
-        yield _chunk("finish-step")
-        yield _chunk("finish", finishReason=answer.finish)
+                yield self.event("tool-input-available", **named, input=call.value)
+        yield self.event("finish-step")
+        yield self.event("finish", finishReason=answer.finish)
         yield Message(data="[DONE]")
 
 
 def _steps_in(message: Fields) -> int:
     return sum(at(part, "type") == "step-start" for part in as_list(message.get("parts"))) or 1
-
-
-def _chunk(name: str, **fields: Any) -> Message:
-    return Message(data={"type": name, **fields})

@@ -5,53 +5,37 @@ holds an event in the model's own format.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from sse_chaos.core.dialects import kinds as k
-from sse_chaos.core.dialects.anthropic import Anthropic
+from sse_chaos.core.dialects.anthropic import FINISHES, Anthropic
 from sse_chaos.core.dialects.dialect import (
-    ErrorName,
     Fields,
     StreamError,
     as_list,
     as_map,
     at,
+    by_status,
     words,
 )
-from sse_chaos.core.dialects.llm import (
-    Answer,
-    Ask,
-    FinishReason,
-    LlmDialect,
-    answers_in,
-)
+from sse_chaos.core.dialects.llm import SIGNATURE, Answer, Ask, LlmDialect, answers_in
 from sse_chaos.core.dialects.openai_chat import OpenAiChat
-from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.aws_eventstream import CHUNK, AwsFrame
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
-_BY_STATUS = {
+_ERRORS = {
+    400: "Validation",
     403: "AccessDenied",
     404: "ResourceNotFound",
     429: "Throttling",
+    500: "InternalServer",
     503: "ServiceUnavailable",
 }
-_ERRORS: dict[ErrorName, str] = {
-    "overloaded": "serviceUnavailableException",
-    "rate-limit": "throttlingException",
-    "server": "internalServerException",
-}
-_FINISHES: dict[FinishReason, str] = {
-    "stop": "end_turn",
-    "length": "max_tokens",
-    "content-filter": "content_filtered",
-    "tool-calls": "tool_use",
-}
+_FINISHES = FINISHES | {"content-filter": "content_filtered"}
 _KINDS = {"messageStop": k.FINISH, "metadata": k.USAGE | k.DONE}
 _METRICS = "amazon-bedrock-invocationMetrics"  # in the last chunk, whatever the model
-_SIGNATURE = "c3NlLWNoYW9z"
 
 # The formats of a chunk. An `Ask` names one as its endpoint, and none for Converse.
 _NOVA = "nova"  # Converse's events, each under its name
@@ -75,7 +59,7 @@ class Bedrock(LlmDialect):
     name = "bedrock"
     model_paths = ("/converse", "/converse-stream", "/invoke-with-response-stream")
     own_framing = "aws-eventstream"
-    headers: ClassVar[dict[str, str]] = {"X-Amzn-Bedrock-Content-Type": "application/json"}
+    headers = {"X-Amzn-Bedrock-Content-Type": "application/json"}
     other_calls = (
         r"/count-tokens$|/async-invoke|/guardrail[-/]|-bidirectional-stream$|/foundation-models"
         # These models make no text, or have a format that no fixture writes.
@@ -126,11 +110,11 @@ class Bedrock(LlmDialect):
         return kinds | k.FINISH if any(map(said.get, _REASON_KEYS)) else kinds
 
     def error(self, error: StreamError) -> list[Message]:
-        return [Message(event=_ERRORS[error.name], data={"message": error.text})]
+        sort = f"{_ERRORS[error.status]}Exception"
+        return [Message(event=sort[0].lower() + sort[1:], data={"message": error.text})]
 
     def http_error(self, status: int, message: str) -> Any:
-        sort = _BY_STATUS.get(status, "Validation" if status < 500 else "InternalServer")
-        return {"__type": f"{sort}Exception", "message": message}
+        return {"__type": f"{by_status(_ERRORS, status)}Exception", "message": message}
 
     def usual_request(self, prompt: str) -> dict[str, Any]:
         return {"messages": [{"role": "user", "content": [{"text": prompt}]}]}
@@ -142,9 +126,6 @@ class Bedrock(LlmDialect):
         turn = answers_in(as_list(body.get("messages")))
         endpoint = _format_of(call[1], body) if call[2] == "invoke" else ""
         return Ask(turn, bool(call[3]), endpoint=endpoint)
-
-    def framing(self, path: str, query: Mapping[str, list[str]]) -> FramingName:
-        return "aws-eventstream"
 
     def answer(self, answer: Answer, ask: Ask) -> Iterator[Message]:
         if not ask.endpoint:
@@ -210,7 +191,7 @@ def _converse(answer: Answer, ask: Ask) -> Iterator[_Event]:
 
 def _blocks(answer: Answer, ask: Ask) -> Iterator[_Block]:
     if answer.reasoning:
-        whole = {"reasoningText": {"text": answer.reasoning, "signature": _SIGNATURE}}
+        whole = {"reasoningText": {"text": answer.reasoning, "signature": SIGNATURE}}
         yield None, _thoughts(answer.reasoning), {"reasoningContent": whole}
     if answer.text:
         yield None, ({"text": word} for word in words(answer.text)), {"text": answer.text}
@@ -222,7 +203,7 @@ def _blocks(answer: Answer, ask: Ask) -> Iterator[_Block]:
 
 def _thoughts(reasoning: str) -> Iterator[dict[str, Any]]:
     yield from ({"reasoningContent": {"text": word}} for word in words(reasoning))
-    yield {"reasoningContent": {"signature": _SIGNATURE}}
+    yield {"reasoningContent": {"signature": SIGNATURE}}
 
 
 def _metadata(answer: Answer) -> dict[str, Any]:

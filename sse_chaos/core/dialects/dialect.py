@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from sse_chaos.core.dialects.kinds import Kinds
+from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
@@ -13,10 +13,26 @@ from sse_chaos.core.framing.record import Record
 ErrorName = Literal["overloaded", "rate-limit", "server"]
 Fields = Mapping[str, Any]
 
+ERROR_OF_STATUS: dict[int, ErrorName] = {429: "rate-limit", 503: "overloaded", 529: "overloaded"}
+_STATUS_OF_ERROR: dict[ErrorName, int] = {"overloaded": 503, "rate-limit": 429, "server": 500}
 _ERROR_TEXT: dict[ErrorName, str] = {
     "overloaded": "The model is overloaded. Try again later.",
     "rate-limit": "The rate limit was reached. Try again later.",
     "server": "The server had an error.",
+}
+# What apps commonly call their events.
+_COMMON_NAMES: dict[str, k.Kinds] = {
+    **dict.fromkeys(("token", "text", "delta", "chunk", "content", "text_delta"), k.TEXT),
+    **dict.fromkeys(("reasoning", "thinking", "thought", "reasoning_delta"), k.REASONING),
+    "tool_call": k.WHOLE_CALL,
+    "tool_call_start": k.CALL_START,
+    "tool_call_delta": k.CALL_DELTA,
+    "tool_call_done": k.CALL_DONE,
+    "usage": k.USAGE,
+    **dict.fromkeys(("done", "end", "stream_end", "complete", "completed"), k.DONE),
+    "finish": k.DONE | k.FINISH,
+    **dict.fromkeys(("error", "apperror"), k.ERROR),
+    **dict.fromkeys(("ping", "heartbeat", "keepalive", "keep_alive"), k.PING),
 }
 _NO_FIELDS: Fields = {}
 
@@ -34,6 +50,11 @@ class StreamError(NamedTuple):
     def text(self) -> str:
         return _ERROR_TEXT[self.name]
 
+    @property
+    def status(self) -> int:
+        """The one that it would have had before the stream began."""
+        return _STATUS_OF_ERROR[self.name]
+
 
 class FixedReply(NamedTuple):
     """A server's answer to a request that is not the one for the stream."""
@@ -50,6 +71,14 @@ class Dialect(ABC):
     """
 
     name: ClassVar[str]
+    # The key under which an event's JSON says what it is, and whether its `event` field does too.
+    type_key: ClassVar[str] = "type"
+    names_events: ClassVar[bool] = False
+    # An event's kinds come from its type, from each dotted path at which it holds anything, from
+    # `other_kinds`, and with `common_names` from `kinds_by_name` too.
+    types: ClassVar[Mapping[str, k.Kinds]] = {}
+    paths: ClassVar[Mapping[str, k.Kinds]] = {}
+    common_names: ClassVar[bool] = False
     # How JSON strings start, one of which is in any event that `recognises` accepts. Every stream
     # is searched for them, so that other events need not be parsed: choose rare ones.
     marks: ClassVar[tuple[str, ...]] = ()
@@ -68,12 +97,15 @@ class Dialect(ABC):
     error_close_code: ClassVar[int | None] = None
     # True if servers follow an in-stream error with the usual terminal event.
     ends_after_error: ClassVar[bool] = False
+    # The response headers that its clients need on a stream.
+    headers: ClassVar[dict[str, str]] = {}
     # For `fixed_answer`: its response headers, and the JSON-RPC method that it answers, if any.
     fixed_headers: ClassVar[Mapping[str, str]] = {}
     fixed_method: ClassVar[str] = ""
 
     def __init__(self, first: Fields = _NO_FIELDS) -> None:
         self.first = first  # the JSON of the event that showed the dialect
+        self._paths = [(path.split("."), kinds) for path, kinds in self.paths.items()]
 
     @abstractmethod
     def recognises(self, event: Record, data: Fields) -> bool:
@@ -83,12 +115,27 @@ class Dialect(ABC):
         """Whether a request's JSON shows the dialect of its answer, before any event does."""
         return False
 
-    @abstractmethod
-    def kinds(self, event: Record) -> Kinds:
+    def kinds(self, event: Record) -> k.Kinds:
         """What the event means; empty if nothing known.
 
         Ask of every event, in order: the end of a tool call may be known only by its start.
         """
+        data = as_map(event.json)
+        name = as_text(data.get(self.type_key)) or event.name or ""
+        kinds = self.types.get(name, k.NOTHING) | self.other_kinds(name, data)
+        for steps, more in self._paths:
+            if steps[0] in data and at(data, *steps):
+                kinds |= more
+        return kinds | kinds_by_name(event) if self.common_names else kinds
+
+    def other_kinds(self, name: str, data: Fields) -> k.Kinds:
+        """What no table can say of an event of this type."""
+        return k.NOTHING
+
+    def event(self, name: str, /, **fields: Any) -> Message:
+        """An event of this type, as the protocol spells one."""
+        data = {self.type_key: name, **fields}
+        return Message(event=name, data=data) if self.names_events else Message(data=data)
 
     @abstractmethod
     def error(self, error: StreamError) -> list[Message]:
@@ -108,6 +155,35 @@ class Dialect(ABC):
     def fixed_replies(self, call_ids: Sequence[int]) -> list[FixedReply]:
         """What else a whole client asks of a server, before and after `fixed_answer`."""
         return []
+
+
+def kinds_by_name(event: Record) -> k.Kinds:
+    """What the event's name suggests, or with none its data's `type`."""
+    name = event.name if event.name and event.name != "message" else _name_in_data(event)
+    return _COMMON_NAMES.get(name.lower().replace("-", "_"), k.NOTHING)
+
+
+def _name_in_data(event: Record) -> str:
+    data = event.json
+    if not isinstance(data, dict):
+        return "done" if event.data.strip() == "[DONE]" else ""
+    if name := as_text(data.get("type")) or as_text(data.get("event")):
+        return name
+    if data.get("error"):
+        return "error"
+    return "done" if data.get("done") is True else ""
+
+
+def status_text(status: int) -> str:
+    """What the body of a provider's error says of an HTTP status."""
+    if status in ERROR_OF_STATUS or status >= 500:
+        return _ERROR_TEXT[ERROR_OF_STATUS.get(status, "server")]
+    return f"The request was refused with the status {status}."
+
+
+def by_status(names: Mapping[int, str], status: int) -> str:
+    """A provider's name for a status. Those for 400 and 500 stand for any that it lacks."""
+    return names.get(status) or names[400 if status < 500 else 500]
 
 
 def words(text: str) -> Iterator[str]:

@@ -4,61 +4,53 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from sse_chaos.core.dialects import kinds as k
-from sse_chaos.core.dialects.dialect import (
-    ErrorName,
-    Fields,
-    StreamError,
-    as_list,
-    as_map,
-    as_text,
-    at,
-    words,
-)
-from sse_chaos.core.dialects.llm import MODEL, Answer, Ask, FinishReason, LlmDialect, answers_in
+from sse_chaos.core.dialects.dialect import Fields, as_list, as_map, as_text, at, by_status, words
+from sse_chaos.core.dialects.llm import MODEL, Answer, Ask, LlmDialect, answers_in
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
-ERRORS: dict[ErrorName, tuple[int, str]] = {
-    "overloaded": (503, "UNAVAILABLE"),
-    "rate-limit": (429, "RESOURCE_EXHAUSTED"),
-    "server": (500, "INTERNAL"),
-}
-_BY_STATUS = {
-    **dict(ERRORS.values()),
+_ERRORS = {
+    400: "INVALID_ARGUMENT",
     401: "UNAUTHENTICATED",
     403: "PERMISSION_DENIED",
     404: "NOT_FOUND",
+    429: "RESOURCE_EXHAUSTED",
+    500: "INTERNAL",
+    503: "UNAVAILABLE",
     504: "DEADLINE_EXCEEDED",
 }
-OTHER_CALLS = (
-    r"/(models|tunedModels)/[^/]+(:|%3A)(?!(generate|streamGenerate)Content$)[A-Za-z]+$"
-    r"|/v1(alpha|beta1?)?/(batches|cachedContents|files|models(/[^/:%]+)?$|interactions/.)"
-)
+_END = k.DONE | k.FINISH
 _NO_PART = {"text": ""}
-_FINISHES: dict[FinishReason, str] = {
-    "stop": "STOP",
-    "length": "MAX_TOKENS",
-    "content-filter": "SAFETY",
-    "tool-calls": "STOP",
-}
+_EARLY_FINISHES = {"length": "MAX_TOKENS", "content-filter": "SAFETY"}
 
 
-def error_body(status: int, message: str, name: str | None = None) -> dict[str, Any]:
+def error_body(status: int, message: str) -> dict[str, Any]:
     """An error as all of Google's APIs describe one."""
-    name = name or _BY_STATUS.get(status, "INVALID_ARGUMENT" if status < 500 else "INTERNAL")
-    return {"error": {"code": status, "message": message, "status": name}}
+    return {"error": {"code": status, "message": message, "status": by_status(_ERRORS, status)}}
 
 
-class Gemini(LlmDialect):
+class GeminiApi(LlmDialect):
+    """What Gemini's ways of asking for an answer share."""
+
+    sdk_variables = ("GOOGLE_GEMINI_BASE_URL", "", "GEMINI_API_KEY")
+    other_calls = (
+        r"/(models|tunedModels)/[^/]+(:|%3A)(?!(generate|streamGenerate)Content$)[A-Za-z]+$"
+        r"|/v1(alpha|beta1?)?/(batches|cachedContents|files|models(/[^/:%]+)?$|interactions/.)"
+    )
+
+    def http_error(self, status: int, message: str) -> Any:
+        return error_body(status, message)
+
+
+class Gemini(GeminiApi):
     """Unnamed events, each a small response. There is no closing event."""
 
     name = "gemini"
-    sdk_variables = ("GOOGLE_GEMINI_BASE_URL", "", "GEMINI_API_KEY")
     model_paths = ("GenerateContent", "generateContent")
     marks = ('candidates"', 'usageMetadata"', 'promptFeedback"')
     array_paths = (":streamGenerateContent", "%3AstreamGenerateContent")
-    other_calls = OTHER_CALLS
+    paths = {"usageMetadata": k.USAGE, "promptFeedback.blockReason": _END, "error": k.ERROR}
 
     def recognises(self, event: Record, data: Fields) -> bool:
         if "candidates" in data and any(
@@ -68,24 +60,13 @@ class Gemini(LlmDialect):
             return True
         return dict in (type(data.get("usageMetadata")), type(data.get("promptFeedback")))
 
-    def kinds(self, event: Record) -> k.Kinds:
-        data = as_map(event.json)
-        kinds = k.USAGE if data.get("usageMetadata") else k.NOTHING
+    def other_kinds(self, name: str, data: Fields) -> k.Kinds:
+        kinds = k.NOTHING
         for candidate in map(as_map, as_list(data.get("candidates"))):
-            for part in as_list(at(candidate, "content", "parts")):
-                kinds |= part_kinds(as_map(part))
+            kinds |= content_kinds(candidate.get("content"))
             if candidate.get("finishReason"):
-                kinds |= k.DONE | k.FINISH
-        if "promptFeedback" in data and at(data, "promptFeedback", "blockReason"):
-            kinds |= k.DONE | k.FINISH
-        return kinds | k.ERROR if data.get("error") else kinds
-
-    def error(self, error: StreamError) -> list[Message]:
-        status, name = ERRORS[error.name]
-        return [Message(data=error_body(status, error.text, name))]
-
-    def http_error(self, status: int, message: str) -> Any:
-        return error_body(status, message)
+                kinds |= _END
+        return kinds
 
     def usual_request(self, prompt: str) -> dict[str, Any]:
         return {"contents": [{"role": "user", "parts": [{"text": prompt}]}]}
@@ -113,7 +94,11 @@ class Gemini(LlmDialect):
         return _last_response(answer, ask, parts or [_NO_PART])
 
 
-def part_kinds(part: Fields) -> k.Kinds:
+def content_kinds(content: Any) -> k.Kinds:
+    return k.NOTHING.union(*map(_part_kinds, map(as_map, as_list(at(content, "parts")))))
+
+
+def _part_kinds(part: Fields) -> k.Kinds:
     if isinstance(call := part.get("functionCall"), dict):
         # A call comes whole, unless Vertex AI was asked to stream its arguments.
         kinds = k.CALL_START if call.get("name") else k.NOTHING
@@ -135,7 +120,7 @@ def _parts(answer: Answer, cut: Callable[[str], Iterable[str]]) -> Iterator[dict
 
 
 def _last_response(answer: Answer, ask: Ask, parts: list[dict[str, Any]]) -> dict[str, Any]:
-    finish = _FINISHES[answer.finish]
+    finish = _EARLY_FINISHES.get(answer.finish, "STOP")
     if answer.finish_reason is None and any(call.is_malformed for call in answer.calls):
         finish = "MALFORMED_FUNCTION_CALL"
     tokens = answer.tokens

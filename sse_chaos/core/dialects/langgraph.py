@@ -1,12 +1,10 @@
 """LangGraph's server: a run's stream in each of its modes, and a thread's event stream."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
     Dialect,
-    ErrorName,
     Fields,
     StreamError,
     as_list,
@@ -15,15 +13,10 @@ from sse_chaos.core.dialects.dialect import (
     at,
     words,
 )
-from sse_chaos.core.dialects.sse import kinds_by_name
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
-_ERRORS: dict[ErrorName, str] = {
-    "overloaded": "OverloadedError",
-    "rate-limit": "RateLimitError",
-    "server": "InternalServerError",
-}
+_ERRORS = {503: "OverloadedError", 429: "RateLimitError", 500: "InternalServerError"}
 _MODEL_MESSAGES = ("ai", "AIMessageChunk")
 _BLOCKS = {"text": k.TEXT, "thinking": k.REASONING, "reasoning": k.REASONING}
 # Of a thread's event stream:
@@ -37,9 +30,8 @@ class LangGraph(Dialect):
 
     name = "langgraph"
     marks = ('run_id"', 'namespace"', 'ai"', 'AIMessageChunk"')
-    fixed_headers: ClassVar[Mapping[str, str]] = {
-        "Location": "/threads/thread-1/runs/run-1/stream"  # where a client resumes
-    }
+    fixed_headers = {"Location": "/threads/thread-1/runs/run-1/stream"}  # where a client resumes
+    common_names = True
 
     _has_tokens = False  # once messages come piece by piece, a state only repeats them
     _in_call = False
@@ -57,7 +49,7 @@ class LangGraph(Dialect):
 
     def kinds(self, event: Record) -> k.Kinds:
         data, mode = as_map(event.json), _mode(event)
-        kinds = kinds_by_name(event)
+        kinds = super().kinds(event)
         if _is_thread_event(data):
             return kinds | _thread_event_kinds(data["method"], data["params"])
         if mode in ("messages", "messages/partial", "messages/complete"):
@@ -93,7 +85,7 @@ class LangGraph(Dialect):
         return kinds if self._in_call else kinds | k.CALL_DONE
 
     def error(self, error: StreamError) -> list[Message]:
-        body = {"error": _ERRORS[error.name], "message": error.text}
+        body = {"error": _ERRORS[error.status], "message": error.text}
         if _is_thread_event(self.first):
             return [Message(event="error", data={"type": "error", "id": None, **body})]
         return [Message(event="error", data=body)]

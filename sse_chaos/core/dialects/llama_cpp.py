@@ -1,8 +1,7 @@
 """llama.cpp's own API, at /completion and /infill. Its other routes imitate other providers."""
 
 from sse_chaos.core.dialects import kinds as k
-from sse_chaos.core.dialects.dialect import Dialect, Fields, StreamError, as_map, words
-from sse_chaos.core.dialects.sse import kinds_by_name
+from sse_chaos.core.dialects.dialect import Dialect, Fields, StreamError, words
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
@@ -12,14 +11,11 @@ class LlamaCpp(Dialect):
 
     name = "llama-cpp"
     marks = ('id_slot"',)
+    paths = {"content": k.TEXT, "stop": k.DONE | k.FINISH | k.USAGE}
+    common_names = True
 
     def recognises(self, event: Record, data: Fields) -> bool:
         return "id_slot" in data and "content" in data and isinstance(data.get("stop"), bool)
-
-    def kinds(self, event: Record) -> k.Kinds:
-        data = as_map(event.json)
-        kinds = kinds_by_name(event) | k.TEXT if data.get("content") else kinds_by_name(event)
-        return kinds | k.DONE | k.FINISH | k.USAGE if data.get("stop") is True else kinds
 
     def error(self, error: StreamError) -> list[Message]:
         code, family = (

@@ -2,21 +2,26 @@
 
 import re
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from sse_chaos.core.dialects.dialect import Dialect, Fields, as_map, as_text
+from sse_chaos.core.dialects import kinds as k
+from sse_chaos.core.dialects.dialect import Dialect, Fields, StreamError, as_map, as_text, at
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message, compact_json
 from sse_chaos.core.framing.record import NOT_JSON, parse_json
 from sse_chaos.core.values import AnyCase, Many, Model, Offset, Text, Word, as_json
 
 FinishReason = Literal["stop", "length", "content-filter", "tool-calls"]
+# A block as it starts, the deltas that fill it, and what it has gained by its end.
+Block = tuple[dict[str, Any], Iterable[dict[str, Any]], dict[str, Any]]
 
 MODEL = "sse-chaos"
+SIGNATURE = "c3NlLWNoYW9z"  # of any reasoning
 CREATED = 1_767_225_600  # answers carry a fixed time, so that their bytes never change
 
 
@@ -134,7 +139,7 @@ class Answer(Model):
 class LlmDialect(Dialect):
     """A dialect that can also answer a request as its provider does."""
 
-    headers: ClassVar[dict[str, str]] = {}  # what the provider's clients need on a stream
+    usual_framing: ClassVar[FramingName] = "sse"
     # A pattern for the paths of its calls that ask for no answer, such as a count of tokens.
     other_calls: ClassVar[str] = ""
     # What its SDKs read: the base URL's variable, that URL's path, and the key's variable.
@@ -155,7 +160,7 @@ class LlmDialect(Dialect):
 
     def framing(self, path: str, query: Mapping[str, list[str]]) -> FramingName:
         """How the provider frames a stream at this URL."""
-        return "sse"
+        return self.own_framing or self.usual_framing
 
     @abstractmethod
     def answer(self, answer: Answer, ask: Ask) -> Iterator[Message]:
@@ -168,6 +173,44 @@ class LlmDialect(Dialect):
     def http_error(self, status: int, message: str) -> Any:
         """The JSON body of a response with that status."""
         return {"error": {"message": message}}
+
+    def error(self, error: StreamError) -> list[Message]:
+        """Most providers send what would have been the body of a failed response."""
+        body = self.http_error(error.status, error.text)
+        return [Message(event="error", data=body) if self.names_events else Message(data=body)]
+
+
+class BlockDialect(LlmDialect):
+    """Named events that build an answer from numbered blocks: a start, deltas and a stop each."""
+
+    names_events = True
+    block_events: ClassVar[tuple[str, str, str]]  # the types of those three
+    block_key: ClassVar[str]  # under which a start holds its block
+    call_suffix: ClassVar[str]  # how the type of a block that calls a tool ends
+    deltas: ClassVar[Mapping[str, k.Kinds]]  # by the delta's type
+
+    def __init__(self, *first: Fields) -> None:
+        super().__init__(*first)
+        self._open_calls: deque[Any] = deque(maxlen=256)  # a stop gives only its block's index
+
+    def other_kinds(self, name: str, data: Fields) -> k.Kinds:
+        start, delta, stop = self.block_events
+        if name == delta:
+            return self.deltas.get(as_text(at(data, "delta", "type")), k.NOTHING)
+        index = data.get("index")
+        if was_call := name in (start, stop) and index in self._open_calls:
+            self._open_calls.remove(index)
+        if name == start and as_text(at(data, self.block_key, "type")).endswith(self.call_suffix):
+            self._open_calls += [index] * isinstance(index, int)
+            return k.CALL_START
+        return k.CALL_DONE if was_call and name == stop else k.NOTHING
+
+    def events_of(self, blocks: Iterable[Block]) -> Iterator[Message]:
+        start, delta, stop = self.block_events
+        for index, (block, deltas, _) in enumerate(blocks):
+            yield self.event(start, index=index, **{self.block_key: block})
+            yield from (self.event(delta, index=index, delta=each) for each in deltas)
+            yield self.event(stop, index=index)
 
 
 def by_assistant(message: Fields) -> bool:

@@ -4,21 +4,10 @@ from collections.abc import Sequence
 
 from sse_chaos.core.dialects import json_rpc
 from sse_chaos.core.dialects import kinds as k
-from sse_chaos.core.dialects.dialect import (
-    Dialect,
-    Fields,
-    FixedReply,
-    StreamError,
-    as_map,
-    as_text,
-    at,
-    words,
-)
-from sse_chaos.core.dialects.sse import kinds_by_name
+from sse_chaos.core.dialects.dialect import Dialect, Fields, FixedReply, StreamError, at, words
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
-_METHODS = {"notifications/progress": k.CALL_DELTA, "ping": k.PING}
 _RESULTS = {
     "initialize": {
         "protocolVersion": "2025-11-25",
@@ -37,6 +26,10 @@ class Mcp(Dialect):
     marks = ('jsonrpc"',)
     session_headers = ("mcp-session-id", "mcp-protocol-version")  # a session's id is no login
     fixed_method = "tools/call"
+    type_key = "method"
+    types = {"notifications/progress": k.CALL_DELTA, "ping": k.PING}
+    paths = {"error": k.ERROR}
+    common_names = True
 
     def recognises(self, event: Record, data: Fields) -> bool:
         return json_rpc.is_json_rpc(data)
@@ -44,12 +37,12 @@ class Mcp(Dialect):
     def recognises_request(self, body: Fields) -> bool:
         return json_rpc.is_json_rpc(body)
 
-    def kinds(self, event: Record) -> k.Kinds:
-        data = as_map(event.json)
-        kinds = _METHODS.get(as_text(data.get("method")), k.NOTHING) | kinds_by_name(event)
-        if "result" in data:
-            kinds |= k.DONE | _result_kinds(as_map(data["result"]))
-        return kinds | k.ERROR if data.get("error") else kinds
+    def other_kinds(self, name: str, data: Fields) -> k.Kinds:
+        """Only a tool's result has a list as its `content`."""
+        if not isinstance(content := at(data, "result", "content"), list):
+            return k.DONE if "result" in data else k.NOTHING
+        kinds = k.DONE | k.CALL_DONE | (k.ERROR if data["result"].get("isError") else k.NOTHING)
+        return kinds | k.TEXT if any(at(block, "text") for block in content) else kinds
 
     def error(self, error: StreamError) -> list[Message]:
         return [Message(event="message", data=json_rpc.error_response(error))]
@@ -83,11 +76,3 @@ class Mcp(Dialect):
                 for method, body in bodies.items()
             ]
         return replies
-
-
-def _result_kinds(result: Fields) -> k.Kinds:
-    """Only a tool's result has a list as its `content`."""
-    if not isinstance(content := result.get("content"), list):
-        return k.NOTHING
-    kinds = k.CALL_DONE | k.ERROR if result.get("isError") else k.CALL_DONE
-    return kinds | k.TEXT if any(at(block, "text") for block in content) else kinds

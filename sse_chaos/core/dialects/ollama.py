@@ -1,13 +1,11 @@
 """Ollama's own API, at /api/chat and /api/generate. It streams lines of JSON."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from sse_chaos.core.dialects import kinds as k
-from sse_chaos.core.dialects.dialect import Fields, StreamError, as_map, words
+from sse_chaos.core.dialects.dialect import Fields, words
 from sse_chaos.core.dialects.llm import MODEL, Answer, Ask, LlmDialect, answers_in
-from sse_chaos.core.dialects.sse import kinds_by_name
-from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
@@ -20,6 +18,14 @@ class Ollama(LlmDialect):
     name = "ollama"
     model_paths = ("/api/chat", "/api/generate")
     marks = ('done"',)
+    usual_framing = "ndjson"
+    common_names = True  # `done` and `error`
+    paths = {
+        **dict.fromkeys(("message.content", "response"), k.TEXT),
+        **dict.fromkeys(("message.thinking", "thinking"), k.REASONING),
+        **dict.fromkeys(("message.tool_calls", "tool_calls"), k.WHOLE_CALL),
+        "done": k.FINISH,
+    }
     other_calls = (
         r"/api/(blobs/.+|copy|create|delete|embed|embeddings|ps|pull|push|show|tags|version)$"
     )
@@ -31,22 +37,8 @@ class Ollama(LlmDialect):
             and (isinstance(data.get("message"), dict) or "response" in data)
         )
 
-    def kinds(self, event: Record) -> k.Kinds:
-        line = as_map(event.json)
-        said = as_map(line.get("message")) or line
-        kinds = kinds_by_name(event)  # `done` and `error`
-        if said.get("content") or said.get("response"):
-            kinds |= k.TEXT
-        if line.get("done") is True:
-            kinds |= k.FINISH
-        if said.get("thinking"):
-            kinds |= k.REASONING
-        if said.get("tool_calls"):
-            kinds |= k.WHOLE_CALL
-        return kinds | k.USAGE if "eval_count" in line else kinds
-
-    def error(self, error: StreamError) -> list[Message]:
-        return [Message(data={"error": error.text})]
+    def other_kinds(self, name: str, data: Fields) -> k.Kinds:
+        return k.USAGE if "eval_count" in data else k.NOTHING
 
     def http_error(self, status: int, message: str) -> Any:
         return {"error": message}
@@ -58,9 +50,6 @@ class Ollama(LlmDialect):
         if isinstance(body.get("messages"), list):
             return Ask(answers_in(body["messages"]), stream)
         return Ask(0, stream, endpoint="generate") if "prompt" in body else None
-
-    def framing(self, path: str, query: Mapping[str, list[str]]) -> FramingName:
-        return "ndjson"
 
     def answer(self, answer: Answer, ask: Ask) -> Iterator[Message]:
         yield from (Message(data=_line(ask, "", thinking=word)) for word in words(answer.reasoning))

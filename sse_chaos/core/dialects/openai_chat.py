@@ -5,7 +5,7 @@ from typing import Any
 
 from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import (
-    ErrorName,
+    ERROR_OF_STATUS,
     Fields,
     StreamError,
     as_list,
@@ -14,29 +14,14 @@ from sse_chaos.core.dialects.dialect import (
     at,
     words,
 )
-from sse_chaos.core.dialects.llm import (
-    CREATED,
-    MODEL,
-    Answer,
-    Ask,
-    FinishReason,
-    LlmDialect,
-    answers_in,
-)
-from sse_chaos.core.dialects.statuses import ERROR_OF_STATUS
+from sse_chaos.core.dialects.llm import CREATED, MODEL, Answer, Ask, LlmDialect, answers_in
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
-_ERRORS: dict[ErrorName, tuple[str, str]] = {
+_ERRORS = {
     "overloaded": ("server_error", "server_is_overloaded"),
     "rate-limit": ("rate_limit_error", "rate_limit_exceeded"),
     "server": ("server_error", "server_error"),
-}
-_FINISHES: dict[FinishReason, str] = {
-    "stop": "stop",
-    "length": "length",
-    "content-filter": "content_filter",
-    "tool-calls": "tool_calls",
 }
 _FAILING_FINISHES = ("error", "insufficient_system_resource")  # the second is DeepSeek's
 _CUTTING_FINISHES = ("length", "model_length", "content_filter")  # the second is Mistral's
@@ -52,12 +37,6 @@ _DELTA_KINDS: dict[str, k.Kinds] = {
 }
 # Mistral and Databricks may send `content` as a list of parts, and reasoning among them.
 _REASONING_PARTS = ("thinking", "reasoning")
-OTHER_CALLS = (
-    r"/(models|embeddings|moderations)$|/completions/chatcmpl-"
-    r"|/responses/(input_tokens$|compact$|resp_)"
-    r"|/v1/(audio|batches|containers|conversations|files|fine_tuning|images|models|traces|uploads"
-    r"|vector_stores|videos)(/|$)"
-)
 
 
 def error_object(error: StreamError) -> dict[str, Any]:
@@ -66,24 +45,33 @@ def error_object(error: StreamError) -> dict[str, Any]:
     return {"message": error.text, "type": family, "param": None, "code": code}
 
 
-def error_body(status: int, message: str) -> dict[str, Any]:
-    if status in ERROR_OF_STATUS:
-        error = StreamError(ERROR_OF_STATUS[status])
-        return {"error": error_object(error) | {"message": message}}
-    family = "invalid_request_error" if status < 500 else "server_error"
-    code = "invalid_api_key" if status == 401 else None
-    return {"error": {"message": message, "type": family, "param": None, "code": code}}
+class OpenAiApi(LlmDialect):
+    """What OpenAI's ways of asking for an answer share."""
+
+    sdk_variables = ("OPENAI_BASE_URL", "/v1", "OPENAI_API_KEY")
+    other_calls = (
+        r"/(models|embeddings|moderations)$|/completions/chatcmpl-"
+        r"|/responses/(input_tokens$|compact$|resp_)"
+        r"|/v1/(audio|batches|containers|conversations|files|fine_tuning|images|models|traces"
+        r"|uploads|vector_stores|videos)(/|$)"
+    )
+
+    def http_error(self, status: int, message: str) -> Any:
+        family = "invalid_request_error" if status < 500 else "server_error"
+        code = "invalid_api_key" if status == 401 else None
+        if status in ERROR_OF_STATUS:
+            family, code = _ERRORS[ERROR_OF_STATUS[status]]
+        return {"error": {"message": message, "type": family, "param": None, "code": code}}
 
 
-class OpenAiChat(LlmDialect):
+class OpenAiChat(OpenAiApi):
     """Unnamed chunks, each with a delta for every choice, and then `[DONE]`."""
 
     name = "openai-chat"
-    sdk_variables = ("OPENAI_BASE_URL", "/v1", "OPENAI_API_KEY")
     model_paths = ("/completions",)
     ends_after_error = True
     marks = ('choices"', 'chat.completion.chunk"', 'text_completion"')
-    other_calls = OTHER_CALLS + "|/v1/responses$"
+    other_calls = OpenAiApi.other_calls + "|/v1/responses$"
 
     def __init__(self, *first: Fields) -> None:
         super().__init__(*first)
@@ -160,9 +148,6 @@ class OpenAiChat(LlmDialect):
     def error(self, error: StreamError) -> list[Message]:
         return [Message(data={"error": error_object(error)})]
 
-    def http_error(self, status: int, message: str) -> Any:
-        return error_body(status, message)
-
     def read(self, path: str, body: Fields) -> Ask | None:
         names_model = "model" in body or "/deployments/" in path  # Azure has it in the path
         if not names_model or not isinstance(body.get("messages"), list):
@@ -174,7 +159,7 @@ class OpenAiChat(LlmDialect):
         head = _head(ask, "chat.completion.chunk")
         for delta in _deltas(answer, ask):
             yield Message(data=head | {"choices": [_choice(delta)]})
-        yield Message(data=head | {"choices": [_choice({}, _FINISHES[answer.finish])]})
+        yield Message(data=head | {"choices": [_choice({}, answer.finish.replace("-", "_"))]})
         if ask.usage:
             yield Message(data=head | {"choices": [], "usage": _usage(answer)})
         yield Message(data="[DONE]")
@@ -187,7 +172,7 @@ class OpenAiChat(LlmDialect):
             message["reasoning_content"] = answer.reasoning
         if calls:
             message["tool_calls"] = calls
-        choice = {"index": 0, "message": message, "finish_reason": _FINISHES[answer.finish]}
+        choice = {"index": 0, "message": message, "finish_reason": answer.finish.replace("-", "_")}
         return {**_head(ask, "chat.completion"), "choices": [choice], "usage": _usage(answer)}
 
     def fixed_answer(self, text: str, call_id: int = 1) -> list[Message]:

@@ -1,22 +1,13 @@
 """OpenAI's Realtime API, on a WebSocket."""
 
 from sse_chaos.core.dialects import kinds as k
-from sse_chaos.core.dialects.dialect import Dialect, Fields, StreamError, as_id, as_map, as_text, at
+from sse_chaos.core.dialects.dialect import Dialect, Fields, StreamError, as_id, as_text, at
 from sse_chaos.core.dialects.openai_chat import error_object
+from sse_chaos.core.dialects.openai_responses import item_kinds
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
-_KINDS: dict[str, k.Kinds] = {
-    "response.output_text.delta": k.TEXT,
-    "response.output_audio_transcript.delta": k.TEXT,
-    "response.text.delta": k.TEXT,  # the beta's name, as is the next
-    "response.audio_transcript.delta": k.TEXT,
-    "response.function_call_arguments.delta": k.CALL_DELTA,
-    "response.mcp_call_arguments.delta": k.CALL_DELTA,
-    "response.done": k.DONE | k.FINISH,
-    "error": k.ERROR,
-}
-_CALL_KINDS = {"response.output_item.added": k.CALL_START, "response.output_item.done": k.CALL_DONE}
+_EVENT_ID = "event_error"
 
 
 class OpenAiRealtime(Dialect):
@@ -25,6 +16,17 @@ class OpenAiRealtime(Dialect):
     name = "openai-realtime"
     marks = ("session.created", "response.")
     on_sockets = True
+    paths = {"response.usage": k.USAGE}
+    types = {
+        "response.output_text.delta": k.TEXT,
+        "response.output_audio_transcript.delta": k.TEXT,
+        "response.text.delta": k.TEXT,  # the beta's name, as is the next
+        "response.audio_transcript.delta": k.TEXT,
+        "response.function_call_arguments.delta": k.CALL_DELTA,
+        "response.mcp_call_arguments.delta": k.CALL_DELTA,
+        "response.done": k.DONE | k.FINISH,
+        "error": k.ERROR,
+    }
 
     def recognises(self, event: Record, data: Fields) -> bool:
         name = as_text(data.get("type"))
@@ -35,18 +37,14 @@ class OpenAiRealtime(Dialect):
         )
         return name.startswith("response.") and "event_id" in data and of_a_response
 
-    def kinds(self, event: Record) -> k.Kinds:
-        data = as_map(event.json)
-        name = as_text(data.get("type"))
-        kinds = _KINDS.get(name, k.NOTHING)
-        if name in _CALL_KINDS and as_text(at(data, "item", "type")).endswith("_call"):
-            kinds |= _CALL_KINDS[name]
-        if at(data, "response", "usage"):
-            kinds |= k.USAGE
+    def other_kinds(self, name: str, data: Fields) -> k.Kinds:
+        kinds = item_kinds(name, data)
         return kinds | k.ERROR if at(data, "response", "status") == "failed" else kinds
 
     def error(self, error: StreamError) -> list[Message]:
-        return [_message("error", error={**error_object(error), "event_id": None})]
+        return [
+            self.event("error", event_id=_EVENT_ID, error={**error_object(error), "event_id": None})
+        ]
 
     def failed_result(self, error: StreamError) -> list[Message]:
         nested = error_object(error)
@@ -57,8 +55,4 @@ class OpenAiRealtime(Dialect):
             "status_details": {"type": "failed", "error": nested},
             "output": [],
         }
-        return [_message("response.done", response=response)]
-
-
-def _message(name: str, **fields: object) -> Message:
-    return Message(data={"type": name, "event_id": "event_error", **fields})
+        return [self.event("response.done", event_id=_EVENT_ID, response=response)]

@@ -6,55 +6,23 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from sse_chaos.core.dialects import kinds as k
-from sse_chaos.core.dialects.dialect import (
-    Fields,
-    StreamError,
-    as_id,
-    as_list,
-    as_map,
-    as_text,
-    at,
-    words,
-)
+from sse_chaos.core.dialects.dialect import Fields, StreamError, as_id, as_list, as_text, at, words
 from sse_chaos.core.dialects.llm import (
     CREATED,
     MODEL,
     Answer,
     Ask,
-    FinishReason,
-    LlmDialect,
     ToolCall,
     answers_in,
     answers_up_to,
     by_assistant,
 )
-from sse_chaos.core.dialects.openai_chat import OTHER_CALLS, error_body, error_object
+from sse_chaos.core.dialects.openai_chat import OpenAiApi, error_object
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
-_KINDS: dict[str, k.Kinds] = {
-    "response.output_text.delta": k.TEXT,
-    "response.refusal.delta": k.TEXT,
-    "response.audio.transcript.delta": k.TEXT,
-    "response.reasoning_text.delta": k.REASONING,
-    "response.reasoning_summary_text.delta": k.REASONING,
-    "response.function_call_arguments.delta": k.CALL_DELTA,
-    "response.custom_tool_call_input.delta": k.CALL_DELTA,
-    "response.mcp_call_arguments.delta": k.CALL_DELTA,
-    "response.code_interpreter_call_code.delta": k.CALL_DELTA,
-    "response.shell_call_command.delta": k.CALL_DELTA,
-    "response.completed": k.DONE | k.FINISH,
-    "response.incomplete": k.DONE | k.FINISH,
-    "response.done": k.DONE | k.FINISH,  # xAI
-    "response.failed": k.ERROR | k.FINISH,
-    "error": k.ERROR,
-    "keepalive": k.PING,
-}
 _CALL_KINDS = {"response.output_item.added": k.CALL_START, "response.output_item.done": k.CALL_DONE}
-_INCOMPLETE: dict[FinishReason, str] = {
-    "length": "max_output_tokens",
-    "content-filter": "content_filter",
-}
+_INCOMPLETE = {"length": "max_output_tokens", "content-filter": "content_filter"}
 
 _Event = tuple[str, dict[str, Any]]
 
@@ -72,14 +40,33 @@ class _OutputItem(NamedTuple):
         return {**self.empty, **self.gained, "status": self.status}
 
 
-class OpenAiResponses(LlmDialect):
+class OpenAiResponses(OpenAiApi):
     """Named and numbered events that build a response, one output item at a time."""
 
     name = "openai-responses"
-    sdk_variables = ("OPENAI_BASE_URL", "/v1", "OPENAI_API_KEY")
     model_paths = ("/responses",)
     marks = ("response.", 'sequence_number"')
-    other_calls = OTHER_CALLS + "|/v1/(chat/)?completions$"
+    other_calls = OpenAiApi.other_calls + "|/v1/(chat/)?completions$"
+    names_events = True
+    paths = {"response.usage": k.USAGE, "error": k.ERROR}
+    types = {
+        "response.output_text.delta": k.TEXT,
+        "response.refusal.delta": k.TEXT,
+        "response.audio.transcript.delta": k.TEXT,
+        "response.reasoning_text.delta": k.REASONING,
+        "response.reasoning_summary_text.delta": k.REASONING,
+        "response.function_call_arguments.delta": k.CALL_DELTA,
+        "response.custom_tool_call_input.delta": k.CALL_DELTA,
+        "response.mcp_call_arguments.delta": k.CALL_DELTA,
+        "response.code_interpreter_call_code.delta": k.CALL_DELTA,
+        "response.shell_call_command.delta": k.CALL_DELTA,
+        "response.completed": k.DONE | k.FINISH,
+        "response.incomplete": k.DONE | k.FINISH,
+        "response.done": k.DONE | k.FINISH,  # xAI
+        "response.failed": k.ERROR | k.FINISH,
+        "error": k.ERROR,
+        "keepalive": k.PING,
+    }
 
     def recognises(self, event: Record, data: Fields) -> bool:
         name = as_text(data.get("type"))
@@ -88,24 +75,17 @@ class OpenAiResponses(LlmDialect):
         return name.startswith("response.") and (
             isinstance(data.get("response"), dict)
             or any(key in data for key in ("sequence_number", "output_index", "item_id"))
-            or _KINDS.get(name) == k.TEXT
+            or self.types.get(name) == k.TEXT
         )
 
-    def kinds(self, event: Record) -> k.Kinds:
-        data = as_map(event.json)
-        name = as_text(data.get("type")) or event.name or ""
-        kinds = _KINDS.get(name, k.NOTHING)
-        if name in _CALL_KINDS and as_text(at(data, "item", "type")).endswith("_call"):
-            kinds |= _CALL_KINDS[name]
-        if "response" in data and at(data, "response", "usage"):
-            kinds |= k.USAGE
-        return kinds | k.ERROR if data.get("error") else kinds
+    def other_kinds(self, name: str, data: Fields) -> k.Kinds:
+        return item_kinds(name, data)
 
     def error(self, error: StreamError) -> list[Message]:
         # The API reference has the fields at the top; the Python SDK raises only on nested ones.
         nested = error_object(error)
         fields = {**nested, "type": "error", "error": nested}
-        return [_message("error", _number_at(error), fields)]
+        return [self.event("error", sequence_number=_number_at(error), **fields)]
 
     def failed_result(self, error: StreamError) -> list[Message]:
         response = _response(Ask())
@@ -115,10 +95,7 @@ class OpenAiResponses(LlmDialect):
         code = error_object(StreamError("server") if error.name == "overloaded" else error)["code"]
         details = {"code": code, "message": error.text}
         failed = {**response, "status": "failed", "error": details}
-        return [_message("response.failed", _number_at(error), {"response": failed})]
-
-    def http_error(self, status: int, message: str) -> Any:
-        return error_body(status, message)
+        return [self.event("response.failed", sequence_number=_number_at(error), response=failed)]
 
     def usual_request(self, prompt: str) -> dict[str, Any]:
         return {"model": MODEL, "input": prompt, "stream": True}
@@ -135,7 +112,7 @@ class OpenAiResponses(LlmDialect):
 
     def answer(self, answer: Answer, ask: Ask) -> Iterator[Message]:
         for number, (name, fields) in enumerate(self._events(answer, ask)):
-            yield _message(name, number, fields)
+            yield self.event(name, sequence_number=number, **fields)
 
     def _events(self, answer: Answer, ask: Ask) -> Iterator[_Event]:
         yield "response.created", {"response": _response(ask)}
@@ -166,6 +143,11 @@ class OpenAiResponses(LlmDialect):
         if reason := _INCOMPLETE.get(answer.finish):
             response |= {"status": "incomplete", "incomplete_details": {"reason": reason}}
         return response
+
+
+def item_kinds(name: str, data: Fields) -> k.Kinds:
+    is_call = name in _CALL_KINDS and as_text(at(data, "item", "type")).endswith("_call")
+    return _CALL_KINDS[name] if is_call else k.NOTHING
 
 
 def _number_at(error: StreamError) -> int:
@@ -247,7 +229,3 @@ def _response(ask: Ask) -> dict[str, Any]:
         "tools": [],
         "usage": None,
     }
-
-
-def _message(name: str, number: int, fields: dict[str, Any]) -> Message:
-    return Message(event=name, data={"type": name, "sequence_number": number, **fields})

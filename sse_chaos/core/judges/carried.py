@@ -12,9 +12,8 @@ from itertools import pairwise
 from math import inf
 from typing import Any, Literal, NamedTuple
 
-from sse_chaos.core.dialects.dialect import as_map, as_text
+from sse_chaos.core.dialects.dialect import as_map, as_text, kinds_by_name
 from sse_chaos.core.dialects.kinds import PING
-from sse_chaos.core.dialects.sse import kinds_by_name
 from sse_chaos.core.framing import FRAMERS, FramingName, framing_of_type
 from sse_chaos.core.framing.record import NOT_JSON
 

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from sse_chaos.core.dialects import LLM_DIALECTS, Dialect, LlmDialect, recognise
-from sse_chaos.core.dialects.statuses import status_text
+from sse_chaos.core.dialects.dialect import status_text
 from sse_chaos.core.profile import Profile
 from sse_chaos.core.profile.fixture import Fixture, FixtureFile, NamedFraming
 from sse_chaos.core.profile.har import Har, SavedAnswer, query_difference, with_equal_body
