@@ -208,27 +208,8 @@ export interface ReleaseQuery {
   /** How long to wait for a stall or a hang. */
   waitMs?: number;
 }
-export interface RequestDetail {
-  id: string;
-  method: string;
-  url: string;
-  protocol: string;
-  status: number | null;
-  error: string | null;
-  inexact?: string;
-  stream: boolean;
-  direction?: "down" | "up";
-  lastEventId: string | null;
-  open: boolean;
-  endedBy: ("upstream" | "client" | "fault" | "error") | null;
-  eventsIn: number;
-  eventsOut: number;
-  eventTypes: string[];
-  stalled: boolean;
-  startedAt: number;
-  headers: {
-    [k: string]: string;
-  };
+export interface RequestDetail extends RequestSummary {
+  headers: Record<string, string>;
   body: string;
   framing: ("sse" | "ndjson" | "json-array" | "aws-eventstream" | "websocket" | "socket.io") | null;
   /** How the proxy ended the answer. */

@@ -83,38 +83,7 @@ export interface Grouped {
 export interface DropRule extends RuleBase {
   fault?: "drop";
 }
-export interface RuleBase {
-  /** Part of the URL. `*` is any run of characters; a final `$` ends the path. */
-  urlPattern?: string | null;
-  method?: string | string[] | null;
-  /** The host that the client asked for, or a glob. */
-  hostname?: string | null;
-  /** Query keys and their values; `*` is any value. */
-  queryParams?: {
-    [k: string]: string;
-  } | null;
-  /** Request headers and their values; `*` is any value, and null is absent. */
-  hasHeaders?: {
-    [k: string]: string | null;
-  } | null;
-  /** Text in the body's first 1 MiB. */
-  bodyContains?: string | null;
-  /** Dotted paths in the request's JSON body and their values, as in `json`. */
-  requestJson?: {
-    [k: string]: unknown;
-  } | null;
-  /** Stream faults and fixtures reach WebSockets only with `websocket`. */
-  transport?: ("http" | "websocket") | null;
-  /** An event's name, a glob or a list. `message` is an unnamed event. */
-  eventType?: string | string[] | null;
-  /** What the event means in its stream's dialect. */
-  kind?: Kind | Kind[] | null;
-  /** Text in the event's data. */
-  dataContains?: string | null;
-  /** Dotted paths in the data, and their values; `*` is any value but null. As an index, `-1` is the last item and `*` is any. */
-  json?: {
-    [k: string]: unknown;
-  } | null;
+export interface RuleBase extends RequestSelector, EventSelector {
   /** Names the rule in the log, and seeds its draws. Default: `drop-1`. */
   name?: string | null;
   /** On a WebSocket: `down` to the client, which is the default, or `up`. */
@@ -138,6 +107,34 @@ export interface RuleBase {
   /** In a frozen profile: the rule that it repeats, whose name finds it too. */
   frozenFrom?: string | string[] | null;
 }
+export interface RequestSelector {
+  /** Part of the URL. `*` is any run of characters; a final `$` ends the path. */
+  urlPattern?: string | null;
+  method?: string | string[] | null;
+  /** The host that the client asked for, or a glob. */
+  hostname?: string | null;
+  /** Query keys and their values; `*` is any value. */
+  queryParams?: Record<string, string> | null;
+  /** Request headers and their values; `*` is any value, and null is absent. */
+  hasHeaders?: Record<string, string | null> | null;
+  /** Text in the body's first 1 MiB. */
+  bodyContains?: string | null;
+  /** Dotted paths in the request's JSON body and their values, as in `json`. */
+  requestJson?: Record<string, unknown> | null;
+  /** Stream faults and fixtures reach WebSockets only with `websocket`. */
+  transport?: ("http" | "websocket") | null;
+}
+/** The keys that say which events of a stream a rule is about. */
+export interface EventSelector {
+  /** An event's name, a glob or a list. `message` is an unnamed event. */
+  eventType?: string | string[] | null;
+  /** What the event means in its stream's dialect. */
+  kind?: Kind | Kind[] | null;
+  /** Text in the event's data. */
+  dataContains?: string | null;
+  /** Dotted paths in the data, and their values; `*` is any value but null. As an index, `-1` is the last item and `*` is any. */
+  json?: Record<string, unknown> | null;
+}
 /** The event is sent late, and order is kept. Delaying every event only shifts the stream. */
 export interface DelayRule extends RuleBase {
   fault?: "delay";
@@ -152,17 +149,23 @@ export interface CorruptRule extends RuleBase {
   /** `truncate` keeps the first half; `wrong-type` sends HTML; `checksum` spoils only a binary frame's checksum. */
   strategy?: "truncate" | "malformed-json" | "empty" | "wrong-type" | "invalid-utf8" | "checksum";
   /** In place of a strategy: dotted paths as in `json`, and their new values, such as `{response.output: null}`. */
-  set?: {
-    [k: string]: unknown;
-  } | null;
+  set?: Record<string, unknown> | null;
   /** Dotted paths to remove. */
   unset?: string | string[] | null;
 }
 /** The stream ends early: at an event, at a set time, or after a silence. */
-export interface CloseRule extends RuleBase {
+export interface CloseRule extends RuleBase, EndingOptions, MomentOption {
   fault?: "close";
-  /** An exact place in the stream, as a frozen profile gives it. */
-  moment?: Moment | null;
+  /** Before or after the event. */
+  when?: "before" | "after";
+  /** Closes this long after the stream starts, and not at an event. */
+  afterMs?: number | null;
+  /** Closes once the client has been sent nothing for this long. */
+  idleMs?: number | null;
+  /** How the connection ends. */
+  end?: "clean" | "abort" | "reset" | "disconnect" | "goaway";
+}
+export interface EndingOptions {
   /** The wait between the last byte and a failure. Default: the profile's. */
   settleMs?: number | null;
   /** On HTTP/2, the error code of an abort, a reset or a GOAWAY. */
@@ -173,14 +176,10 @@ export interface CloseRule extends RuleBase {
   code?: number | null;
   /** On a WebSocket, the close frame's reason. */
   reason?: string | null;
-  /** Before or after the event. */
-  when?: "before" | "after";
-  /** Closes this long after the stream starts, and not at an event. */
-  afterMs?: number | null;
-  /** Closes once the client has been sent nothing for this long. */
-  idleMs?: number | null;
-  /** How the connection ends. */
-  end?: "clean" | "abort" | "reset" | "disconnect" | "goaway";
+}
+export interface MomentOption {
+  /** An exact place in the stream, as a frozen profile gives it. */
+  moment?: Moment | null;
 }
 /** A place in a stream that no event selector can name. */
 export interface Moment {
@@ -201,28 +200,7 @@ export interface GroupedForSockets {
   closes?: CloseRule[];
 }
 /** Answers in place of the upstream. Rules apply to its answer as to any other. */
-export interface Fixture {
-  /** Part of the URL. `*` is any run of characters; a final `$` ends the path. */
-  urlPattern?: string | null;
-  method?: string | string[] | null;
-  /** The host that the client asked for, or a glob. */
-  hostname?: string | null;
-  /** Query keys and their values; `*` is any value. */
-  queryParams?: {
-    [k: string]: string;
-  } | null;
-  /** Request headers and their values; `*` is any value, and null is absent. */
-  hasHeaders?: {
-    [k: string]: string | null;
-  } | null;
-  /** Text in the body's first 1 MiB. */
-  bodyContains?: string | null;
-  /** Dotted paths in the request's JSON body and their values, as in `json`. */
-  requestJson?: {
-    [k: string]: unknown;
-  } | null;
-  /** Stream faults and fixtures reach WebSockets only with `websocket`. */
-  transport?: ("http" | "websocket") | null;
+export interface Fixture extends RequestSelector {
   /** Only the Nth request that the selectors match. */
   attempt?: number | number[] | null;
   /** The records to send. */
@@ -232,18 +210,11 @@ export interface Fixture {
   /** A model's answer, sent a word an event. */
   llm?: LlmAnswer | null;
   /** A HAR file whose answers to play, or the HAR itself. */
-  har?:
-    | string
-    | {
-        [k: string]: unknown;
-      }
-    | null;
+  har?: string | Record<string, unknown> | null;
   status?: number;
   contentType?: string | null;
   /** More headers to send; null removes one. */
-  responseHeaders?: {
-    [k: string]: string | null;
-  };
+  responseHeaders?: Record<string, string | null>;
   /** The wait between events. */
   intervalMs?: number;
   /** The wait before each event in turn, in place of `intervalMs`. */
@@ -252,7 +223,12 @@ export interface Fixture {
   onReconnect?: "restart" | "continue" | "last-event-id";
 }
 /** One of a fixture's records, and the wait before it. */
-export interface TimedMessage {
+export interface TimedMessage extends Message {
+  /** The wait before it, in place of `intervalMs`. */
+  waitMs?: number | null;
+}
+/** One record: `{event, data, id, retry}`, `{comment}`, `{raw}` or `{base64}`. */
+export interface Message {
   event?: string | null;
   /** Text, or any other value to be written as JSON. */
   data?: unknown;
@@ -263,19 +239,9 @@ export interface TimedMessage {
   raw?: string | null;
   /** Like `raw`, for bytes that are not UTF-8. */
   base64?: string | null;
-  /** The wait before it, in place of `intervalMs`. */
-  waitMs?: number | null;
 }
 /** A model's answer, or one for each turn of a conversation, and the dialect to give it in. */
-export interface LlmAnswer {
-  reasoning?: string;
-  text?: string;
-  toolCall?: ToolCall | null;
-  /** Calls to be run in parallel. */
-  toolCalls?: ToolCall[] | null;
-  /** Default: `tool-calls` if there is a call, or else `stop`. */
-  finishReason?: ("stop" | "length" | "content-filter" | "tool-calls") | null;
-  usage?: Usage | null;
+export interface LlmAnswer extends Answer {
   dialect:
     | "bedrock"
     | "openai-chat"
@@ -290,24 +256,6 @@ export interface LlmAnswer {
   /** An answer for each turn. The conversation in the request picks one. */
   turns?: Answer[] | null;
 }
-/** A model's request to run a tool. */
-export interface ToolCall {
-  name: string;
-  /** Default: one that no other call of any turn has. */
-  id?: string | null;
-  /** A map, or text that is sent even if it is not JSON. */
-  arguments?:
-    | {
-        [k: string]: unknown;
-      }
-    | string;
-}
-/** The token counts that an answer reports. */
-export interface Usage {
-  inputTokens?: number;
-  /** Default: the number of pieces sent. */
-  outputTokens?: number | null;
-}
 /** What a model says in one turn. */
 export interface Answer {
   reasoning?: string;
@@ -319,29 +267,22 @@ export interface Answer {
   finishReason?: ("stop" | "length" | "content-filter" | "tool-calls") | null;
   usage?: Usage | null;
 }
+/** A model's request to run a tool. */
+export interface ToolCall {
+  name: string;
+  /** Default: one that no other call of any turn has. */
+  id?: string | null;
+  /** A map, or text that is sent even if it is not JSON. */
+  arguments?: Record<string, unknown> | string;
+}
+/** The token counts that an answer reports. */
+export interface Usage {
+  inputTokens?: number;
+  /** Default: the number of pieces sent. */
+  outputTokens?: number | null;
+}
 /** Names the framing of responses whose type does not. `none` says that they are no streams. */
-export interface Framing {
-  /** Part of the URL. `*` is any run of characters; a final `$` ends the path. */
-  urlPattern?: string | null;
-  method?: string | string[] | null;
-  /** The host that the client asked for, or a glob. */
-  hostname?: string | null;
-  /** Query keys and their values; `*` is any value. */
-  queryParams?: {
-    [k: string]: string;
-  } | null;
-  /** Request headers and their values; `*` is any value, and null is absent. */
-  hasHeaders?: {
-    [k: string]: string | null;
-  } | null;
-  /** Text in the body's first 1 MiB. */
-  bodyContains?: string | null;
-  /** Dotted paths in the request's JSON body and their values, as in `json`. */
-  requestJson?: {
-    [k: string]: unknown;
-  } | null;
-  /** Stream faults and fixtures reach WebSockets only with `websocket`. */
-  transport?: ("http" | "websocket") | null;
+export interface Framing extends RequestSelector {
   framing: "sse" | "ndjson" | "json-array" | "aws-eventstream" | "none";
 }
 /** Events are held and sent in one write. An event that is not selected sends them early. */
@@ -353,28 +294,18 @@ export interface CoalesceRule extends RuleBase {
   maxWaitMs?: number | null;
 }
 /** The response is compressed with gzip, as a gateway might do. */
-export interface CompressRule extends RuleBase {
+export interface CompressRule extends RuleBase, OutageOption {
   fault?: "compress";
-  /** An outage: from its first hit, it hits every matching request for so long. */
-  forMs?: number | null;
   /** If false, nothing is sent until the response ends. */
   flush?: boolean;
 }
-/** The upstream handles the request, but its response, streamed or not, is lost or cut short. */
-export interface CutRule extends RuleBase {
-  fault?: "cut";
+export interface OutageOption {
   /** An outage: from its first hit, it hits every matching request for so long. */
   forMs?: number | null;
-  /** The wait between the last byte and a failure. Default: the profile's. */
-  settleMs?: number | null;
-  /** On HTTP/2, the error code of an abort, a reset or a GOAWAY. */
-  h2Code?: H2Code | null;
-  /** How long the proxy keeps reading the upstream after the ending. */
-  keepUpstreamMs?: number | null;
-  /** On a WebSocket, the close frame's code. Default: 1000. */
-  code?: number | null;
-  /** On a WebSocket, the close frame's reason. */
-  reason?: string | null;
+}
+/** The upstream handles the request, but its response, streamed or not, is lost or cut short. */
+export interface CutRule extends RuleBase, EndingOptions, OutageOption {
+  fault?: "cut";
   /** How much of the body the client gets. With 0, the headers are lost too. */
   afterBytes?: number | null;
   /** Cuts this long after the response's headers, instead of `afterBytes`. */
@@ -389,20 +320,8 @@ export interface DuplicateRule extends RuleBase {
   copies?: number;
 }
 /** An error is sent inside the stream, in the stream's own dialect. Then the stream ends. */
-export interface ErrorRule extends RuleBase {
+export interface ErrorRule extends RuleBase, EndingOptions, MomentOption {
   fault?: "error";
-  /** An exact place in the stream, as a frozen profile gives it. */
-  moment?: Moment | null;
-  /** The wait between the last byte and a failure. Default: the profile's. */
-  settleMs?: number | null;
-  /** On HTTP/2, the error code of an abort, a reset or a GOAWAY. */
-  h2Code?: H2Code | null;
-  /** How long the proxy keeps reading the upstream after the ending. */
-  keepUpstreamMs?: number | null;
-  /** On a WebSocket, the close frame's code. Default: 1000. */
-  code?: number | null;
-  /** On a WebSocket, the close frame's reason. */
-  reason?: string | null;
   /** What went wrong. */
   error?: "overloaded" | "rate-limit" | "server";
   /** Default: detected from the events, or else from the request. */
@@ -434,63 +353,27 @@ export interface ErrorRule extends RuleBase {
   /** How the connection ends. */
   end?: "clean" | "abort" | "reset" | "disconnect" | "goaway";
 }
-/** The keys that say which events of a stream a rule is about. */
-export interface EventSelector {
-  /** An event's name, a glob or a list. `message` is an unnamed event. */
-  eventType?: string | string[] | null;
-  /** What the event means in its stream's dialect. */
-  kind?: Kind | Kind[] | null;
-  /** Text in the event's data. */
-  dataContains?: string | null;
-  /** Dotted paths in the data, and their values; `*` is any value but null. As an index, `-1` is the last item and `*` is any. */
-  json?: {
-    [k: string]: unknown;
-  } | null;
-}
 /** The request is held before it is sent to the upstream. */
-export interface HangRule extends RuleBase {
+export interface HangRule extends RuleBase, OutageOption {
   fault?: "hang";
-  /** An outage: from its first hit, it hits every matching request for so long. */
-  forMs?: number | null;
   /** How long it is held. Default: until released. */
   ms?: number | null;
 }
 /** Headers are set or removed, on the request or on the response. */
-export interface HeadersRule extends RuleBase {
+export interface HeadersRule extends RuleBase, OutageOption {
   fault?: "headers";
-  /** An outage: from its first hit, it hits every matching request for so long. */
-  forMs?: number | null;
   /** Sent to the upstream. Null removes one. */
-  requestHeaders?: {
-    [k: string]: string | null;
-  };
+  requestHeaders?: Record<string, string | null>;
   /** Sent to the client. Null removes one. */
-  responseHeaders?: {
-    [k: string]: string | null;
-  };
+  responseHeaders?: Record<string, string | null>;
 }
 /** Extra records are sent next to the event, or in its place. Other rules do not see them. */
-export interface InjectRule extends RuleBase {
+export interface InjectRule extends RuleBase, MomentOption {
   fault?: "inject";
-  /** An exact place in the stream, as a frozen profile gives it. */
-  moment?: Moment | null;
   /** The records to send. */
   send: Message | Message[];
   /** Where they go, relative to the event. */
   when?: "before" | "after" | "instead";
-}
-/** One record: `{event, data, id, retry}`, `{comment}`, `{raw}` or `{base64}`. */
-export interface Message {
-  event?: string | null;
-  /** Text, or any other value to be written as JSON. */
-  data?: unknown;
-  id?: string | null;
-  retry?: number | null;
-  comment?: string | null;
-  /** Sent exactly as it stands. */
-  raw?: string | null;
-  /** Like `raw`, for bytes that are not UTF-8. */
-  base64?: string | null;
 }
 /** The event keeps its meaning, but is written in another way that the standard allows. */
 export interface ReframeRule extends RuleBase {
@@ -511,10 +394,8 @@ export interface ReframeRule extends RuleBase {
   padTo?: number | null;
 }
 /** The request fails with a network error, of a kind that browsers do not silently retry. */
-export interface RefuseRule extends RuleBase {
+export interface RefuseRule extends RuleBase, OutageOption {
   fault?: "refuse";
-  /** An outage: from its first hit, it hits every matching request for so long. */
-  forMs?: number | null;
   /** On HTTP/2, the code of the stream's reset. Default: `CANCEL`. */
   h2Code?: H2Code | null;
 }
@@ -533,16 +414,12 @@ export interface ReplayRule extends RuleBase {
   last?: number | null;
 }
 /** The proxy answers the request itself, and the upstream never sees it. */
-export interface RespondRule extends RuleBase {
+export interface RespondRule extends RuleBase, OutageOption {
   fault?: "respond";
-  /** An outage: from its first hit, it hits every matching request for so long. */
-  forMs?: number | null;
   /** The HTTP status. */
   status?: number;
   /** Headers, such as `Retry-After`. */
-  responseHeaders?: {
-    [k: string]: string | null;
-  };
+  responseHeaders?: Record<string, string | null>;
   /** A body, sent as plain text. Default: the error of a fixture's provider. */
   body?: string | null;
   /** A body, sent as JSON, instead of `body`. */
@@ -561,10 +438,8 @@ export interface SplitRule extends RuleBase {
   gapMs?: number;
 }
 /** The stream goes silent but stays open. Stalling at every event slows a stream down. */
-export interface StallRule extends RuleBase {
+export interface StallRule extends RuleBase, MomentOption {
   fault?: "stall";
-  /** An exact place in the stream, as a frozen profile gives it. */
-  moment?: Moment | null;
   /** How long it lasts. Default: until released. */
   ms?: number | null;
   /** Before or after the event. */
@@ -575,18 +450,8 @@ export interface StallRule extends RuleBase {
   holdPings?: boolean | null;
 }
 /** The event is cut off, at the latest before its last line ending, and the stream ends. */
-export interface TruncateRule extends RuleBase {
+export interface TruncateRule extends RuleBase, EndingOptions {
   fault?: "truncate";
-  /** The wait between the last byte and a failure. Default: the profile's. */
-  settleMs?: number | null;
-  /** On HTTP/2, the error code of an abort, a reset or a GOAWAY. */
-  h2Code?: H2Code | null;
-  /** How long the proxy keeps reading the upstream after the ending. */
-  keepUpstreamMs?: number | null;
-  /** On a WebSocket, the close frame's code. Default: 1000. */
-  code?: number | null;
-  /** On a WebSocket, the close frame's reason. */
-  reason?: string | null;
   /** How much is sent: bytes, or a percentage. */
   keep?: number | string;
   /** The position to cut at, instead of `keep`. */
