@@ -9,7 +9,7 @@ from typing import Any
 from sse_chaos.search.cases.places import THROUGHOUT, Sort, StreamPlace, places_of
 from sse_chaos.search.cases.rules import Rules, RulesCase
 from sse_chaos.search.cases.streams import SeenStream, runs_of
-from sse_chaos.search.observations import StreamSort
+from sse_chaos.search.observations import StreamSort, is_browsers
 
 FAMILIES = {
     "lossless": "lossless faults",
@@ -180,7 +180,9 @@ class Selection:
         return any(self.takes("second", f) for f in ("end", "reset", "truncate", "503", "replay"))
 
 
-def plan(streams: list[SeenStream], selection: Selection, *, shown: bool = True) -> list[PlaceCase]:
+def plan(
+    streams: list[SeenStream], selection: Selection, *, shown: bool = True, has_page: bool = False
+) -> list[PlaceCase]:
     """`shown` is false for streams whose content never reaches the page."""
     cases: list[PlaceCase] = []
     for stream in (each for each in streams if selection.takes_stream(each.sort)):
@@ -188,6 +190,9 @@ def plan(streams: list[SeenStream], selection: Selection, *, shown: bool = True)
         every = [*_lossless(stream), *breaking]
         if not selection.is_thorough:
             every = _telling(every, shown=shown)
+            if has_page and not is_browsers(stream.exchange):
+                # A backend's clock cannot be put forward, so keeping it waiting proves nothing.
+                every = [case for case in every if case.fault not in ("silence", "late")]
         taken = [case for case in every if selection.takes(case.family, case.fault)]
         if selection.only & {"second", "replay"} and not any(map(may_bring_back, taken)):
             # A second break needs a first, whatever `--only` says.
@@ -218,10 +223,12 @@ def _telling(every: list[PlaceCase], *, shown: bool) -> list[PlaceCase]:
     return [*filter(tells, every)]
 
 
-def lateness(case: PlaceCase) -> PlaceCase | None:
+def lateness(case: RulesCase) -> PlaceCase | None:
     """For a case that splits records: a stall of the last of them, which splits nothing."""
     spots = [rule for rule in case.rules if rule["fault"] == "split" and "onNth" in rule]
-    for event in case.stream.events if spots else ():
+    if not spots or not isinstance(case, PlaceCase):
+        return None
+    for event in case.stream.events:
         if event.selector.items() <= spots[-1].items():
             is_last = event is case.stream.events[-1]
             fault, ms = ("late", _LATE_MS) if is_last else ("pause", _PAUSE_MS)

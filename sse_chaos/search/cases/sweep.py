@@ -66,7 +66,8 @@ class Sweep(CaseSource[RulesCase, Trial]):
     def _batches(
         self, streams: list[SeenStream], clean: Trial, result: _Result, *, shown: bool
     ) -> Iterator[list[PlaceCase]]:
-        self.cases += (cases := plan(streams, self.selection, shown=shown))
+        cases = plan(streams, self.selection, shown=shown, has_page=bool(clean.pages))
+        self.cases += cases
         if not shown and not self.selection.is_thorough:
             self.slighted += dict.fromkeys(case.stream for case in cases)
         for case in cases:
@@ -88,7 +89,11 @@ class Sweep(CaseSource[RulesCase, Trial]):
         case = shrinking.best.case
         if case.family != "lossless":
             return case
+        # A split also holds its record up, and that may be all that matters. It mostly does at the
+        # stream's end, which one run shows.
+        if (last := lateness(case)) and await shrinking.fails(last):
+            return last
         fewest = await fewer_rules(shrinking)
-        # A split also holds its record up, and that may be all that matters.
-        late = lateness(fewest) if isinstance(fewest, PlaceCase) else None
-        return late if late and await shrinking.fails(late) else fewest
+        late = lateness(fewest)
+        is_untried = late and last and late.rules != last.rules
+        return late if late and is_untried and await shrinking.fails(late) else fewest

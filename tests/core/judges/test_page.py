@@ -263,3 +263,10 @@ def test_an_earlier_answer_that_vanishes_is_lost_work():
         for keeps in (True, False)
     ]
     assert symptoms == [None, "lost_work"]
+
+
+def test_a_long_poll_does_not_hold_up_the_verdict_on_a_whole_page():
+    assert judge(frame(PROMPT, WHOLE), pending=True, watched=1).needs == "time"
+    assert judge(frame(PROMPT, WHOLE, **BUSY), pending=True).needs == "time"
+    found = judge(frame(PROMPT, WHOLE), pending=True, watched=3)
+    assert (found.needs, found.symptom, found.doubt) == (None, None, "")

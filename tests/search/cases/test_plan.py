@@ -58,6 +58,17 @@ async def test_the_places_of_an_answer_with_a_tool_call(run):
     ]
 
 
+async def test_a_backend_is_kept_waiting_only_on_request(run):
+    streams = learn(await run(named(*["token"] * 4, "done")))
+
+    def waits(*only, has_page):
+        cases = plan(streams, Selection(frozenset(only)), has_page=has_page)
+        return {case.fault for case in cases} & {"silence", "late"}
+
+    assert waits(has_page=True) == set()
+    assert waits(has_page=False) == waits("silence", "late", has_page=True) == {"silence", "late"}
+
+
 @pytest.mark.parametrize(
     "turn", [["token"] * 4, ["token", "token", "progress"], ["step-{}"] * 4], ids=str
 )

@@ -79,15 +79,23 @@ async def test_each_stream_is_hunted_once_and_a_heartbeat_last(trial):
 
 
 @pytest.mark.parametrize(
-    ("faults", "name"), [({"split", "stall"}, "late throughout"), ({"split"}, "split throughout")]
+    ("faults", "event", "name", "runs"),
+    [
+        ({"split", "stall"}, "close", "late throughout", 1),
+        ({"split", "stall"}, "token", "pause throughout", 4),
+        ({"split"}, "close", "split throughout", 3),
+    ],
 )
-async def test_splits_that_only_made_the_last_event_late_shrink_to_that(trial, faults, name):
+async def test_splits_that_only_held_an_event_up_shrink_to_that(trial, faults, event, name, runs):
     clean, result = await trial("a", "/chat"), Result()
     source = Sweep(Selection(only=frozenset({"split"})))
     [[case]] = source.batches(clean, result)
 
+    tries = []
+
     async def run(tried):
-        fails = any(r["fault"] in faults and r["eventType"] == "close" for r in tried.rules)
+        tries.append(tried)
+        fails = any(r["fault"] in faults and r["eventType"] == event for r in tried.rules)
         seen = replace(clean, firings=[(rule["name"], None) for rule in tried.rules])
         return Run(tried, seen, Verdict(Status.FAILED if fails else Status.PASSED))
 
@@ -95,3 +103,4 @@ async def test_splits_that_only_made_the_last_event_late_shrink_to_that(trial, f
     record.runs.append(await run(case))
     smallest = await source.shrink(Shrinking(record, run))
     assert (len(case.rules), smallest.name, len(smallest.rules)) == (3, name, 1)
+    assert len(tries) - 1 == runs

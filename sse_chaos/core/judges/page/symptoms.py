@@ -99,8 +99,7 @@ class _Aftermath:
     def judge(self) -> Judgement:
         if found := self._garbled() or self._doubled():
             return found
-        is_under_way = self._wire.pending or self.last.reconnecting or self._page.leaves
-        if self._still < self._time_needed or is_under_way:
+        if self._still < self._time_needed or self._is_under_way:
             return self._so_far()
         if found := self._needless_error():
             return found
@@ -120,6 +119,12 @@ class _Aftermath:
             return Judgement(needs="time")
         doubt = f"the page closed before it had settled, {self._still:.1f} s after its last change"
         return Judgement(doubt=self._doubt_of_answer or doubt, needs="time")
+
+    @property
+    def _is_under_way(self) -> bool:
+        """A page that has fallen back to long polling always has a request with no answer."""
+        is_done = self._still >= _OPEN_STILL and not (self.missing or self._busy or self.told)
+        return (self._wire.pending and not is_done) or self.last.reconnecting or self._page.leaves
 
     @property
     def _doubt_of_answer(self) -> str:
