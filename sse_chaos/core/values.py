@@ -241,11 +241,13 @@ class Model(BaseModel):
         if len(value) > MOST_MISTAKES:
             raise ValueError(f"has {len(value):,} keys, far more than there are")
         respelled: dict[str, Any] = {}
+        known = cls.all_keys()
         for key, item in value.items():
             name = camel(key) if "_" in key else str(key)
             if name in respelled:
                 raise ValueError(f"{name!r} is repeated, in two spellings")
-            respelled[name] = item
+            # The error for an unknown key gets the model as its input, to name the right key.
+            respelled[name] = item if name in known else cls
         return respelled
 
     @classmethod
@@ -266,6 +268,15 @@ class Model(BaseModel):
             if field in self.model_fields_set and getattr(self, field) is not None
         ]
 
-    def at_most_one(self, *fields: str) -> None:
-        if len(given := self.given(*fields)) > 1:
+
+def at_most_one(*fields: str, needed_by: str = "") -> Any:
+    """A model's check that no two of these fields are given, and with `needed_by` that one is."""
+
+    def check(model: Model) -> Model:
+        if len(given := model.given(*fields)) > 1:
             raise ValueError(f"{given[0]!r} and {given[1]!r} cannot be used together")
+        if needed_by and not given:
+            raise ValueError(f"{needed_by} needs one of: {', '.join(map(camel, fields))}")
+        return model
+
+    return model_validator(mode="after")(check)

@@ -5,16 +5,16 @@ from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import pairwise
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
 
 from sse_chaos.core.dialects import kinds as k
 from sse_chaos.core.dialects.dialect import Dialect, Fields, StreamError, as_map, as_text, at
 from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.message import Message, compact_json
 from sse_chaos.core.framing.record import NOT_JSON, parse_json
-from sse_chaos.core.values import AnyCase, Many, Model, Offset, Text, Word, as_json
+from sse_chaos.core.values import AnyCase, Many, Model, Offset, Text, Word, as_json, at_most_one
 
 FinishReason = Literal["stop", "length", "content-filter", "tool-calls"]
 # A block as it starts, the deltas that fill it, and what it has gained by its end.
@@ -110,10 +110,7 @@ class Answer(Model):
     )
     usage: Usage | None = None
 
-    @model_validator(mode="after")
-    def _one_list_of_calls(self) -> Self:
-        self.at_most_one("tool_call", "tool_calls")
-        return self
+    _one_list_of_calls = at_most_one("tool_call", "tool_calls")
 
     @property
     def calls(self) -> list[ToolCall]:

@@ -5,7 +5,7 @@ from pydantic import Field, model_validator
 from sse_chaos.core.faults.options import EndingOptions, When
 from sse_chaos.core.rules.plan import Plan
 from sse_chaos.core.rules.rule import Draw, Level, Resolved, TriggerRule
-from sse_chaos.core.values import AnyEnding, Millis
+from sse_chaos.core.values import AnyEnding, Millis, at_most_one
 
 
 class Close(EndingOptions, TriggerRule):
@@ -25,11 +25,11 @@ class Close(EndingOptions, TriggerRule):
     end: AnyEnding = Field("clean", description="How the connection ends.")
 
     writes = False
+    _event_or_clock = at_most_one("when", "after_ms", "idle_ms")
+    _moment_or_clock = at_most_one("moment", "after_ms", "idle_ms")
 
     @model_validator(mode="after")
-    def _event_or_time(self) -> Self:
-        self.at_most_one("when", "after_ms", "idle_ms")
-        self.at_most_one("moment", "after_ms", "idle_ms")
+    def _no_events_by_the_clock(self) -> Self:
         for key in self.given("after_ms", "idle_ms"):
             self.refuse_event_selectors(f"with {key!r} a close goes by the clock")
         return self

@@ -1,8 +1,8 @@
 from collections.abc import Callable
 from copy import deepcopy
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from sse_chaos.core.framing.aws_eventstream import AwsFrame
 from sse_chaos.core.framing.message import compact_json
@@ -10,7 +10,7 @@ from sse_chaos.core.framing.record import NOT_JSON, Role, parse_json
 from sse_chaos.core.rules.plan import InapplicableError, Plan
 from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
 from sse_chaos.core.rules.selectors import at_path
-from sse_chaos.core.values import AnyCase, Json, OneOrMore, Word
+from sse_chaos.core.values import AnyCase, Json, OneOrMore, Word, at_most_one
 
 Strategy = Literal["truncate", "malformed-json", "empty", "wrong-type", "invalid-utf8", "checksum"]
 
@@ -66,20 +66,15 @@ class Corrupt(StreamRule):
         description="`truncate` keeps the first half; `wrong-type` sends HTML; `checksum` spoils"
         " only a binary frame's checksum.",
     )
-    set: dict[Word, Json] | None = Field(
+    set: Annotated[dict[Word, Json], Field(min_length=1)] | None = Field(
         None,
         description="In place of a strategy: dotted paths as in `json`, and their new values,"
         " such as `{response.output: null}`.",
     )
     unset: OneOrMore[Word] | None = Field(None, description="Dotted paths to remove.")
 
-    @model_validator(mode="after")
-    def _strategy_or_edits(self) -> Self:
-        self.at_most_one("strategy", "set")
-        self.at_most_one("strategy", "unset")
-        if self.set == {}:
-            raise ValueError("'set' needs a path and its value")
-        return self
+    _strategy_or_set = at_most_one("strategy", "set")
+    _strategy_or_unset = at_most_one("strategy", "unset")
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
         outgoing = plan.require_outgoing()

@@ -8,7 +8,7 @@ from sse_chaos.core.rules.answer_rule import AnswerRule, Due
 from sse_chaos.core.rules.plan import InapplicableError
 from sse_chaos.core.rules.request_plan import AnswerPlan, RequestPlan
 from sse_chaos.core.rules.rule import Draw, Resolved
-from sse_chaos.core.values import AnyEnding, Millis, Offset
+from sse_chaos.core.values import AnyEnding, Millis, Offset, at_most_one
 
 
 class Cut(EndingOptions, AnswerRule):
@@ -26,11 +26,10 @@ class Cut(EndingOptions, AnswerRule):
     )
     end: AnyEnding = Field("abort", description="How the connection ends.")
 
+    _one_place = at_most_one("after_bytes", "after_ms", needed_by="cut")
+
     @model_validator(mode="after")
-    def _one_place(self) -> Self:
-        self.at_most_one("after_bytes", "after_ms")
-        if self.after_bytes is None and self.after_ms is None:
-            raise ValueError("cut needs 'afterBytes' or 'afterMs'")
+    def _head_is_not_lost_cleanly(self) -> Self:
         if self.after_bytes == 0 and self.end == "clean":
             raise ValueError("'afterBytes: 0' loses the head, so the end cannot be 'clean'")
         return self

@@ -1,11 +1,11 @@
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from sse_chaos.core.rules.plan import InapplicableError, Overtaking, Plan
 from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
 from sse_chaos.core.rules.selectors import EventSelector
-from sse_chaos.core.values import Count
+from sse_chaos.core.values import Count, at_most_one
 
 
 class Reorder(StreamRule):
@@ -21,11 +21,7 @@ class Reorder(StreamRule):
     )
 
     effect = "holds"
-
-    @model_validator(mode="after")
-    def _by_or_behind(self) -> Self:
-        self.at_most_one("by", "behind")
-        return self
+    _by_or_behind = at_most_one("by", "behind")
 
     @property
     def reads_kinds(self) -> bool:

@@ -1,13 +1,13 @@
 from math import ceil
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from sse_chaos.core.faults.options import HeaderMap
 from sse_chaos.core.framing.message import compact_json
 from sse_chaos.core.rules.request_plan import RequestPlan, Response
 from sse_chaos.core.rules.rule import Draw, RequestRule, Resolved
-from sse_chaos.core.values import Json, Text, whole
+from sse_chaos.core.values import Json, Text, at_most_one, whole
 
 
 class Respond(RequestRule):
@@ -25,11 +25,7 @@ class Respond(RequestRule):
     body_json: Json = Field(None, description="A body, sent as JSON, instead of `body`.")
 
     answers = True
-
-    @model_validator(mode="after")
-    def _one_body(self) -> Self:
-        self.at_most_one("body", "body_json")
-        return self
+    _one_body = at_most_one("body", "body_json")
 
     def in_outage(self, left_ms: float) -> Self:
         """The headers that ask for a wait count down to the outage's end."""

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 from sse_chaos.core.rules.plan import Cuts, InapplicableError, OutgoingRecord, Plan
 from sse_chaos.core.rules.positions import Position, offsets, settled, why_none
 from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
-from sse_chaos.core.values import Count, Millis, Offset, OneOrMore
+from sse_chaos.core.values import Count, Millis, Offset, OneOrMore, at_most_one
 
 _LOGGED_CUTS = 100
 _MOST_CUTS = 10_000  # by `at`, in one record; finding more would hold up other streams
@@ -28,9 +28,10 @@ class Split(StreamRule):
     )
     gap_ms: Millis = Field(20, description="The pause at each cut.")
 
+    _at_or_size = at_most_one("at", "size")
+
     @model_validator(mode="after")
-    def _at_or_size(self) -> Self:
-        self.at_most_one("at", "size")
+    def _first_cut_has_a_size(self) -> Self:
         if self.first_cut is not None and self.size is None:
             raise ValueError("'firstCut' needs 'size'")
         return self

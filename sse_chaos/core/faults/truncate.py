@@ -1,14 +1,14 @@
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
+from pydantic import Field, PlainValidator, WithJsonSchema
 
 from sse_chaos.core.faults.options import EndingOptions
 from sse_chaos.core.framing.record import Record
 from sse_chaos.core.rules.plan import InapplicableError, Plan
 from sse_chaos.core.rules.positions import Position, offsets, settled, why_none
 from sse_chaos.core.rules.rule import Draw, Resolved, StreamRule
-from sse_chaos.core.values import PERCENT_SCHEMA, AnyCase, Ending
+from sse_chaos.core.values import PERCENT_SCHEMA, AnyCase, Ending, at_most_one
 
 
 def _keep(value: Any) -> int | str:
@@ -38,11 +38,7 @@ class Truncate(EndingOptions, StreamRule):
     )
 
     effect = "shortens"
-
-    @model_validator(mode="after")
-    def _keep_or_at(self) -> Self:
-        self.at_most_one("keep", "at")
-        return self
+    _keep_or_at = at_most_one("keep", "at")
 
     def apply(self, plan: Plan, draw: Draw) -> Resolved:
         outgoing = plan.require_outgoing()

@@ -109,7 +109,7 @@ def _validate(data: Any, limits: ProfileLimits) -> ProfileDocument:
     try:
         return ProfileDocument.model_validate(without_empty_sections(data))
     except ValidationError as error:
-        raise ProfileError(problems_of(error, ProfileDocument)) from None
+        raise ProfileError(problems_of(error)) from None
 
 
 def _check_count(rules: int, limits: ProfileLimits) -> None:

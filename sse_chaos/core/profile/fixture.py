@@ -27,6 +27,7 @@ from sse_chaos.core.values import (
     OneOrMore,
     Word,
     as_json,
+    at_most_one,
     whole,
 )
 
@@ -128,13 +129,12 @@ class Fixture(RequestSelector):
     end: AnyCase[FixtureEnd] = "clean"
     on_reconnect: AnyCase[Literal["restart", "continue", "last-event-id"]] = "restart"
 
+    _one_source = at_most_one(*_SOURCES, needed_by="a fixture")
+    _own_or_saved_status = at_most_one("har", "status")
+    _own_or_saved_type = at_most_one("har", "content_type")
+
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        self.at_most_one(*_SOURCES)
-        if not self.given(*_SOURCES):
-            raise ValueError(f"a fixture needs one of: {', '.join(_SOURCES)}")
-        for saved in ("status", "content_type"):
-            self.at_most_one("har", saved)
+    def _fits_its_transport(self) -> Self:
         if self.transport == "websocket":
             for key in self.given("har", "status", "content_type"):
                 raise ValueError(f"a fixture for a WebSocket takes no {key!r}")

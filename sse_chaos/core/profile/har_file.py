@@ -173,7 +173,7 @@ def read_har(source: bytes | dict[str, Any], read_attached: ReadAttached) -> Har
     try:
         entries = _Document.model_validate(_parsed(source)).log.entries
     except ValidationError as error:
-        problem = problems_of(error, _Document)[0]
+        problem = problems_of(error)[0]
         raise ValueError(f"is not a HAR: {problem.key or 'it'} {problem.message}") from None
     numbered: list[tuple[int, SavedAnswer]] = []
     first_cause, readable, room = None, False, MAX_HAR
@@ -236,7 +236,7 @@ def _cause(error: Exception, where: str) -> str:
         return f"there is a bad body in {where}: {error}"
     if error.title != _HarEntry.__name__:
         return f"there is a bad event in {where}"
-    problem = problems_of(error, _HarEntry)[0]
+    problem = problems_of(error)[0]
     return f"{where}{'.' * bool(problem.key)}{problem.key} {problem.message}"
 
 

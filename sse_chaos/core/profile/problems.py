@@ -1,13 +1,13 @@
 """What is wrong with a profile, said so that a person can act on it."""
 
-from typing import Any, NamedTuple, get_args
+from typing import NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from sse_chaos.core.faults import FAULTS
 from sse_chaos.core.profile.chaos_maker import RULE_KEYS, SECTIONS
 from sse_chaos.core.redaction import TextRedaction
-from sse_chaos.core.values import MOST_MISTAKES, nearest
+from sse_chaos.core.values import MOST_MISTAKES, Model, nearest
 
 Path = tuple[str | int, ...]
 
@@ -62,17 +62,16 @@ class ProfileError(ValueError):
         return TextRedaction().text(text)
 
 
-def problems_of(error: ValidationError, model: type[BaseModel]) -> list[Problem]:
+def problems_of(error: ValidationError) -> list[Problem]:
     problems = []
     for found in error.errors(include_url=False)[:MOST_MISTAKES]:
-        kind, value, loc = found["type"], found["input"], found["loc"]
-        if loc[-1:] == ("[key]",) and kind != "extra_forbidden":
-            loc = loc[:-1]  # pydantic's mark for a bad key, which a profile may use as a key too
-        path, owner = _locate(loc, model)
+        kind, value, path = found["type"], found["input"], found["loc"]
+        if path[-1:] == ("[key]",) and kind != "extra_forbidden":
+            path = path[:-1]  # pydantic's mark for a bad key, which a profile may use as a key too
+        if path[:1] == ("rules",):
+            path = path[:2] + path[3:]  # pydantic names the fault after a rule's number
         if kind == "extra_forbidden":
-            message = _unknown_key(
-                str(path[-1]), owner, top=len(path) == 1 and owner not in FAULTS.values()
-            )
+            message = _unknown_key(str(path[-1]), value, top=len(path) == 1)
         elif kind == "value_error":
             message = found["msg"].removeprefix("Value error, ")
         elif kind == "union_tag_invalid":
@@ -88,42 +87,12 @@ def problems_of(error: ValidationError, model: type[BaseModel]) -> list[Problem]
     return problems
 
 
-def _unknown_key(key: str, owner: type[BaseModel], *, top: bool) -> str:
-    if top and key in SECTIONS:
-        return f"the section {key!r} is not supported; {SECTIONS[key]}"
-    if owner in FAULTS.values() and key in RULE_KEYS:
-        return f"chaos-maker's {key!r} is not supported; {RULE_KEYS[key]}"
-    names = [field.alias or name for name, field in owner.model_fields.items()]
-    advice = nearest(key, names)
+def _unknown_key(key: str, owner: type[Model], *, top: bool) -> str:
     if owner in FAULTS.values():
-        takers = [fault for fault, rule in FAULTS.items() if key in rule.all_keys()]
-        if takers:
-            advice = f"it is an option of {', '.join(takers)}, not of this fault"
-    return f"unknown key; {advice}"
-
-
-def _locate(loc: Path, model: type[BaseModel]) -> tuple[Path, type[BaseModel]]:
-    """The path as the profile has it, and the model whose map holds its last key."""
-    path: list[str | int] = []
-    inner = model
-    for step in loc:
-        if (
-            len(path) == 2
-            and path[0] == "rules"
-            and step in FAULTS
-            and inner not in FAULTS.values()
-        ):
-            inner = FAULTS[str(step)]
-        else:
-            path.append(step)
-            model = inner
-            fields = [field for field in inner.model_fields.values() if field.alias == step]
-            if fields and path != ["rules"]:
-                inner = _model_in(fields[0].annotation) or inner
-    return tuple(path), model
-
-
-def _model_in(annotation: Any) -> type[BaseModel] | None:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return annotation
-    return next(filter(None, map(_model_in, get_args(annotation))), None)
+        if key in RULE_KEYS:
+            return f"chaos-maker's {key!r} is not supported; {RULE_KEYS[key]}"
+        if takers := [fault for fault, rule in FAULTS.items() if key in rule.all_keys()]:
+            return f"unknown key; it is an option of {', '.join(takers)}, not of this fault"
+    elif top and key in SECTIONS:
+        return f"the section {key!r} is not supported; {SECTIONS[key]}"
+    return f"unknown key; {nearest(key, owner.all_keys())}"

@@ -24,7 +24,7 @@ def build_trigger(keys: dict[str, Any]) -> TriggerRule:
     try:
         rule = TRIGGERS[fault].model_validate(keys | {"fault": fault})
     except ValidationError as error:
-        raise ProfileError(problems_of(error, TRIGGERS[fault])) from None
+        raise ProfileError(problems_of(error)) from None
     useless = rule.given("attempt", "moment", *sorted(EVENT_KEYS | COUNTING_KEYS))
     useless += ["probability"] * (rule.probability < 1)
     if useless:

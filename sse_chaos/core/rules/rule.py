@@ -28,6 +28,7 @@ from sse_chaos.core.values import (
     Offset,
     OneOrMore,
     Probability,
+    at_most_one,
 )
 
 Draw = Callable[[str], float]  # from a purpose to a number in [0, 1)
@@ -91,10 +92,7 @@ class Rule(EventSelector, RequestSelector):
     reads_dialect: ClassVar[bool] = False  # its `apply` asks the plan for the dialect
     effect: ClassVar[Effect | None] = None
 
-    @model_validator(mode="after")
-    def _one_way_to_count(self) -> Self:
-        self.at_most_one(*sorted(COUNTING_KEYS))
-        return self
+    _one_way_to_count = at_most_one(*sorted(COUNTING_KEYS))
 
     @model_validator(mode="after")
     def _fits_its_transport(self) -> Self:

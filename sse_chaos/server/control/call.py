@@ -54,7 +54,7 @@ class Route:
         try:
             query = self.query.model_validate({k: v for k, v in own.items() if v is not None})
         except ValidationError as error:
-            problem = problems_of(error, self.query)[0]
+            problem = problems_of(error)[0]
             value = str(own.get(problem.key))[:100]
             message = f"{problem.key} {problem.message}, not {value!r}"
             raise HttpError(400, "bad_request", message) from None

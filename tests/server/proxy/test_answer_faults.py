@@ -150,7 +150,7 @@ async def test_the_limit_of_a_cut_holds_for_answers_that_overlap(proxy, upstream
 @pytest.mark.parametrize(
     ("keys", "problem"),
     [
-        ({}, "needs 'afterBytes' or 'afterMs'"),
+        ({}, "needs one of: afterBytes, afterMs"),
         ({"afterBytes": 1, "afterMs": 1}, "afterMs"),
         ({"afterBytes": 0, "end": "clean"}, "loses the head"),
     ],
