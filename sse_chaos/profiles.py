@@ -80,12 +80,8 @@ def _read_file(
             "a profile sent over HTTP can name files only if the proxy has --fixtures"
         )
     try:
-        shared = None if folder is None else (folder / name).resolve()
-        if (
-            folder is not None
-            and shared is not None
-            and not shared.is_relative_to(folder.resolve())
-        ):
+        shared = folder and (folder / name).resolve()
+        if folder and shared and not shared.is_relative_to(folder.resolve()):
             shared = None
         own = None if beside is None else (beside / name).resolve()
         for path in (own, shared):

@@ -1,8 +1,9 @@
 """Profiles: from text or plain data to named rules and fixtures. A bad one makes nothing."""
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 from weakref import finalize
@@ -13,24 +14,17 @@ from sse_chaos.core.budget import Reservation, Share
 from sse_chaos.core.profile import document
 from sse_chaos.core.profile.chaos_maker import without_empty_sections
 from sse_chaos.core.profile.document import ProfileLimits
-from sse_chaos.core.profile.fixture import Fixture, FixtureFile, Framing
+from sse_chaos.core.profile.fixture import Fixture, FixtureFile, Framing, ReadFile
 from sse_chaos.core.profile.hints import with_hints
 from sse_chaos.core.profile.problems import Path, Problem, ProfileError, problems_of
 from sse_chaos.core.profile.schema import ProfileDocument
 from sse_chaos.core.profile.stored import with_origins
 from sse_chaos.core.rules.rule import Rule
 
-__all__ = [
-    "FixtureFile",
-    "Problem",
-    "Profile",
-    "ProfileError",
-    "ProfileLimits",
-    "build",
-    "count_rule",
-]
+__all__ = ["FixtureFile", "ProfileError", "ProfileLimits"]
 
 _GROUPED = ("sse", "websocket")  # the sections that group rules by fault
+_INHERITED = ("seed", "same_every_attempt", "settle_ms")  # from `extends`, unless they are given
 _RULE_WEIGHT = 1500  # what a rule takes at work in a scope, besides its keys
 _CLAIM_COPIES = 10  # a claim is kept in each spelling that a request may have it in
 
@@ -60,20 +54,38 @@ def build(
     source: bytes | dict[str, Any],
     limits: ProfileLimits,
     read_ready: Callable[[str], Profile],
-    read_file: Callable[[str], FixtureFile],
+    read_file: ReadFile,
     memory: Reservation | None = None,
 ) -> Profile:
     """The readers raise LookupError, with a message, for what they do not have."""
     memory = memory or Reservation()
     before = memory.size
+    read_file = cache(read_file)  # many fixtures may name one large file
 
     def assembled(data: Any) -> Profile:
         written = with_origins(_validate({} if data is None else data, limits))
-        profile = _assemble(written, limits, read_ready, read_file, memory)
-        for rule in profile.rules.values():
+        problems: list[Problem] = []
+        base, fixtures = Profile(), []
+        with _noting(problems, "extends"):
+            base = base if written.extends is None else read_ready(written.extends)
+        rules = _named(base.rules, written, problems)
+        _check_count(len(rules), limits)
+        for place, fixture in enumerate(written.fixtures):
+            with _noting(problems, "fixtures", place, fixture.source_key):
+                fixtures.append((fixture, fixture.read(read_file, memory)))
+        if problems:
+            raise ProfileError(problems)
+        for rule in rules.values():
             count_rule(rule, memory)
-        memory.add(_RULE_WEIGHT * len(profile.rules) + _CLAIM_COPIES * len(str(profile.claim)))
-        return replace(profile, memory=memory.keep(memory.size - before))
+        memory.add(_RULE_WEIGHT * len(rules) + _CLAIM_COPIES * len(str(written.claim or None)))
+        return Profile(
+            **{key: getattr(written if written.given(key) else base, key) for key in _INHERITED},
+            rules=rules,
+            fixtures=fixtures + base.fixtures,
+            framings=written.framings + base.framings,
+            claim=written.claim or None,
+            memory=memory.keep(memory.size - before),
+        )
 
     if not isinstance(source, bytes):
         document.check_plain_data(source, limits.depth)
@@ -117,74 +129,28 @@ def _check_count(rules: int, limits: ProfileLimits) -> None:
         raise ProfileError(f"has {rules:,} rules, more than the limit of {limits.rules:,}")
 
 
-def _assemble(
-    written: ProfileDocument,
-    limits: ProfileLimits,
-    read_ready: Callable[[str], Profile],
-    read_file: Callable[[str], FixtureFile],
-    memory: Reservation,
-) -> Profile:
-    problems: list[Problem] = []
-    base = Profile()
-    if written.extends is not None:
-        try:
-            base = read_ready(written.extends)
-        except LookupError as error:
-            problems.append(Problem(str(error), ("extends",)))
-    rules = _named(base.rules, _rules_of(written), problems)
-    _check_count(len(rules), limits)
-    fixtures = []
-    read_file = cache(read_file)  # many fixtures may name one large file
-    for place, fixture in enumerate(written.fixtures):
-        try:
-            fixtures.append((fixture, _file_of(fixture, read_file, memory)))
-        except LookupError as error:
-            problems.append(Problem(str(error), ("fixtures", place, fixture.source_key)))
-    if problems:
-        raise ProfileError(problems)
-    return Profile(
-        seed=base.seed if written.seed is None else written.seed,
-        rules=rules,
-        fixtures=fixtures + base.fixtures,
-        framings=written.framings + base.framings,
-        claim=written.claim or None,
-        same_every_attempt=(
-            written if written.given("same_every_attempt") else base
-        ).same_every_attempt,
-        settle_ms=base.settle_ms if written.settle_ms is None else written.settle_ms,
-        given=frozenset(written.model_fields_set),
-    )
-
-
-def _file_of(
-    fixture: Fixture, read_file: Callable[[str], FixtureFile], memory: Reservation
-) -> FixtureFile | None:
-    """A HAR file takes much memory while it is parsed, and then about its own size again."""
-    if isinstance(fixture.har, str) and (file := read_file(fixture.har)).har is None:
-        memory.add(len(file.data))
-        with memory.meanwhile(document.parsed_weight(file.data)):
-            fixture.read(read_file)
-        file.memory.append(memory.keep(len(file.data)))
-    return fixture.read(read_file)
-
-
-def _rules_of(written: ProfileDocument) -> list[tuple[Path, Rule]]:
-    rules: list[tuple[Path, Rule]] = [(("rules", n), rule) for n, rule in enumerate(written.rules)]
-    for name in _GROUPED:
-        for group, listed in getattr(written, name) or ():
-            rules += [((name, group, n), rule) for n, rule in enumerate(listed)]
-    return rules
+@contextmanager
+def _noting(problems: list[Problem], *path: str | int) -> Iterator[None]:
+    try:
+        yield
+    except LookupError as error:
+        problems.append(Problem(str(error), path))
 
 
 def _named(
-    inherited: dict[str, Rule], own: list[tuple[Path, Rule]], problems: list[Problem]
+    inherited: dict[str, Rule], written: ProfileDocument, problems: list[Problem]
 ) -> dict[str, Rule]:
+    lists: dict[Path, list[Rule]] = {("rules",): written.rules}
+    for section in _GROUPED:
+        lists |= {(section, group): listed for group, listed in getattr(written, section) or ()}
     rules = dict(inherited)
     places = Counter(rule.fault for rule in rules.values())
-    for path, rule in own:
-        places[rule.fault] += 1
-        name = rule.name or f"{rule.fault}-{places[rule.fault]}"
-        if name in rules:
-            problems.append(Problem(f"another rule is already named {name!r}", (*path, "name")))
-        rules[name] = rule
+    for path, listed in lists.items():
+        for number, rule in enumerate(listed):
+            places[rule.fault] += 1
+            name = rule.name or f"{rule.fault}-{places[rule.fault]}"
+            if name in rules:
+                message = f"another rule is already named {name!r}"
+                problems.append(Problem(message, (*path, number, "name")))
+            rules[name] = rule
     return rules

@@ -9,11 +9,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from sse_chaos.core.budget import Share
+from sse_chaos.core.budget import Reservation, Share
 from sse_chaos.core.dialects import LLM_DIALECTS, Answer, Ask, LlmDialectName, framing_of
 from sse_chaos.core.faults.options import HeaderMap, HeaderValue
 from sse_chaos.core.framing import FRAMERS, BodyFraming, FramingName
 from sse_chaos.core.framing.message import Message, exact_keys
+from sse_chaos.core.profile.document import parsed_weight
 from sse_chaos.core.profile.har import Har
 from sse_chaos.core.profile.har_file import read_har
 from sse_chaos.core.profile.script import Script, events_in, pieces_of
@@ -146,7 +147,7 @@ class Fixture(RequestSelector):
     def source_key(self) -> str:
         return self.given(*_SOURCES)[0]
 
-    def read(self, read_file: ReadFile) -> FixtureFile | None:
+    def read(self, read_file: ReadFile, memory: Reservation) -> FixtureFile | None:
         """The file that it plays, if any. Raises LookupError, with a message, as the reader may."""
         if self.file is not None:
             file = read_file(self.file)
@@ -158,10 +159,13 @@ class Fixture(RequestSelector):
         file = read_file(name) if name else FixtureFile(b"", shared=True)
         if file.har is None:
             source = self.har if isinstance(self.har, dict) else file.data
+            memory.add(len(file.data))  # its answers take about its own size again
             try:
-                file.har = read_har(source, partial(_read_attached, read_file, name))
+                with memory.meanwhile(parsed_weight(file.data)):
+                    file.har = read_har(source, partial(_read_attached, read_file, name))
             except ValueError as error:
                 raise LookupError(f"{name!r} {error}" if name else str(error)) from None
+            file.memory.append(memory.keep(len(file.data)))
         return file
 
     def portable(self, file: FixtureFile | None) -> dict[str, Any]:
@@ -181,16 +185,12 @@ class Fixture(RequestSelector):
         return keys
 
     def framing_for(self, request: Request) -> FramingName:
-        if self.content_type is not None:
-            return framing_of(self.content_type, request.path) or self._framing_of_source()
-        if self.llm is not None:
+        if self.content_type is None and self.llm is not None:
             return LLM_DIALECTS[self.llm.dialect].framing(request.path, request.query)
-        return framing_of_file(self.file or "")
-
-    def _framing_of_source(self) -> FramingName:
-        if self.file is None and (self.content_type or "").lower().startswith("application/json"):
-            return "json-array"
-        return framing_of_file(self.file or "")
+        content_type = self.content_type or ""
+        is_json = self.file is None and content_type.lower().startswith("application/json")
+        of_source = "json-array" if is_json else framing_of_file(self.file or "")
+        return framing_of(content_type, request.path) or of_source
 
     def script(
         self,

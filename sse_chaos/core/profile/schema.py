@@ -17,7 +17,7 @@ from sse_chaos.core.faults.drop import Drop
 from sse_chaos.core.profile.chaos_maker import on_sockets
 from sse_chaos.core.profile.fixture import Fixture, Framing
 from sse_chaos.core.rules.rule import Rule
-from sse_chaos.core.values import AlsoWritten, Integer, Many, Millis, Model, Text, Word, camel
+from sse_chaos.core.values import AlsoWritten, Integer, Many, Millis, Model, T, Text, Word, camel
 
 _MOMENTS = {"afterMs", "idleMs", "moment", "when", "eventType", "kind", "dataContains", "json"}
 
@@ -70,18 +70,16 @@ else:
         Discriminator(_fault_of),
         BeforeValidator(_fault_in_lower_case),
     ]
-_OrEmpty = BeforeValidator(_or_empty)
+_List = Annotated[Many[T], BeforeValidator(_or_empty)]
 
 
 class Grouped(Model):
     """Rules grouped by fault, as chaos-maker writes them."""
 
-    drops: Annotated[Many[Drop], _OrEmpty] = Field([])
-    delays: Annotated[Many[Delay], _OrEmpty] = Field([])
-    corruptions: Annotated[Many[Corrupt], _OrEmpty] = Field([])
-    closes: Annotated[Many[Annotated[Close, BeforeValidator(_timed_by_default)]], _OrEmpty] = Field(
-        []
-    )
+    drops: _List[Drop] = Field([])
+    delays: _List[Delay] = Field([])
+    corruptions: _List[Corrupt] = Field([])
+    closes: _List[Annotated[Close, BeforeValidator(_timed_by_default)]] = Field([])
 
 
 class GroupedForSockets(Grouped):
@@ -96,11 +94,11 @@ class ProfileDocument(Model):
     schema_url: Text | None = Field(None, alias="$schema", description="For editors; ignored.")
     seed: Integer | None = Field(None, description="Default: one is picked and reported.")
     extends: Word | None = Field(None, description="The ready profile to start from.")
-    rules: Annotated[Many[AnyRule], _OrEmpty] = Field([])
+    rules: _List[AnyRule] = Field([])
     sse: Annotated[Grouped, _WhenUsed(Grouped)] | None = None
     websocket: Annotated[GroupedForSockets, _WhenUsed(GroupedForSockets)] | None = None
-    fixtures: Annotated[Many[Annotated[Fixture, _WhenUsed(Fixture)]], _OrEmpty] = Field([])
-    framings: Annotated[Many[Framing], _OrEmpty] = Field([])
+    fixtures: _List[Annotated[Fixture, _WhenUsed(Fixture)]] = Field([])
+    framings: _List[Framing] = Field([])
     claim: Annotated[Word | None, WrapValidator(_or_switch), AlsoWritten({"type": "boolean"})] = (
         Field(
             None,

@@ -17,7 +17,7 @@ from sse_chaos.core.framing import FramingName
 from sse_chaos.core.profile.har import played_headers
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.values import Ending
-from sse_chaos.server.capture.recording.recorder import Recorder, SeenEvents, write_all
+from sse_chaos.server.capture.recording.recorder import Recorder, SeenEvents, remove, write_all
 from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.settings import SetupError
 from sse_chaos.server.transport.source import HttpAnswer, Watcher
@@ -74,7 +74,7 @@ class FolderRecorder(Recorder):
             path = self.place / f"{next(self._numbers):04}-{name}"
             with suppress(FileExistsError), ExitStack() as undo:
                 stream = path.open("xb", buffering=0)
-                undo.callback(_remove, stream)
+                undo.callback(remove, stream)
                 profile = path.with_suffix(".yaml").open("xb", buffering=0)
                 undo.pop_all()
                 return stream, profile
@@ -131,11 +131,5 @@ class _Recording:
                 self._profile.seek(0, os.SEEK_END)
         except OSError as error:
             self._recorder.warn(error.strerror)
-            _remove(self._stream)
-            _remove(self._profile)
-
-
-def _remove(file: BinaryIO) -> None:
-    file.close()
-    with suppress(OSError):
-        os.unlink(file.name)
+            remove(self._stream)
+            remove(self._profile)

@@ -10,7 +10,7 @@ import asyncio
 import os
 import re
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from sse_chaos.core.profile.har_file import MAX_HAR, OPEN_MARK, OWN_START
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.core.values import Ending
 from sse_chaos.server.capture.recording.har_entry import OpenAnswer
-from sse_chaos.server.capture.recording.recorder import MAX_BODY, Recorder, write_all
+from sse_chaos.server.capture.recording.recorder import MAX_BODY, Recorder, remove, write_all
 from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.settings import SetupError
 from sse_chaos.server.transport.source import HttpAnswer, Watcher
@@ -50,19 +50,15 @@ class HarRecorder(Recorder):
         try:
             if not path.parent.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("xb", buffering=0)
-        except FileExistsError:
-            raise SetupError(
-                f"cannot record in {path}: it exists; delete it, or name another file"
-            ) from None
+            with ExitStack() as undo:
+                self._file = path.open("xb", buffering=0)
+                undo.callback(remove, self._file)
+                self._write(_OPENING, b"")
+                undo.pop_all()
         except OSError as error:
-            raise SetupError(f"cannot record in {path}: {error.strerror}") from None
-        try:
-            self._write(_OPENING, b"")
-        except OSError as error:
-            self._file.close()
-            path.unlink()
-            raise SetupError(f"cannot record in {path}: {error.strerror}") from None
+            taken = isinstance(error, FileExistsError)
+            cause = "it exists; delete it, or name another file" if taken else error.strerror
+            raise SetupError(f"cannot record in {path}: {cause}") from None
 
     def watch(
         self, request: Request, url: str, answer: HttpAnswer, framing: FramingName | None
@@ -82,11 +78,9 @@ class HarRecorder(Recorder):
             entry.finish(None)
         if self._timer is not None:
             self._timer.cancel()
-        empty = self._settled == len(_OPENING) and self._is_untouched()
+        if self._settled == len(_OPENING) and self._is_untouched():
+            remove(self._file)
         self._file.close()
-        if empty:
-            with suppress(OSError):
-                self.place.unlink()
 
     def add(self, entry: "_EntryWatcher", text: bytes) -> None:
         """Saves an answer that has ended."""
@@ -95,10 +89,10 @@ class HarRecorder(Recorder):
 
     def save_soon(self) -> None:
         """For a change in an open stream."""
-        if (rest := self._rested_at - time.monotonic()) <= 0:
+        if time.monotonic() >= self._rested_at:
             self.save()
-        elif self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(rest, self._on_timer)
+        else:
+            self._save_after_rest()
 
     def save(self, ended: bytes = b"") -> None:
         """During a rest, only those open streams are saved that a client takes for finished."""
@@ -116,8 +110,12 @@ class HarRecorder(Recorder):
         if rested:
             now = time.monotonic()
             self._rested_at = now + _REST * (now - started)
-        elif streams and self._timer is None:
-            rest = self._rested_at - started
+        elif streams:
+            self._save_after_rest()
+
+    def _save_after_rest(self) -> None:
+        if self._timer is None:
+            rest = self._rested_at - time.monotonic()
             self._timer = asyncio.get_running_loop().call_later(rest, self._on_timer)
 
     def _on_timer(self) -> None:

@@ -1,9 +1,11 @@
 """What both kinds of recording share. If the disk fails, a recording stops and no stream does."""
 
 import logging
+import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -45,14 +47,9 @@ class Recorder(ABC):
 
     def response_headers(self, answer: HttpAnswer) -> list[tuple[str, str]]:
         """With credentials masked."""
-        masked = self.redaction
+        text, header = self.redaction.text, self.redaction.header
         return [
-            (
-                name,
-                masked.text(value)
-                if name.lower() in self._unmasked
-                else masked.header(name, value),
-            )
+            (name, text(value) if name.lower() in self._unmasked else header(name, value))
             for name, value in answer.headers.items()
         ]
 
@@ -120,3 +117,9 @@ def write_all(file: BinaryIO, data: bytes) -> None:
     """An unbuffered file may take only a part in one call."""
     while data:
         data = data[file.write(data) :]
+
+
+def remove(file: BinaryIO) -> None:
+    file.close()
+    with suppress(OSError):
+        os.unlink(file.name)
