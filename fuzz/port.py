@@ -103,7 +103,7 @@ async def _serve(data: bytes, size: int) -> None:
     async def handle(incoming, responder) -> None:
         await (forward.handle if forward.takes(incoming) else _answer)(incoming, responder)
 
-    site = Site(handle, _certificates(), True)
+    site = Site(handle, _SETTINGS, _certificates(), Budget())
     client, transport = ClientSocket(site.serve, {}, Budget()), _Transport()
     client.connection_made(transport)
     for place in range(0, len(data), size):

@@ -1,27 +1,32 @@
 """A running proxy: its listening sockets, and the start and end of all that they use."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from collections.abc import Coroutine
+from contextlib import AsyncExitStack, closing
+from dataclasses import replace
+from functools import partial
 from typing import Self
 
-from sse_chaos.server.control import Control
-from sse_chaos.server.control.call import Services
+from sse_chaos.core.rules.selectors import Request
+from sse_chaos.server import control
+from sse_chaos.server.capture.recording import open_recorders
+from sse_chaos.server.errors import HttpError
 from sse_chaos.server.proxy.forward_mode import ForwardProxy
 from sse_chaos.server.proxy.handler import RequestHandler
 from sse_chaos.server.proxy.hunted import HuntedHandler
-from sse_chaos.server.proxy.refusal import refuse
-from sse_chaos.server.proxy.shared import Shared
 from sse_chaos.server.scopes.log import Entry
 from sse_chaos.server.scopes.log_file import LogFile
 from sse_chaos.server.scopes.origins import Origins
 from sse_chaos.server.scopes.registry import Scopes
-from sse_chaos.server.scopes.scope import Listener
+from sse_chaos.server.scopes.scope import Listener, Scope
 from sse_chaos.server.scopes.tags import ROOT, read_tags
 from sse_chaos.server.settings import Settings
 from sse_chaos.server.transport.certificates import Certificates
 from sse_chaos.server.transport.hosts import NamedHosts
-from sse_chaos.server.transport.listener import Listeners
 from sse_chaos.server.transport.messages import Handler, Incoming, Responder
+from sse_chaos.server.transport.site import Site
+from sse_chaos.server.transport.source import Source
+from sse_chaos.server.transport.upstream import Upstreams
 
 _SWEEP_SECONDS = 60
 
@@ -38,27 +43,27 @@ class Proxy:
         self._listeners = [listener] if listener else []
         named = NamedHosts(settings)
         self.certificates = Certificates(settings, named)
-        self._forward = ForwardProxy(settings, named, self.scopes, self._pass_on)
-        self._ports = Listeners(settings, self.certificates, self.scopes.budget)
-        self._origins = Origins(settings.scope_ports, self._ports.open, self.handle)
-        self._control = Control(
-            Services(settings, self.scopes, self._origins, self.certificates, lambda: self.url)
-        )
-        self._stack = AsyncExitStack()
+        self._forward = ForwardProxy(settings, named, self.scopes, self._route)
+        self._site = Site(self.handle, settings, self.certificates, self.scopes.budget)
+        self.origins = Origins(self._site)
+        self._tasks: set[asyncio.Task[object]] = set()
 
     async def __aenter__(self) -> Self:
-        settings = self.settings
+        settings, budget = self.settings, self.scopes.budget
         async with AsyncExitStack() as stack:
             if settings.log_file is not None:
-                log_file = LogFile(settings.log_file)
-                stack.callback(log_file.close)
-                self._listeners.append(log_file.add)
-            self._shared = await stack.enter_async_context(Shared.opened(settings, self.scopes))
-            stack.push_async_callback(self._origins.close)
+                self._listeners.append(stack.enter_context(closing(LogFile(settings.log_file))).add)
+            self.upstreams = stack.enter_context(closing(Upstreams(settings, budget)))
+            self.recorders = open_recorders(settings, budget)
+            for recorder in self.recorders:
+                stack.callback(recorder.close)
+            stack.push_async_callback(self._stop_tasks)
+            stack.push_async_callback(self.origins.close)
             self.url = self.control_url = await self._listen(stack, self.handle, settings.port)
             if settings.control_port is not None:
-                self.control_url = await self._listen(stack, self._steer, settings.control_port)
-            stack.callback(asyncio.create_task(self._sweep()).cancel)
+                steer = partial(self._route, at_control_port=True)
+                self.control_url = await self._listen(stack, steer, settings.control_port)
+            self._start_task(self._sweep())
             self._stack = stack.pop_all()
         return self
 
@@ -66,34 +71,31 @@ class Proxy:
         await self._stack.aclose()
 
     async def handle(self, incoming: Incoming, responder: Responder) -> None:
-        if self._forward.takes(incoming):
-            await self._forward.handle(incoming, responder)
-            return
-        if incoming.refusal:
-            await refuse(self.scopes, incoming.refusal, incoming, responder)
-            return
-        tagged = read_tags(incoming)
-        path = tagged.target.partition("?")[0]
-        if path != ROOT and not path.startswith(ROOT + "/"):
-            await self._pass_on(incoming, responder)
-        elif self.settings.control_port is not None:
-            await self._control.elsewhere(responder)
-        else:
-            await self._control.handle(incoming, responder, tagged)
+        forward = self._forward
+        await (forward.handle if forward.takes(incoming) else self._route)(incoming, responder)
 
-    async def _pass_on(self, incoming: Incoming, responder: Responder) -> None:
-        """For a host that forward mode names, whose `/__chaos` paths are its own."""
+    def keep_open(self, source: Source, ms: float, scope: Scope) -> None:
+        waiting = self._start_task(scope.wait_until(lambda: False, ms))
+        waiting.add_done_callback(lambda _: source.close())
+        source.resume()
+
+    async def _route(
+        self, incoming: Incoming, responder: Responder, *, at_control_port: bool = False
+    ) -> None:
+        tagged = read_tags(incoming)
         if incoming.refusal:
-            await refuse(self.scopes, incoming.refusal, incoming, responder)
+            shown = Request(incoming.method, tagged.target, incoming.authority)
+            self.scopes.list_refused(incoming, shown, incoming.refusal)
+            raise incoming.refusal
+        # A host that forward mode names keeps its own `/__chaos` paths.
+        is_control = incoming.upstream is None and f"{tagged.path}/".startswith(f"{ROOT}/")
+        if at_control_port or (is_control and self.settings.control_port is None):
+            await control.answer(self, incoming, responder, tagged)
+        elif is_control:
+            raise HttpError(404, "not_found", "the control API is on the --control-port")
         else:
             handler = HuntedHandler if self.scopes.pages else RequestHandler
-            await handler(self._shared, incoming, responder, read_tags(incoming)).run()
-
-    async def _steer(self, incoming: Incoming, responder: Responder) -> None:
-        if incoming.refusal:
-            await refuse(self.scopes, incoming.refusal, incoming, responder)
-        else:
-            await self._control.handle(incoming, responder, read_tags(incoming))
+            await handler(self, incoming, responder, tagged).run()
 
     def _tell(self, scope_id: str, entry: Entry) -> None:
         for listener in self._listeners:
@@ -105,6 +107,17 @@ class Proxy:
             self.scopes.forget_idle()
 
     async def _listen(self, stack: AsyncExitStack, handler: Handler, number: int) -> str:
-        port = await self._ports.open(number, handler)
+        port = await replace(self._site, handler=handler).listen(number)
         stack.push_async_callback(port.close)
         return port.url
+
+    def _start_task(self, work: Coroutine[object, object, object]) -> asyncio.Task[object]:
+        """It runs until the proxy stops, at the latest."""
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def _stop_tasks(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)

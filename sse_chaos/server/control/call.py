@@ -1,8 +1,10 @@
 """One call to the control API, and the declaration of a route."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
@@ -14,11 +16,10 @@ from sse_chaos.core.values import camel
 from sse_chaos.server.capture.exchange import UP, Exchange
 from sse_chaos.server.control.queries import Query
 from sse_chaos.server.errors import HttpError
-from sse_chaos.server.scopes.origins import Origins
+from sse_chaos.server.proxy.shared import Shared
 from sse_chaos.server.scopes.registry import Scopes
 from sse_chaos.server.scopes.scope import Scope
-from sse_chaos.server.settings import Settings
-from sse_chaos.server.transport.certificates import Certificates
+from sse_chaos.server.scopes.tags import ROOT
 from sse_chaos.server.transport.messages import Incoming, Responder, expects_continue
 from sse_chaos.server.transport.reply import Reply
 
@@ -42,6 +43,10 @@ class Route:
     scoped: bool = True
     public: bool = False  # it holds nothing of any test's, and needs no token
 
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile(re.sub(r"\\{(\w+)\\}", r"(?P<\1>[^/]+)", re.escape(ROOT + self.path)))
+
     @property
     def parameters(self) -> list[str]:
         return [camel(name) for name in self.query.model_fields]
@@ -61,24 +66,13 @@ class Route:
         return query, rest
 
 
-@dataclass(frozen=True)
-class Services:
-    """The parts of a running proxy that the routes use."""
-
-    settings: Settings
-    scopes: Scopes
-    origins: Origins
-    certificates: Certificates
-    traffic_url: Callable[[], str]  # known once the proxy listens
-
-
 @dataclass
 class Call(Generic[Q_co]):
     """What a route's handler is given."""
 
     request: Incoming
     responder: Responder
-    services: Services
+    proxy: Shared
     route: Route
     scope_id: str
     path: dict[str, str]  # the values of the path's {parts}
@@ -86,12 +80,8 @@ class Call(Generic[Q_co]):
     memory: Reservation  # for its body, its work and its answer
 
     @property
-    def settings(self) -> Settings:
-        return self.services.settings
-
-    @property
     def scopes(self) -> Scopes:
-        return self.services.scopes
+        return self.proxy.scopes
 
     @property
     def scope(self) -> Scope:
@@ -107,7 +97,7 @@ class Call(Generic[Q_co]):
         return exchange
 
     async def body(self) -> bytes:
-        request, limit = self.request, self.settings.limits.profile.size
+        request, limit = self.request, self.proxy.settings.limits.profile.size
         body = bytearray()
         too_large = int(request.headers.get("Content-Length", 0)) > limit
         if not too_large and expects_continue(request):
@@ -129,7 +119,7 @@ class Call(Generic[Q_co]):
 
     async def options(self) -> dict[str, Any]:
         """Reads a body of JSON or YAML keys. Parameters go into `query`; the rest are returned."""
-        limits = self.settings.limits.profile
+        limits = self.proxy.settings.limits.profile
         given = await self.parsed(
             lambda body: document.read(document.decode(body), limits, self.memory)
         )

@@ -27,6 +27,7 @@ from sse_chaos.server.control.request_detail import (
 )
 from sse_chaos.server.control.shortfall import describe_shortfall
 from sse_chaos.server.pacing import paced
+from sse_chaos.server.transport.hosts import Endpoint
 from sse_chaos.server.transport.reply import Reply
 
 _BYTES = "application/octet-stream"
@@ -36,20 +37,20 @@ _PEM = "application/x-pem-file"
 
 async def health(call: Call[Query]) -> shapes.Health:
     """Says that the proxy is up."""
-    apart = call.settings.control_port is not None
+    apart = call.proxy.settings.control_port is not None
     return {
         "status": "ok",
         "version": __version__,
-        "caSpkiHash": call.services.certificates.ca_spki_hash,
-        "forward": bool(call.settings.intercept or call.settings.tunnel),
-        "trafficPort": urlsplit(call.services.traffic_url()).port if apart else None,
-        "demo": call.settings.demo,
+        "caSpkiHash": call.proxy.certificates.ca_spki_hash,
+        "forward": bool(call.proxy.settings.intercept or call.proxy.settings.tunnel),
+        "trafficPort": urlsplit(call.proxy.url).port if apart else None,
+        "demo": call.proxy.settings.demo,
     }
 
 
 async def get_ca(call: Call[Query]) -> Reply:
     """The certificate of the proxy's own authority, for a client to trust."""
-    return Reply(call.services.certificates.ca_pem, _PEM)
+    return Reply(call.proxy.certificates.ca_pem, _PEM)
 
 
 async def openapi(call: Call[Query]) -> Reply:
@@ -102,7 +103,7 @@ async def get_profile(call: Call[queries.ProfileQuery]) -> shapes.ProfileReport:
 
 async def put_profile(call: Call[queries.PutProfileQuery]) -> shapes.ProfileReport:
     """Sets the scope's profile, making the scope if need be. The log stays."""
-    fixtures, limits = call.settings.fixtures, call.settings.limits.profile
+    fixtures, limits = call.proxy.settings.fixtures, call.proxy.settings.limits.profile
     profile = await call.parsed(lambda body: parse_profile(body, fixtures, limits, call.memory))
     if profile.seed is None:
         profile = replace(profile, seed=call.query.default_seed)
@@ -178,7 +179,7 @@ async def get_request(call: Call[Query]) -> shapes.RequestDetail:
     exchange = call.exchange(call.path["id"])
     entries = entries_by_request(call.scope)[exchange.id]
     call.memory.add(detail_weight(exchange, entries))
-    return await request_detail(exchange, entries, call.settings.limits.record)
+    return await request_detail(exchange, entries, call.proxy.settings.limits.record)
 
 
 def _kept_bytes(data: bytearray, cut: bool) -> Reply:
@@ -200,7 +201,9 @@ async def get_delivered(call: Call[Query]) -> Reply:
 async def get_frozen(call: Call[queries.FrozenQuery]) -> Reply:
     """A deterministic profile that repeats what has happened since the last PUT."""
     log, profile = call.scope.log, call.scope.profile
-    fixtures = min(profile.weight, 4 * call.settings.limits.profile.size) if profile.fixtures else 0
+    fixtures = (
+        min(profile.weight, 4 * call.proxy.settings.limits.profile.size) if profile.fixtures else 0
+    )
     call.memory.add(_FREEZING * (log.last - log.lost) + 2 * fixtures)
     frozen = await call.scope.steering.freeze(live.only_request(call))
     shown = call.scopes.redaction.profile if call.query.redact else dict
@@ -210,13 +213,10 @@ async def get_frozen(call: Call[queries.FrozenQuery]) -> Reply:
 
 async def open_origin(call: Call[Query]) -> shapes.ScopeOrigin:
     """Gives the scope a port of its own, which closes with it. A second call gives the same."""
-    port = await call.services.origins.port_of(call.scope)
+    port = await call.proxy.origins.port_of(call.scope)
     # The name by which the caller reached the proxy also holds from outside a container.
-    host = (
-        Request("POST", "/", call.request.authority).hostname or urlsplit(port.url).hostname or ""
-    )
-    host = f"[{host}]" if ":" in host else host
-    return {"origin": f"{call.request.scheme}://{host}:{port.number}"}
+    host = Request("POST", "/", call.request.authority).hostname or port.host
+    return {"origin": f"{call.request.scheme}://{Endpoint(host, port.number).authority()}"}
 
 
 async def reset(call: Call[queries.ResetQuery]) -> shapes.Reset:

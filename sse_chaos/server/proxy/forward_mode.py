@@ -10,7 +10,6 @@ from functools import partial
 
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.server.errors import HttpError
-from sse_chaos.server.proxy.refusal import list_refused, send_error
 from sse_chaos.server.scopes.registry import Scopes
 from sse_chaos.server.settings import Settings
 from sse_chaos.server.transport.hosts import DEFAULT_PORTS, Endpoint, NamedHost, NamedHosts
@@ -18,6 +17,8 @@ from sse_chaos.server.transport.link import dial
 from sse_chaos.server.transport.messages import Handler, Headers, Incoming, Responder
 from sse_chaos.server.transport.tunnel import tunnel
 from sse_chaos.server.transport.upstream_proxy import UpstreamProxy
+
+_CHALLENGE = {"Proxy-Authenticate": 'Basic realm="sse-chaos"'}
 
 
 class ForwardProxy:
@@ -37,27 +38,24 @@ class ForwardProxy:
         return incoming.proxy_target is not None and bool(self._named.all)
 
     async def handle(self, incoming: Incoming, responder: Responder) -> None:
-        try:
-            self._identify(incoming)
-            scheme, endpoint = read_target(incoming.method, incoming.proxy_target or "")
-            host = self._named.find(endpoint)
-            if host is None:
-                raise self._refusal(incoming, endpoint)
-            if incoming.method != "CONNECT":
-                incoming.scheme = scheme
-                incoming.authority = incoming.headers["Host"] = endpoint.authority(scheme)
-                await self._pass_on(host, endpoint, incoming.scope_id, incoming, responder)
-            elif host.intercepted:
-                responder.start(200, Headers())
-                inside = partial(self._pass_on, host, endpoint, incoming.scope_id)
-                responder.intercept(endpoint.host, inside)
-            else:
-                far = await dial(endpoint, via=self._via)
-                responder.start(200, Headers())
-                await tunnel(responder.upgrade(), far)
-                await responder.end()
-        except HttpError as error:
-            await send_error(error, responder)
+        self._identify(incoming)
+        scheme, endpoint = read_target(incoming.method, incoming.proxy_target or "")
+        host = self._named.find(endpoint)
+        if host is None:
+            raise self._refusal(incoming, endpoint)
+        if incoming.method != "CONNECT":
+            incoming.scheme = scheme
+            incoming.authority = incoming.headers["Host"] = endpoint.authority(scheme)
+            await self._pass_on(host, endpoint, incoming.scope_id, incoming, responder)
+        elif host.intercepted:
+            responder.start(200, Headers())
+            inside = partial(self._pass_on, host, endpoint, incoming.scope_id)
+            responder.intercept(endpoint.host, inside)
+        else:
+            far = await dial(endpoint, via=self._via)
+            responder.start(200, Headers())
+            await tunnel(responder.upgrade(), far)
+            await responder.end()
 
     def _identify(self, incoming: Incoming) -> None:
         """Takes the proxy credentials off the request, and makes the user its scope."""
@@ -67,14 +65,15 @@ class ForwardProxy:
         if token is not None and not hmac.compare_digest(
             password, token.encode(errors="surrogateescape")
         ):
-            raise HttpError(407, "bad_token", "the proxy password must be the proxy's --token")
+            message = "the proxy password must be the proxy's --token"
+            raise HttpError(407, "bad_token", message, headers=_CHALLENGE)
         incoming.scope_id = incoming.scope_id or user or None
         if incoming.scope_id is None and not self._settings.anonymous:
             message = (
                 "give a scope's id, or 'default', as the proxy user name, with any password;"
                 " or start the proxy with --anonymous"
             )
-            raise HttpError(407, "no_scope", message)
+            raise HttpError(407, "no_scope", message, headers=_CHALLENGE)
 
     def _refusal(self, incoming: Incoming, endpoint: Endpoint) -> HttpError:
         asked = endpoint.authority()
@@ -83,7 +82,7 @@ class ForwardProxy:
             f" or --tunnel {asked} to let it through"
         )
         error = HttpError(403, "host_refused", message)
-        scope = list_refused(self._scopes, error, incoming, Request(incoming.method, asked, asked))
+        scope = self._scopes.list_refused(incoming, Request(incoming.method, asked, asked), error)
         scope.audit.note_refusal(asked, message)
         return error
 
@@ -96,9 +95,7 @@ class ForwardProxy:
         responder: Responder,
     ) -> None:
         if incoming.method == "CONNECT":
-            error = HttpError(400, "bad_request", "an intercepted host takes no CONNECT")
-            await send_error(error, responder)
-            return
+            raise HttpError(400, "bad_request", "an intercepted host takes no CONNECT")
         incoming.scope_id = scope_id
         incoming.upstream = host.upstream(endpoint, incoming.scheme)
         incoming.untouched = not host.intercepted

@@ -2,30 +2,22 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.settings import SetupError
-from sse_chaos.server.transport.listener import Port, PortInUseError
-from sse_chaos.server.transport.messages import Handler, Incoming, Responder
+from sse_chaos.server.transport.messages import Incoming, Responder
+from sse_chaos.server.transport.site import Port, PortInUseError, Site
 
 
 class Origins:
     """Opens a scope's port when it is first asked for, and closes it with the scope."""
 
-    def __init__(
-        self,
-        numbers: range | None,
-        open_port: Callable[[int, Handler], Awaitable[Port]],
-        handler: Handler,
-    ) -> None:
-        """With no `numbers`, the system picks free ports."""
-        self._numbers = numbers
+    def __init__(self, site: Site) -> None:
+        self._site = site
         # Taken in turn, so that a finished test's late request does not reach the next test.
-        self._turns = deque(numbers or [0])
-        self._open_port = open_port
-        self._handler = handler
+        self._turns = deque(site.settings.scope_ports or [0])
         self._ports: dict[Scope, Port] = {}
         self._closing: set[asyncio.Task[None]] = set()
         self._opening = asyncio.Lock()
@@ -53,7 +45,7 @@ class Origins:
     async def _open(self, scope_id: str) -> Port:
         async def handle(incoming: Incoming, responder: Responder) -> None:
             incoming.scope_id = scope_id
-            await self._handler(incoming, responder)
+            await self._site.handler(incoming, responder)
 
         taken = {port.number for port in self._ports.values()}
         for _ in range(len(self._turns)):
@@ -61,12 +53,12 @@ class Origins:
             self._turns.rotate(-1)
             try:
                 if number not in taken:
-                    return await self._open_port(number, handle)
+                    return await replace(self._site, handler=handle).listen(number)
             except PortInUseError:
                 continue
             except SetupError as error:
                 raise HttpError(503, "cannot_listen", str(error)) from None
-        numbers = self._numbers
+        numbers = self._site.settings.scope_ports
         which = f"of --scope-ports {numbers[0]}-{numbers[-1]}" if numbers else "of this machine"
         raise HttpError(
             429,

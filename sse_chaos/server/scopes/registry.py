@@ -2,11 +2,13 @@
 
 import re
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from sse_chaos.core.budget import Budget, NoRoomError, Share, Use
 from sse_chaos.core.profile import Profile
+from sse_chaos.core.rules.selectors import Request
 from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.scopes.audit import Audit
@@ -16,8 +18,9 @@ from sse_chaos.server.scopes.model_answers import ModelCalls
 from sse_chaos.server.scopes.overlay import Overlay
 from sse_chaos.server.scopes.pages import Pages
 from sse_chaos.server.scopes.scope import Listener, Resources, Scope
-from sse_chaos.server.scopes.tags import SCOPE_ID
+from sse_chaos.server.scopes.tags import SCOPE_ID, read_tags
 from sse_chaos.server.settings import Settings
+from sse_chaos.server.transport.messages import Incoming
 
 DEFAULT = "default"
 _SCOPE_WEIGHT = 10 << 10
@@ -126,6 +129,14 @@ class Scopes:
     def pages(self) -> Pages | None:
         """Pages are observed during a hunt, and only then."""
         return self._overlay.pages if self._overlay else None
+
+    def list_refused(self, incoming: Incoming, shown: Request, error: HttpError) -> Scope:
+        """Lists the request in the scope that it names, or in `default` if there is none such."""
+        scope = self.by_id.get(read_tags(incoming).scope_id or DEFAULT) or self.by_id[DEFAULT]
+        with suppress(HttpError):  # there is no memory for it
+            scope.fail(exchange := scope.begin(shown, incoming), error)
+            scope.end(exchange)
+        return scope
 
     def audit_of(self, scope_id: str) -> Audit:
         """A held audit is there even while its scope is not."""

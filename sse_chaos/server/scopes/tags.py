@@ -19,6 +19,10 @@ class Tagged(NamedTuple):
     prefix: str  # the scope prefix, if the path had one
     target: str  # the path and the query, without it
 
+    @property
+    def path(self) -> str:
+        return self.target.partition("?")[0]
+
 
 def read_tags(request: Incoming) -> Tagged:
     target = request.target

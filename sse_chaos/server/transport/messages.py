@@ -1,7 +1,7 @@
 """A request and its answer, as everything above the transport sees them, whatever the protocol.
 
 A handler is cancelled when its client leaves. If it returns before it has ended its answer, the
-transport aborts that answer.
+transport aborts that answer. If it raises an HttpError in place of answering, that is the answer.
 """
 
 import asyncio

@@ -1,9 +1,10 @@
 """A whole answer that the proxy gives in its own name."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from sse_chaos.server.errors import HttpError
 from sse_chaos.server.transport.messages import Headers, Responder
 
 
@@ -21,6 +22,10 @@ class Reply:
     @classmethod
     def json(cls, data: Any, status: int = 200) -> "Reply":
         return cls(json.dumps(data).encode(), "application/json", status)
+
+    @classmethod
+    def failure(cls, error: HttpError) -> "Reply":
+        return replace(cls.json(error.body, error.status), headers={**error.headers})
 
     async def send(self, responder: Responder) -> None:
         head = Headers(self.headers)

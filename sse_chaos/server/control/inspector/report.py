@@ -52,7 +52,7 @@ async def report(call: Call[Query]) -> Reply:
         "findings": (await get_conduct(call))["findings"][:_MAX_PROBLEMS],
     }
     blocks = [("about", _escaped(json.dumps(about))), *await _rules(rules)]
-    blocks += await _requests(scope, call.settings.limits.record, call.memory)
+    blocks += await _requests(scope, call.proxy.settings.limits.record, call.memory)
     return Reply.text(_page(blocks), "text/html")
 
 
