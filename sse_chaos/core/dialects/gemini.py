@@ -95,7 +95,10 @@ class Gemini(GeminiApi):
 
 
 def content_kinds(content: Any) -> k.Kinds:
-    return k.NOTHING.union(*map(_part_kinds, map(as_map, as_list(at(content, "parts")))))
+    kinds = k.NOTHING
+    for part in as_list(at(content, "parts")):
+        kinds |= _part_kinds(as_map(part))
+    return kinds
 
 
 def _part_kinds(part: Fields) -> k.Kinds:

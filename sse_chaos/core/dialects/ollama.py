@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from sse_chaos.core.dialects import kinds as k
-from sse_chaos.core.dialects.dialect import Fields, words
+from sse_chaos.core.dialects.dialect import Fields, as_map, words
 from sse_chaos.core.dialects.llm import MODEL, Answer, Ask, LlmDialect, answers_in
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import Record
 
 _CREATED_AT = "2026-01-01T00:00:00Z"
+_SAID = {"content": k.TEXT, "response": k.TEXT, "thinking": k.REASONING, "tool_calls": k.WHOLE_CALL}
 
 
 class Ollama(LlmDialect):
@@ -20,12 +21,7 @@ class Ollama(LlmDialect):
     marks = ('done"',)
     usual_framing = "ndjson"
     common_names = True  # `done` and `error`
-    paths = {
-        **dict.fromkeys(("message.content", "response"), k.TEXT),
-        **dict.fromkeys(("message.thinking", "thinking"), k.REASONING),
-        **dict.fromkeys(("message.tool_calls", "tool_calls"), k.WHOLE_CALL),
-        "done": k.FINISH,
-    }
+    paths = {"done": k.FINISH}
     other_calls = (
         r"/api/(blobs/.+|copy|create|delete|embed|embeddings|ps|pull|push|show|tags|version)$"
     )
@@ -38,7 +34,11 @@ class Ollama(LlmDialect):
         )
 
     def other_kinds(self, name: str, data: Fields) -> k.Kinds:
-        return k.USAGE if "eval_count" in data else k.NOTHING
+        said = as_map(data.get("message")) or data
+        kinds = k.USAGE if "eval_count" in data else k.NOTHING
+        for key in said.keys() & _SAID:
+            kinds |= _SAID[key] if said[key] else k.NOTHING
+        return kinds
 
     def http_error(self, status: int, message: str) -> Any:
         return {"error": message}
