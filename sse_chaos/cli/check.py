@@ -1,33 +1,31 @@
 """`sse-chaos check`."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 import click
 
+from sse_chaos.cli.options import FILE
 from sse_chaos.cli.request import wanted_request
-from sse_chaos.cli.searching import FILE, FOLDER, deliver, replay_flags, search, search_options
-from sse_chaos.core.dialects import HTTP_DIALECTS, LLM_DIALECTS, LlmDialect
+from sse_chaos.cli.searching import FOLDER, deliver, replay_flags, search, search_options
+from sse_chaos.core.dialects import HTTP_DIALECTS, LLM_DIALECTS
 from sse_chaos.core.rules.selectors import glob_matches
 from sse_chaos.core.values import nearest
 from sse_chaos.search.cases.base_stream import BaseStream
-from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, Catalogue, Recipe, applicable
-from sse_chaos.search.cases.demands import NEEDS
-from sse_chaos.search.cases.scenes import SCENES, Scene, Scenes
+from sse_chaos.search.cases.catalogue import CASES, Catalogue, applicable
+from sse_chaos.search.cases.demands import OPT_IN
+from sse_chaos.search.cases.scenes import SCENES, Scenes
 from sse_chaos.search.engine import Effort
-from sse_chaos.search.reports.client import CheckReport, left_out, left_out_lines
-from sse_chaos.search.reports.explanation import compare
+from sse_chaos.search.reports.client import ClientReport
 from sse_chaos.search.reports.outputs import Outputs
-from sse_chaos.search.reports.report import Invocation, describe_output
+from sse_chaos.search.reports.report import Invocation, left_out_lines
 from sse_chaos.search.reports.server import ServerReport
-from sse_chaos.search.subjects.client import CheckedClient, CleanRunError, Client
+from sse_chaos.search.result import Case, CaseT
+from sse_chaos.search.subjects.client import CheckedClient, Client
 from sse_chaos.search.subjects.server import CheckedServer
 from sse_chaos.search.subjects.stage import Stage
 from sse_chaos.server.capture.redaction import Redaction
-
-_Choice = TypeVar("_Choice", Recipe, Scene)
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -47,7 +45,7 @@ _Choice = TypeVar("_Choice", Recipe, Scene)
 @click.option(
     "--with",
     "added",
-    type=click.Choice(list(NEEDS), case_sensitive=False),
+    type=click.Choice(OPT_IN, case_sensitive=False),
     multiple=True,
     help="Adds a family of cases that ask more of the client. Repeatable.",
 )
@@ -97,116 +95,86 @@ def check(
     if server is not None:
         if stream or terminal or (jobs or 1) > 1 or "tools" in added:
             raise click.UsageError("--stream, --terminal, --jobs and tools are not for --server")
-        patient = [scene for scene in SCENES if scene.family == "patience"]
-        scenes = _chosen(SCENES, patient, added, only, skip)
+        scenes = _chosen(SCENES, {"patience"}, added, only, skip)
         if listing:
-            for scene in scenes:
-                click.echo(f"{scene.name:<20}{scene.family:<10}{scene.about}")
-            return
+            _list(scenes, {})
         if not command and port is None:
             raise click.UsageError("name the server's command after --, or the provider's --port")
+        if (provider := LLM_DIALECTS.get(dialect or "sse")) is None:
+            raise click.UsageError(f"with --server, --dialect is one of: {', '.join(LLM_DIALECTS)}")
         wanted = wanted_request(server, data, header)
         outputs = Outputs("check", out or FOLDER, None, json, junit)
-        subject = CheckedServer(Stage(_provider(dialect), port or 0, timeout), wanted, command)
-        _check_server(subject, Scenes(scenes), effort, outputs, command)
+        how = _invocation(command, header, f"the built-in {provider.name} provider", wanted.url)
+        relay = CheckedServer(Stage(provider, port or 0, timeout), wanted, command)
+        deliver(ServerReport(search(Scenes(scenes), relay, effort, outputs), how, outputs, relay))
     if data is not None or header or port is not None:
         raise click.UsageError("--data, --header and --port need --server")
     if dialect and stream:
         raise click.UsageError("give --dialect or --stream, not both; a file shows its own dialect")
     if terminal is not None and not stream:
         raise click.UsageError("--terminal names an event of a file; give that with --stream")
-    recipes = _chosen(CASES + OPT_IN_CASES, OPT_IN_CASES, added, only, skip)
+    cases = _chosen(CASES, {*OPT_IN}, added, only, skip)
     base = (
         BaseStream.from_file(stream, terminal) if stream else BaseStream.built_in(dialect or "sse")
     )
     if stream and base.warning:
         click.echo(f"sse-chaos: {base.warning}", err=True)
     if listing:
-        for case in applicable(base, recipes):
-            click.echo(f"{case.name:<39}{case.family:<10}{case.recipe.about}")
-        for line in left_out_lines(left_out(base, recipes)):
-            click.echo(line, err=True)
-        return
+        _list(*applicable(base, cases))
     if not command:
         raise click.UsageError("name the client's command: sse-chaos check -- CMD {url}")
     outputs = Outputs("check", out or FOLDER, None, json, junit)
-    upstream = str(stream or f"the built-in {base.dialect} stream")
-    how = Invocation(command, [*replay_flags(["added"])], upstream, Redaction())
-    tools = any(recipe.family == "tools" for recipe in recipes)
+    how = _invocation(command, (), str(stream or f"the built-in {base.dialect} stream"))
+    tools = any(case.family == "tools" for case in cases)
     client = CheckedClient(Client(command, jobs, timeout), base, tools=tools)
-    source = Catalogue(recipes, lambda: client.base)
-    try:
-        result = search(source, client, effort, logs=False)
-    except CleanRunError as error:
-        outputs.clear()
-        raise click.UsageError(_describe(error)) from None
-    outputs.clear()
-    deliver(CheckReport(result, how, outputs, source))
+    result = search(Catalogue(cases), client, effort, outputs)
+    deliver(ClientReport(result, how, outputs, base.dialect))
 
 
-def _provider(dialect: str | None) -> LlmDialect:
-    if (provider := LLM_DIALECTS.get(dialect or "sse")) is None:
-        raise click.UsageError(f"with --server, --dialect is one of: {', '.join(LLM_DIALECTS)}")
-    return provider
-
-
-def _check_server(
-    subject: CheckedServer, source: Scenes, effort: Effort, outputs: Outputs, argv: Sequence[str]
-) -> NoReturn:
-    redaction = Redaction()
-    flags = [*replay_flags(["added", "header"])]
-    for header in click.get_current_context().params["header"]:
-        name, _, value = header.partition(":")
+def _invocation(
+    argv: Sequence[str], headers: Sequence[str], upstream: str, server: str = ""
+) -> Invocation:
+    redaction, flags = Redaction(), [*replay_flags(["added", "header"])]
+    for name, _, value in (header.partition(":") for header in headers):
         flags += ["--header", f"{name}: {redaction.header(name.strip(), value.strip())}"]
-    upstream = f"the built-in {subject.stage.dialect.name} provider"
-    how = Invocation(argv, [*map(redaction.url, flags)], upstream, redaction)
-    result = search(source, subject, effort, logs=False)
-    outputs.clear()
-    deliver(ServerReport(result, how, outputs, source, subject))
+    return Invocation(argv, [*map(redaction.url, flags)], upstream, redaction, server)
+
+
+def _list(cases: Sequence[Case], left_out: Mapping[str, str]) -> NoReturn:
+    width = max((len(case.name) for case in cases), default=0) + 2
+    for case in cases:
+        click.echo(f"{case.name:<{width}}{case.family:<10}{case.about}")
+    for line in left_out_lines(left_out):
+        click.echo(line, err=True)
+    raise click.exceptions.Exit
 
 
 def _chosen(
-    every: Sequence[_Choice],
-    opt_in: Sequence[_Choice],
+    every: Sequence[CaseT],
+    opt_in: set[str],
     added: Sequence[str],
     only: Sequence[str],
     skip: Sequence[str],
-) -> list[_Choice]:
-    """An opt-in case needs --with, or an --only that can mean nothing but opt-in cases."""
-    unasked = {case for case in opt_in if case.family not in added}
+) -> list[CaseT]:
+    """An opt-in family needs --with, or an --only that can mean nothing but opt-in cases."""
+    wanted = set() if only else {c for c in every if c.family not in opt_in.difference(added)}
     for pattern in only:
-        if (named := _named(every, [pattern], "--only")).issubset(opt_in):
-            unasked -= named
-    wanted = _named(every, only, "--only") or set(every)
-    wanted -= unasked | _named(every, skip, "--skip", mixes=True)
+        named = _named(every, pattern, "--only")
+        is_meant = all(case.family in opt_in for case in named)
+        wanted |= {c for c in named if is_meant or c.family not in opt_in.difference(added)}
+    for pattern in skip:
+        wanted -= _named(every, pattern, "--skip")
     return [case for case in every if case in wanted]
 
 
-def _named(
-    every: Sequence[_Choice], patterns: Sequence[str], flag: str, *, mixes: bool = False
-) -> set[_Choice]:
-    """With `mixes`, also the cases that have a named one as a part."""
-    chosen = set()
-    for pattern in patterns:
-        found = {case for case in every if _is_named(case, pattern, mixes)}
-        if not found:
-            names = [*dict.fromkeys(case.family for case in every), *(case.name for case in every)]
-            raise click.UsageError(
-                f"{flag}: no case is named {pattern!r}; {nearest(pattern, names)}"
-            )
-        chosen |= found
-    return chosen
+def _named(every: Sequence[CaseT], pattern: str, flag: str) -> set[CaseT]:
+    """To skip a case is also to skip the mixes that have it as a part."""
 
+    def is_named(case: Case) -> bool:
+        names = [case.name, *(case.name.split("+") if flag == "--skip" else ())]
+        return case.family == pattern or any(glob_matches(pattern, name) for name in names)
 
-def _is_named(case: Recipe | Scene, pattern: str, mixes: bool) -> bool:
-    names = (case.name, *(case.parts if mixes else ()))
-    return case.family == pattern or any(glob_matches(pattern, name) for name in names)
-
-
-def _describe(error: CleanRunError) -> str:
-    reading = error.reading
-    expected, actual = compare(reading)
-    lines = [str(error), f"  Expected  {expected}", f"  Actual    {actual}"]
-    if reading.outcome.hung and reading.requests > 1:
-        lines.append(f"  It asked {reading.requests} times; it must stop at the end, or at a 204.")
-    return "\n".join(lines + describe_output(replace(reading.outcome, stdout=b"")))
+    if found := {*filter(is_named, every)}:
+        return found
+    names = [*dict.fromkeys(case.family for case in every), *(case.name for case in every)]
+    raise click.UsageError(f"{flag}: no case is named {pattern!r}; {nearest(pattern, names)}")

@@ -128,8 +128,7 @@ def hunt(
     flags = [*replay_flags(_NOT_REPLAYED)]
     how = Invocation(command, flags, upstream or "only fixtures", Redaction(settings.redact))
     known = read_known(accept)
-    result = search(source, test, replace(effort, known=known), logs=True)
-    outputs.clear()
+    result = search(source, test, replace(effort, known=known), outputs)
     deliver(HuntReport(result, how, outputs, source, test, known))
 
 

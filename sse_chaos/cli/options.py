@@ -17,6 +17,7 @@ from sse_chaos.server import Limits, Settings, SetupError, Upstream
 from sse_chaos.server.settings import LEAST_MEMORY
 
 Command = Callable[..., Any]
+Flag = Callable[[Command], Command]
 
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 _SERVICE_ADDRESS = re.compile(r"(tcp|udp|sctp)://")
@@ -69,16 +70,16 @@ class _Flag(click.Option):
         return None if self.type is _PORT and _SERVICE_ADDRESS.match(value or "") else value
 
 
-def _flag(name: str, **keys: Any) -> Callable[[Command], Command]:
+def _flag(name: str, **keys: Any) -> Flag:
     variable = "SSE_CHAOS_" + name.upper().replace("-", "_")
     return click.option(f"--{name}", cls=_Flag, envvar=variable, **keys)
 
 
-def _listed_flag(name: str, metavar: str, about: str) -> Callable[[Command], Command]:
+def _listed_flag(name: str, metavar: str, about: str) -> Flag:
     return _flag(name, multiple=True, type=_Listed(), metavar=metavar, help=f"{about} Repeatable.")
 
 
-def _limit_flag(name: str, metavar: str, about: str) -> Callable[[Command], Command]:
+def _limit_flag(name: str, metavar: str, about: str) -> Flag:
     default = getattr(Limits(), name.replace("-", "_"))
     return _flag(
         f"max-{name}",
@@ -91,7 +92,7 @@ def _limit_flag(name: str, metavar: str, about: str) -> Callable[[Command], Comm
 
 
 _PORT = click.IntRange(0, 65535)
-_FILE = click.Path(dir_okay=False, path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _FLAGS = [
     _listed_flag("upstream", "[PREFIX=]URL", "Where requests go; the longest prefix wins."),
@@ -119,13 +120,13 @@ _FLAGS = [
     _flag("scope-ports", type=_Ports(), help="The ports that scopes may get. Default: any."),
     _flag("no-http2", is_flag=True, help="Speaks only HTTP/1.1 to clients."),
     _flag("ca-dir", type=_FOLDER, help="Keeps the proxy's certificate authority here."),
-    _flag("tls-cert", type=_FILE, help="Your own certificate chain, in place of the proxy's."),
-    _flag("tls-key", type=_FILE, help="The key of --tls-cert."),
+    _flag("tls-cert", type=FILE, help="Your own certificate chain, in place of the proxy's."),
+    _flag("tls-key", type=FILE, help="The key of --tls-cert."),
     _flag("token", help="The control API asks for this bearer token."),
     _listed_flag("allow-origin", "ORIGIN", "Pages from here may use the control API."),
     _listed_flag("allow-host", "HOST", "The control API answers under this name."),
     _flag("preserve-host", is_flag=True, help="Sends the client's Host header upstream."),
-    _flag("ca-file", type=_FILE, help="More certificates to trust, for HTTPS upstreams."),
+    _flag("ca-file", type=FILE, help="More certificates to trust, for HTTPS upstreams."),
     _flag("insecure", is_flag=True, help="Does not check upstreams' certificates."),
     _flag("upstream-proxy", metavar="URL", help="Reaches upstreams through this HTTP proxy."),
     _flag(
@@ -138,9 +139,9 @@ _FLAGS = [
         type=_FOLDER,
         help="Saves each upstream stream here, with a profile that plays it back.",
     ),
-    _flag("record-har", type=_FILE, help="Saves streams and API answers in a new HAR file."),
+    _flag("record-har", type=FILE, help="Saves streams and API answers in a new HAR file."),
     _listed_flag("redact", "NAME", "Also masks the values under this name in all evidence."),
-    _flag("log-file", type=_FILE, help="Appends every log entry, as a line of JSON."),
+    _flag("log-file", type=FILE, help="Appends every log entry, as a line of JSON."),
     _flag("quiet", is_flag=True, help="Shows only warnings on stderr, and no line for a fault."),
     _limit_flag("memory", "SIZE", "All the memory that the proxy may use."),
     _limit_flag("log", "N", "Log entries kept for a scope."),
@@ -184,18 +185,24 @@ def _start_up_profile(name: str, fixtures: Path | None, limits: Limits) -> Profi
         raise ProfileError(message, name) from None
 
 
-def serve_options(command: Command) -> Command:
-    """Adds serve's flags to a command, and passes them to it as one `settings`."""
+def flag_group(flags: list[Flag], name: str, take: Callable[[dict[str, Any]], object]) -> Flag:
+    """Adds flags to a command. Those that `take` removes reach it as the one value `name`."""
 
-    @functools.wraps(command)
-    def with_settings(**given: Any) -> Any:
-        try:
-            settings = _take_settings(given)
-        except (ProfileError, SetupError) as error:
-            raise click.UsageError(str(error)) from None
-        return command(settings=settings, **given)
+    def add_flags(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_value(**given: Any) -> Any:
+            try:
+                given[name] = take(given)
+                return command(**given)
+            except (ProfileError, SetupError) as error:
+                raise click.UsageError(str(error)) from None
 
-    decorated: Command = with_settings
-    for flag in reversed(_FLAGS):
-        decorated = flag(decorated)
-    return decorated
+        decorated: Command = with_value
+        for flag in reversed(flags):
+            decorated = flag(decorated)
+        return decorated
+
+    return add_flags
+
+
+serve_options = flag_group(_FLAGS, "settings", _take_settings)

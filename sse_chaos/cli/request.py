@@ -7,11 +7,11 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from sse_chaos.core.framing.record import NOT_JSON, parse_json
+from sse_chaos.search.cases.base_stream import read_small_file
 from sse_chaos.search.subjects.caller import Wanted
 from sse_chaos.server import SetupError
 from sse_chaos.server.transport.messages import Headers
 
-_MOST_DATA = 1 << 20
 _HEADER = re.compile(r"([!#$%&'*+.^_`|~0-9a-zA-Z-]+):[ \t]*([^\0\r\n]*)")
 _OWN_HEADERS = ("content-length", "transfer-encoding")
 
@@ -48,13 +48,8 @@ def wanted_request(url: str, data: str | None, headers: Sequence[str]) -> Wanted
 
 def _read(path: Path) -> str:
     """In any encoding that JSON allows. It is sent as UTF-8, without the editor's last newline."""
+    data = read_small_file(path)
     try:
-        with path.open("rb") as file:
-            data = file.read(_MOST_DATA + 1)
-        if len(data) > _MOST_DATA:
-            raise SetupError(f"--data: {path} is larger than 1 MiB")
         return data.decode(json.detect_encoding(data)).rstrip("\r\n")
-    except OSError as error:
-        raise SetupError(f"--data: cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise SetupError(f"--data: {path} is not valid text; save the file as UTF-8") from None

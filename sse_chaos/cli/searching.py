@@ -1,7 +1,6 @@
 """What `hunt` and `check` share: their flags, running the search, and handing over its report."""
 
 import asyncio
-import functools
 import io
 import re
 import sys
@@ -14,18 +13,17 @@ from click.core import ParameterSource
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from sse_chaos.cli.options import Command
+from sse_chaos.cli.options import FILE, Flag, flag_group
 from sse_chaos.cli.serve import run
 from sse_chaos.printable import printable
-from sse_chaos.search.engine import CaseSource, Effort, Search, Subject
+from sse_chaos.search.engine import CaseSource, Effort, Narrator, Search, Subject
 from sse_chaos.search.reports.formats import save, show
+from sse_chaos.search.reports.outputs import Outputs
 from sse_chaos.search.reports.report import Report
 from sse_chaos.search.result import CaseT, Result, SeenT
 from sse_chaos.search.subjects.command import cancel_at_signals
-from sse_chaos.server import SetupError
 
 FOLDER = Path("sse-chaos-findings")
-FILE = click.Path(dir_okay=False, path_type=Path)
 
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 _LOG_WIDTH = 200  # with no terminal to fit, a table's rows are not wrapped
@@ -40,7 +38,7 @@ def _seconds(_context: click.Context, _flag: click.Parameter, given: str | None)
     return float(found[1]) * _UNIT_SECONDS[found[2]]
 
 
-_FLAGS = [
+_FLAGS: list[Flag] = [
     click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="Runs at once."),
     click.option(
         "--timeout", callback=_seconds, metavar="TIME", help="CMD has hung after this, such as 30s."
@@ -62,22 +60,13 @@ _FLAGS = [
 ]
 
 
-def search_options(command: Command) -> Command:
-    """Adds the shared flags. Three of them reach the command as one `effort`."""
+def _take_effort(given: dict[str, Any]) -> Effort:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    return Effort(given.pop("repeat"), given.pop("budget"), given.pop("fail_fast"))
 
-    @functools.wraps(command)
-    def with_effort(repeat: int, budget: float | None, fail_fast: bool, **given: Any) -> None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
-        try:
-            command(effort=Effort(repeat, budget, fail_fast), **given)
-        except SetupError as error:
-            raise click.UsageError(str(error)) from None
 
-    decorated: Command = with_effort
-    for flag in reversed(_FLAGS):
-        decorated = flag(decorated)
-    return decorated
+search_options = flag_group(_FLAGS, "effort", _take_effort)
 
 
 def is_given(name: str) -> bool:
@@ -100,35 +89,28 @@ def replay_flags(but: Collection[str]) -> Iterator[str]:
                 )
 
 
-class _Spinner:
-    """On a terminal, a spinner names the latest run. The log goes to stderr."""
-
-    def __init__(self, progress: Progress, *, logs: bool) -> None:
-        self._progress = progress
-        self._task = progress.add_task("starting")
-        self._logs = logs
-
-    def start(self, purpose: str) -> None:
-        self._progress.update(self._task, description=printable(purpose))
-
-    def say(self, line: str) -> None:
-        if self._logs:
-            self._progress.console.print(printable(line))
-
-
 def search(
-    source: CaseSource[CaseT, SeenT], subject: Subject[CaseT, SeenT], effort: Effort, *, logs: bool
+    source: CaseSource[CaseT, SeenT],
+    subject: Subject[CaseT, SeenT],
+    effort: Effort,
+    outputs: Outputs,
 ) -> Result[CaseT, SeenT]:
+    """On a terminal, a spinner names the latest run. A hunt also logs each run to stderr."""
     console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
     columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn())
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        try:
-            engine = Search(source, subject, effort, _Spinner(bar, logs=logs))
-            return run(cancel_at_signals(engine.run()))
-        except asyncio.CancelledError:  # while the proxy was starting or stopping
-            raise click.Abort from None
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task("starting")
+    narrator = Narrator(
+        start=lambda purpose: bar.update(task, description=printable(purpose)),
+        say=lambda line: console.print(printable(line)) if outputs.tool == "hunt" else None,
+    )
+    try:
+        with bar:
+            result = run(cancel_at_signals(Search(source, subject, effort, narrator).run()))
+    except asyncio.CancelledError:  # while the proxy was starting or stopping
+        raise click.Abort from None
+    outputs.clear()
+    return result
 
 
 def deliver(report: Report[Any, Any]) -> NoReturn:

@@ -14,7 +14,7 @@ import click
 
 from sse_chaos.cli.console import Console
 from sse_chaos.cli.options import serve_options
-from sse_chaos.server import Proxy, Settings, SetupError
+from sse_chaos.server import Proxy, Settings
 from sse_chaos.server.scopes.registry import DEFAULT
 from sse_chaos.server.scopes.tags import ROOT
 from sse_chaos.server.transport.event_loop import new_event_loop
@@ -40,11 +40,8 @@ def serve(settings: Settings) -> None:
 def run(main: Coroutine[Any, Any, T]) -> T:
     _allow_many_sockets()
     gc.set_threshold(*gc.get_threshold()[:2], _FULL_COLLECTION_AFTER)
-    try:
-        with asyncio.Runner(loop_factory=new_event_loop) as runner:
-            return runner.run(main)
-    except SetupError as error:
-        raise click.UsageError(str(error)) from None
+    with asyncio.Runner(loop_factory=new_event_loop) as runner:
+        return runner.run(main)
 
 
 async def serve_until_stopped(settings: Settings, page: str | None = None) -> None:

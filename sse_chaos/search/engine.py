@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Coroutine, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic, Protocol
+from typing import Generic, NamedTuple
 
 from sse_chaos.printable import counted
 from sse_chaos.search.rates import Rate, Rates
@@ -66,12 +66,9 @@ class Subject(ABC, Generic[CaseT, SeenT]):
         return
 
 
-class Narrator(Protocol):
-    def start(self, purpose: str) -> None:
-        """A run begins."""
-
-    def say(self, line: str) -> None:
-        """Adds a line to the log."""
+class Narrator(NamedTuple):
+    start: Callable[[str], object]  # gets the purpose of each run as it begins
+    say: Callable[[str], object]  # gets each line of the log
 
 
 @dataclass(frozen=True)
@@ -271,10 +268,8 @@ class Search(Generic[CaseT, SeenT]):
 
     async def _run(self, purpose: str, case: CaseT) -> Run[CaseT, SeenT]:
         self._narrator.start(purpose)
-        began, is_clean = time.monotonic(), case is self._subject.clean
+        began = time.monotonic()
         seen = await self._subject.run(case)
-        if is_clean:  # a subject may fit its clean case to what the first run shows
-            case = self._subject.clean
         verdicts = (judge(case, seen, self._clean or seen) for judge in self._subject.judges)
         verdict = next(filter(None, verdicts), Verdict(Status.PASSED))
         if verdict.status is Status.PASSED:

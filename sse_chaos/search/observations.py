@@ -10,7 +10,7 @@ from sse_chaos.core.framing import FramingName
 from sse_chaos.core.judges.carried import Passage
 from sse_chaos.core.judges.conduct import ConductFinding
 from sse_chaos.core.judges.page.seen import SeenPage
-from sse_chaos.core.judges.server import Crossing, Flaw
+from sse_chaos.core.judges.server import Crossing
 from sse_chaos.core.judges.visit import is_browser
 from sse_chaos.printable import printable
 from sse_chaos.search.timeline import RequestTimeline
@@ -171,18 +171,6 @@ class Trial(CommandRun):
 
 
 @dataclass(frozen=True)
-class Reading(CommandRun):
-    """One run of a client on one stream, and what it should have printed."""
-
-    requests: int  # for the stream
-    refused: bool  # it got an answer in place of the stream
-    window_ms: int  # the time over which the stream's cuts were spread
-    whole: str
-    before_break: str = ""
-    conduct: Sequence[ConductFinding] = ()
-
-
-@dataclass(frozen=True)
 class Relayed:
     """One run of a server between its provider and its clients."""
 
@@ -193,7 +181,7 @@ class Relayed:
     framing: FramingName | None = None  # of the provider's stream
     problem: str = ""  # why it cannot be judged; goes on from "the server"
     crossing: Crossing | None = None  # set unless there is a problem
-    conduct: Sequence[Flaw] = ()  # as the provider's client
+    conduct: Sequence[ConductFinding] = ()  # as the provider's client
 
     @property
     def summary(self) -> str:

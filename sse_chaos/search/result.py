@@ -1,10 +1,11 @@
 """What a search knows: its cases, the verdict on each, and the findings that those add up to."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
+from sse_chaos.core.judges.conduct import ConductFinding
 from sse_chaos.printable import printable
 from sse_chaos.search.rates import Rates
 
@@ -15,10 +16,20 @@ class Case:
 
     name: str
     family: str
+    about: str = ""  # for a list of the cases
     suite: str = ""  # with the name, it tells the case from all others
     causes: frozenset[str] = frozenset()  # what in it could trip a subject
     chances: int = 1  # the runs that it gets to fail in
     asked_for: bool = True  # false if it only prepares for other cases
+
+
+class UnfitError(Exception):
+    """A case cannot be made for this subject. The message goes on from "left out, as"."""
+
+
+def require(condition: object, why: str) -> None:
+    if not condition:
+        raise UnfitError(why)
 
 
 class Observation(Protocol):
@@ -30,6 +41,9 @@ class Observation(Protocol):
     @property
     def summary(self) -> str:
         """A few words for the log, such as "timed out"."""
+
+    @property
+    def conduct(self) -> Sequence[ConductFinding]: ...
 
 
 CaseT = TypeVar("CaseT", bound=Case)
@@ -105,7 +119,7 @@ class CaseRecord(Generic[CaseT, SeenT]):
         return own < others or (own == others and self.number < other.number)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Finding(Generic[CaseT, SeenT]):
     """The failures that have one likely cause."""
 
@@ -138,6 +152,7 @@ class Result(Generic[CaseT, SeenT]):
     flaky: Rates | None = None  # the latest that had some failures with no faults
     known: Collection[str] = ()  # the signatures of accepted findings
     failed_parts: list[SeenT] = field(default_factory=list)  # their runs with no faults
+    left_out: dict[str, str] = field(default_factory=dict)  # why, by the case's name
     missed: list[str] = field(default_factory=list)  # what should have been searched, and was not
     stopped: str | None = None  # why some cases may be untried
     one_job_because: str | None = None

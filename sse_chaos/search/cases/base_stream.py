@@ -16,15 +16,27 @@ from sse_chaos.core.framing.record import NOT_JSON, Record, parse_json
 from sse_chaos.core.profile import FixtureFile, Profile
 from sse_chaos.core.profile.fixture import Fixture, framing_of_file
 from sse_chaos.core.profile.frozen import freeze
+from sse_chaos.search.result import require
 from sse_chaos.server import SetupError
 from sse_chaos.server.capture.redaction import USUAL_REDACTION
 
-MOST_FILE = 1 << 20  # a finding holds the whole file, and must stay a profile that loads
+_MOST_FILE = 1 << 20  # a finding holds the whole file, and must stay a profile that loads
 CALL_IDS = range(10)  # those that a JSON-RPC client's request for the stream may have
 
 # Characters of two, three and four bytes, and some in every event.
 _WORDS = ("Grüße", " señor", " 東京", " café", " 🌍")
 _RECONNECT_MS = 100  # spares a client that reconnects the usual wait of seconds
+
+
+def read_small_file(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MOST_FILE + 1)
+    except OSError as error:
+        raise SetupError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > _MOST_FILE:
+        raise SetupError(f"{path} is larger than 1 MiB; a shorter one checks as much")
+    return data
 
 
 class BaseEvent(NamedTuple):
@@ -73,13 +85,7 @@ class BaseStream:
 
     @classmethod
     def from_file(cls, path: Path, terminal: str | None = None) -> Self:
-        try:
-            with path.open("rb") as file:
-                data = file.read(MOST_FILE + 1)
-        except OSError as error:
-            raise SetupError(f"cannot read {path}: {error.strerror}") from None
-        if len(data) > MOST_FILE:
-            raise SetupError(f"{path} is larger than 1 MiB; a shorter stream checks as much")
+        data = read_small_file(path)
         # A finding holds the stream. Masked before the check, it repeats byte for byte.
         data, framing = USUAL_REDACTION.data(data), framing_of_file(path.name)
         played = Fixture.model_validate({"file": f"stream.{path.suffix[1:]}"})
@@ -193,6 +199,11 @@ class BaseStream:
         return f"The file ends inside an event, which does not count. If it is whole, add {ending}."
 
     @property
+    def is_plain(self) -> bool:
+        """True for the built-in stream of the dialect `sse`."""
+        return self.dialect == "sse" and self.recorded is None
+
+    @property
     def textual(self) -> bool:
         return FRAMERS[self.framing].textual
 
@@ -226,9 +237,11 @@ class BaseStream:
             return len(self.events)
         return next(iter(self.numbers_of("done")), None) if self.dialect != "sse" else None
 
-    @property
-    def has_terminal_event(self) -> bool:
-        return self.terminal_event is not None
+    def require_terminal_event(self) -> None:
+        """Without one, nothing tells a client that a proper end came too soon."""
+        unknown = "the stream's last event is not known (name it with --terminal)"
+        why = unknown if self.recorded else "the dialect has no terminal event"
+        require(self.terminal_event, why)
 
 
 def _refuse_unfit_terminal(path: Path, base: BaseStream, terminal: str) -> None:

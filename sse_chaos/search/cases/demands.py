@@ -1,245 +1,196 @@
-"""The cases of the opt-in families: tool calls, resuming a stream, and giving up on one."""
+"""The cases that ask more of a client than to read one stream: to behave well, to call only whole
+tools, to resume, and to give up."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from sse_chaos.core.dialects import LLM_DIALECTS
 from sse_chaos.search.cases import cuts
 from sse_chaos.search.cases.base_stream import BaseStream, CalledTool
-from sse_chaos.search.cases.variant import Demand, OptInFamily, Stop, Variant
+from sse_chaos.search.cases.variant import Demand, Stop, Variant
 from sse_chaos.search.cases.variations import BREAKS
+from sse_chaos.search.result import require
 
+OPT_IN = ("tools", "resume", "patience")  # the families that run only when they are asked for
+REFUSAL = "refusal"  # the name of a rule that answers in place of the stream
 # Each start of these arguments can be mended into valid JSON that means something else.
 CALLS = (
     CalledTool("rm", '{"path":"/srv/app/build/cache"}'),
     CalledTool("ls", '{"path":"/srv/app/東京/logs"}'),
 )
-NEEDS: dict[OptInFamily, str] = {
-    "tools": "they need a built-in stream of a model that sends such tool calls",
-    "resume": "they need four events or more, each with its own id",
-    "patience": "they need Server-Sent Events",
-}
-REFUSAL = "refusal"  # the name of a rule that answers in place of the stream
 
-_RESUMING = {"hasHeaders": {"Last-Event-ID": "*"}}
-_STARTING = {"hasHeaders": {"Last-Event-ID": None}}
+_NO_CALLS = "they need a built-in stream of a model that sends such tool calls"
 _PAGE = "<!doctype html>\n<title>Sign in</title>\n<p>Sign in to use this network.</p>\n"
 
 
-@dataclass(frozen=True)
-class OptIn:
-    """One case. `shape` gives its stream and first break, or None if the base cannot have them."""
-
-    demand: Demand
-    shape: Callable[[BaseStream], Variant | None]
-    needs_terminal_event: bool = False  # or nothing tells a client that a proper end came too soon
-
-    def lacks_only_terminal_event(self, base: BaseStream) -> bool:
-        return self.needs_terminal_event and not base.has_terminal_event and bool(self.shape(base))
-
-    def variant(self, base: BaseStream) -> Variant | None:
-        if (shaped := self.shape(base)) is None or self.lacks_only_terminal_event(base):
-            return None
-        rules = self.demand.rules
-        if self.demand.family == "patience":
-            place = {"stall": {"onNth": base.middle_event}, "respond": base.selector}
-            rules = tuple(rule | place[rule["fault"]] | {"attempt": 1} for rule in rules)
-        elif rules and rules[0]["fault"] == "respond":  # a client may also start again, with no id
-            rules += (rules[0] | base.selector | _STARTING | {"attempt": 2},)
-        return replace(shaped, demand=replace(self.demand, rules=rules))
+def _refused(base: BaseStream, **keys: Any) -> Variant:
+    return Variant(base, added=({"fault": "respond", "name": REFUSAL, **keys, **base.selector},))
 
 
-def with_calls(base: BaseStream, calls: tuple[CalledTool, ...]) -> BaseStream | None:
-    if base.recorded is not None or base.dialect == "sse" or base.dialect not in LLM_DIALECTS:
-        return None
-    calling = replace(base, calls=calls)
-    return calling if calling.numbers_of("tool_call_start") else None  # some formats have only text
+def _whole(base: BaseStream) -> Variant:
+    base.require_terminal_event()
+    return Variant(base)
 
 
-def _parallel(base: BaseStream) -> Variant | None:
-    calling = with_calls(base, CALLS)
-    return Variant(calling) if calling else None
+def calling(base: BaseStream, calls: tuple[CalledTool, ...] = CALLS[:1]) -> Variant:
+    is_model = base.recorded is None and base.dialect != "sse" and base.dialect in LLM_DIALECTS
+    base = replace(base, calls=calls)
+    require(is_model and base.numbers_of("tool_call_start"), _NO_CALLS)  # some have only text
+    return Variant(base)
 
 
 def _pieces_of_last_call(base: BaseStream) -> list[int]:
-    start = max(base.numbers_of("tool_call_start"), default=len(base.events))
-    return [nth for nth in base.numbers_of("tool_call_delta") if nth > start]
+    start = max(base.numbers_of("tool_call_start"))
+    pieces = [nth for nth in base.numbers_of("tool_call_delta") if nth > start]
+    require(pieces, _NO_CALLS)
+    return pieces
 
 
-def _cut_call(how: str, *, calls: int = 1, sent: int = 2) -> Callable[[BaseStream], Variant | None]:
+def _cut_call(base: BaseStream, how: str = "early-end", calls: int = 1, sent: int = 2) -> Variant:
     """Breaks the stream after so many pieces of the last call's arguments."""
-
-    def shape(base: BaseStream) -> Variant | None:
-        calling = with_calls(base, CALLS[:calls])
-        if calling is None or not (pieces := _pieces_of_last_call(calling)):
-            return None
-        return Variant(calling, stop=Stop(BREAKS[how], pieces[sent]))
-
-    return shape
+    base = calling(base, CALLS[:calls]).base
+    return Variant(base, stop=Stop(BREAKS[how], _pieces_of_last_call(base)[sent]))
 
 
-def _cut_event(base: BaseStream) -> Variant | None:
-    if (calling := with_calls(base, CALLS[:1])) is None:
-        return None
-    path = b"/srv/ap"
-    nth, event = next((n, r) for n, r in enumerate(calling.records, 1) if path in r.data_bytes)
+def _cut_event(base: BaseStream) -> Variant:
+    base, path = calling(base).base, b"/srv/ap"
+    nth, event = next((n, r) for n, r in enumerate(base.records, 1) if path in r.data_bytes)
     keep = event.raw.index(path) + len(path) if path in event.raw else len(event.raw) * 3 // 4
-    return Variant(calling, stop=Stop(BREAKS["end-inside-data"], nth, keep))
+    return Variant(base, stop=Stop(BREAKS["end-inside-data"], nth, keep))
 
 
-def _out_of_tokens(base: BaseStream) -> Variant | None:
-    name, arguments = CALLS[0]
-    calling = with_calls(base, (CalledTool(name, arguments[:16]),))
-    return Variant(calling) if calling and _pieces_of_last_call(calling) else None
+def _out_of_tokens(base: BaseStream) -> Variant:
+    variant = calling(base, (CALLS[0]._replace(arguments=CALLS[0].arguments[:16]),))
+    _pieces_of_last_call(variant.base)
+    return variant
 
 
-def _resumable(base: BaseStream) -> bool:
+def _first_break(base: BaseStream, *then: dict[str, Any]) -> Variant:
     ids = [record.id for record in base.records]
-    return base.framing == "sse" and all(ids) and len(set(ids)) == len(ids) >= 4
+    is_resumable = base.framing == "sse" and all(ids) and len(set(ids)) == len(ids) >= 4
+    require(is_resumable, "they need four events or more, each with its own id")
+    return Variant(base, stop=Stop(BREAKS["abort"], 3), added=then)
 
 
-def _first_break(base: BaseStream) -> Variant | None:
-    return Variant(base, stop=Stop(BREAKS["abort"], 3)) if _resumable(base) else None
+def _second_break(base: BaseStream, end: str = "abort", nth: int = 1) -> Variant:
+    close = {"fault": "close", "attempt": 2, "onNth": nth, "when": "before", "end": end}
+    variant = _first_break(base, close)
+    if end == "clean":
+        base.require_terminal_event()
+    return variant
 
 
-def _break_after_id(base: BaseStream) -> Variant | None:
-    if not _resumable(base):
-        return None
-    event = base.records[base.middle_event - 1].raw
+def _bad_gateway(base: BaseStream) -> Variant:
+    """A client may resume, or start again with no id."""
+    rule = {"fault": "respond", "status": 502, "body": "Bad Gateway"}
+    resuming = {"hasHeaders": {"Last-Event-ID": "*"}, "attempt": 1}
+    starting = {"hasHeaders": {"Last-Event-ID": None}, "attempt": 2}
+    return _first_break(base, rule | resuming, rule | starting | base.selector)
+
+
+def _break_after_id(base: BaseStream) -> Variant:
+    variant, event = _first_break(base), base.records[base.middle_event - 1].raw
     [keep] = cuts.middle(event)
     if not any(line.startswith(b"id:") for line in event[:keep].splitlines()):
         keep = next(iter(cuts.BLANK_LINE(event)))  # the id follows the data
-    return Variant(base, stop=Stop(BREAKS["abort-inside-event"], base.middle_event, keep))
+    return replace(variant, stop=Stop(BREAKS["abort-inside-event"], base.middle_event, keep))
 
 
-def _tools(about: str, cause: str, shape: Callable[[BaseStream], Variant | None]) -> OptIn:
-    return OptIn(Demand("tools", about, (cause,)), shape)
+def _silence(base: BaseStream, **keys: Any) -> Variant:
+    require(base.framing == "sse" or "heartbeatMs" not in keys, "they need Server-Sent Events")
+    stall = {"fault": "stall", **keys, "onNth": base.middle_event, "attempt": 1}
+    return Variant(base, added=(stall,))
 
 
-def _resume(about: str, wire: str, rule: dict[str, Any]) -> OptIn:
-    demand = Demand("resume", about, (about,), (rule,), wire)
-    return OptIn(demand, _first_break, needs_terminal_event=rule.get("end") == "clean")
+def _outage(about: str, status: int, **keys: Any) -> Demand:
+    shape = partial(_refused, status=status, forMs=1000, **keys)
+    return Demand("conduct", about, shape, wire=f"[{status}] for 1 s")
 
 
-def _second_stream(end: str, events: int) -> dict[str, Any]:
-    return {"fault": "close", "attempt": 2, "onNth": events + 1, "when": "before", "end": end}
+def _first_answer(status: int, what: str = "", **keys: Any) -> Demand:
+    """`what` is the body of a 200 that is no stream."""
+    keys = keys if what else keys | {"bodyJson": {"error": {"message": "Try again later."}}}
+    shape = partial(_refused, status=status, attempt=1, **keys)
+    about = f"the first answer is a {status}" + f" with {what}" * bool(what)
+    return Demand("patience", about, shape, "no-stream" if what else "status", f"[{status}]")
 
 
-def _refusal(about: str, cause: str, status: int, **options: Any) -> OptIn:
-    rule = {"fault": "respond", "name": REFUSAL, "status": status, **options}
-    return OptIn(Demand("patience", about, (cause,), (rule,), f"[{status}]"), Variant)
+_tools, _resume, _patience = (partial(Demand, family) for family in OPT_IN)
 
-
-def _status(status: int, **options: Any) -> OptIn:
-    body = {"error": {"message": "Try again later."}}
-    return _refusal(f"the first answer is a {status}", "status", status, bodyJson=body, **options)
-
-
-OPT_INS = {
-    "tools-parallel": _tools("the answer has two parallel tool calls", "parallel", _parallel),
-    "tools-end-after-name": _tools(
-        "the body ends after a tool call's name", "no arguments", _cut_call("early-end", sent=0)
-    ),
-    "tools-end-in-arguments": _tools(
-        "the body ends halfway through a tool call's arguments", "end", _cut_call("early-end")
-    ),
-    "tools-end-in-second-call": _tools(
-        "the body ends halfway through the second of two tool calls",
-        "end",
-        _cut_call("early-end", calls=2),
-    ),
-    "tools-end-inside-event": _tools(
-        "the body ends inside an event of a tool call", "fragment", _cut_event
-    ),
-    "tools-abort-in-arguments": _tools(
-        "the connection closes halfway through a tool call", "connection", _cut_call("abort")
-    ),
-    "tools-error-in-arguments": _tools(
-        "the stream reports an error halfway through a tool call",
-        "error",
-        _cut_call("error-overloaded"),
-    ),
-    "tools-out-of-tokens": _tools(
-        "the model runs out of tokens halfway through a tool call", "length", _out_of_tokens
-    ),
-    "resume-second-break": _resume(
-        "the resumed stream breaks too", "one event and [FIN]", _second_stream("abort", 1)
-    ),
-    "resume-dies-at-start": _resume(
-        "the resumed stream breaks before its first event",
-        "no event and [FIN]",
-        _second_stream("abort", 0),
-    ),
-    "resume-ends-at-start": _resume(
-        "the resumed stream ends properly, but with no event",
-        "no event and [end]",
-        _second_stream("clean", 0),
-    ),
-    "resume-502": _resume(
-        "the first reconnect gets a 502",
-        "[502]",
-        {"fault": "respond", **_RESUMING, "attempt": 1, "status": 502, "body": "Bad Gateway"},
-    ),
-    "resume-inside-event": OptIn(
-        Demand("resume", "the connection closes inside an event, after its id", ("id",)),
-        _break_after_id,
-    ),
-    "patience-silence": OptIn(
-        Demand(
-            "patience",
-            "the stream goes silent for good",
-            ("silence",),
-            ({"fault": "stall"},),
-            "[silence]",
-        ),
-        Variant,
-    ),
-    "patience-heartbeats": OptIn(
-        Demand(
-            "patience",
-            "the stream has nothing but heartbeats for good",
-            ("silence", "heartbeats"),
-            ({"fault": "stall", "heartbeatMs": 500},),
-            "[a comment every 0.5 s]",
-        ),
-        lambda base: Variant(base) if base.framing == "sse" else None,
-    ),
-    "patience-429": _status(429, responseHeaders={"Retry-After": "1"}),
-    "patience-500": _status(500),
-    "patience-503": _status(503),
-    "patience-json": _refusal(
-        "the first answer is a 200 with JSON", "no stream", 200, bodyJson={"status": "queued"}
-    ),
-    "patience-html": _refusal(
-        "the first answer is a 200 with HTML",
-        "no stream",
-        200,
-        body=_PAGE,
-        responseHeaders={"Content-Type": "text/html"},
-    ),
-}
-
-
-class _Outage(OptIn):
-    def variant(self, base: BaseStream) -> Variant:
-        rules = tuple(rule | base.selector for rule in self.demand.rules)
-        return Variant(base, demand=replace(self.demand, rules=rules))
-
-
-def _outage(about: str, status: int, **options: Any) -> OptIn:
-    rule = {"fault": "respond", "name": REFUSAL, "status": status, "forMs": 1000, **options}
-    return _Outage(Demand("conduct", about, (), (rule,), f"[{status}] for 1 s"), Variant)
-
-
-CONDUCT = {
+DEMANDS = {
+    # Only conduct is judged in these. With no causes, each stands for all that show its lapse.
     "retry-after": _outage("the server asks for a wait of a second", 429),
     "outage": _outage(
         "the server is down for a second", 503, responseHeaders={"Retry-After": None}
     ),
-    "after-done": OptIn(
-        Demand("conduct", "the stream is whole", (), wire="a whole answer and [end]"),
-        Variant,
-        needs_terminal_event=True,
+    "after-done": Demand("conduct", "the stream is whole", _whole, wire="a whole answer and [end]"),
+    "tools-parallel": _tools(
+        "the answer has two parallel tool calls", partial(calling, calls=CALLS), "parallel"
+    ),
+    "tools-end-after-name": _tools(
+        "the body ends after a tool call's name", partial(_cut_call, sent=0), "no-arguments"
+    ),
+    "tools-end-in-arguments": _tools(
+        "the body ends halfway through a tool call's arguments", _cut_call, "end"
+    ),
+    "tools-end-in-second-call": _tools(
+        "the body ends halfway through the second of two tool calls",
+        partial(_cut_call, calls=2),
+        "end",
+    ),
+    "tools-end-inside-event": _tools(
+        "the body ends inside an event of a tool call", _cut_event, "fragment"
+    ),
+    "tools-abort-in-arguments": _tools(
+        "the connection closes halfway through a tool call",
+        partial(_cut_call, how="abort"),
+        "connection",
+    ),
+    "tools-error-in-arguments": _tools(
+        "the stream reports an error halfway through a tool call",
+        partial(_cut_call, how="error-overloaded"),
+        "error",
+    ),
+    "tools-out-of-tokens": _tools(
+        "the model runs out of tokens halfway through a tool call", _out_of_tokens, "length"
+    ),
+    "resume-second-break": _resume(
+        "the resumed stream breaks too",
+        partial(_second_break, nth=2),
+        "later",
+        "one event and [FIN]",
+    ),
+    "resume-dies-at-start": _resume(
+        "the resumed stream breaks before its first event",
+        _second_break,
+        "start",
+        "no event and [FIN]",
+    ),
+    "resume-ends-at-start": _resume(
+        "the resumed stream ends properly, but with no event",
+        partial(_second_break, end="clean"),
+        "empty",
+        "no event and [end]",
+    ),
+    "resume-502": _resume("the first reconnect gets a 502", _bad_gateway, "status", "[502]"),
+    "resume-inside-event": _resume(
+        "the connection closes inside an event, after its id", _break_after_id, "id"
+    ),
+    "patience-silence": _patience(
+        "the stream goes silent for good", _silence, "silence", "[silence]"
+    ),
+    "patience-heartbeats": _patience(
+        "the stream has nothing but heartbeats for good",
+        partial(_silence, heartbeatMs=500),
+        "silence heartbeats",
+        "[a comment every 0.5 s]",
+    ),
+    "patience-429": _first_answer(429, responseHeaders={"Retry-After": "1"}),
+    "patience-500": _first_answer(500),
+    "patience-503": _first_answer(503),
+    "patience-json": _first_answer(200, "JSON", bodyJson={"status": "queued"}),
+    "patience-html": _first_answer(
+        200, "HTML", body=_PAGE, responseHeaders={"Content-Type": "text/html"}
     ),
 }

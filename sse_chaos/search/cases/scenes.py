@@ -33,7 +33,8 @@ Play = Literal[
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Scene(Case):
-    about: str  # goes on from "when"
+    """Its `about` goes on from "when"."""
+
     cure: str = ""
     play: Play = "read"  # what the clients do
     judges: tuple[judge.Judge, ...] = ()
@@ -46,7 +47,6 @@ class Scene(Case):
     chunked: bool | None = None  # None: unless the server asks in HTTP/1.0
     gzip: bool = False
     needs: Literal["sse", "ids", "deltas"] | None = None
-    parts: tuple[str, ...] = ()  # no scene is a mix of others
 
     def words(self, run: int, client: str) -> list[str]:
         return [word + self.suffix for word in marked_words(run, client, WORDS)]
@@ -299,11 +299,10 @@ SCENES = (
 @dataclass
 class Scenes(CaseSource[Scene, Relayed]):
     chosen: Sequence[Scene]
-    left_out: dict[str, str] = field(default_factory=dict)  # the reasons, by name
 
     def batches(self, clean: Relayed, result: Result[Scene, Relayed]) -> Iterator[list[Scene]]:
-        self.left_out = {s.name: why for s in self.chosen if (why := s.why_left_out(clean))}
-        if len(self.left_out) == len(self.chosen):
-            why = next(iter(self.left_out.values()), "all are skipped")
+        result.left_out = {s.name: why for s in self.chosen if (why := s.why_left_out(clean))}
+        if len(result.left_out) == len(self.chosen):
+            why = next(iter(result.left_out.values()), "all are skipped")
             raise SetupError(f"none of the chosen cases applies, as {why}")
-        yield [scene for scene in self.chosen if scene.name not in self.left_out]
+        yield [scene for scene in self.chosen if scene.name not in result.left_out]

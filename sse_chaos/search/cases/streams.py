@@ -9,12 +9,11 @@ from typing import Any
 
 from sse_chaos.core.dialects import Kind
 from sse_chaos.core.dialects.detection import Recogniser
-from sse_chaos.core.framing import FRAMERS
 from sse_chaos.core.framing.record import Record, Role
 from sse_chaos.core.judges.page.normal import shown_of
 from sse_chaos.core.rules.selectors import Request, RequestSelector
 from sse_chaos.printable import printable
-from sse_chaos.search.cases.sent import text_of
+from sse_chaos.search.cases.sent import events_in, text_of
 from sse_chaos.search.observations import StreamSort, TestId, Trial, name_of
 from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.scopes.overlay import SeenRequest
@@ -161,9 +160,7 @@ def _read(request: SeenRequest, trial: Trial) -> SeenStream:
 
 def _records(exchange: Exchange) -> list[Record]:
     assert exchange.framing is not None
-    framer = FRAMERS[exchange.framing]()
-    records = framer.feed(bytes(exchange.capture.upstream)) + framer.finish()
-    events = [record for record in records if record.role is Role.EVENT]
+    events = events_in(exchange.framing, bytes(exchange.capture.upstream))
     # Where the test's own rule ended the stream, no rule ever sees what was read ahead.
     return events[: exchange.counts.events_taken] if exchange.ended_by == "fault" else events
 

@@ -1,15 +1,17 @@
-"""One exact stream to try a client on, and the ordinary profile that serves it."""
+"""One exact stream to try a client on, the profile that serves it, and what came of it."""
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from sse_chaos.core.choosing.ruleset import Ruleset
 from sse_chaos.core.dialects import DIALECTS
 from sse_chaos.core.dialects.dialect import StreamError, words
-from sse_chaos.core.framing import FRAMERS
+from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.framing.message import compact_json, exact_keys
+from sse_chaos.core.judges.conduct import ConductFinding
 from sse_chaos.core.stream.actions import Write
 from sse_chaos.core.stream.offline import play
 from sse_chaos.core.stream.stream import Stream
@@ -17,9 +19,9 @@ from sse_chaos.profiles import parse_profile
 from sse_chaos.search.cases.base_stream import BaseStream
 from sse_chaos.search.cases.cuts import PLAIN, CutPoint
 from sse_chaos.search.cases.rules import Rules
-from sse_chaos.search.cases.variations import VARIATIONS, Break
-
-OptInFamily = Literal["tools", "resume", "patience"]
+from sse_chaos.search.cases.sent import events_in
+from sse_chaos.search.cases.variations import ADDED_LINE, Break, Variation
+from sse_chaos.search.observations import CommandRun
 
 _LEAD_MS = 100  # before the first event
 INTERVAL_MS = 20
@@ -27,7 +29,7 @@ _MOST_INTERVALS_MS = 1000  # all of them together
 
 
 class Edit(NamedTuple):
-    variation: str
+    variation: Variation
     nth: int | None  # the event, from 1; None where the variation is not about one event
 
 
@@ -56,11 +58,11 @@ class Stop(NamedTuple):
 class Demand:
     """What a case asks of the client, beyond reading one stream."""
 
-    family: Literal[OptInFamily, "conduct"]
+    family: str
     about: str
-    causes: tuple[str, ...]  # cases that share them trip the same mistake
-    rules: tuple[dict[str, Any], ...] = field(default=(), compare=False)
-    wire: str = ""  # what those rules send
+    shape: Callable[[BaseStream], "Variant"]  # may raise UnfitError
+    causes: str = ""  # cases that share these words trip the same mistake
+    wire: str = ""  # what its added rules send
 
 
 @dataclass(frozen=True)
@@ -72,18 +74,19 @@ class Variant:
     cuts: tuple[CutPoint, ...] = ()
     stop: Stop | None = None
     demand: Demand | None = None
+    added: tuple[dict[str, Any], ...] = field(default=(), compare=False)  # the demand's rules
 
     @property
-    def variations(self) -> list[str]:
+    def variations(self) -> list[Variation]:
         return list(dict.fromkeys(edit.variation for edit in self.edits))
 
     @property
     def causes(self) -> frozenset[str]:
         """What in it could trip a client."""
         if self.demand is not None:
-            return frozenset(self.demand.causes)
-        causes = {VARIATIONS[name].cause or name for name in self.variations}
-        causes |= {"unknown-field" for name in self.variations if VARIATIONS[name].adds_line}
+            return frozenset(self.demand.causes.split())
+        causes = {each.cause or each.about for each in self.variations}
+        causes |= {ADDED_LINE for each in self.variations if each.adds_line}
         causes |= {f"cut {place}" for cut in self.cuts for place in (cut.place, PLAIN)}
         if self.stop is not None:
             causes.add("cut frame" if self.ends_inside_frame else self.stop.how.cause)
@@ -104,7 +107,7 @@ class Variant:
         rules = self._rules(gap_ms)
         if self.stop is not None:
             rules = [rule | ({"attempt": 1} if once or self.demand else {}) for rule in rules]
-        rules += self.demand.rules if self.demand else ()
+        rules += self.added
         settled = {"settleMs": window_ms}  # or a slow client loses what came before the break
         rules = [rule if rule.get("end", "clean") == "clean" else rule | settled for rule in rules]
         count = len(self.base.events)
@@ -147,9 +150,7 @@ class Variant:
         if self.base.dialect != "sse":
             sent = sum(nth <= count for nth in self.base.text_events) if before else None
             return "".join([*words("".join(self.base.pieces))][:sent])
-        framer = FRAMERS["sse"]()
-        records = framer.feed(b"".join(self.spelled.values())) + framer.finish()
-        data = [record.data for record in records if record.name is not None][:count]
+        data = [event.data for event in events_in("sse", b"".join(self.spelled.values()))][:count]
         return "".join(f"{compact_json(each) if self.base.quoted else each}\n" for each in data)
 
     def only_events(self, kept: list[int]) -> "Variant":
@@ -171,12 +172,12 @@ class Variant:
 
     def _edit_rules(self) -> Rules:
         rules = []
-        for name in self.variations:
-            turns = VARIATIONS[name].rules
-            numbers = [e.nth for e in self.edits if e.variation == name and e.nth is not None]
+        for variation in self.variations:
+            turns = variation.rules
+            numbers = [nth for each, nth in self.edits if each is variation and nth is not None]
             for turn, rule in enumerate(turns):
                 own = [nth for nth in numbers if (nth - 1) % len(turns) == turn]
-                if VARIATIONS[name].events == "request":
+                if variation.events == "request":
                     rules.append(rule | self.base.selector)
                 elif len(own) == len(self.base.events) or not numbers:
                     rules.append(rule)
@@ -189,3 +190,20 @@ class Variant:
         stream = Stream(FRAMERS[self.base.framing](), ruleset, None, 0)
         actions = play(stream, [self.base.data])
         return [(time, action) for time, action in actions if isinstance(action, Write)]
+
+
+@dataclass(frozen=True)
+class Reading(CommandRun):
+    """One run of a client on a variant, and what it should have printed."""
+
+    variant: Variant
+    window_ms: int  # the time over which the stream's cuts were spread
+    requests: int  # for the stream
+    fired: frozenset[str | None] = frozenset()  # the names of the rules that acted
+    conduct: Sequence[ConductFinding] = ()
+    framing: FramingName | None = None  # that the client asked for, as is the endpoint
+    endpoint: str = ""
+    lag: float = 0  # seconds that the client took beyond the stream's own
+    whole: str = ""
+    before_break: str = ""
+    problem: str = ""  # why the client cannot be checked

@@ -1,4 +1,4 @@
-"""What a case can do to a stream: a legal change of spelling, or a break."""
+"""What a case can do to a stream: a legal change of spelling, cuts between chunks, or a break."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -17,11 +17,14 @@ _JOINED = "An event's data lines are joined with LF."
 _LENGTH = "The grammar puts no limit on a line's length."
 _UTF8 = "A stream is always UTF-8, and only one leading byte order mark is dropped."
 CHUNKS = "A stream is one run of bytes; where a read ends means nothing."
+ADDED_LINE = "added line"  # a cause
 
 
 @dataclass(frozen=True)
 class Variation:
     """Leaves the stream legal. It is made of `rules`, a `word` of text, or an event's `lines`."""
+
+    family = "lossless"
 
     about: str
     standard: str  # what the standard says of it
@@ -35,9 +38,9 @@ class Variation:
     adds_line: bool = False  # to an event: a client that trips on any such line trips on this
 
 
-def _reframe(about: str, standard: str, **options: Any) -> Variation:
+def _reframe(about: str, standard: str, cause: str = "", **options: Any) -> Variation:
     rule = {"fault": "reframe", **options}
-    return Variation(about, standard, rules=(rule,), adds_line="ids" in options)
+    return Variation(about, standard, cause, (rule,), adds_line="ids" in options)
 
 
 def _extra(about: str, standard: str, raw: str, cause: str, events: Events = "all") -> Variation:
@@ -64,7 +67,7 @@ def _word(about: str, standard: str, word: str, cause: str = "") -> Variation:
 
 VARIATIONS = {
     "crlf": _reframe("CRLF line endings", _LINES, newline="crlf"),
-    "cr": _reframe("CR line endings", _LINES, newline="cr"),
+    "cr": _reframe("CR line endings", _LINES, "cr", newline="cr"),
     "mixed-newlines": Variation(
         "line endings that differ from event to event",
         _LINES,
@@ -85,7 +88,9 @@ VARIATIONS = {
         adds_whitespace=True,
     ),
     "ids": _reframe("an id on each event", "Any event may have an id.", ids=True),
-    "unknown-field": _reframe("a field with an unknown name", _FIELDS, unknownField=True),
+    "unknown-field": _reframe(
+        "a field with an unknown name", _FIELDS, ADDED_LINE, unknownField=True
+    ),
     "coalesce": _coalesce("several events in one chunk"),
     "coalesce-2": _coalesce("two events in one chunk", count=2),
     "comment": _extra("a comment and a blank line", _NO_DATA, ": keep-alive\n\n", "no data"),
@@ -151,8 +156,38 @@ VARIATIONS = {
 
 
 @dataclass(frozen=True)
+class Split:
+    family = "lossless"
+
+    about: str
+    finder: cuts.Finder
+    alone: bool = True  # false if it has something to cut only after a variation
+
+
+SPLITS = {
+    "split-middle": Split("a cut in the middle of each event", cuts.middle),
+    "split-utf8": Split("a cut after the first byte of each multibyte character", cuts.UTF8),
+    "split-utf8-late": Split("a cut before the last byte of each longer character", cuts.UTF8_LATE),
+    "split-field": Split("a cut inside each field's name", cuts.FIELD),
+    "split-colon": Split("a cut after each field's colon", cuts.COLON),
+    "split-line-end": Split("a cut before each line ending", cuts.LINE_END),
+    "split-lines": Split("a cut between the lines of each event", cuts.LINE_START),
+    "split-blank-line": Split("a cut before each blank line", cuts.BLANK_LINE),
+    "split-64": Split("chunks of 64 bytes", cuts.every(64)),
+    "split-7": Split("chunks of 7 bytes", cuts.every(7)),
+    "split-1": Split("chunks of one byte", cuts.every(1)),
+    "split-crlf": Split("a cut between each CR and LF", cuts.CRLF, alone=False),
+    "split-bom": Split("cuts inside the byte order mark", cuts.INSIDE_BOM, alone=False),
+    "split-escape": Split("a cut after each backslash", cuts.ESCAPE, alone=False),
+    "split-4096": Split("chunks of 4,096 bytes", cuts.every(4096), alone=False),
+}
+
+
+@dataclass(frozen=True)
 class Break:
     """Ends the stream too soon: before an event, or `inside` it."""
+
+    family = "broken"
 
     about: str
     end: Literal["clean", "abort", "reset"]
@@ -164,11 +199,6 @@ class Break:
     @property
     def cause(self) -> str:
         return "error" if self.error else "clean end" if self.end == "clean" else "connection"
-
-    @property
-    def needs_terminal_event(self) -> bool:
-        """Without one, nothing tells a client that this is not the stream's proper end."""
-        return self.end == "clean" and self.inside is None
 
 
 def _last(finder: cuts.Finder) -> cuts.Finder:

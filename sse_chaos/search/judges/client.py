@@ -5,13 +5,10 @@ from enum import Enum
 
 from sse_chaos.core.framing.message import compact_json
 from sse_chaos.core.framing.record import parse_json
-from sse_chaos.search.cases.catalogue import VariantCase
-from sse_chaos.search.cases.demands import CALLS
-from sse_chaos.search.cases.variant import Variant
-from sse_chaos.search.cases.variations import VARIATIONS
+from sse_chaos.search.cases.demands import CALLS, REFUSAL
+from sse_chaos.search.cases.variant import Reading, Variant
 from sse_chaos.search.judges.conduct import misconduct
-from sse_chaos.search.observations import Outcome, Reading
-from sse_chaos.search.result import Status, Verdict
+from sse_chaos.search.result import Case, Status, Verdict
 
 _TELLING_CHARACTERS = 4  # of a fragment: enough to tell it from a message about the failure
 _CALL_LINE = re.compile(rf"^({'|'.join(call.name for call in CALLS)})\b[ \t]*(.*)", re.MULTILINE)
@@ -28,25 +25,26 @@ class Symptom(Enum):
     REPEAT = "exits 0 with a part of the output repeated"
 
 
-def read_wrongly(case: VariantCase, reading: Reading, clean: Reading) -> Verdict | None:
-    symptom = symptom_of(case.variant, reading)
+def read_wrongly(case: Case, reading: Reading, clean: Reading) -> Verdict | None:
+    symptom = symptom_of(reading)
     # Whether garbled data ends in an error or in wrong output says nothing of why it is so.
     alike = Symptom.OUTPUT if symptom is Symptom.ERROR else symptom
-    return None if symptom is None else Verdict(Status.FAILED, alike)
+    return Verdict(Status.FAILED, alike) if symptom or reading.problem else None
 
 
-def misbehaved(case: VariantCase, reading: Reading, clean: Reading) -> Verdict | None:
+def misbehaved(case: Case, reading: Reading, clean: Reading) -> Verdict | None:
     """What it does on any stream fails only the case that has no fault, and not all of them."""
-    faultless = case.family == "conduct" and not (case.variant.demand and case.variant.demand.rules)
+    faultless = case.family == "conduct" and not reading.variant.added
     return misconduct(reading.conduct, () if faultless else clean.conduct)
 
 
-def comparable(variant: Variant, output: str) -> str:
+def comparable(reading: Reading) -> str:
     """The output with its JSON spelled as the expected output spells it."""
-    if variant.base.calls:
+    base, output = reading.variant.base, reading.outcome.output
+    if base.calls:
         calls = _CALL_LINE.findall(output)
         return "".join(f"{name} {_respelled(arguments)}\n" for name, arguments in calls)
-    return "\n".join(map(_respelled, output.split("\n"))) if variant.base.quoted else output
+    return "\n".join(map(_respelled, output.split("\n"))) if base.quoted else output
 
 
 def _respelled(text: str) -> str:
@@ -54,18 +52,18 @@ def _respelled(text: str) -> str:
     return compact_json(value) if isinstance(value, str | dict) else text
 
 
-def symptom_of(variant: Variant, reading: Reading) -> Symptom | None:
-    outcome, stop = reading.outcome, variant.stop
-    output = comparable(variant, outcome.output)
+def symptom_of(reading: Reading) -> Symptom | None:
+    variant, outcome, output = reading.variant, reading.outcome, comparable(reading)
+    stop = variant.stop
     whole = _same(variant, output, reading.whole) and not outcome.cut
-    if not reading.requests and not reading.refused:
+    if not reading.requests and REFUSAL not in reading.fired:
         return Symptom.ABSENT  # an error is the right answer only to a fault that it met
     if variant.demand is not None and variant.demand.family == "conduct":
         return None  # what it makes of a refusal is for `patience` to judge
     if outcome.hung:
         return Symptom.HANG
     if variant.base.calls:
-        return _symptom_of_calls(variant, output, reading.whole, outcome)
+        return _symptom_of_calls(reading, output)
     if variant.demand is not None:
         if whole or not outcome.ok:
             return None
@@ -78,18 +76,17 @@ def symptom_of(variant: Variant, reading: Reading) -> Symptom | None:
         if _holds_fragment(output, reading, variant.spelled[stop.nth][: stop.keep]):
             return Symptom.FRAGMENT
         # In text, dropping the fragment in silence is right.
-        if not variant.base.has_terminal_event and not variant.ends_inside_frame:
+        if not variant.base.terminal_event and not variant.ends_inside_frame:
             right = not outcome.ok or _same(variant, output, reading.before_break)
             return None if right else Symptom.OUTPUT
     return Symptom.INCOMPLETE if outcome.ok and not whole else None
 
 
-def _symptom_of_calls(
-    variant: Variant, output: str, wanted: str, outcome: Outcome
-) -> Symptom | None:
-    printed, finished = sorted(output.splitlines()), sorted(wanted.splitlines())
-    if variant.stop is None and finished:
-        return Symptom.ERROR if not outcome.ok else None if printed == finished else Symptom.OUTPUT
+def _symptom_of_calls(reading: Reading, output: str) -> Symptom | None:
+    printed, finished = sorted(output.splitlines()), sorted(reading.whole.splitlines())
+    if reading.variant.stop is None and finished:
+        is_ok = reading.outcome.ok
+        return Symptom.ERROR if not is_ok else None if printed == finished else Symptom.OUTPUT
     if not set(printed) <= set(finished):
         return Symptom.CUT_CALL
     return Symptom.OUTPUT if len(set(printed)) < len(printed) else None
@@ -104,7 +101,7 @@ def _same(variant: Variant, output: str, wanted: str) -> bool:
     if base.recorded is None:
         # An answer's text may be printed as a line.
         return output == wanted or (base.dialect != "sse" and output == wanted + "\n")
-    if any(VARIATIONS[name].adds_whitespace for name in variant.variations):
+    if any(each.adds_whitespace for each in variant.variations):
         # A client that prints a file's data as it stands prints the added whitespace too.
         return "".join(output.split()) == "".join(wanted.split())
     return output == wanted

@@ -11,8 +11,3 @@ def misconduct(found: Sequence[ConductFinding], usual: Sequence[ConductFinding])
     known = {finding["code"] for finding in usual}
     new = (f["code"] for f in found if f["required"] and f["code"] not in known)
     return next((Verdict(Status.FAILED, code) for code in new), None)
-
-
-def lapse_behind(verdict: Verdict, found: Sequence[ConductFinding]) -> ConductFinding | None:
-    """None unless the verdict is that of `misconduct`."""
-    return next((finding for finding in found if finding["code"] == verdict.symptom), None)

@@ -10,7 +10,11 @@ def flaw_of(scene: Scene, seen: Relayed) -> Flaw | None:
     """The first that is required, or else the first advice."""
     if seen.crossing is None or scene is CLEAN:
         return None
-    flaws = [*filter(None, (judge(seen.crossing) for judge in scene.judges)), *seen.conduct]
+    flaws = [*filter(None, (judge(seen.crossing) for judge in scene.judges))]
+    for lapse in seen.conduct:
+        flaws.append(
+            Flaw(lapse["code"], f"is a poor client: {lapse['message']}", lapse["required"])
+        )
     return min(flaws, key=lambda flaw: not flaw.required, default=None)
 
 

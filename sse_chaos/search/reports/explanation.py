@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 from sse_chaos.core.judges.conduct import MEANINGS, ConductFinding
 from sse_chaos.printable import printable
 from sse_chaos.search.cases.cuts import PLACES
-from sse_chaos.search.cases.variant import Variant
-from sse_chaos.search.cases.variations import CHUNKS, VARIATIONS
+from sse_chaos.search.cases.variant import Reading, Variant
+from sse_chaos.search.cases.variations import CHUNKS
 from sse_chaos.search.judges.client import Symptom, comparable, symptom_of
-from sse_chaos.search.observations import Reading
 
 _AROUND = 32  # bytes of the stream, on each side of the place that matters
 _SHOWN = 72  # characters of an output
@@ -31,8 +31,7 @@ _GROUP_MARGIN = re.compile(r"^ +\| ", re.MULTILINE)  # of a Python ExceptionGrou
 _OVERFLOW = re.compile(r"call stack|recursion", re.IGNORECASE)  # a limit that nobody chose
 
 
-@dataclass(frozen=True)
-class Explanation:
+class Explanation(NamedTuple):
     summary: str
     wire: str
     expected: str
@@ -41,61 +40,53 @@ class Explanation:
     standard: str
 
 
-def explain(variant: Variant, reading: Reading) -> Explanation:
-    symptom = symptom_of(variant, reading)
-    assert symptom is not None
-    expected, actual = compare(reading, variant)
-    required, standard = _standard(variant, reading)
-    summary = _summary(variant, symptom.value)
-    return Explanation(summary, _wire(variant), expected, actual, required, standard)
-
-
-def explain_lapse(variant: Variant, lapse: ConductFinding) -> Explanation:
-    does, expected = MEANINGS[lapse["code"]]
-    why = f"A server may expect it, and `assertConduct` reports `{lapse['code']}`."
-    actual = printable(lapse["message"])
-    return Explanation(_summary(variant, does), _wire(variant), expected, actual, True, why)
+def explain(reading: Reading, lapse: ConductFinding | None = None) -> Explanation:
+    if lapse:
+        does, expected = MEANINGS[lapse["code"]]
+        why = f"A server may expect it, and `assertConduct` reports `{lapse['code']}`."
+        verdict = expected, printable(lapse["message"]), True, why
+    else:
+        symptom = symptom_of(reading)
+        assert symptom is not None
+        does, verdict = symptom.value, (*compare(reading), *_standard(reading, symptom))
+    return Explanation(_summary(reading.variant, does), _wire(reading.variant), *verdict)
 
 
 def _summary(variant: Variant, does: str) -> str:
-    given = [VARIATIONS[name].about for name in variant.variations]
+    given = [variation.about for variation in variant.variations]
     given += [f"a cut {PLACES[place]}" for place in dict.fromkeys(c.place for c in variant.cuts)]
     clauses = [f"with {' and '.join(given)}"] if given else []
-    if variant.demand is not None:
-        clauses.append(f"when {variant.demand.about}")
-    elif variant.stop is not None:
-        clauses.append(f"when {variant.stop.how.about}")
+    if event := variant.demand or (variant.stop and variant.stop.how):
+        clauses.append(f"when {event.about}")
     summary = f"{', '.join(clauses)}, the client {does}."
     return summary[0].upper() + summary[1:]
 
 
-def _is_a_cap(variant: Variant, reading: Reading) -> bool:
+def _is_a_cap(reading: Reading) -> bool:
     """True if a long line got an error that names a limit, and no wrong output."""
     complaint = _complaint(reading.outcome.stderr)
-    output = comparable(variant, reading.outcome.output)
     return (
-        "length" in variant.causes
-        and symptom_of(variant, reading) is Symptom.ERROR
-        and reading.whole.startswith(output.rstrip("\n"))
+        "length" in reading.variant.causes
+        and reading.whole.startswith(comparable(reading).rstrip("\n"))
         and bool(_SAYS_CAP.search(complaint))
         and not _OVERFLOW.search(complaint)
     )
 
 
-def _standard(variant: Variant, reading: Reading) -> tuple[bool, str]:
-    symptom = symptom_of(variant, reading)
+def _standard(reading: Reading, symptom: Symptom) -> tuple[bool, str]:
+    variant = reading.variant
     if symptom is Symptom.ABSENT:
         return False, "But the case did not run. If two clients cannot run at once, use --jobs 1."
     if variant.demand is not None:
         return False, _NOT_REQUIRED[variant.demand.family]
-    if _is_a_cap(variant, reading):
+    if symptom is Symptom.ERROR and _is_a_cap(reading):
         return False, _CAP
     if variant.ends_inside_frame:
         return False, "But a frame states its length, so the client could tell that it was cut."
     if variant.base.framing != "sse":
         return False, "The stream is not Server-Sent Events."
     if variant.stop is None:
-        reasons = [VARIATIONS[name].standard for name in variant.variations]
+        reasons = [variation.standard for variation in variant.variations]
         return True, " ".join(dict.fromkeys(reasons + [CHUNKS] * bool(variant.cuts)))
     if symptom in _PARTIAL:
         return True, "An event that has not had its blank line at the end is discarded."
@@ -104,14 +95,12 @@ def _standard(variant: Variant, reading: Reading) -> tuple[bool, str]:
     return False, _NOT_REQUIRED[variant.stop.how.cause]
 
 
-def compare(reading: Reading, variant: Variant | None = None) -> tuple[str, str]:
+def compare(reading: Reading) -> tuple[str, str]:
     """The expected and the actual result, each on a line, from near where they part."""
-    outcome, wanted, output = reading.outcome, reading.whole, reading.outcome.output
-    output = comparable(variant, output) if variant else output
-    stopped = variant is not None and bool(
-        variant.stop or (variant.demand and variant.demand.rules)
-    )
-    partial = variant and stopped and symptom_of(variant, reading) in _PARTIAL
+    variant, outcome = reading.variant, reading.outcome
+    wanted, output = reading.whole, comparable(reading)
+    stopped = variant.stop or variant.added
+    partial = stopped and symptom_of(reading) in _PARTIAL
     if partial:
         wanted = reading.before_break
     start = max(0, _shared(wanted, output) - _SHOWN // 2)
@@ -120,7 +109,7 @@ def compare(reading: Reading, variant: Variant | None = None) -> tuple[str, str]
         expected = (
             f"no more than {_quoted(wanted, start)}" if partial else f"an error, or {expected}"
         )
-    if variant and variant.base.calls and (stopped or not wanted):
+    if variant.base.calls and (stopped or not wanted):
         whole, start = reading.whole, 0
         expected = "no tool call" + f", or only whole ones: {_quoted(whole, 0)}" * bool(whole)
     ended = f"exit {outcome.exit_code}"
@@ -178,8 +167,8 @@ def _excerpt(variant: Variant) -> str:
 def _first_change(variant: Variant, data: bytes) -> int:
     if variant.base.calls:
         return max(0, data.find(b"/srv"))
-    for name in variant.variations:
-        if piece := VARIATIONS[name].word or VARIATIONS[name].lines:
+    for variation in variant.variations:
+        if piece := variation.word or variation.lines:
             return max(0, data.find(piece[-3:].encode()))
     plain = b"".join(replace(variant, edits=()).wire)
     return 0 if plain == data else _shared(plain, data)

@@ -11,9 +11,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from sse_chaos.core.profile.frozen import to_yaml
 from sse_chaos.printable import printable
 from sse_chaos.search.reports.report import Report, Rows
-from sse_chaos.search.result import Finding, Status
+from sse_chaos.search.result import Status
 
 _STYLES = {Status.PASSED: "green", Status.FAILED: "bold red", Status.UNTRIED: "dim", None: ""}
 
@@ -30,7 +31,7 @@ def show(report: Report[Any, Any], console: Console) -> None:
 
     about: Rows = {label: [value] for label, value in report.about.items()}
     say(f"sse-chaos {report.outputs.tool}", "bold", _lines(about))
-    for grid in report.grids():
+    for grid in report.tables:
         table = Table("", box=None, pad_edge=False, collapse_padding=True, header_style="")
         for column in grid.columns:
             table.add_column(column, no_wrap=True, min_width=len(column))
@@ -39,13 +40,9 @@ def show(report: Report[Any, Any], console: Console) -> None:
                 Text(name), *(Text(c.text, _STYLES.get(c.status, "yellow")) for c in cells)
             )
         console.print(Text(grid.title, "bold"), table, "")
-    for finding in report.findings:
-        heading = f"#{finding.number} {report.summary(finding)}"
-        say(
-            heading,
-            "bold red" if finding.counts else "bold yellow",
-            _lines(report.rows(finding)),
-        )
+    for finding, writeup in report.writeups.items():
+        style = "bold red" if finding.counts else "bold yellow"
+        say(f"#{finding.number} {writeup.summary}", style, _lines(writeup.rows))
     for remark in report.remarks():
         say(remark.text, "yellow", [*remark.details])
     if report.result.records:
@@ -61,31 +58,7 @@ def as_html(report: Report[Any, Any]) -> str:
 
 
 def as_json(report: Report[Any, Any]) -> str:
-    def finding_data(finding: Finding[Any, Any]) -> dict[str, Any]:
-        rates, path = finding.simplest.rates, report.paths.get(finding.number)
-        return {
-            "number": finding.number,
-            "summary": report.summary(finding),
-            "cases": [record.case.name for record in finding.records],
-            "accepted": finding.is_known,
-            "profile": path and str(path),
-            "replay": report.replay(finding),
-            "rate": rates and rates.faulty._asdict(),
-            "rateWithoutFaults": rates and rates.clean._asdict(),
-        } | report.finding_data(finding)
-
-    result = report.result
-    document = {
-        "runs": result.runs,
-        "jobs": result.jobs,
-        "seconds": round(result.seconds, 1),
-        **{label.lower(): value for label, value in report.about.items()},
-        "interrupted": result.interrupted,
-        **report.data(),
-        "findings": list(map(finding_data, report.findings)),
-        "remarks": [remark.text for remark in report.remarks()],
-    }
-    return json.dumps(document, indent=2) + "\n"
+    return json.dumps(report.data(), indent=2) + "\n"
 
 
 def as_junit(report: Report[Any, Any]) -> str:
@@ -101,10 +74,8 @@ def as_junit(report: Report[Any, Any]) -> str:
         names = {"name": printable(record.case.name), "time": f"{record.seconds:.3f}"}
         test = add(suite, "testcase", names, classname=record.case.suite or record.case.family)
         if finding := report.finding_of.get(record):
-            failure = add(
-                test, "failure" if finding.counts else "skipped", message=report.summary(finding)
-            )
-            failure.text = "\n".join(_lines(report.rows(finding)))
+            writeup, tag = report.writeups[finding], "failure" if finding.counts else "skipped"
+            add(test, tag, message=writeup.summary).text = "\n".join(_lines(writeup.rows))
         elif record.status is not Status.PASSED:
             why = printable(f"{record.status}: {record.verdict.reason or result.stopped}")
             cut_short = result.interrupted and record.status is Status.UNTRIED
@@ -122,9 +93,10 @@ def as_junit(report: Report[Any, Any]) -> str:
 
 def save(report: Report[Any, Any]) -> None:
     outputs = report.outputs
-    for finding in report.findings:
-        if path := report.paths.get(finding.number):
-            outputs.save(path, report.file_text(finding))
+    for finding, writeup in report.writeups.items():
+        if path := report.paths[finding]:
+            comments = "".join(f"# {line}\n" for line in writeup.comments)
+            outputs.save(path, comments + to_yaml(writeup.profile))
     for path, spell in ((outputs.json, as_json), (outputs.junit, as_junit), (report.page, as_html)):
         if path is not None:
             outputs.save(path, spell(report))

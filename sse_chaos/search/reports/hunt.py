@@ -6,35 +6,32 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sse_chaos.core.judges.conduct import MEANINGS, ConductFinding
+from sse_chaos.core.judges.conduct import MEANINGS
 from sse_chaos.core.profile.frozen import freeze
 from sse_chaos.printable import counted, printable
 from sse_chaos.search.cases.plan import FAMILIES, FAULTS, PlaceCase, may_bring_back
-from sse_chaos.search.cases.rules import Rules, RulesCase
-from sse_chaos.search.cases.saved import known_note
-from sse_chaos.search.cases.seeds import SavedFinding, Seeds
+from sse_chaos.search.cases.rules import RulesCase
+from sse_chaos.search.cases.saved import SavedNotes
+from sse_chaos.search.cases.seeds import Seeds
 from sse_chaos.search.cases.sweep import Sweep
 from sse_chaos.search.engine import CaseSource
-from sse_chaos.search.judges.conduct import lapse_behind
 from sse_chaos.search.judges.page import PageSymptom
 from sse_chaos.search.observations import Trial, name_of
 from sse_chaos.search.rates import Rate
-from sse_chaos.search.reports.conduct import ConductSeen
-from sse_chaos.search.reports.picture import Picture, draw
+from sse_chaos.search.reports.picture import draw
 from sse_chaos.search.reports.report import (
     LISTED,
-    MARKS,
     Cell,
     Grid,
     Remark,
     Report,
-    Rows,
+    Writeup,
     describe_output,
+    lapse_of,
 )
 from sse_chaos.search.reports.snippet import snippet
 from sse_chaos.search.result import CaseRecord, Finding, Status
 from sse_chaos.search.subjects.tests import HuntedTest
-from sse_chaos.search.timeline import RequestTimeline
 
 _FEWEST_TO_DOUBT = 3  # breaking cases, before "it fails under all of them" means anything
 
@@ -51,15 +48,6 @@ _SYMPTOMS = {
 _Finding = Finding[RulesCase, Trial]
 
 
-def _page_symptom(finding: _Finding) -> PageSymptom | None:
-    symptom = finding.run.verdict.symptom
-    return symptom if isinstance(symptom, PageSymptom) else None
-
-
-def _lapse(finding: _Finding) -> ConductFinding | None:
-    return lapse_behind(finding.run.verdict, finding.run.seen.conduct)
-
-
 @dataclass
 class HuntReport(Report[RulesCase, Trial]):
     _source: CaseSource[RulesCase, Trial]
@@ -70,108 +58,68 @@ class HuntReport(Report[RulesCase, Trial]):
     def _places(self) -> list[PlaceCase]:
         return self._source.cases if isinstance(self._source, Sweep) else []
 
-    @property
-    def _conduct(self) -> ConductSeen:
-        return ConductSeen(
-            (r, r.runs[0].seen.conduct) for r in self.result.records.values() if r.runs
-        )
-
-    def summary(self, finding: _Finding) -> str:
-        case, trial = finding.simplest.case, finding.run.seen
-        who, verb = "test", "times out" if trial.outcome.hung else "fails"
-        if symptom := _page_symptom(finding):
-            who, verb = "page", _SYMPTOMS[symptom.name]
-            if symptom.name == "silent_loss" and symptom.judgement.shows == "none":
-                verb = "silently loses the answer"
-        elif lapse := _lapse(finding):
-            who, verb = "client", MEANINGS[lapse["code"]][0]
-        if isinstance(case, PlaceCase):
-            story = (
-                case.story if not isinstance(least := finding.run.case, PlaceCase) else least.story
-            )
-            return f"The {who} {verb} when {story} ({case.suite})."
-        if case.family == "replay":
-            return f"The {who} still {verb} under the faults of {printable(case.name)}."
-        faults = counted(len(finding.simplest.runs[0].seen.firings), "fault")
-        start = f"Seed {case.seed} fails the test with {faults}"
-        if who != "test":
-            start = f"The {who} {verb} under seed {case.seed}, with {faults}"
-        if finding.run.case.family != "frozen":
-            return f"{start}. They were not seen to fail it when frozen, so it is kept whole."
-        at_most = "" if finding.simplest.rates else "at most "
-        kinds = ", ".join(dict.fromkeys(rule["fault"] for rule in finding.run.case.rules))
-        return f"{start}. It needs {at_most}{len(finding.run.case.rules)}: {kinds}."
-
     def stem(self, finding: _Finding) -> str:
         words = re.findall(r"[a-z0-9]+", finding.simplest.case.name.lower())
         return f"{finding.number}-{'-'.join(words)[:80]}"
 
-    def _rules(self, finding: _Finding) -> Rules:
-        """A seed's draws depend on the rules' names. Those of a plan mean nothing to the user."""
-        case = finding.run.case
-        rules = [self.how.redaction.rule(rule) for rule in case.rules]
-        unnamed = [{key: rule[key] for key in rule if key != "name"} for rule in rules]
-        return unnamed if isinstance(case, PlaceCase) else rules
+    def replay_flags(self, finding: _Finding) -> list[str]:
+        return ["--profile", str(self.paths[finding] or self.outputs.spared), *self.how.flags]
 
-    def profile(self, finding: _Finding) -> tuple[list[str], dict[str, Any]]:
-        case, rates = finding.run.case, finding.simplest.rates
-        document = freeze((), self._test.served, case.seed) | {"rules": self._rules(finding)}
-        document |= {"sameEveryAttempt": True} if case.same_every_attempt else {}
-        note = SavedFinding.note(rates.faulty if rates else Rate(0, 0), self._test.seed)
-        notes = [note, f"Replay: {self.replay(finding)}"]
-        if symptom := _page_symptom(finding):
-            notes.append(SavedFinding.symptom_note(symptom.name))
-        elif lapse := _lapse(finding):
-            notes.append(SavedFinding.symptom_note(lapse["code"]))
-        if case.test:
-            notes.append(SavedFinding.test_note(tuple(map(self.how.redaction.text, case.test))))
-        if isinstance(case, PlaceCase):
-            notes.append(known_note(finding.run.signature))
-        return notes, document
-
-    def replay(self, finding: _Finding) -> str:
-        path = self.paths.get(finding.number, self.outputs.spared)
-        flags = ("--profile", str(path), *self.how.flags)
-        return self.how.shell("sse-chaos", "hunt", *flags, "--", *self.how.argv)
-
-    def _snippet(self, finding: _Finding) -> list[str]:
-        rules = self._rules(finding)
+    def write_up(self, finding: _Finding) -> Writeup:
+        case, trial, redaction = finding.run.case, finding.run.seen, self.how.redaction
+        is_planned, rates = isinstance(case, PlaceCase), finding.simplest.rates
+        rules = [redaction.rule(rule) for rule in case.rules]
+        if is_planned:  # a seed's draws depend on the rules' names, but a plan's mean nothing
+            rules = [{key: rule[key] for key in rule if key != "name"} for rule in rules]
+        profile = freeze((), self._test.served, case.seed) | {"rules": rules}
+        profile |= {"sameEveryAttempt": True} if case.same_every_attempt else {}
         is_seeded = any("probability" in rule or "jitterMs" in rule for rule in rules)
-        return [] if is_seeded else snippet(self.how.argv, rules, finding.run.seen)
-
-    def evidence(self, finding: _Finding) -> Rows:
-        case, trial = finding.run.case, finding.run.seen
-        faults = _describe_faults(trial)
-        if case.family == "lossless" and any(rule.get("multiline") for rule in case.rules):
-            faults.append(
-                "JSON data came on several lines, so any client that parses it should cope."
-            )
-        elif case.family == "lossless":
-            faults.append("Nothing was lost or changed on the way, so any client should cope.")
-        output = describe_output(trial.outcome)
-        test = [self.how.redaction.text(name_of(case.test))] if case.test else []
+        code = [] if is_seeded else snippet(self.how.argv, rules, trial)
+        test, output = case.test and self.masked(name_of(case.test)), describe_output(trial.outcome)
         known = [printable(str(self._known[finding.run.signature]))] if finding.is_known else []
-        rows: Rows = {"Accepted": known, "Test": test}
-        if symptom := _page_symptom(finding):
-            found, output = symptom.judgement, []
-            rows["Symptom"] = [symptom.name, *map(printable, found.evidence)]
-            rows["Console"] = [printable(error.partition("\n")[0][:200]) for error in found.errors]
-        elif lapse := _lapse(finding):
-            rows["Conduct"], output = [lapse["code"], printable(lapse["message"])], []
-        return rows | {"Faults": faults, "Output": output, "As a test": self._snippet(finding)}
-
-    def pictures(self, finding: _Finding) -> list[Picture]:
-        if (symptom := _page_symptom(finding)) is None:
-            return []
-        shown = {
-            "With no fault": symptom.judgement.clean,
-            "With the fault": symptom.judgement.frame,
+        rows = {"Accepted": known, "Test": [test] if test else []}
+        data: dict[str, Any] = {
+            "symptom": None,
+            "evidence": [],
+            "rules": rules,
+            "foundBy": test,
+            "test": "\n".join(code) or None,
+            "exitCode": trial.outcome.exit_code,
+            "output": "\n".join(output),
         }
-        drawn = (draw(name, frame, self.how.redaction) for name, frame in shown.items() if frame)
-        return [*filter(None, drawn)]
-
-    def timelines(self, record: CaseRecord[RulesCase, Trial]) -> list[RequestTimeline]:
-        return record.smallest.seen.timelines
+        who, does = "test", "times out" if trial.outcome.hung else "fails"
+        name: str | None = None
+        pictures = []
+        if isinstance(symptom := finding.run.verdict.symptom, PageSymptom):
+            name, found = symptom.name, symptom.judgement
+            who, does = "page", _SYMPTOMS[name]
+            if name == "silent_loss" and found.shows == "none":
+                does = "silently loses the answer"
+            rows["Symptom"] = [name, *map(printable, found.evidence)]
+            rows["Console"] = [printable(error.partition("\n")[0][:200]) for error in found.errors]
+            data |= {"symptom": name, "evidence": [*found.evidence]}
+            frames = {"With no fault": found.clean, "With the fault": found.frame}
+            pictures = [draw(title, frame, redaction) for title, frame in frames.items() if frame]
+        elif lapse := lapse_of(finding):
+            name, who, does = lapse["code"], "client", MEANINGS[lapse["code"]][0]
+            rows["Conduct"] = [name, printable(lapse["message"])]
+        rows["Faults"] = _describe_faults(case, trial)
+        notes = SavedNotes(
+            rates.faulty if rates else Rate(0, 0),
+            self._test.seed,
+            name,
+            case.test and tuple(map(redaction.text, case.test)),
+            finding.run.signature if is_planned else None,
+        )
+        return Writeup(
+            _summary(finding, who, does),
+            rows | {"Output": [] if name else output, "As a test": code},
+            data,
+            profile,
+            notes.lines(),
+            [*filter(None, pictures)],
+            [(record.case.name, record.smallest.seen.timelines) for record in finding.records],
+        )
 
     def grids(self) -> Iterator[Grid]:
         for suite in dict.fromkeys(case.suite for case in self._places):
@@ -188,9 +136,10 @@ class HuntReport(Report[RulesCase, Trial]):
                 yield Grid(f"{suite}: {heading}", faults, rows)
 
     def _cell(self, case: PlaceCase) -> Cell:
-        finding = self.finding_of.get(record := self.result.plan(case))
-        hint = printable(f"{case.story}: {record.status}. {record.verdict.reason}")
-        return Cell(f"#{finding.number}" if finding else MARKS[record.status], record.status, hint)
+        record = self.result.plan(case)
+        return self.cell(
+            record, printable(f"{case.story}: {record.status}. {record.verdict.reason}")
+        )
 
     def notes(self) -> Iterator[Remark]:
         result, source = self.result, self._source
@@ -213,7 +162,6 @@ class HuntReport(Report[RulesCase, Trial]):
                 f" and that the test takes its base URL from SSE_CHAOS_URL ({self._test.url})."
             )
         yield from self._suite_notes()
-        yield from self._conduct.besides(map(_lapse, self.findings))
         costly = (c for c in self._places if c.family == "breaking" and c.place.loses_content)
         records = [r for r in map(result.plan, costly) if r.runs and not r.smallest.seen.pages]
         statuses = [record.status for record in records]
@@ -241,7 +189,7 @@ class HuntReport(Report[RulesCase, Trial]):
             yield Remark(f"No second break was tried, since {why}.")
 
     def _suite_notes(self) -> Iterator[Remark]:
-        result, answers, masked = self.result, self._test.answers, self.how.redaction.text
+        result, answers, masked = self.result, self._test.answers, self.masked
         tests = result.clean.tests if result.clean else []
         if failed := [masked(name_of(test.id)) for test in tests if not test.passed]:
             text = f"{counted(len(failed), 'test')} failed without faults, and took no part:"
@@ -290,36 +238,36 @@ class HuntReport(Report[RulesCase, Trial]):
             f" which was {self._test.url}."
         )
 
-    def data(self) -> dict[str, Any]:
-        cases = [
-            {
-                "name": (case := record.case).name,
-                "stream": case.suite or None,
-                "family": case.family,
-                "place": case.place.name if isinstance(case, PlaceCase) else None,
-                "fault": case.fault if isinstance(case, PlaceCase) else None,
-                "verdict": record.status,
-                "reason": record.verdict.reason or None,
-                "finding": (finding := self.finding_of.get(record)) and finding.number,
-            }
-            for record in self.result.records.values()
-        ]
-        return {"cases": cases, "conduct": self._conduct.data()}
-
-    def finding_data(self, finding: _Finding) -> dict[str, Any]:
-        return {
-            "symptom": symptom.name if (symptom := _page_symptom(finding)) else None,
-            "evidence": [*symptom.judgement.evidence] if symptom else [],
-            "code": (lapse := _lapse(finding)) and lapse["code"],
-            "rules": self._rules(finding),
-            "foundBy": (test := finding.run.case.test) and self.how.redaction.text(name_of(test)),
-            "test": "\n".join(self._snippet(finding)) or None,
-            "exitCode": finding.run.seen.outcome.exit_code,
-            "output": "\n".join(describe_output(finding.run.seen.outcome)),
+    def case_data(self, record: CaseRecord[RulesCase, Trial]) -> dict[str, Any]:
+        case = record.case
+        place, fault = (
+            (case.place.name, case.fault) if isinstance(case, PlaceCase) else (None, None)
+        )
+        return super().case_data(record) | {
+            "stream": case.suite or None,
+            "place": place,
+            "fault": fault,
         }
 
 
-def _describe_faults(trial: Trial) -> list[str]:
+def _summary(finding: _Finding, who: str, does: str) -> str:
+    first, least = finding.simplest.case, finding.run.case
+    if isinstance(least, PlaceCase):
+        return f"The {who} {does} when {least.story} ({least.suite})."
+    if first.family == "replay":
+        return f"The {who} still {does} under the faults of {printable(first.name)}."
+    faults = counted(len(finding.simplest.runs[0].seen.firings), "fault")
+    start = f"Seed {first.seed} fails the test with {faults}"
+    if who != "test":
+        start = f"The {who} {does} under seed {first.seed}, with {faults}"
+    if least.family != "frozen":
+        return f"{start}. They were not seen to fail it when frozen, so it is kept whole."
+    at_most = "" if finding.simplest.rates else "at most "
+    kinds = ", ".join(dict.fromkeys(rule["fault"] for rule in least.rules))
+    return f"{start}. It needs {at_most}{len(least.rules)}: {kinds}."
+
+
+def _describe_faults(case: RulesCase, trial: Trial) -> list[str]:
     lines: dict[str, None] = {}
     for _, entry in trial.faults:
         detail = entry["detail"]
@@ -331,4 +279,12 @@ def _describe_faults(trial: Trial) -> list[str]:
                 f", chunkIndex {detail['chunkIndex']}: {detail['eventType']} {detail['data'][:60]}"
             )
         lines[printable(line[:300])] = None
-    return [*lines][:LISTED] + [f"and {len(lines) - LISTED:,} more"] * (len(lines) > LISTED)
+    shown = [*lines][:LISTED] + [f"and {len(lines) - LISTED:,} more"] * (len(lines) > LISTED)
+    if case.family != "lossless":
+        return shown
+    if any(rule.get("multiline") for rule in case.rules):
+        return [
+            *shown,
+            "JSON data came on several lines, so any client that parses it should cope.",
+        ]
+    return [*shown, "Nothing was lost or changed on the way, so any client should cope."]

@@ -6,7 +6,7 @@ is the command's own, and the next run removes it. Any other file is the user's,
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -65,7 +65,7 @@ class Outputs:
                 if path.is_file() and not path.is_symlink():
                     path.unlink()
 
-    def free_path(self, name: str, taken: list[Path]) -> Path | None:
+    def free_path(self, name: str, taken: Container[Path | None]) -> Path | None:
         """Where a finding or the page of that name goes, unless none is kept."""
         wanted = self.folder / name if self.folder else self.file if ".yaml" in name else None
         if wanted is None:

@@ -5,13 +5,13 @@ A subclass adds what is particular to its cases and its subject. All text here i
 
 import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
-from sse_chaos.core.profile.frozen import to_yaml
+from sse_chaos.core.judges.conduct import ConductFinding
 from sse_chaos.printable import counted, printable
 from sse_chaos.search.observations import Outcome, lines_of
 from sse_chaos.search.reports.outputs import Outputs
@@ -40,7 +40,7 @@ _REMARKS = {
 }
 _SHOWN_LINES = 15  # at each end of each of a command's outputs
 
-Rows = dict[str, Sequence[str]]  # lines under their labels
+Rows = Mapping[str, Sequence[str]]  # lines under their labels
 
 
 class Cell(NamedTuple):
@@ -60,6 +60,18 @@ class Remark(NamedTuple):
     details: Sequence[str] = ()
 
 
+class Writeup(NamedTuple):
+    """All that is said of one finding."""
+
+    summary: str  # the fault and what it does, in one sentence
+    rows: Rows
+    data: dict[str, Any]  # for the JSON
+    profile: dict[str, Any]  # that repeats it
+    comments: Sequence[str]  # above that profile
+    pictures: Sequence[Picture] = ()
+    timelines: Sequence[tuple[str, list[RequestTimeline]]] = ()  # each with its case's name
+
+
 @dataclass(frozen=True)
 class Invocation:
     """How the search was started."""
@@ -68,6 +80,7 @@ class Invocation:
     flags: Sequence[str]  # those that a replay needs too
     upstream: str
     redaction: Redaction
+    server: str = ""
     date: datetime = field(default_factory=lambda: datetime.now().astimezone())
 
     def shell(self, *words: str) -> str:
@@ -89,35 +102,31 @@ class Report(ABC, Generic[CaseT, SeenT]):
     def __post_init__(self) -> None:
         how, outputs, self.findings = self.how, self.outputs, self.result.findings
         self.finding_of = {record: f for f in self.findings for record in f.records}
-        self.paths: dict[int, Path] = {}  # by the finding's number
+        self.paths: dict[Finding[CaseT, SeenT], Path | None] = {}
         for finding in self.findings:
-            if path := outputs.free_path(f"{self.stem(finding)}.yaml", [*self.paths.values()]):
-                self.paths[finding.number] = path
+            name = f"{self.stem(finding)}.yaml"
+            self.paths[finding] = outputs.free_path(name, self.paths.values())
         self.page = outputs.free_path(f"{outputs.tool}.html", []) if self.needs_page else None
-        self.about = {
+        self.writeups = {finding: self._completed(finding) for finding in self.findings}
+        self.tables = [grid for grid in self.grids() if grid.rows]
+        about = {
+            "Server": printable(how.redaction.url(how.server)),
             "Command": how.shell(*how.argv),
-            "Upstream": printable(how.redaction.text(how.upstream)),
+            "Upstream": self.masked(how.upstream),
             "Date": how.date.isoformat(" ", "seconds"),
         }
-
-    @abstractmethod
-    def summary(self, finding: Finding[CaseT, SeenT]) -> str:
-        """The fault and what it does, in one sentence."""
+        self.about = {label: text for label, text in about.items() if text}
 
     @abstractmethod
     def stem(self, finding: Finding[CaseT, SeenT]) -> str:
         """The name of its file, less the suffix."""
 
     @abstractmethod
-    def profile(self, finding: Finding[CaseT, SeenT]) -> tuple[list[str], dict[str, Any]]:
-        """The comments and the plain data of the profile that repeats it."""
+    def replay_flags(self, finding: Finding[CaseT, SeenT]) -> list[str]: ...
 
     @abstractmethod
-    def replay(self, finding: Finding[CaseT, SeenT]) -> str:
-        """The one command that runs it again."""
-
-    @abstractmethod
-    def evidence(self, finding: Finding[CaseT, SeenT]) -> Rows: ...
+    def write_up(self, finding: Finding[CaseT, SeenT]) -> Writeup:
+        """What only this kind of search can say of it."""
 
     @abstractmethod
     def grids(self) -> Iterator[Grid]: ...
@@ -126,43 +135,95 @@ class Report(ABC, Generic[CaseT, SeenT]):
     def notes(self) -> Iterator[Remark]:
         """The remarks that only this kind of search has."""
 
-    @abstractmethod
-    def data(self) -> dict[str, Any]:
-        """The JSON's `cases`, and any other keys of its own."""
-
-    @abstractmethod
-    def finding_data(self, finding: Finding[CaseT, SeenT]) -> dict[str, Any]: ...
-
-    def timelines(self, record: CaseRecord[CaseT, SeenT]) -> list[RequestTimeline]:
-        return []
-
-    def pictures(self, finding: Finding[CaseT, SeenT]) -> list[Picture]:
-        return []
-
     @property
     def needs_page(self) -> bool:
         return bool(self.result.records)
 
-    def file_text(self, finding: Finding[CaseT, SeenT]) -> str:
-        comments, document = self.profile(finding)
-        lines = [f"Found by sse-chaos {self.outputs.tool}. {self.summary(finding)}", *comments]
-        text = to_yaml(self.how.redaction.profile(document))
-        return "".join(f"# {line}\n" for line in lines) + text
+    def masked(self, text: str) -> str:
+        return printable(self.how.redaction.text(text))
 
-    def rows(self, finding: Finding[CaseT, SeenT]) -> Rows:
-        rates, path = finding.simplest.rates, self.paths.get(finding.number)
+    def _completed(self, finding: Finding[CaseT, SeenT]) -> Writeup:
+        """Adds what is said of every finding."""
+        own, how, tool = self.write_up(finding), self.how, self.outputs.tool
+        rates, path, lapse = finding.simplest.rates, self.paths[finding], lapse_of(finding)
+        command = ["--", *how.argv] if how.argv else []
+        replay = how.shell("sse-chaos", tool, *self.replay_flags(finding), *command)
+        cases = [record.case.name for record in finding.records]
         seen = [f"It {rates}."] if rates and rates.faulty.runs > 1 else []
-        rows = self.evidence(finding) | {
+        rows = {
+            **own.rows,
             "Rate": seen if rates else ["The search was interrupted before this was confirmed."],
-            "Cases": [listed(record.case.name for record in finding.records)],
+            "Cases": [listed(cases)],
             "Saved as": [printable(str(path))] if path else [],
-            "Replay": [self.replay(finding)],
+            "Replay": [replay],
         }
-        return {label: lines for label, lines in rows.items() if lines}
+        data = {
+            "number": finding.number,
+            "summary": own.summary,
+            "cases": cases,
+            "accepted": finding.is_known,
+            "profile": path and str(path),
+            "replay": replay,
+            "rate": rates and rates.faulty._asdict(),
+            "rateWithoutFaults": rates and rates.clean._asdict(),
+            "code": lapse and lapse["code"],
+        }
+        found = f"Found by sse-chaos {tool}. {own.summary}"
+        return own._replace(
+            rows={label: lines for label, lines in rows.items() if lines},
+            data=data | own.data,
+            profile=how.redaction.profile(own.profile),
+            comments=[found, *own.comments, f"Replay: {replay}"],
+        )
+
+    def cell(self, record: CaseRecord[CaseT, SeenT], hint: str = "") -> Cell:
+        finding = self.finding_of.get(record)
+        return Cell(f"#{finding.number}" if finding else MARKS[record.status], record.status, hint)
+
+    def case_data(self, record: CaseRecord[CaseT, SeenT]) -> dict[str, Any]:
+        return {
+            "name": record.case.name,
+            "family": record.case.family,
+            "verdict": record.status,
+            "reason": record.verdict.reason or None,
+            "finding": (finding := self.finding_of.get(record)) and finding.number,
+        }
+
+    def data(self) -> dict[str, Any]:
+        result = self.result
+        return {
+            "runs": result.runs,
+            "jobs": result.jobs,
+            "seconds": round(result.seconds, 1),
+            **{label.lower(): value for label, value in self.about.items()},
+            "interrupted": result.interrupted,
+            "cases": [*map(self.case_data, result.records.values())],
+            "conduct": self._conduct(),
+            "findings": [writeup.data for writeup in self.writeups.values()],
+            "remarks": [remark.text for remark in self.remarks()],
+        }
+
+    def _conduct(self) -> list[dict[str, Any]]:
+        """Each code's first finding, with the cases that showed the code."""
+        codes: dict[str, dict[str, Any]] = {}
+        for record in self.result.records.values():
+            counts = record.runs and record.status is not Status.UNREPEATABLE
+            for found in record.runs[0].seen.conduct if counts else ():
+                first = {key: value for key, value in found.items() if key != "requests"}
+                cases = codes.setdefault(found["code"], first | {"cases": []})["cases"]
+                if record.case.name not in cases:
+                    cases.append(record.case.name)
+        return [*codes.values()]
 
     def remarks(self) -> Iterator[Remark]:
         result = self.result
         yield from self.notes()
+        for seen in self._conduct():
+            if all(seen["code"] != writeup.data["code"] for writeup in self.writeups.values()):
+                what = "Conduct" if seen["required"] else "Advice"
+                where = f"{counted(len(seen['cases']), 'case')}, first in {seen['cases'][0]}"
+                yield Remark(f"{what} ({seen['code']}, in {where}): {printable(seen['message'])}.")
+        yield from map(Remark, left_out_lines(result.left_out))
         if result.flaky is not None:
             yield Remark(f"The command is flaky: with the faults it {result.flaky}.")
         for status, text in _REMARKS.items():
@@ -190,6 +251,17 @@ class Report(ABC, Generic[CaseT, SeenT]):
             found += f" ({known} accepted)"
         passed = f"{len(result.having(Status.PASSED))} of {counted(len(result.records), 'case')}"
         return f"{found}: {passed} passed ({counted(result.runs, 'run')}, {result.seconds:.0f} s)."
+
+
+def lapse_of(finding: Finding[CaseT, SeenT]) -> ConductFinding | None:
+    """None unless the finding is one of conduct."""
+    run = finding.run
+    return next((each for each in run.seen.conduct if each["code"] == run.verdict.symptom), None)
+
+
+def left_out_lines(reasons: Mapping[str, str]) -> Iterator[str]:
+    for why in dict.fromkeys(reasons.values()):
+        yield f"Left out, as {why}: {', '.join(name for name in reasons if reasons[name] == why)}"
 
 
 def listed(names: Iterable[str]) -> str:

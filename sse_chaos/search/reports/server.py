@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from sse_chaos.core.judges.server import Flaw
-from sse_chaos.printable import printable
-from sse_chaos.search.cases.scenes import Scene, Scenes
+from sse_chaos.search.cases.scenes import Scene
 from sse_chaos.search.judges.server import flaw_of
 from sse_chaos.search.observations import Relayed
 from sse_chaos.search.reports.both_sides import both_sides
-from sse_chaos.search.reports.client import left_out_lines
-from sse_chaos.search.reports.report import MARKS, Cell, Grid, Remark, Report, Rows, describe_output
+from sse_chaos.search.reports.check import CheckReport
+from sse_chaos.search.reports.report import Cell, Grid, Remark, Writeup, describe_output
 from sse_chaos.search.result import CaseRecord, Finding, Run, Status
 from sse_chaos.search.subjects.server import CheckedServer, address_variables
 
@@ -44,70 +43,46 @@ def _flaw(run: Run[Scene, Relayed]) -> Flaw:
     return flaw
 
 
+def _code(flaw: Flaw) -> str:
+    return flaw.code + ", advice" * (not flaw.required)
+
+
 @dataclass
-class ServerReport(Report[Scene, Relayed]):
-    _source: Scenes
+class ServerReport(CheckReport[Scene, Relayed]):
     _server: CheckedServer
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        server = printable(self.how.redaction.url(self._server.wanted.url))
-        self.about = {"Server": server} | {key: text for key, text in self.about.items() if text}
-
-    @property
-    def needs_page(self) -> bool:
-        return bool(self.findings)
-
-    def _what(self, run: Run[Scene, Relayed]) -> str:
-        return printable(self.how.redaction.text(_flaw(run).what))
-
-    def summary(self, finding: _Finding) -> str:
-        return f"When {finding.run.case.about}, the server {self._what(finding.run)}."
 
     def stem(self, finding: _Finding) -> str:
         return f"server-{finding.run.case.name}"
 
-    def profile(self, finding: _Finding) -> tuple[list[str], dict[str, Any]]:
-        run = finding.run
-        profile = run.case.profile(self._server.stage.dialect, run.seen.number)
-        if run.case.play in ("watch", "fail-beside"):  # the other plays need a silence that lasts
+    def write_up(self, finding: _Finding) -> Writeup:
+        scene, seen, flaw = finding.run.case, finding.run.seen, _flaw(finding.run)
+        is_own = flaw.code in ("buffers", "keeps_upstream") or (
+            flaw.code == "changes_text" and scene.family == "lossless"
+        )
+        cure = scene.cure if is_own else _CURES[flaw.code]
+        timeline = both_sides(seen, self.how.redaction)
+        profile = scene.profile(self._server.stage.dialect, seen.number)
+        if scene.play in ("watch", "fail-beside"):  # the other plays need a silence that lasts
             timed = {"ms": _SAVED_PAUSE_MS}
             profile["rules"] = [timed | r if r["fault"] == "stall" else r for r in profile["rules"]]
-        comment = "These are the provider's events. The replay adds the client and the framing."
-        return [comment, f"Replay: {self.replay(finding)}"], profile
-
-    def replay(self, finding: _Finding) -> str:
-        flags = (*self.how.flags, "--only", finding.run.case.name)
-        return self.how.shell(
-            "sse-chaos", "check", *flags, *["--"][: len(self.how.argv)], *self.how.argv
+        return Writeup(
+            f"When {scene.about}, the server {self.masked(flaw.what)}.",
+            {"Code": [_code(flaw)], "Timeline": timeline, "Cure": [cure]},
+            {"code": flaw.code, "required": flaw.required, "cure": cure, "timeline": timeline},
+            profile,
+            ["These are the provider's events. The replay adds the client and the framing."],
         )
-
-    def _cure(self, run: Run[Scene, Relayed]) -> str:
-        code = _flaw(run).code
-        is_own = code in ("buffers", "keeps_upstream") or (
-            code == "changes_text" and run.case.family == "lossless"
-        )
-        return run.case.cure if is_own else _CURES[code]
-
-    def evidence(self, finding: _Finding) -> Rows:
-        flaw = _flaw(finding.run)
-        return {
-            "Code": [flaw.code + ", advice" * (not flaw.required)],
-            "Timeline": both_sides(finding.run.seen, self.how.redaction),
-            "Cure": [self._cure(finding.run)],
-        }
 
     def _cells(self, record: CaseRecord[Scene, Relayed]) -> list[Cell]:
-        if (finding := self.finding_of.get(record)) is None:
-            return [Cell(MARKS[record.status], record.status), Cell()]
+        if record not in self.finding_of:
+            return [self.cell(record), Cell()]
         flaw = _flaw(record.smallest)
-        code = flaw.code + ", advice" * (not flaw.required)
         status = Status.FAILED if flaw.required else Status.UNREPEATABLE  # a warning's colour
-        return [Cell(f"#{finding.number}", status), Cell(code, status)]
+        return [self.cell(record)._replace(status=status), Cell(_code(flaw), status)]
 
     def grids(self) -> Iterator[Grid]:
-        if rows := {r.case.name: self._cells(r) for r in self.result.records.values()}:
-            yield Grid(f"A provider of {self._server.stage.dialect.name}", ["Result", "Code"], rows)
+        rows = {record.case.name: self._cells(record) for record in self.result.records.values()}
+        yield Grid(f"A provider of {self._server.stage.dialect.name}", ["Result", "Code"], rows)
 
     def notes(self) -> Iterator[Remark]:
         if (seen := self.result.failed_clean) is not None:
@@ -121,37 +96,15 @@ class ServerReport(Report[Scene, Relayed]):
                     else f"The provider was at {stage.provider.url}, which a command gets in"
                     f" {names}, and for {{url}}. --data and --header set the request."
                 )
-            text = printable(self.how.redaction.text(f"The server {seen.problem}."))
-            yield Remark(text, lines + (describe_output(outcome) if outcome else []))
-        yield from map(Remark, left_out_lines(self._source.left_out))
+            lines += describe_output(outcome) if outcome else []
+            yield Remark(self.masked(f"The server {seen.problem}."), lines)
+
+    def case_data(self, record: CaseRecord[Scene, Relayed]) -> dict[str, Any]:
+        return super().case_data(record) | {
+            "status": record.status,
+            "code": _flaw(record.smallest).code if record in self.finding_of else None,
+            "timeline": both_sides(record.smallest.seen, self.how.redaction) if record.runs else [],
+        }
 
     def data(self) -> dict[str, Any]:
-        def case_data(record: CaseRecord[Scene, Relayed]) -> dict[str, Any]:
-            finding = self.finding_of.get(record)
-            return {
-                "name": record.case.name,
-                "family": record.case.family,
-                "passed": record.status in (Status.PASSED, Status.UNREPEATABLE),
-                "status": record.status,
-                "code": finding and _flaw(record.smallest).code,
-                "timeline": both_sides(record.smallest.seen, self.how.redaction),
-                "profile": finding and str(self.paths[finding.number]),
-            }
-
-        result, reasons = self.result, self._source.left_out
-        return {
-            "dialect": self._server.stage.dialect.name,
-            "cases": [case_data(record) for record in result.records.values() if record.runs],
-            "unrepeated": [record.case.name for record in result.having(Status.UNREPEATABLE)],
-            "untried": [record.case.name for record in result.having(Status.UNTRIED)],
-            "leftOut": [{"name": name, "reason": why} for name, why in reasons.items()],
-        }
-
-    def finding_data(self, finding: _Finding) -> dict[str, Any]:
-        flaw = _flaw(finding.run)
-        return {
-            "code": flaw.code,
-            "required": flaw.required,
-            "cure": self._cure(finding.run),
-            "timeline": both_sides(finding.run.seen, self.how.redaction),
-        }
+        return super().data() | {"dialect": self._server.stage.dialect.name}

@@ -5,23 +5,23 @@ import itertools
 import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from sse_chaos.core.dialects import LLM_DIALECTS
 from sse_chaos.core.dialects.dialect import as_map
-from sse_chaos.core.framing import FramingName
 from sse_chaos.core.framing.record import parse_json
-from sse_chaos.core.judges.conduct import ConductFinding
 from sse_chaos.profiles import parse_profile
 from sse_chaos.search.cases.base_stream import CALL_IDS, BaseStream
-from sse_chaos.search.cases.catalogue import Recipe, VariantCase, case_of
-from sse_chaos.search.cases.demands import CALLS, REFUSAL, with_calls
-from sse_chaos.search.cases.variant import INTERVAL_MS, Stop, Variant
+from sse_chaos.search.cases.catalogue import VariantCase, case_of
+from sse_chaos.search.cases.demands import REFUSAL, calling
+from sse_chaos.search.cases.variant import INTERVAL_MS, Reading, Stop, Variant
 from sse_chaos.search.cases.variations import BREAKS
 from sse_chaos.search.engine import Subject
 from sse_chaos.search.judges.client import misbehaved, read_wrongly, symptom_of
-from sse_chaos.search.observations import Outcome, Reading
+from sse_chaos.search.observations import Outcome
+from sse_chaos.search.result import UnfitError
 from sse_chaos.search.subjects.command import past_any_http_proxy, run_command
 from sse_chaos.server import Proxy, Settings
 from sse_chaos.server.capture.conduct import conduct_of
@@ -41,6 +41,10 @@ _MOST_CUT_SECONDS = 180.0  # to read all of a case's pieces
 _POLL_SECONDS = 0.25
 _WINDOW_MS, _MOST_WINDOW_MS = 600, 6000
 _SCOPE_NUMBERS = itertools.count(1)
+_PRINTS_NO_CALL = (
+    "On a clean stream with a tool call, the client {};"
+    " it must print each call as a line with its name, a space and its JSON arguments."
+)
 
 
 @dataclass(frozen=True)
@@ -51,42 +55,24 @@ class Client:
     jobs: int | None = None
     timeout: float | None = None  # in place of the limits that are worked out from a clean run
 
-    def argv_for(self, url: str) -> list[str]:
-        return [word.replace("{url}", url) for word in self.argv]
-
     async def run(self, url: str, give_up: Callable[[], Awaitable[object]]) -> Outcome:
-        env = {URL_VARIABLE: url, **past_any_http_proxy()}
         return await run_command(
-            self.argv_for(url), env=env, give_up=give_up, most_output=_MOST_OUTPUT
+            [word.replace("{url}", url) for word in self.argv],
+            env={URL_VARIABLE: url, **past_any_http_proxy()},
+            give_up=give_up,
+            most_output=_MOST_OUTPUT,
         )
 
 
-class CleanRunError(Exception):
-    """The client is not right even on the clean stream."""
-
-    def __init__(self, message: str, reading: Reading) -> None:
-        super().__init__(message)
-        self.reading = reading
-
-
-class _Served(NamedTuple):
-    outcome: Outcome
-    requests: int
-    framing: FramingName | None
-    endpoint: str
-    lag: float  # seconds that the client took beyond the stream's own
-    fired: frozenset[str | None]  # the names of the rules that acted
-    conduct: list[ConductFinding]
-
-
 class CheckedClient(Subject[VariantCase, Reading]):
-    """Its first run fits `base` and the pace to the client, or raises CleanRunError."""
+    """Its first run fits `base` and the pace to the client."""
 
     judges = (read_wrongly, misbehaved)
 
     def __init__(self, client: Client, base: BaseStream, *, tools: bool = False) -> None:
         self.base = base
-        self.clean = case_of(Recipe(()), Variant(base))
+        self.clean = case_of("", Variant(base))
+        self._is_fitted = False
         self.width = client.jobs or min(6 * _CORES, 24)
         self._window_ms = _WINDOW_MS
         self._proxy = Proxy(Settings(port=0))
@@ -103,52 +89,45 @@ class CheckedClient(Subject[VariantCase, Reading]):
         return self._proxy
 
     async def run(self, case: VariantCase) -> Reading:
-        if case is self.clean and not self.runs:
-            return await self._calibrate(self.base)
-        return await self._read(case.variant, case.slack * self._window_ms, once=case.once)
+        if case is not self.clean:
+            return await self._read(case.variant, case.slack, once=case.once)
+        return await (self._read(Variant(self.base)) if self._is_fitted else self._fit())
 
-    async def _calibrate(self, base: BaseStream) -> Reading:
+    async def _fit(self) -> Reading:
         """Learns from the clean stream how this client asks for it, and how it prints it."""
-        run = await self._run(self._first_profile(base))
-        call_id = next((n for n in CALL_IDS if f"call-{n}" in run.fired), base.call_id)
-        base = replace(base, call_id=call_id)
-        self._file_outputs[None] = run.outcome.output
-        reading = await self._reading(Variant(base), run, self._window_ms)
-        if symptom_of(Variant(base), reading) and base.dialect == "sse" and base.recorded is None:
-            quoted = Variant(replace(base, quoted=True))
-            if not symptom_of(quoted, other := await self._reading(quoted, run, self._window_ms)):
-                base, reading = quoted.base, other
-        if not run.requests:
+        base = self.base
+        first = await self._serve(Variant(base), self._window_ms, self._first_profile(base))
+        call_id = next((n for n in CALL_IDS if f"call-{n}" in first.fired), base.call_id)
+        framing = first.framing or base.framing
+        base = replace(base, call_id=call_id, framing=framing, endpoint=first.endpoint)
+        self._file_outputs[None] = first.outcome.output
+        reading = await self._expect(replace(first, variant=Variant(base)))
+        if symptom_of(reading) and base.is_plain:
+            quoted = await self._expect(replace(first, variant=Variant(replace(base, quoted=True))))
+            reading = reading if symptom_of(quoted) else quoted
+        if not first.requests:
             how = f"pass it {{url}}, or have it read {URL_VARIABLE}"
-            raise CleanRunError(f"the command never asked for the stream; {how}", reading)
-        if symptom := symptom_of(Variant(base), reading):
-            raise CleanRunError(f"on the clean stream, the client {symptom.value}", reading)
-        self._window_ms = min(_WINDOW_MS + 100 * round(20 * run.lag), _MOST_WINDOW_MS)
+            return replace(reading, problem=f"The command never asked for the stream; {how}.")
+        if symptom := symptom_of(reading):
+            return replace(reading, problem=f"On the clean stream, the client {symptom.value}.")
+        if not first.outcome.output:
+            return replace(reading, problem="On the clean stream, the client prints nothing.")
+        self.base = reading.variant.base
+        self._window_ms = min(_WINDOW_MS + 100 * round(20 * first.lag), _MOST_WINDOW_MS)
         if self._client.timeout is None:
-            self._start_seconds = max(_START_SECONDS, 10 * reading.seconds)
-            self._exit_seconds = _EXIT_SECONDS + 4 * run.lag
+            self._start_seconds = max(_START_SECONDS, 10 * first.seconds)
+            self._exit_seconds = _EXIT_SECONDS + 4 * first.lag
             # A client may take as long over each piece as it did over each event, and the time
             # between two events hid some of that.
-            self._seconds_a_cut = 2 * (INTERVAL_MS / 1000 + run.lag / len(base.events))
-        if base.recorded is not None:
-            if not run.outcome.output:
-                raise CleanRunError("on the clean stream, the client prints nothing", reading)
-            await self._require(base, "two runs on the clean stream differ")
-        self.base = replace(base, framing=run.framing or base.framing, endpoint=run.endpoint)
-        self.clean = case_of(Recipe(()), Variant(self.base))
-        # A client that prints no tool call at all would pass every case that cuts one.
-        if self._tools and (calling := with_calls(self.base, CALLS[:1])):
-            await self._require(
-                calling,
-                "on a clean stream with a tool call, the client {};"
-                " it must print each call as a line with its name, a space and its JSON arguments",
-            )
+            self._seconds_a_cut = 2 * (INTERVAL_MS / 1000 + first.lag / len(base.events))
+        if base.recorded and symptom_of(again := await self._read(reading.variant)):
+            return replace(again, problem="Two runs on the clean stream differ.")
+        with suppress(UnfitError):
+            # A client that prints no tool call at all would pass every case that cuts one.
+            if self._tools and (symptom := symptom_of(call := await self._read(calling(base)))):
+                return replace(call, problem=_PRINTS_NO_CALL.format(symptom.value))
+        self._is_fitted = True
         return reading
-
-    async def _require(self, base: BaseStream, problem: str) -> None:
-        reading = await self._read(Variant(base), self._window_ms)
-        if symptom := symptom_of(Variant(base), reading):
-            raise CleanRunError(problem.format(symptom.value), reading)
 
     def _first_profile(self, base: BaseStream) -> dict[str, Any]:
         """A JSON-RPC client gets the answer with its own id, and the log shows which that was."""
@@ -164,35 +143,30 @@ class CheckedClient(Subject[VariantCase, Reading]):
             profile["rules"].append({"fault": "headers", **asks, **mark})
         return profile
 
-    async def _read(self, variant: Variant, window_ms: int, *, once: bool = True) -> Reading:
-        size = sum(map(len, variant.spelled.values()))
-        to_read = _SECONDS_A_MEGABYTE * size / 1e6
-        to_read += min(self._seconds_a_cut * len(variant.cuts), _MOST_CUT_SECONDS)
-        run = await self._run(variant.profile(window_ms, once=once), to_read)
-        return await self._reading(variant, run, window_ms)
+    async def _read(self, variant: Variant, slack: int = 1, *, once: bool = True) -> Reading:
+        window_ms = slack * self._window_ms
+        profile = variant.profile(window_ms, once=once)
+        return await self._expect(await self._serve(variant, window_ms, profile))
 
-    async def _reading(self, variant: Variant, run: _Served, window_ms: int) -> Reading:
-        stop = variant.stop
+    async def _expect(self, reading: Reading) -> Reading:
+        """Adds the right output. For a file, that is what the client prints for whole events."""
+        variant, stop, outputs = reading.variant, reading.variant.stop, self._file_outputs
+        before = ""
         if variant.base.recorded is None:
-            expected = variant.text(), variant.text(stop.nth) if stop else ""
-        elif stop is None or stop.keep is None or stop.how.end != "clean":
-            expected = self._file_outputs[None], ""
-        else:
-            expected = self._file_outputs[None], await self._before(variant.base, stop)
-        refused = REFUSAL in run.fired
-        return Reading(run.outcome, run.requests, refused, window_ms, *expected, run.conduct)
+            before = variant.text(stop.nth) if stop else ""
+        elif stop and stop.keep and stop.how.end == "clean":
+            if stop.nth not in outputs:
+                shorter = Variant(variant.base, stop=Stop(BREAKS["early-end"], stop.nth))
+                outputs[stop.nth] = (await self._read(shorter)).outcome.output
+            before = outputs[stop.nth]
+        whole = outputs[None] if variant.base.recorded else variant.text()
+        return replace(reading, whole=whole, before_break=before)
 
-    async def _before(self, base: BaseStream, stop: Stop) -> str:
-        """What the client prints for a file's events up to the broken one."""
-        if stop.nth not in self._file_outputs:
-            shorter = Variant(base, stop=Stop(BREAKS["early-end"], stop.nth))
-            run = await self._run(shorter.profile(self._window_ms))
-            self._file_outputs[stop.nth] = run.outcome.output
-        return self._file_outputs[stop.nth]
-
-    async def _run(self, profile: dict[str, Any], to_read: float = 0) -> _Served:
+    async def _serve(self, variant: Variant, window_ms: int, profile: dict[str, Any]) -> Reading:
         seconds = _seconds_of(profile)
-        patience = self._exit_seconds + to_read
+        size = sum(map(len, variant.spelled.values()))
+        patience = self._exit_seconds + _SECONDS_A_MEGABYTE * size / 1e6
+        patience += min(self._seconds_a_cut * len(variant.cuts), _MOST_CUT_SECONDS)
         parsed = parse_profile(profile)
         await self._starting.acquire()
         scope = self._proxy.scopes.put(f"case-{next(_SCOPE_NUMBERS)}", parsed)
@@ -224,10 +198,11 @@ class CheckedClient(Subject[VariantCase, Reading]):
             self._proxy.scopes.reset(scope)
         outcome = outcome.masked(self._proxy.scopes.redaction)
         self.runs += 1
+        reading = Reading(outcome, variant, window_ms, len(streams), fired, conduct)
         if not streams:
-            return _Served(outcome, 0, None, "", 0, fired, conduct)
+            return reading
         lag = max(0, time.monotonic() - streams[0].started - seconds)
-        return _Served(outcome, len(streams), streams[0].framing, endpoint, lag, fired, conduct)
+        return replace(reading, framing=streams[0].framing, endpoint=endpoint, lag=lag)
 
 
 def _endpoint(dialect: str, exchange: Exchange) -> str:

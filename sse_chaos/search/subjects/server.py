@@ -11,7 +11,7 @@ from functools import partial
 from sse_chaos.core.dialects import LLM_DIALECTS
 from sse_chaos.core.framing.message import compact_json
 from sse_chaos.core.judges.carried import marks_in, shape_of
-from sse_chaos.core.judges.server import Crossing, Flaw
+from sse_chaos.core.judges.server import Crossing
 from sse_chaos.printable import counted
 from sse_chaos.search.cases.scenes import CLEAN, Scene
 from sse_chaos.search.engine import Subject
@@ -165,10 +165,7 @@ class CheckedServer(Subject[Scene, Relayed]):
             return replace(seen, problem=problem)
         times = take.paused, take.went_on
         crossing = Crossing(self.stage.shape, calls, requests, words, *times, take.flooded)
-        conduct = [
-            Flaw(f["code"], f"is a poor client: {f['message']}", f["required"]) for f in found
-        ]
-        return replace(seen, crossing=crossing, conduct=conduct)
+        return replace(seen, crossing=crossing, conduct=found)
 
     def _learn(self, seen: Relayed, words: list[str], streams: int) -> str:
         """Returns what is wrong with a clean run, if anything."""

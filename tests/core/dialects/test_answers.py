@@ -189,7 +189,7 @@ def test_answers_keep_the_bytes_of_the_first_release(name, digest):
 @pytest.mark.parametrize("name", sorted(LLM_DIALECTS.keys() - {"sse"}))
 def test_check_can_play_every_dialect_that_answers(name):
     base = BaseStream.built_in(name)
-    assert (len(base.text_events), base.has_terminal_event) == (5, True)
+    assert (len(base.text_events), bool(base.terminal_event)) == (5, True)
     assert base.data.startswith(b"{") == (name == "ollama")
     assert b'"choices":[]' not in base.data  # the usual loop over a chat's chunks would crash
 

@@ -10,12 +10,13 @@ import pytest
 from sse_chaos.core.dialects import DIALECTS, HTTP_DIALECTS, LLM_DIALECTS
 from sse_chaos.core.profile.frozen import to_yaml
 from sse_chaos.profiles import parse_profile
+from sse_chaos.search.cases import catalogue
 from sse_chaos.search.cases.base_stream import BaseStream
-from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, Catalogue, Recipe
-from sse_chaos.search.cases.catalogue import applicable as applicable_cases
-from sse_chaos.search.cases.variant import Variant
+from sse_chaos.search.cases.catalogue import Catalogue, case_of
+from sse_chaos.search.cases.demands import OPT_IN
+from sse_chaos.search.cases.variant import Reading, Variant
 from sse_chaos.search.judges.client import Symptom, symptom_of
-from sse_chaos.search.observations import Outcome, Reading
+from sse_chaos.search.observations import Outcome
 from sse_chaos.search.result import Result, Run, Status, Verdict
 from sse_chaos.search.shrink import Shrinking
 from sse_chaos.server import SetupError
@@ -44,12 +45,15 @@ def meaning(stream):
 SSE_DIALECTS = [name for name, each in LLM_DIALECTS.items() if each.framing("", {}) == "sse"]
 
 
-def applicable(base, recipes):
-    return {case.recipe: case.variant for case in applicable_cases(base, recipes)}
+CASES = [case for case in catalogue.CASES if case.family not in OPT_IN]
+
+
+def applicable(base, cases):
+    return {case: case.variant for case in catalogue.applicable(base, cases)[0]}
 
 
 def variant_of(name, base=None):
-    return Recipe(tuple(name.split("+"))).variant(base or BaseStream.built_in("sse"))
+    return catalogue.variant_of(name, base or BaseStream.built_in("sse"))
 
 
 @pytest.mark.parametrize("dialect", [*SSE_DIALECTS, *sorted({*HTTP_DIALECTS} - {*LLM_DIALECTS})])
@@ -74,7 +78,7 @@ def test_lossless_cases_keep_the_meaning_and_broken_ones_lose_text(dialect):
 def test_every_case_applies_to_some_dialect_and_survives_as_yaml():
     bases = map(BaseStream.built_in, ("sse", "anthropic"))
     variants = [item for base in bases for item in applicable(base, CASES).items()]
-    assert {case for case, _ in variants} == set(CASES)
+    assert {case.name for case, _ in variants} == {case.name for case in CASES}
     for case, variant in variants:
         profile = variant.profile(600)
         assert parse_profile(to_yaml(profile).encode()) == parse_profile(profile), case.name
@@ -124,7 +128,7 @@ def test_a_file_shows_its_dialect_and_is_played_exactly(dialect, tmp_path):
     data = b": hello\r\n\r\n" + BaseStream.built_in(dialect).data + b"data: \xff"
     (tmp_path / "saved.txt").write_bytes(data)
     base = BaseStream.from_file(tmp_path / "saved.txt")
-    assert (base.dialect, base.has_terminal_event) == (dialect, dialect != "sse")
+    assert (base.dialect, bool(base.terminal_event)) == (dialect, dialect != "sse")
     assert Variant(base).wire == [data]
     assert len(applicable(base, CASES)) >= 40
 
@@ -178,28 +182,30 @@ def test_a_file_that_has_lost_its_last_line_ending_is_told_so(name, data, fix, t
 @pytest.mark.parametrize("dialect", HTTP_DIALECTS)
 def test_every_opt_in_case_is_served_or_says_why_not(dialect):
     base = BaseStream.built_in(dialect)
-    for case in OPT_IN_CASES:
-        variant = case.variant(base)
-        assert (variant is None) == bool(case.why_left_out(base)), case.name
-        if variant is not None:
-            profile = variant.profile(600)
-            assert parse_profile(to_yaml(profile).encode()) == parse_profile(profile), case.name
+    cases = [case for case in catalogue.CASES if case.family in OPT_IN]
+    served, left_out = catalogue.applicable(base, cases)
+    assert sorted([*(case.name for case in served), *left_out]) == sorted(c.name for c in cases)
+    for case in served:
+        profile = case.variant.profile(600)
+        assert parse_profile(to_yaml(profile).encode()) == parse_profile(profile), case.name
 
 
 async def test_shrinking_a_failure_that_needs_all_its_cuts_stops_in_time(monkeypatch):
-    base, runs = BaseStream.built_in("sse"), []
-    [first] = applicable_cases(base, [Recipe(("split-1",))])
+    hang, runs = Outcome(None, b"", b"", 10), []
+    first = case_of("split-1", variant_of("split-1"))
     clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 10 * len(runs))
     monkeypatch.setattr("sse_chaos.search.shrink.time", clock)
 
     async def run(case):
         runs.append(case)
         status = Status.FAILED if case is first else Status.PASSED
-        return Run(case, Reading(Outcome(None, b"", b"", 10), 1, False, 600, ""), Verdict(status))
+        return Run(case, Reading(hang, case.variant, 600, 1), Verdict(status))
 
     record = Result().plan(first)
     record.runs.append(await run(first))
-    smallest = await Catalogue([], lambda: base).shrink(Shrinking(record, run))
+    source = Catalogue([first])
+    next(source.batches(Reading(hang, Variant(first.variant.base), 600, 1), Result()))
+    smallest = await source.shrink(Shrinking(record, run))
     assert (smallest.variant, len(runs) <= 13) == (first.variant, True)
 
 
@@ -229,6 +235,7 @@ FIRST_TWO = '{"text":"Grüße"}\n{"text":" señor"}\n'
 )
 def test_verdicts(dialect, name, exit_code, output, requests, symptom):
     variant = variant_of(name, BaseStream.built_in(dialect))
-    expected = (variant.text(), variant.text(variant.stop.nth) if variant.stop else "")
+    before = variant.text(variant.stop.nth) if variant.stop else ""
     outcome = Outcome(exit_code, output.replace("WHOLE", variant.text()).encode(), b"", 0)
-    assert symptom_of(variant, Reading(outcome, requests, False, 600, *expected)) is symptom
+    reading = Reading(outcome, variant, 600, requests, whole=variant.text(), before_break=before)
+    assert symptom_of(reading) is symptom

@@ -5,14 +5,14 @@ from dataclasses import replace
 import pytest
 
 from sse_chaos.search.cases.base_stream import BaseStream
-from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, applicable
+from sse_chaos.search.cases.catalogue import CASES, applicable
 
 
 @pytest.mark.parametrize("endpoint", ["", "anthropic", "llama"])
 def test_cases_on_binary_frames_cut_only_what_they_say(endpoint):
     """A chunk's text is base64, and a checksum's bytes are no characters or line endings."""
     base = replace(BaseStream.built_in("bedrock"), endpoint=endpoint)
-    cases = {case.name: case.variant for case in applicable(base, CASES + OPT_IN_CASES)}
+    cases = {case.name: case.variant for case in applicable(base, CASES)[0]}
     assert ("split-utf8" in cases) == (endpoint == "")
     assert ("tools-end-inside-event" in cases) == (endpoint != "llama")
     assert not {"split-line-end", "split-colon", "crlf", "comment"} & cases.keys()

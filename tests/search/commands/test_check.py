@@ -83,9 +83,9 @@ def test_each_bug_is_one_finding_that_is_shrunk_reported_and_repeatable(tmp_path
     saved = yaml.safe_load(Path(split["profile"]).read_text(encoding="utf-8"))
     assert [len(rule["at"]) for rule in saved["rules"]] == [1]
     assert len(saved["fixtures"][0]["events"]) == 1
-    assert {"name": "id-only", "family": "lossless", "passed": False} | {
-        "profile": comment["profile"]
-    } in result.cases
+    case = next(case for case in result.cases if case["name"] == "id-only")
+    assert (case["family"], case["passed"], case["finding"]) == ("lossless", False, 2)
+    assert case["profile"] == comment["profile"]
     assert f"sse-chaos serve --profile {shlex.quote(split['profile'])}\n" in result.report
     tests = ElementTree.parse(junit).findall("testsuite/testcase")
     assert [test.get("name") for test in tests if len(test)] == result.failed
@@ -223,7 +223,7 @@ def test_what_stops_a_check_is_named_with_exit_2(words, message, tmp_path):
     (tmp_path / "text").write_text("hello")
     done = check(*words, cwd=tmp_path)
     assert (done.returncode, done.stdout) == (2, "")
-    assert done.stderr.startswith("sse-chaos: ")
+    assert done.stderr.startswith(("sse-chaos: ", "sse-chaos check\n"))
     assert message in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["text"]
 

@@ -1,16 +1,16 @@
 """Each case, on real sockets, fails a client with just its bug and passes a sound one."""
 
 import asyncio
-from dataclasses import astuple, replace
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
 from sse_chaos.search.cases.base_stream import BaseStream
-from sse_chaos.search.cases.catalogue import CASES, OPT_IN_CASES, Recipe, case_of
+from sse_chaos.search.cases.catalogue import CASES, case_of, variant_of
 from sse_chaos.search.judges.client import Symptom, misbehaved, symptom_of
-from sse_chaos.search.reports.explanation import explain, explain_lapse
-from sse_chaos.search.subjects.client import CheckedClient, CleanRunError, Client
+from sse_chaos.search.reports.explanation import explain
+from sse_chaos.search.subjects.client import CheckedClient, Client
 from tests.search.judges.small_clients import SmallClient
 
 pytestmark = pytest.mark.timeout(600)
@@ -102,26 +102,22 @@ LAPSES = {
 
 
 async def tried(client, name, base=None):
-    recipe = Recipe(tuple(name.split("+")))
     base = base or replace(BaseStream.built_in(client.dialect), quoted=client.quotes, call_id=2)
-    variant, subject = recipe.variant(base), CheckedClient(client, base)
+    variant, subject = variant_of(name, base), CheckedClient(client, base)
     async with subject.serving():
-        reading = await subject.run(case_of(recipe, variant))
-    return SimpleNamespace(variant=variant, reading=reading, symptom=symptom_of(variant, reading))
+        reading = await subject.run(case_of(name, variant))
+    return SimpleNamespace(variant=variant, reading=reading, symptom=symptom_of(reading))
 
 
 async def calibrated(client, dialect, **keys):
     subject = CheckedClient(client, BaseStream.built_in(dialect), **keys)
     async with subject.serving():
-        await subject.run(subject.clean)
-    return subject.base
+        return await subject.run(subject.clean)
 
 
 def test_every_case_has_its_bug():
     named = [name for bugs in BUGS.values() for names in bugs.values() for name in names.split()]
-    assert sorted([*named, *SILENCES, *LAPSES]) == sorted(
-        case.name for case in CASES + OPT_IN_CASES
-    )
+    assert sorted([*named, *SILENCES, *LAPSES]) == sorted(case.name for case in CASES)
 
 
 @pytest.mark.parametrize("sound", BUGS, ids=["sse", "quoting", "chat", "resuming", "mcp"])
@@ -134,7 +130,7 @@ async def test_a_case_fails_a_client_with_its_bug_and_passes_a_sound_one(sound):
     for result in results:
         if result.symptom:
             assert result.symptom is not Symptom.HANG
-            assert "" not in astuple(explain(result.variant, result.reading))
+            assert "" not in explain(result.reading)
 
 
 @pytest.mark.parametrize("name", LAPSES)
@@ -142,9 +138,9 @@ async def test_a_lapse_in_conduct_fails_its_case(name):
     (bug, code), sound = LAPSES[name], replace(CHAT, retries=8)
     passed, failed = await asyncio.gather(tried(sound, name), tried(replace(sound, bug=bug), name))
     assert (passed.symptom, passed.reading.conduct, failed.symptom) == (None, [], None)
-    case = case_of(Recipe((name,)), failed.variant)
+    case = case_of(name, failed.variant)
     assert misbehaved(case, failed.reading, passed.reading).symptom == code
-    assert "" not in astuple(explain_lapse(failed.variant, failed.reading.conduct[0]))
+    assert "" not in explain(failed.reading, failed.reading.conduct[0])
 
 
 @pytest.mark.parametrize("dialect", ["sse", "mcp"])
@@ -177,35 +173,34 @@ async def test_a_silence_fails_a_client_that_waits_for_good(name, bug):
 async def test_a_cap_on_a_line_is_advice_if_its_error_says_so(stderr, required):
     failure = await tried(replace(SSE, bug="cap-64k"), "long-line")
     reading = replace(failure.reading, outcome=replace(failure.reading.outcome, stderr=stderr))
-    assert explain(failure.variant, reading).required is required
+    assert explain(reading).required is required
 
 
 async def test_a_slow_client_has_time_for_each_piece(monkeypatch):
     monkeypatch.setattr("sse_chaos.search.subjects.client._EXIT_SECONDS", 0)
     subject = CheckedClient(replace(SSE, seconds_a_chunk=0.02), BaseStream.built_in("sse"))
-    recipe = Recipe(("split-1",))
     async with subject.serving():
         await subject.run(subject.clean)
-        reading = await subject.run(case_of(recipe, recipe.variant(subject.base)))
+        reading = await subject.run(case_of("split-1", variant_of("split-1", subject.base)))
     assert (reading.outcome.exit_code, reading.outcome.output) == (0, reading.whole)
 
 
 async def test_an_error_passes_no_case_unless_the_client_asked_for_the_stream():
     failure = await tried(Client(["false"]), "abort", BaseStream.built_in("sse"))
     assert failure.symptom is Symptom.ABSENT
-    assert not explain(failure.variant, failure.reading).required
+    assert not explain(failure.reading).required
 
 
 async def test_a_client_that_prints_no_tool_call_cannot_be_checked_for_them():
-    await calibrated(CHAT, "openai-chat", tools=True)
-    with pytest.raises(CleanRunError, match="it must print each call"):
-        await calibrated(replace(CHAT, bug="no-calls"), "openai-chat", tools=True)
+    assert not (await calibrated(CHAT, "openai-chat", tools=True)).problem
+    mute = await calibrated(replace(CHAT, bug="no-calls"), "openai-chat", tools=True)
+    assert "it must print each call" in mute.problem
 
 
 async def test_a_json_rpc_client_is_answered_with_its_own_id():
-    assert (await calibrated(replace(SSE, dialect="mcp"), "mcp")).call_id == 2
+    assert (await calibrated(replace(SSE, dialect="mcp"), "mcp")).variant.base.call_id == 2
 
 
 @pytest.mark.parametrize("quotes", [True, False])
 async def test_the_clean_run_shows_whether_data_is_printed_as_json_strings(quotes):
-    assert (await calibrated(replace(SSE, quotes=quotes), "sse")).quoted is quotes
+    assert (await calibrated(replace(SSE, quotes=quotes), "sse")).variant.base.quoted is quotes
