@@ -1,12 +1,12 @@
 """Decides, for one stream, which rules act on each event."""
 
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator
 from math import ceil
 from typing import NamedTuple
 
 from sse_chaos.core.choosing.history import History
 from sse_chaos.core.choosing.ruleset import ActiveRule, Choice, Group, Ruleset, in_order
-from sse_chaos.core.dialects.kinds import NOTHING, Kind
+from sse_chaos.core.dialects.kinds import NOTHING
 from sse_chaos.core.framing.record import EventRun, Record
 from sse_chaos.core.rules.draws import BLOCK, RANGE, Draws
 from sse_chaos.core.rules.rule import Level, StreamRule
@@ -33,23 +33,10 @@ class _Watch:
     and most events cost one comparison with `next`.
     """
 
-    __slots__ = (
-        "_block",
-        "_masks",
-        "_ruleset",
-        "_stops",
-        "attempt",
-        "count",
-        "group",
-        "next",
-        "selects_data",
-        "work",
-    )
-
     def __init__(self, ruleset: Ruleset, group: Group, attempt: int) -> None:
         self.group = group
         self.attempt = attempt
-        self.selects_data = group.selector.selects_data if group.selector.reads_data else None
+        self.reads_data, self.selects_data = group.selector.reads_data, group.selector.selects_data
         per_event, per_byte = group.selector.work
         self.work = _Work(per_event + _RULE_WORK * len(group.scanned), per_byte)
         self.count = 0
@@ -165,7 +152,7 @@ class Chooser:
         kinds = kinds_of(record) if self.reads_kinds else NOTHING
         size, stop = len(record.raw), self.work + _SLICE_OF_WORK
         for watch in self._unasked:
-            if not watch.selects_data or watch.selects_data(record, kinds):
+            if not watch.reads_data or watch.selects_data(record, kinds):
                 watch.group.matched += 1
                 watch.count += 1
                 if watch.count >= watch.next:
@@ -187,39 +174,33 @@ class Chooser:
             most = int(_SLICE_OF_WORK / per_event)
         reading = []
         for watch in watches:
-            if watch.selects_data:
-                reading.append((watch, watch.selects_data))
+            if watch.reads_data:
+                reading.append(watch)
             elif watch.count + most >= watch.next:
                 most = watch.quiet(most)
         if reading or self.reads_kinds:
             most = self._read(run, most, reading, kinds_of, per_byte)
         self.work += per_event * most
         for watch in watches:
-            if not watch.selects_data:
+            if not watch.reads_data:
                 watch.group.matched += most
                 watch.count += most
         return most
 
     def _read(
-        self,
-        run: EventRun,
-        most: int,
-        watches: Sequence[tuple[_Watch, Callable[[Record, Set[Kind]], bool]]],
-        kinds_of: KindsOf,
-        work_per_byte: float,
+        self, run: EventRun, most: int, watches: list[_Watch], kinds_of: KindsOf, per_byte: float
     ) -> int:
         """`pass_over` for the rules that select by an event's data."""
         reads_kinds, stop = self.reads_kinds, self.work + _SLICE_OF_WORK
         for place, event in enumerate(run.records(most)):
-            if work_per_byte:
-                work = self.work + work_per_byte * len(event.raw)
-                if work > stop:
+            if per_byte:
+                if (work := self.work + per_byte * len(event.raw)) > stop:
                     return place
                 self.work = work
             kinds = kinds_of(event) if reads_kinds else NOTHING
             matching = []
-            for watch, selects in watches:
-                if selects(event, kinds):
+            for watch in watches:
+                if watch.selects_data(event, kinds):
                     if watch.count + 1 >= watch.next and not watch.quiet(1):
                         run.keep(place, event)
                         return place

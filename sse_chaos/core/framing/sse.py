@@ -20,20 +20,22 @@ _DATA_LINE = re.compile(rb"data(?<![^\r\n]data)(?::[^\r\n]*+|)(\r\n|\r|\n)")
 _LINE = re.compile(rb"([^:\r\n]*+)[^\r\n]*+(?:\r\n|\r|\n|\Z)")
 
 
-def _usual_events(text: bytes, end: bytes) -> re.Pattern[bytes]:
-    """Finds an event as most servers spell it, and in group 3 any more of the same name."""
+def _usual_events(text: bytes, end: bytes) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
+    """Finds an event as most servers spell it, with any more of the same name. The second pattern
+    parts them, in half the time that `bytes.split` takes."""
     id_line = rb"(?:id:%b%b|)" % (text, end)  # `(?:X|)` is `(?:X)?`, but faster
     rest = id_line + b"data:" + text + end + id_line + end
     more = rb"(?:%b\1%b)*" % (id_line, rest)
-    return re.compile(rb"%b(event: ?(%b)%b|)%b(%b)" % (id_line, text, end, rest, more))
+    run = rb"%b(event: ?(%b)%b|)%b%b" % (id_line, text, end, rest, more)
+    return re.compile(run), re.compile(end * 2)
 
 
-_USUAL_WITH_LF = _usual_events(rb".*+", rb"\n"), b"\n\n"  # for input that has no CR
-_USUAL_WITH_CRLF = _usual_events(rb"[^\r\n]*+", rb"\r\n"), b"\r\n\r\n"
-# These find a field's values in lines that each start with an LF.
-_DATA = re.compile(rb"\ndata(?:: ?+(.*+)|(?!.))")
-_EVENT_NAME = re.compile(rb"\nevent(?:: ?+(.*+)|(?!.))")
-_ID = re.compile(rb"\nid(?:: ?+([^\n\0]*+)|)(?!.)")  # clients ignore an id with a NUL in it
+_USUAL_WITH_LF = _usual_events(rb".*+", b"\n")  # for input that has no CR
+_USUAL_WITH_CRLF = _usual_events(rb"[^\r\n]*+", b"\r\n")
+# These find a field's values in lines that end with LFs. The name comes first, for a fast search.
+_DATA = re.compile(rb"data(?<!.data)(?:: ?+(.*+)|(?!.))")
+_EVENT_NAME = re.compile(rb"event(?<!.event)(?:: ?+(.*+)|(?!.))")
+_ID = re.compile(rb"id(?<!.id)(?:: ?+([^\n\0]*+)|)(?!.)")  # clients ignore one with a NUL in it
 _BLOCK = 64 << 10
 _CR = ord("\r")
 
@@ -47,7 +49,7 @@ def _values(raw: bytes, field: re.Pattern[bytes]) -> bytes | None:
         found = (_values(raw[start:end], field) for start, end in blocks)
         values = [lines for lines in found if lines is not None]
     else:
-        values = field.findall(b"\n" + raw.replace(b"\r", b"\n"))
+        values = field.findall(raw.replace(b"\r", b"\n"))
     return b"\n".join(values) if values else None
 
 
@@ -127,10 +129,10 @@ class SseFramer(Framer):
         size = len(data)
         while start < size:
             if size <= self.limit and (found := usual.match(data, start)):
-                raw, _, name, more = found.group(0, 1, 2, 3)
-                events = 1 + more.count(b"\ndata:") + more.startswith(b"data:") if more else 1
+                raw, name = found.group(0, 2)
                 name = name.decode(errors="replace") if name else "message"
-                records.append(EventRun(raw, events, name, ending, SseRecord))
+                texts = ending.split(raw)[:-1]
+                records.append(EventRun(raw, texts, ending.pattern, name, SseRecord))
             elif found := _LINE_ENDINGS.match(data, start):
                 records.append(Record(found[0], Role.FILLER))
             else:

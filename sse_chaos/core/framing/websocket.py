@@ -12,6 +12,7 @@ holds one, it is escaped. Only a rule sends a PING this way; a peer's own go aro
 import base64
 import re
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import ClassVar
 
 from sse_chaos.core.framing.framer import Framer, FramingName
@@ -53,6 +54,11 @@ def _name_of(text: bytes) -> str:
     return name.encode(errors="replace").decode() if name else "message"
 
 
+def _name_of_run(plain: bytes) -> str | None:
+    """Only text messages go in runs."""
+    return None if plain.startswith((BINARY, PING)) else _name_of(plain)
+
+
 class SocketMessage(Record):
     """One message. A Socket.IO event's data is its JSON array, without the packet's prefix."""
 
@@ -92,19 +98,12 @@ class WebSocketFramer(Framer):
         if len(data) > self.limit:
             return start
         *texts, rest = data[start:].split(END)
-        run: list[bytes] = []
-        name = ""
-        for text in texts:
-            next_name = "" if text.startswith((BINARY, PING)) else _name_of(text)
-            if run and next_name != name:
-                records.append(EventRun(END.join(run) + END, len(run), name, END, SocketMessage))
-                run = []
-            if name := next_name:
-                run.append(text)
+        for name, alike in groupby(texts, _name_of_run):
+            run = [*alike]
+            if name:
+                records.append(EventRun(END.join(run) + END, run, END, name, SocketMessage))
             else:
-                records.append(self._record(text + END, None))
-        if run:
-            records.append(EventRun(END.join(run) + END, len(run), name, END, SocketMessage))
+                records += [self._record(text + END, None) for text in run]
         return len(data) - len(rest)
 
     def _find_end(self, data: bytes, start: int) -> int:
