@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 
+from sse_chaos.core.judges.page.seen import Frame, SeenPage
 from sse_chaos.search.cases.rules import RulesCase
 from sse_chaos.search.cases.streams import usual_requests
 from sse_chaos.search.engine import Subject
@@ -108,7 +109,10 @@ class HuntedTest(Subject[RulesCase, Trial]):
 
     def _judge(self, case: RulesCase, trial: Trial, clean: Trial) -> Verdict | None:
         verdicts = (judge(case, trial, clean) for judge in self._judges[case.test].all)
-        return next(filter(None, verdicts), None)
+        verdict = next(filter(None, verdicts), None)
+        if case.rules:  # the verdict has the frames that a report shows, and the rest are large
+            trial.pages[:] = (SeenPage(page.address, [Frame(0)]) for page in trial.pages)
+        return verdict
 
     def review(self, result: Result[RulesCase, Trial]) -> None:
         self._judges[self._test].review(result.records.values())

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+import weakref
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -103,10 +104,16 @@ class Pages:
         elif message.look is None:
             page.ticks += [now] * (len(page.ticks) < _MOST_TICKS)
         elif not page.cut:
-            picture = zlib.compress(message.picture.encode(), 1)
-            size = self._share.size + len(picture) + _TEXT_WEIGHT * message.look.letters
-            page.cut = size > _MOST_BYTES or not self._share.ask(size)
+            picture, share = zlib.compress(message.picture.encode(), 1), self._share
+            size = len(picture) + _TEXT_WEIGHT * message.look.letters
+            page.cut = share.size + size > _MOST_BYTES or not share.ask(share.size + size)
             page.frames.append(Frame(now, picture=picture, **message.look.masked(page.mask)))
+            if not page.cut:  # it counts until its last holder, such as a finding, has let it go
+                weakref.finalize(page.frames[-1], lambda: share.resize(share.size - size))
+
+    def forget(self) -> None:
+        """The run is over, and has taken what it needs with `seen`."""
+        self._pages = []
 
     @property
     def any_open(self) -> bool:

@@ -114,6 +114,8 @@ class Scopes:
 
     def start_over(self, overlay: Overlay | None) -> None:
         """Resets every scope. From now on each one, old or new, has the overlay's rules too."""
+        if self._overlay is not None:
+            self._overlay.pages.forget()
         self._overlay = overlay
         for scope_id in list(self._held):
             self.let_audit_go(scope_id)
