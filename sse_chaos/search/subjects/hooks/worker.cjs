@@ -1,7 +1,10 @@
 "use strict";
 // A Playwright worker runs the hunted test once. It starts early, and waits here for its turn.
 
+const { once } = require("node:events");
+const http = require("node:http");
 const { createRequire } = require("node:module");
+const { text } = require("node:stream/consumers");
 const { MessageChannel, Worker, receiveMessageOnPort } = require("node:worker_threads");
 
 // A config is loaded with no chance to await, so a thread listens while the worker sleeps.
@@ -44,8 +47,9 @@ function watchContexts(playwright) {
   const judged = (page) => page.evaluate(() => globalThis[Symbol.for("sse-chaos")]?.settled).catch(() => {});
   const watch = async (context) => {
     contexts.push(context);
-    // For the pages whose HTML does not pass the proxy.
-    await context.addInitScript(await (await fetch(process.env.SSE_CHAOS_OBSERVER)).text());
+    // For the pages whose HTML does not pass the proxy. A first `fetch` would cost each run 0.1 s.
+    const [script] = await once(http.get(process.env.SSE_CHAOS_OBSERVER), "response");
+    await context.addInitScript(await text(script));
     const close = context.close.bind(context);
     context.close = (...args) => Promise.all(context.pages().map(judged)).then(() => close(...args));
   };
