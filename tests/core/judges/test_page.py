@@ -59,6 +59,11 @@ WRONG = {
         {},
     ),
     "a spinner for good": ("stuck", [frame(PROMPT, HALF, **BUSY, **LATER)], {}),
+    "a cursor beside a free box": (
+        "stuck",
+        [frame(PROMPT, HALF, busy=("animation spin",), **LATER)],
+        {},
+    ),
     "no timeout": ("stuck", [frame(PROMPT, HALF, **BUSY, **LATER)], {"silent": True}),
     "a locked box": ("stuck", [frame(PROMPT, WHOLE, **BUSY, **LATER)], {"lost": False}),
     "a restart": ("doubled", [frame(PROMPT, f"{HALF} {WHOLE}")], {}),

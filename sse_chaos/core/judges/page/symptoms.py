@@ -232,7 +232,9 @@ class _Aftermath:
             if wire.silent or not is_over:
                 doubt = f"nothing had changed after {waited}, but the backend may wait longer"
                 return Judgement(doubt=doubt, needs=None if is_over else "time")
-        is_waiting = wire.silent or (self._busy and not (unlocked and self.missing))
+        # A page that has freed its controls looks finished, unless a spinner or cursor still runs.
+        is_moving = any(sign.startswith("animation ") for sign in self._busy)
+        is_waiting = wire.silent or is_moving or (self._busy and not (unlocked and self.missing))
         may_be_connecting = wire.by_page and self.shows == "none"
         if last.skipped < (_TO_TIME_OUT if is_waiting or may_be_connecting else TO_TRY_AGAIN):
             doubt = f"nothing had changed after {last.skipped + self._still:.0f} s"
