@@ -15,14 +15,13 @@ from sse_chaos.core.faults.options import HeaderMap, HeaderValue
 from sse_chaos.core.framing import FRAMERS, BodyFraming, FramingName
 from sse_chaos.core.framing.message import Message, exact_keys
 from sse_chaos.core.profile.document import parsed_weight
-from sse_chaos.core.profile.har import Har
+from sse_chaos.core.profile.har import FixtureEnd, Har
 from sse_chaos.core.profile.har_file import read_har
 from sse_chaos.core.profile.script import Script, events_in, pieces_of
 from sse_chaos.core.rules.selectors import Request, RequestSelector
 from sse_chaos.core.values import (
     AnyCase,
     Count,
-    Ending,
     Many,
     Millis,
     OneOrMore,
@@ -32,7 +31,6 @@ from sse_chaos.core.values import (
     whole,
 )
 
-FixtureEnd = Literal[Ending, "open"]
 NamedFraming = Literal[BodyFraming, "none"]
 _FIRST_TURN = Ask()
 _SOURCES = ("events", "file", "llm", "har")

@@ -12,16 +12,18 @@ from functools import cached_property, lru_cache
 from typing import Any, Literal
 from urllib.parse import SplitResult, parse_qs, unquote, urlsplit
 
-from sse_chaos.core.framing import FramingName
+from pydantic import BaseModel, ConfigDict, Field
+
+from sse_chaos.core.framing import BodyFraming
 from sse_chaos.core.framing.message import as_plain_text
 from sse_chaos.core.framing.record import NOT_JSON, parse_json
 from sse_chaos.core.redaction import REDACTED
 from sse_chaos.core.rules.selectors import SELECTED_BODY, Request, fits
-from sse_chaos.core.values import Ending
+from sse_chaos.core.values import AnyCase, Ending, Many, Millis, camel
 
 EXTENSION = "_sseChaos"
 
-SavedEnd = Literal[Ending, "open"]
+FixtureEnd = Literal[Ending, "open"]
 StreamAskedBy = Literal["body", "accept"]
 
 # These describe the recorded connection, site or cache, and would be wrong for the replay.
@@ -38,22 +40,35 @@ _SHOWN = 200  # characters of a path or of a list of keys
 _MOST_COMPARED = 200  # paths, in the search for the nearest
 
 
+class HarPart(BaseModel):
+    """A part of a HAR. Every program adds fields of its own, so unknown ones are ignored."""
+
+    model_config = ConfigDict(alias_generator=camel, defer_build=True, coerce_numbers_to_str=True)
+
+
+class Extension(HarPart):
+    """What the proxy adds to an entry, since HAR 1.2 has no place for a stream's pace or a cut."""
+
+    number: int = 0  # its place in the order in which the answers started
+    framing: BodyFraming | None = None
+    waits_ms: Many[Millis] = Field([])  # before each event
+    end: AnyCase[FixtureEnd] = "clean"
+    request_digest: str | None = None  # stands in for a request's body that is not saved
+    stream_asked_by: StreamAskedBy | None = None  # likewise
+    missing: str | None = None  # why the response's body is not saved
+
+
 @dataclass(frozen=True, eq=False)
 class SavedAnswer:
     """One entry of a HAR, ready to play."""
 
     method: str
     url: SplitResult
-    request_digest: str
     masked_request: str | None  # the request's body, if a secret is masked in it
-    stream_asked_by: StreamAskedBy | None
     status: int
     headers: list[tuple[str, str]]
     body: bytes
-    missing: str | None  # why the HAR does not have the body
-    framing: FramingName | None
-    waits_ms: list[float]
-    end: SavedEnd
+    extension: Extension  # worked out from the entry, if another program saved it
 
     @cached_property
     def path(self) -> str:
@@ -75,7 +90,9 @@ class SavedAnswer:
             for value in (*self._query.get(key, [""]), *request.query.get(key, [""]))
         )
 
-    def has_masked_body_of(self, request: Request) -> bool:
+    def has_body_of(self, request: Request) -> bool:
+        if self.extension.request_digest == digest_of(request.body):
+            return True
         if self.masked_request is None:
             return False
         if request.json is NOT_JSON:
@@ -86,29 +103,22 @@ class SavedAnswer:
 
     def is_form_wanted(self, request: Request) -> bool:
         """False if it is a stream and the request asks for none, or the other way round."""
-        body = request.json
+        body, saved = request.json, self.extension
         wanted = body.get("stream") if isinstance(body, dict) else None
-        if self.framing is None:
-            unasked = wanted is True and self.status < 300 and self.stream_asked_by != "body"
-            return not unasked or self.request_digest == digest_of(request.body)
+        if saved.framing is None:
+            unasked = wanted is True and self.status < 300 and saved.stream_asked_by != "body"
+            return not unasked or saved.request_digest == digest_of(request.body)
         if wanted is False:
-            return self.request_digest == digest_of(request.body)
-        if self.stream_asked_by == "accept" and not wanted:
+            return saved.request_digest == digest_of(request.body)
+        if saved.stream_asked_by == "accept" and not wanted:
             return bool(re.search(r"event-stream|\*", request.headers.get("accept", "*")))
         # Where the answer is NDJSON, a stream is the default.
-        left_out = isinstance(body, dict) and wanted is None and self.framing == "sse"
-        return not (left_out and self.stream_asked_by == "body")
+        left_out = isinstance(body, dict) and wanted is None and saved.framing == "sse"
+        return not (left_out and saved.stream_asked_by == "body")
 
     def entry(self) -> dict[str, Any]:
         """A HAR entry with only what is needed to play this answer."""
-        extension = {
-            "framing": self.framing,
-            "waitsMs": self.waits_ms,
-            "end": self.end,
-            "requestDigest": self.request_digest,
-            "streamAskedBy": self.stream_asked_by,
-            "missing": self.missing,
-        }
+        extension = self.extension.model_dump(by_alias=True, exclude={"number"})
         content = content_of(self.body)
         response = {"status": self.status, "headers": pairs(self.headers), "content": content}
         request: dict[str, Any] = {"method": self.method, "url": self.url.geturl()}
@@ -150,7 +160,7 @@ class Har:
         entry = f"the HAR's nearest entry is {answer.method} {answer.path[:_SHOWN]}"
         if differences and not self.at_url(request):
             return f"{entry}, which differs in {' and '.join(differences)}"
-        if answer.framing is None:
+        if answer.extension.framing is None:
             return f"{entry}, which is no stream, but this request asks for one"
         return f"{entry}, which is a stream, but this request asks for none"
 
@@ -176,8 +186,7 @@ class Har:
 
 
 def with_equal_body(answers: list[SavedAnswer], request: Request) -> list[SavedAnswer]:
-    digest = digest_of(request.body)
-    return [a for a in answers if a.request_digest == digest or a.has_masked_body_of(request)]
+    return [answer for answer in answers if answer.has_body_of(request)]
 
 
 def query_difference(answer: SavedAnswer, request: Request) -> str:

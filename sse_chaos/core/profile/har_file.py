@@ -1,8 +1,4 @@
-"""Reads the answers in a HAR file, as the proxy, a browser, Playwright or Polly.JS saved it.
-
-HAR 1.2 has no place for a stream's pace or for a cut. The proxy keeps those in the entry's
-`_sseChaos` field, which `_Extension` describes.
-"""
+"""Reads the answers in a HAR file, as the proxy, a browser, Playwright or Polly.JS saved it."""
 
 import base64
 import json
@@ -11,26 +7,28 @@ from itertools import pairwise
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError
 
 from sse_chaos.core import codings
 from sse_chaos.core.dialects import framing_of
-from sse_chaos.core.framing import FRAMERS, BodyFraming, FramingName
+from sse_chaos.core.framing import FRAMERS, FramingName
 from sse_chaos.core.framing.message import Message
 from sse_chaos.core.framing.record import NOT_JSON, parse_json
 from sse_chaos.core.profile.document import decode
 from sse_chaos.core.profile.har import (
     EXTENSION,
+    Extension,
+    FixtureEnd,
     Har,
+    HarPart,
     SavedAnswer,
-    SavedEnd,
     StreamAskedBy,
     digest_of,
     played_headers,
 )
 from sse_chaos.core.profile.problems import ProfileError, problems_of
 from sse_chaos.core.redaction import REDACTED
-from sse_chaos.core.values import MAX_MS, AnyCase, Many, Millis, camel
+from sse_chaos.core.values import MAX_MS, Many
 
 MAX_HAR = 64 << 20
 OWN_START = b'{"log": {"version": "1.2", "creator": {"name": "sse-chaos"'
@@ -57,30 +55,12 @@ _AS_LATIN_1 = {
 ReadAttached = Callable[[str], bytes]
 
 
-class _Part(BaseModel):
-    """A part of a HAR. Every program adds fields of its own, so unknown ones are ignored."""
-
-    model_config = ConfigDict(alias_generator=camel, defer_build=True, coerce_numbers_to_str=True)
-
-
-class _Extension(_Part):
-    """What the proxy adds to an entry."""
-
-    number: int = 0  # its place in the order in which the answers started
-    framing: BodyFraming | None = None
-    waits_ms: Many[Millis] = Field([])  # before each event
-    end: AnyCase[SavedEnd] = "clean"
-    request_digest: str | None = None  # stands in for a request's body that is not saved
-    stream_asked_by: StreamAskedBy | None = None  # likewise
-    missing: str | None = None  # why the response's body is not saved
-
-
-class _Header(_Part):
+class _Header(HarPart):
     name: str
     value: str
 
 
-class _Content(_Part):
+class _Content(HarPart):
     size: int | None = None
     mime_type: str | None = None
     text: str | None = None
@@ -111,7 +91,7 @@ def _splits(url: str) -> str:
     return url
 
 
-class _HarMessage(_Part):
+class _HarMessage(HarPart):
     headers: Many[_Header] = Field([])
 
     def header(self, name: str) -> str:
@@ -135,7 +115,7 @@ class _HarResponse(_HarMessage):
         return (self.failure_text or self.error or _ABORTED) != _ABORTED
 
 
-class _ChromeEvent(_Part):
+class _ChromeEvent(HarPart):
     """An event as Chrome's developer tools save it. Their sanitized export leaves out `data`."""
 
     time: float = Field(allow_inf_nan=False)  # in seconds
@@ -149,19 +129,19 @@ class _ChromeEvent(_Part):
         return Message(event=name, id=self.event_id or None, data=self.data)
 
 
-class _HarEntry(_Part):
+class _HarEntry(HarPart):
     request: _HarRequest
     response: _HarResponse
-    extension: _Extension | None = Field(None, alias=EXTENSION)
+    extension: Extension | None = Field(None, alias=EXTENSION)
     events: Many[_ChromeEvent] | None = Field(None, alias="_eventSourceMessages")
     resource_type: str | None = Field(None, alias="_resourceType")
 
 
-class _HarLog(_Part):
+class _HarLog(HarPart):
     entries: list[Any]
 
 
-class _Document(_Part):
+class _Document(HarPart):
     log: _HarLog
 
 
@@ -260,7 +240,7 @@ def _answer_of(entry: _HarEntry, read_attached: ReadAttached) -> SavedAnswer:
     extension = entry.extension
     if extension is None:
         framing = framing_of(content_type, url.path if response.status < 300 else "")
-        extension = _Extension(framing=framing, end=_end_of(entry, framing, body))
+        extension = Extension(framing=framing, end=_end_of(entry, framing, body))
         if framing == "sse":
             extension.waits_ms = _pace(entry.events or [])
             body = _stream_of(entry, body, content_type)
@@ -268,23 +248,20 @@ def _answer_of(entry: _HarEntry, read_attached: ReadAttached) -> SavedAnswer:
         left_out = _STREAM_LEFT_OUT if extension.framing or response.broke else _BODY_LEFT_OUT
         extension.missing = extension.missing or (_SANITIZED if entry.events else left_out)
     asked = (request.post_data.read(read_attached) if request.post_data else None) or b""
+    extension.request_digest = extension.request_digest or digest_of(asked)
+    extension.stream_asked_by = extension.stream_asked_by or _stream_asked_by(request, asked)
     return SavedAnswer(
         method=request.method.upper(),
         url=url._replace(netloc=url.netloc.rpartition("@")[2], fragment=""),
-        request_digest=extension.request_digest or digest_of(asked),
         masked_request=asked.decode(errors="replace") if REDACTED.encode() in asked else None,
-        stream_asked_by=extension.stream_asked_by or _stream_asked_by(request, asked),
         status=response.status,
         headers=headers,
         body=body or b"",
-        missing=extension.missing,
-        framing=extension.framing,
-        waits_ms=extension.waits_ms,
-        end=extension.end,
+        extension=extension,
     )
 
 
-def _end_of(entry: _HarEntry, framing: FramingName | None, body: bytes | None) -> SavedEnd:
+def _end_of(entry: _HarEntry, framing: FramingName | None, body: bytes | None) -> FixtureEnd:
     """Chrome has an EventSource's body only if the server ended it. An end makes it reconnect."""
     if framing and entry.response.broke:
         return "abort"

@@ -12,7 +12,8 @@ from sse_chaos.core.dialects.dialect import as_map
 from sse_chaos.core.framing import FRAMERS, FramingName, framing_of_socket
 from sse_chaos.core.framing.message import compact_json
 from sse_chaos.core.framing.record import parse_json
-from sse_chaos.core.profile.fixture import FixtureEnd, LlmAnswer
+from sse_chaos.core.profile.fixture import LlmAnswer
+from sse_chaos.core.profile.har import FixtureEnd
 from sse_chaos.core.profile.script import Script, TimedBytes
 from sse_chaos.core.rules.selectors import SELECTED_BODY, Request
 from sse_chaos.core.stream.inbox import SLICE, slices
@@ -106,14 +107,15 @@ class _Playback:
             message = f"every answer to {asked} in the HAR has been played, and none had this body"
             raise HttpError(502, "har_exhausted", message)
         saved, self._exchange.inexact = found
-        if saved.missing is not None:
-            message = f"the HAR has {asked}, but not its answer's body; {saved.missing}"
+        extension = saved.extension
+        if extension.missing is not None:
+            message = f"the HAR has {asked}, but not its answer's body; {extension.missing}"
             raise HttpError(502, "har_without_body", message)
-        end = fixture.end if fixture.given("end") else saved.end
-        framing = (self._named_framing if saved.status < 300 else None) or saved.framing
+        end = fixture.end if fixture.given("end") else extension.end
+        framing = (self._named_framing if saved.status < 300 else None) or extension.framing
         if framing is None:
             return self._plain(saved.status, saved.headers, saved.body, end)
-        script = fixture.script(framing, saved.body, saved.waits_ms)
+        script = fixture.script(framing, saved.body, extension.waits_ms)
         return await self._stream(saved.status, saved.headers, script, end, saved)
 
     async def _own_stream(self, ask: Ask, headers: dict[str, str]) -> HttpAnswer:
