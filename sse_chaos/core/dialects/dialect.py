@@ -99,8 +99,7 @@ class Dialect(ABC):
     ends_after_error: ClassVar[bool] = False
     # The response headers that its clients need on a stream.
     headers: ClassVar[dict[str, str]] = {}
-    # For `fixed_answer`: its response headers, and the JSON-RPC method that it answers, if any.
-    fixed_headers: ClassVar[Mapping[str, str]] = {}
+    # The JSON-RPC method that `fixed_answer` answers, if any.
     fixed_method: ClassVar[str] = ""
 
     def __init__(self, first: Fields = _NO_FIELDS) -> None:

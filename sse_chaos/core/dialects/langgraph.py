@@ -30,7 +30,7 @@ class LangGraph(Dialect):
 
     name = "langgraph"
     marks = ('run_id"', 'namespace"', 'ai"', 'AIMessageChunk"')
-    fixed_headers = {"Location": "/threads/thread-1/runs/run-1/stream"}  # where a client resumes
+    headers = {"Location": "/threads/thread-1/runs/run-1/stream"}  # where a client resumes
     common_names = True
 
     _has_tokens = False  # once messages come piece by piece, a state only repeats them

@@ -136,8 +136,8 @@ class BaseStream:
         fixture: dict[str, Any] = {"events": [message.document() for message in messages]}
         if self.framing != "sse":
             fixture["contentType"] = FRAMERS[self.framing].content_type
-        if dialect.fixed_headers:
-            fixture["responseHeaders"] = dict(dialect.fixed_headers)
+        if dialect.headers:
+            fixture["responseHeaders"] = dict(dialect.headers)
         if messages[0].id is not None:
             fixture["events"][0]["retry"] = _RECONNECT_MS
             fixture["onReconnect"] = "last-event-id"
