@@ -57,14 +57,14 @@ class Routing:
         # With any host let through, sending everything to the proxy can break nothing.
         forwards = bool(settings.intercept) and "*" in settings.tunnel
         if forwards or any(scheme == "https" for scheme, _ in self._apps):
-            spki = proxy.certificates.ca_spki_hash
+            spki = proxy.certificates.authority.spki_hash
             switches.append(f"--ignore-certificate-errors-spki-list={spki}")
         browser_proxy = None
         if forwards:
             local = (h for h in _LOOPBACK[:2] if not any(h in each for each in settings.intercept))
             direct = ",".join([address.netloc, *local, *(a.authority() for _, a in self._apps)])
             env |= proxy_variables(
-                proxy.url, DEFAULT, token or "", proxy.certificates.ca_pem.decode()
+                proxy.url, DEFAULT, token or "", proxy.certificates.authority.pem.decode()
             )
             env["NO_PROXY"] = env["no_proxy"] = ",".join(
                 name for name in direct.split(",") if "[" not in name

@@ -41,7 +41,7 @@ async def health(call: Call[Query]) -> shapes.Health:
     return {
         "status": "ok",
         "version": __version__,
-        "caSpkiHash": call.proxy.certificates.ca_spki_hash,
+        "caSpkiHash": call.proxy.certificates.authority.spki_hash,
         "forward": bool(call.proxy.settings.intercept or call.proxy.settings.tunnel),
         "trafficPort": urlsplit(call.proxy.url).port if apart else None,
         "demo": call.proxy.settings.demo,
@@ -50,7 +50,7 @@ async def health(call: Call[Query]) -> shapes.Health:
 
 async def get_ca(call: Call[Query]) -> Reply:
     """The certificate of the proxy's own authority, for a client to trust."""
-    return Reply(call.proxy.certificates.ca_pem, _PEM)
+    return Reply(call.proxy.certificates.authority.pem, _PEM)
 
 
 async def openapi(call: Call[Query]) -> Reply:

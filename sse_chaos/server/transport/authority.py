@@ -38,6 +38,7 @@ _LIFE = timedelta(days=365)
 _KEPT_LIFE = timedelta(days=30)
 _DAY = timedelta(days=1)
 _LOOPBACK = (ipaddress.ip_network("127.0.0.0/8"), ipaddress.ip_network("::1/128"))
+_CRITICAL = (x509.BasicConstraints, x509.KeyUsage, x509.NameConstraints)
 
 _logger = logging.getLogger("sse_chaos.tls")
 
@@ -46,28 +47,24 @@ class Authority:
     """Signs a certificate for each host that the proxy answers as."""
 
     def __init__(self, key: ec.EllipticCurvePrivateKey, certificate: x509.Certificate) -> None:
-        self._key = key
-        self._certificate = certificate
+        self.key = key
+        self.certificate = certificate
         self._leaf_key = _new_key()
         self.pem = certificate.public_bytes(Encoding.PEM)
+        # The SHA-256 of its public key, in base64.
         spki = key.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
         self.spki_hash = base64.b64encode(hashlib.sha256(spki).digest()).decode()
 
     @classmethod
     def new(cls, life: timedelta = _LIFE, only_for: Iterable[str] | None = None) -> Self:
         """`only_for` limits it to loopback, and to those hosts and the names under them."""
-        key, now = _new_key(), datetime.now(UTC)
-        # Clients look an issuer up by its name, and may trust several of ours.
-        name = _subject(f"sse-chaos test CA {secrets.token_hex(4)}")
-        builder = (
-            _builder(name, key, name, key, now - _DAY, now + life)
-            .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-            .add_extension(_key_usage(signs_certificates=True), critical=True)
-        )
+        key, now, limits = _new_key(), datetime.now(UTC), []
         if only_for is not None:
             subtrees = [*map(x509.IPAddress, _LOOPBACK), *map(_subtree, dict.fromkeys(only_for))]
-            builder = builder.add_extension(x509.NameConstraints(subtrees, None), critical=True)
-        return cls(key, builder.sign(key, hashes.SHA256()))
+            limits = [x509.NameConstraints(subtrees, None)]
+        # Clients look an issuer up by its name, and may trust several of ours.
+        name = f"sse-chaos test CA {secrets.token_hex(4)}"
+        return cls(key, _certify(name, key, (now - _DAY, now + life), limits))
 
     @classmethod
     def kept_in(cls, folder: Path, hosts: Sequence[str]) -> Self:
@@ -91,10 +88,10 @@ class Authority:
             raise SetupError(f"--ca-dir {folder} has a {CERTIFICATE_FILE} but no {KEY_FILE}")
         if not key_file.exists():
             # Of several proxies that start at once, the first one's is used by all.
-            _save(key_file, cls.new(_KEPT_LIFE, hosts)._private_pem(), 0o600, replace=False)
+            _save(key_file, cls.new(_KEPT_LIFE, hosts).private_pem(), 0o600, replace=False)
         authority = cls._read(key_file)
-        if authority._certificate.not_valid_after_utc < datetime.now(UTC) + _DAY:
-            _save(key_file, cls.new(_KEPT_LIFE, hosts)._private_pem(), 0o600)
+        if authority.certificate.not_valid_after_utc < datetime.now(UTC) + _DAY:
+            _save(key_file, cls.new(_KEPT_LIFE, hosts).private_pem(), 0o600)
             authority = cls._read(key_file)
             _logger.warning("the CA in %s had run out; trust the new %s", folder, public_file)
         if not public_file.exists() or public_file.read_bytes() != authority.pem:
@@ -117,7 +114,7 @@ class Authority:
     def covers(self, host: str) -> bool:
         """False if its name constraints would make clients reject a certificate for the host."""
         try:
-            limits = self._certificate.extensions.get_extension_for_class(x509.NameConstraints)
+            limits = self.certificate.extensions.get_extension_for_class(x509.NameConstraints)
         except x509.ExtensionNotFound:
             return True
         subtrees = [subtree.value for subtree in limits.value.permitted_subtrees or ()]
@@ -127,79 +124,67 @@ class Authority:
 
     def issue(self, hosts: Iterable[str], password: bytes) -> bytes:
         """In PEM: an encrypted key, its certificate for the hosts, and the authority's own."""
-        own = self._certificate
         names = [x509.IPAddress(a) if (a := address_of(h)) else x509.DNSName(h) for h in hosts]
-        leaf = (
-            _builder(
-                _subject("sse-chaos test server"),
-                self._leaf_key,
-                own.subject,
-                self._key,
-                own.not_valid_before_utc,
-                own.not_valid_after_utc,
-            )
-            .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
-            .add_extension(_key_usage(signs_certificates=False), critical=True)
-            .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
-            .add_extension(x509.SubjectAlternativeName(names), critical=False)
-            .sign(self._key, hashes.SHA256())
-        )
+        use = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH])
+        span = self.certificate.not_valid_before_utc, self.certificate.not_valid_after_utc
+        extensions = [use, x509.SubjectAlternativeName(names)]
+        leaf = _certify("sse-chaos test server", self._leaf_key, span, extensions, issuer=self)
         encryption = BestAvailableEncryption(password)
         key = self._leaf_key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, encryption)
         # Chromium's --ignore-certificate-errors-spki-list looks only at the chain that it is sent.
         return key + leaf.public_bytes(Encoding.PEM) + self.pem
 
-    def _private_pem(self) -> bytes:
-        return self._key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()) + self.pem
+    def private_pem(self) -> bytes:
+        return self.key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()) + self.pem
 
 
 def _new_key() -> ec.EllipticCurvePrivateKey:
     return ec.generate_private_key(ec.SECP256R1())
 
 
-def _subject(common_name: str) -> x509.Name:
-    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
-
-
 def _subtree(host: str) -> x509.GeneralName:
     return x509.IPAddress(ipaddress.ip_network(host)) if address_of(host) else x509.DNSName(host)
 
 
-def _builder(
-    subject: x509.Name,
+def _certify(
+    name: str,
     key: ec.EllipticCurvePrivateKey,
-    issuer: x509.Name,
-    issuer_key: ec.EllipticCurvePrivateKey,
-    start: datetime,
-    end: datetime,
-) -> x509.CertificateBuilder:
-    """With both key identifiers, which Python asks for from 3.13 on."""
-    signer = x509.AuthorityKeyIdentifier.from_issuer_public_key(issuer_key.public_key())
-    return (
+    span: tuple[datetime, datetime],
+    extensions: Sequence[x509.ExtensionType],
+    issuer: Authority | None = None,
+) -> x509.Certificate:
+    """With no issuer, it is an authority's own certificate."""
+    subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
+    signer, is_ca = issuer.key if issuer else key, issuer is None
+    builder = (
         x509.CertificateBuilder()
         .subject_name(subject)
-        .issuer_name(issuer)
+        .issuer_name(issuer.certificate.subject if issuer else subject)
         .public_key(key.public_key())
         .serial_number(x509.random_serial_number())
-        .not_valid_before(start)
-        .not_valid_after(end)
-        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
-        .add_extension(signer, critical=False)
+        .not_valid_before(span[0])
+        .not_valid_after(span[1])
     )
-
-
-def _key_usage(*, signs_certificates: bool) -> x509.KeyUsage:
-    return x509.KeyUsage(
-        digital_signature=True,
-        key_cert_sign=signs_certificates,
-        crl_sign=signs_certificates,
-        content_commitment=False,
-        key_encipherment=False,
-        data_encipherment=False,
-        key_agreement=False,
-        encipher_only=False,
-        decipher_only=False,
-    )
+    for extension in (
+        # Python asks for both identifiers from 3.13 on.
+        x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+        x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()),
+        x509.BasicConstraints(ca=is_ca, path_length=0 if is_ca else None),
+        x509.KeyUsage(
+            digital_signature=True,
+            key_cert_sign=is_ca,
+            crl_sign=is_ca,
+            content_commitment=False,
+            key_encipherment=False,
+            data_encipherment=False,
+            key_agreement=False,
+            encipher_only=False,
+            decipher_only=False,
+        ),
+        *extensions,
+    ):
+        builder = builder.add_extension(extension, critical=isinstance(extension, _CRITICAL))
+    return builder.sign(signer, hashes.SHA256())
 
 
 def _save(path: Path, data: bytes, mode: int, *, replace: bool = True) -> None:

@@ -8,12 +8,12 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from sse_chaos.server.settings import Settings, SetupError
-from sse_chaos.server.transport.hosts import Endpoint, NamedHosts, normal_host
+from sse_chaos.server.transport.hosts import NamedHosts, host_of, normal_host
 from sse_chaos.server.transport.tls import TlsSession
 
 if TYPE_CHECKING:
@@ -35,20 +35,16 @@ class Certificates:
         self._context_for = lru_cache(_MOST_CONTEXTS)(self._issue)
         self._warned: set[str] = set()
         self._users_own = self._load(settings.tls_cert, settings.tls_key)
-        self._made: Authority | None = None
         if settings.ca_dir is not None:
-            from sse_chaos.server.transport import authority
+            from sse_chaos.server.transport.authority import Authority
 
-            self._made = authority.Authority.kept_in(settings.ca_dir, _hosts_of(settings, named))
+            self.authority = Authority.kept_in(settings.ca_dir, _hosts_of(settings, named))
 
-    @property
-    def ca_pem(self) -> bytes:
-        return self._authority.pem
+    @cached_property
+    def authority(self) -> "Authority":
+        from sse_chaos.server.transport.authority import Authority
 
-    @property
-    def ca_spki_hash(self) -> str:
-        """The SHA-256 of the authority's public key, in base64."""
-        return self._authority.spki_hash
+        return Authority.new()
 
     def session(self, host: str | None, own_address: str) -> TlsSession:
         """For an intercepted host, or with none for a client that came to the proxy's own port."""
@@ -59,22 +55,14 @@ class Certificates:
             return TlsSession(self._users_own, partial(self._rejected, "the proxy", advice))
         else:
             address = normal_host(own_address)
-            known = [address] if address and self._authority.covers(address) else []
+            known = [address] if address and self.authority.covers(address) else []
             context = self._context_for((*dict.fromkeys([*_LOOPBACK, *known]),), follows_sni=True)
         advice = (
             "it probably does not trust the proxy's CA. Save /__chaos/ca.pem and name the file in"
             " SSL_CERT_FILE, NODE_EXTRA_CA_CERTS or curl's --cacert, or start Chromium with"
-            f" --ignore-certificate-errors-spki-list={self.ca_spki_hash}"
+            f" --ignore-certificate-errors-spki-list={self.authority.spki_hash}"
         )
         return TlsSession(context, partial(self._rejected, host or "the proxy", advice))
-
-    @property
-    def _authority(self) -> "Authority":
-        if self._made is None:
-            from sse_chaos.server.transport.authority import Authority
-
-            self._made = Authority.new()
-        return self._made
 
     def _new_context(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -84,7 +72,7 @@ class Certificates:
 
     def _issue(self, hosts: tuple[str, ...], *, follows_sni: bool) -> ssl.SSLContext:
         context, password = self._new_context(), secrets.token_hex().encode()
-        pem = self._authority.issue(hosts, password)
+        pem = self.authority.issue(hosts, password)
         with _readable_once(pem) as chain, _readable_once(pem) as key:
             context.load_cert_chain(chain, key, password)
         if follows_sni:
@@ -94,7 +82,7 @@ class Certificates:
     def _follow_sni(self, session: Any, name: str | None, _: object) -> None:
         if name is None or (host := normal_host(name)) is None:
             return
-        if self._authority.covers(host):
+        if self.authority.covers(host):
             try:
                 session.context = self._context_for((host,), follows_sni=False)
             except OSError as error:  # out of descriptors; raised here, it would be a traceback
@@ -112,10 +100,10 @@ class Certificates:
         def encrypted() -> NoReturn:  # or OpenSSL would ask on the terminal
             raise SetupError(f"cannot use {key_flag}: the key is encrypted; give a plain one")
 
-        with _blaming(f"--tls-cert {chain}", "it holds no PEM certificate"):
+        with blaming(f"--tls-cert {chain}"):
             ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(chain)
         context = self._new_context()
-        with _blaming(key_flag, "it holds no PEM key" + ("" if key else "; add --tls-key")):
+        with blaming(key_flag, "it holds no PEM key" + ("" if key else "; add --tls-key")):
             context.load_cert_chain(chain, key, encrypted)
         return context
 
@@ -131,8 +119,7 @@ class Certificates:
 
 def _hosts_of(settings: Settings, named: NamedHosts) -> list[str]:
     """Every name that the command line has the proxy answer as."""
-    allowed = [found.host for text in settings.allow_hosts if (found := Endpoint.parse(text, 443))]
-    own = ["localhost", normal_host(settings.host), *allowed]
+    own = ["localhost", normal_host(settings.host), *map(host_of, settings.allow_hosts)]
     return [
         *(host for host in own if host and host not in ("0.0.0.0", "::")),
         *(host.pattern.removeprefix("*.") for host in named.all if host.intercepted),
@@ -140,7 +127,8 @@ def _hosts_of(settings: Settings, named: NamedHosts) -> list[str]:
 
 
 @contextmanager
-def _blaming(flag: str, unreadable: str) -> Iterator[None]:
+def blaming(flag: str, unreadable: str = "it holds no PEM certificate") -> Iterator[None]:
+    """Turns a failure to load the flag's file into a SetupError."""
     try:
         yield
     except ssl.SSLError as error:

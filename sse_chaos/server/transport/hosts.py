@@ -60,6 +60,12 @@ class Endpoint(NamedTuple):
         return host if self.port == DEFAULT_PORTS.get(scheme) else f"{host}:{self.port}"
 
 
+def host_of(authority: str) -> str:
+    """In its one spelling, or "" if it has none."""
+    endpoint = Endpoint.parse(authority, 80)
+    return endpoint.host if endpoint else ""
+
+
 @dataclass(frozen=True)
 class NamedHost:
     """One value of `--intercept` or `--tunnel`."""

@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 from sse_chaos.core.budget import Budget
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.settings import Settings, SetupError, Upstream
+from sse_chaos.server.transport.certificates import blaming
 from sse_chaos.server.transport.hosts import DEFAULT_PORTS, Endpoint
 from sse_chaos.server.transport.link import Link, dial
 from sse_chaos.server.transport.round_trip import (
@@ -132,12 +133,8 @@ class Upstreams:
         else:
             context = _trusting_the_system()
             if (path := self._settings.ca_file) is not None:
-                try:
+                with blaming(f"--ca-file {path}"):
                     context.load_verify_locations(path)
-                except OSError as error:
-                    bad = isinstance(error, ssl.SSLError)
-                    cause = "it holds no PEM certificate" if bad else error.strerror
-                    raise SetupError(f"cannot use --ca-file {path}: {cause}") from None
         context.set_alpn_protocols(["http/1.1"])
         return context
 
