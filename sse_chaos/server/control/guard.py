@@ -1,29 +1,20 @@
 """Keeps other web pages, and strangers on the network, away from the control API."""
 
 import hmac
-from urllib.parse import urlsplit
 
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.settings import Settings
-from sse_chaos.server.transport.hosts import address_of
+from sse_chaos.server.transport.hosts import address_of, host_of, is_loopback
 from sse_chaos.server.transport.messages import Incoming
 
 
-def _hostname(url: str) -> str:
-    try:
-        return (urlsplit(url).hostname or "").removesuffix(".")
-    except ValueError:
-        return ""
-
-
 def _is_loopback(name: str) -> bool:
-    address = address_of(name)
-    return address.is_loopback if address else f".{name}".endswith(".localhost")
+    return is_loopback(name) or name.endswith(".localhost")
 
 
 def check_origin(request: Incoming, settings: Settings) -> None:
     origin = request.headers.get("Origin")
-    if origin is None or _is_loopback(_hostname(origin)):
+    if origin is None or _is_loopback(host_of(origin.partition("://")[2])):
         return
     allowed = {allowed.lower().rstrip("/") for allowed in settings.allow_origins}
     own = origin.lower().partition("://")[2] == request.authority.lower() != ""
@@ -44,8 +35,8 @@ def check_caller(request: Incoming, settings: Settings) -> None:
         return
     # A name in public DNS can be pointed at this machine, making any page's origin our own.
     host = request.authority or "localhost"
-    name = _hostname(f"//{host}")
-    allowed = {_hostname(f"//{allowed}") for allowed in settings.allow_hosts}
+    name = host_of(host)
+    allowed = {host_of(allowed) or allowed for allowed in settings.allow_hosts}
     local = "." not in name or _is_loopback(name) or name == "host.docker.internal"
     if not name or not (local or address_of(name) or name in allowed or "*" in allowed):
         message = (

@@ -8,7 +8,7 @@ alike. Any other name, such as that of a DNS rebinding attack, is for the app to
 from dataclasses import replace
 
 from sse_chaos.server.settings import Upstream
-from sse_chaos.server.transport.hosts import DEFAULT_PORTS, Endpoint, address_of
+from sse_chaos.server.transport.hosts import DEFAULT_PORTS, address_of, host_of
 from sse_chaos.server.transport.link import THIS_MACHINE
 from sse_chaos.server.transport.messages import Headers, Incoming
 
@@ -25,7 +25,7 @@ def address(headers: Headers, request: Incoming, upstream: Upstream, *, keep_hos
     if direct is not None:
         headers["Host"] = direct.authority
         same_origin = _move_origin(headers, f"{request.scheme}://{asked}", direct)
-        if same_origin or not _is_local(_host_of(upstream.authority)):
+        if same_origin or not _is_local(host_of(upstream.authority)):
             return
         # This keeps links on the proxy. Beside a moved `Origin`, it would fail a CSRF check.
         headers["X-Forwarded-Host"] = asked
@@ -35,7 +35,7 @@ def address(headers: Headers, request: Incoming, upstream: Upstream, *, keep_hos
 
 def _direct_address(headers: Headers, asked: str, upstream: Upstream) -> Upstream | None:
     """What the client would have called with no proxy, or None if its `Host` is to stay."""
-    called, host = _host_of(asked), _host_of(upstream.authority)
+    called, host = host_of(asked), host_of(upstream.authority)
     if not _is_local(host):
         return upstream  # a hosted service is found by its name
     behind_a_proxy = "X-Forwarded-Host" in headers or "X-Forwarded-Proto" in headers
@@ -49,7 +49,7 @@ def _direct_address(headers: Headers, asked: str, upstream: Upstream) -> Upstrea
 
 def _move_origin(headers: Headers, own: str, direct: Upstream) -> bool:
     """Moves a page at the proxy's origin to the app's. True if `Origin` named such a page."""
-    if not _names_the_proxy(_host_of(own.partition("://")[2])):
+    if not _names_the_proxy(host_of(own.partition("://")[2])):
         return False
     port = f":{DEFAULT_PORTS[direct.scheme]}"
     origin = f"{direct.scheme}://{direct.authority.lower().removesuffix(port)}"
@@ -63,7 +63,7 @@ def _move_origin(headers: Headers, own: str, direct: Upstream) -> bool:
 def keep_cookies(head: Headers, request: Incoming, upstream: Upstream) -> Headers:
     """Drops a `Domain` that fits the upstream's name but not the proxy's, or browsers would
     refuse a cookie that they take directly."""
-    called, host = _host_of(request.authority), _host_of(upstream.authority)
+    called, host = host_of(request.authority), host_of(upstream.authority)
 
     def is_in_the_way(attribute: str) -> bool:
         name, _, value = attribute.lower().partition("=")
@@ -76,11 +76,6 @@ def keep_cookies(head: Headers, request: Incoming, upstream: Upstream) -> Header
         return ";".join([pair, *(each for each in attributes if not is_in_the_way(each))])
 
     return Headers((k, kept(v) if k.lower() == "set-cookie" else v) for k, v in head.items())
-
-
-def _host_of(authority: str) -> str:
-    endpoint = Endpoint.parse(authority, 80)
-    return endpoint.host if endpoint else ""
 
 
 def _is_service(host: str) -> bool:

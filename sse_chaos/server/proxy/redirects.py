@@ -1,10 +1,9 @@
 """Keeps a redirect on the proxy, and in its scope."""
 
-from dataclasses import replace
 from urllib.parse import urlsplit
 
 from sse_chaos.server.settings import Upstream
-from sse_chaos.server.transport.hosts import DEFAULT_PORTS
+from sse_chaos.server.transport.hosts import DEFAULT_PORTS, Endpoint
 from sse_chaos.server.transport.link import THIS_MACHINE
 from sse_chaos.server.transport.messages import Incoming
 
@@ -42,20 +41,11 @@ def point_back(
         return f"{origin}{prefix}{rest}"
     for upstream in others if sender is None else (sender, *others):
         # An app that is told of TLS in front of it writes `https` before its own address.
-        named = _is_at(upstream, parts.scheme or upstream.scheme, parts.netloc) or _is_at(
-            replace(upstream, scheme=scheme), parts.scheme, parts.netloc
-        )
+        own = _place(upstream.scheme, upstream.authority), _place(scheme, upstream.authority)
+        named = _place(parts.scheme or upstream.scheme, parts.netloc) in own
         if named and (path := _through(upstream, rest)) is not None:
             return f"{scheme}://{host}{prefix}{path}" if host else prefix + path
     return location
-
-
-def _is_at(upstream: Upstream, scheme: str, authority: str) -> bool:
-    """True if this is the upstream's origin, in any spelling."""
-    try:
-        return _place(scheme, authority) == _place(upstream.scheme, upstream.authority)
-    except ValueError:
-        return False
 
 
 def _told(asked: Incoming, header: str, default: str) -> str:
@@ -75,7 +65,9 @@ def _through(upstream: Upstream, target: str) -> str | None:
     return target if target.startswith("/") else "/" + target
 
 
-def _place(scheme: str, authority: str) -> tuple[str, str, int | None]:
-    parts = urlsplit(f"//{authority}")
-    host = "localhost" if parts.hostname in THIS_MACHINE else (parts.hostname or "").rstrip(".")
-    return scheme, host, parts.port or DEFAULT_PORTS.get(scheme)
+def _place(scheme: str, authority: str) -> object:
+    """Equal for all spellings of one origin."""
+    far = Endpoint.parse(authority.rpartition("@")[2], DEFAULT_PORTS.get(scheme))
+    if far is not None and far.host in THIS_MACHINE:
+        far = Endpoint("localhost", far.port)
+    return scheme, far or authority.lower()

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import islice
-from math import inf
 from typing import Any
 
 from sse_chaos.core.dialects.detection import Recogniser
@@ -71,10 +70,6 @@ def _is_call(exchange: Exchange) -> bool:
     return is_call(request) and not _PAGE_FILE.match(exchange.content_type or "")
 
 
-def _ended_at(exchange: Exchange) -> float:
-    return inf if exchange.duration_ms is None else exchange.started + exchange.duration_ms / 1000
-
-
 def _shown(value: Any) -> str:
     if isinstance(value, list):
         return " or ".join(map(_shown, value[:5]))
@@ -131,7 +126,7 @@ class _Inquiry:
         during = (
             exchange
             for exchange in reversed(exchanges)
-            if exchange.started < until and _ended_at(exchange) >= since
+            if exchange.started < until and exchange.ended >= since
         )
         return [*islice(during, _REQUESTS_READ)]
 
@@ -328,7 +323,7 @@ class _Inquiry:
         if not self._streams:
             return "the stream is no longer kept"
         stream = self._streams[0]
-        if _ended_at(stream) > self._account.until:
+        if stream.ended > self._account.until:
             return "the profile was replaced while the stream was open"
         if stream.ended_by is not None:
             return f"{_ENDINGS[stream.ended_by]} after {stream.duration_ms:,.0f} ms"
