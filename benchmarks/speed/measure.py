@@ -23,7 +23,7 @@ _MITMPROXY_SHARE = 20  # its flood is so much shorter, to take seconds and not m
 @dataclass(frozen=True)
 class Sizes:
     rounds: int = 5
-    side_rounds: int = 3  # for the other protocols, the delay on a tenth, and growth
+    side_rounds: int = 3  # for HTTP/2, the delay on a tenth, and growth
     flood: int = 500_000
     streams: int = 200
     seconds: float = 3
@@ -74,11 +74,11 @@ def measure(rig: Rig, peers: Sequence[str], sizes: Sizes) -> Figures:
         _say(f"paced streams, round {number + 1} of {sizes.rounds}")
         for name in peers:
             _paced(rig, figures, name)
+        _other_protocol(rig, figures, WEBSOCKET, SOCKET_RULES)  # next to what it is compared with
         _delay(rig, figures, ALL_DELAYED, DELAY_RULE["rules"])
         if number >= sizes.side_rounds:
             continue
         _other_protocol(rig, figures, HTTP2, TWO_RULES)
-        _other_protocol(rig, figures, WEBSOCKET, SOCKET_RULES)
         tenth = _DELAY | {"attempt": list(range(1, sizes.streams + 1, 10))}
         _delay(rig, figures, SOME_DELAYED, [*TWO_RULES["rules"], tenth])
         for work in growth.WORKS:
