@@ -1,10 +1,8 @@
 """Works out one stream's dialect from its events, and with it what each of them means."""
 
-from sse_chaos.core.dialects import DIALECTS, TELLING, Dialect, recognise
+from sse_chaos.core.dialects import DIALECTS, Dialect, recognise
 from sse_chaos.core.dialects.kinds import COMMENT, NOTHING, RAW, Kinds
 from sse_chaos.core.framing.record import Record, Role
-
-__all__ = ["TELLING", "Recogniser"]
 
 
 class Recogniser:

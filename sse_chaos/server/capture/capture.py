@@ -10,6 +10,7 @@ from sse_chaos.core.stream.actions import Write
 
 KEPT_BODY = 64 << 10
 
+_LEAST_SPARE = 2 << 10  # or a short stream would be counted anew for nearly every event
 _ARRIVAL = struct.Struct("=dq")
 _SEGMENT = struct.Struct("=dIqq?")
 
@@ -50,21 +51,6 @@ class CaptureStore:
 
 class Capture:
     """One request's body and both sides of its stream. Past a limit, each is marked as cut."""
-
-    __slots__ = (
-        "_arrivals",
-        "_chunks",
-        "_room",
-        "_rules",
-        "_segments",
-        "_store",
-        "body",
-        "body_cut",
-        "delivered",
-        "delivered_cut",
-        "upstream",
-        "upstream_cut",
-    )
 
     body: bytes
     upstream: bytearray
@@ -130,7 +116,7 @@ class Capture:
 
     def _grow(self) -> None:
         """Counts an eighth more than is kept, as a bytearray allocates, and so seldom counts."""
-        spare = (len(self.upstream) + len(self.delivered)) // 8
+        spare = max((len(self.upstream) + len(self.delivered)) // 8, _LEAST_SPARE)
         size, self._room = spare - self._room, spare
         self._store.grow(self, size)
 

@@ -96,7 +96,7 @@ class Http1Responder:
             self._client.cut()
 
     def upgrade(self) -> Duplex:
-        return _Upgraded(self._client)
+        return self._client
 
     def intercept(self, host: str, handler: Handler) -> None:
         self.intercepted = (host, handler)
@@ -116,17 +116,3 @@ def _would_resend(request: Incoming, reused: bool) -> bool:
         said = headers.get("Connection", "") + headers.get("Proxy-Connection", "")
         return "keep-alive" in said.lower()
     return reused and "Upgrade" not in headers
-
-
-class _Upgraded:
-    """A `Duplex` on a client's socket."""
-
-    def __init__(self, client: ClientSocket) -> None:
-        self._client = client
-
-    async def read(self) -> bytes:
-        return await self._client.read()
-
-    async def write(self, data: bytes) -> None:
-        self._client.write(data)
-        await self._client.drain()

@@ -45,8 +45,11 @@ class Duplex(Protocol):
     async def read(self) -> bytes:
         """The next bytes, or b"" once the peer has closed and all that it sent has been read."""
 
-    async def write(self, data: bytes) -> None:
-        """Waits while the peer is behind. Bytes for a peer that has left are dropped."""
+    def write(self, data: bytes) -> None:
+        """Bytes for a peer that has left are dropped."""
+
+    async def drain(self) -> None:
+        """Waits while the peer is behind."""
 
 
 @dataclass(eq=False)

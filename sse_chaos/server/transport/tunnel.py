@@ -42,7 +42,8 @@ async def tunnel(client: Duplex, far: Link) -> None:
     sending = asyncio.create_task(_send(client, far))
     try:
         while data := await reads.next():
-            await client.write(data)
+            client.write(data)
+            await client.drain()
     except asyncio.CancelledError:
         # The client's last frame may still be in hand.
         await asyncio.wait([sending], timeout=1)

@@ -64,6 +64,7 @@ async def _listen(pages: Pages, scopes: Scopes, incoming: Incoming, responder: R
                             pages.note(page, text)
                             text = ""
                 while orders and socket.state is ConnectionState.OPEN:
-                    await client.write(socket.send(TextMessage(json.dumps(orders.pop(0)))))
+                    client.write(socket.send(TextMessage(json.dumps(orders.pop(0)))))
+                    await client.drain()
     finally:
         page.closed_at = time.monotonic()

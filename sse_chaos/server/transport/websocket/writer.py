@@ -48,15 +48,17 @@ class Reframed:
 
     def catch_up(self) -> None:
         """Sends the pieces whose turn has come."""
-        source, pieces, ready = self._source, self._source.pieces, []
+        source = self._source
         if source.keeps_wire:
             self._pass(b"")
-        if source.keeps_wire and not self._in_message and self._altered():
+            if self._in_message or not self._altered():
+                return
             source.keeps_wire = False
             for piece in self._take_all():
                 if piece.alone:
                     source.put_piece(piece)
-        while not source.keeps_wire and pieces and not self._holds_pings():
+        pieces, ready = source.pieces, []
+        while pieces and not self._holds_pings():
             if pieces[0].is_message and self._in_message:
                 break
             ready.append(source.take_piece().alone)
