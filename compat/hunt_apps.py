@@ -47,7 +47,7 @@ KNOWN = {
     "chainlit": App(
         "chainlit==2.12.0",
         "-m chainlit run chainlit_chat.py --headless --port {port}",
-        {"silent_loss"},
+        {"silent_loss", "stuck"},
     ),
     "use-chat": App(
         None, str(ROOT / "examples/use-chat/server.js"), {"silent_loss", "needless_error", "stuck"}
@@ -55,7 +55,7 @@ KNOWN = {
     "streamlit": App(
         "streamlit==1.69.0",
         f"-m streamlit run streamlit_chat.py {_STREAMLIT} --server.port {{port}}",
-        {"silent_loss"},
+        {"silent_loss", "stuck"},
     ),
     "nicegui": App("nicegui==4.2.0", "nicegui_chat.py", {"silent_loss", "stuck"}),
     "nicegui-careful": App("nicegui==4.2.0", "nicegui_chat.py", set(), (("CAREFUL", "1"),)),

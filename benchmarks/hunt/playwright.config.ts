@@ -1,5 +1,5 @@
 import { defineConfig } from "@playwright/test";
-import { CHROMIUM, CHROMIUM_ARGS } from "../../tests/browser/harness/chromium.js";
+import { CHROMIUM_ARGS, HEADLESS_SHELL } from "../../tests/browser/harness/chromium.js";
 
 export default defineConfig({
   reporter: "line",
@@ -7,6 +7,6 @@ export default defineConfig({
   outputDir: `test-results/job-${process.env.SSE_CHAOS_JOB ?? 1}`,
   use: {
     baseURL: process.env.SSE_CHAOS_URL,
-    launchOptions: { executablePath: CHROMIUM, args: CHROMIUM_ARGS },
+    launchOptions: { executablePath: HEADLESS_SHELL, args: CHROMIUM_ARGS },
   },
 });

@@ -1,5 +1,5 @@
 import { defineConfig } from "@playwright/test";
-import { CHROMIUM, CHROMIUM_ARGS } from "../../tests/browser/harness/chromium.js";
+import { CHROMIUM_ARGS, HEADLESS_SHELL } from "../../tests/browser/harness/chromium.js";
 
 export default defineConfig({
   reporter: "line",
@@ -10,6 +10,6 @@ export default defineConfig({
     baseURL: process.env.SSE_CHAOS_URL,
     viewport: { width: 760, height: 520 },
     // Some of the apps ask other hosts for fonts.
-    launchOptions: { executablePath: CHROMIUM, args: [...CHROMIUM_ARGS, "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] },
+    launchOptions: { executablePath: HEADLESS_SHELL, args: [...CHROMIUM_ARGS, "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] },
   },
 });

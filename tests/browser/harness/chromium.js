@@ -10,6 +10,8 @@ function onPath(...names) {
 
 export const CHROMIUM =
   process.env.CHROMIUM || onPath("chromium", "chromium-browser", "google-chrome");
+/** The build that Playwright runs unless it is told otherwise. It takes less CPU. */
+export const HEADLESS_SHELL = process.env.CHROMIUM || onPath("chromium-headless-shell") || CHROMIUM;
 export const CHROMEDRIVER = process.env.CHROMEDRIVER || onPath("chromedriver");
 export const FIREFOX = process.env.FIREFOX || onPath("firefox-esr", "firefox");
 export const WEBKIT_DRIVER = process.env.WEBKIT_DRIVER || onPath("WebKitWebDriver");
