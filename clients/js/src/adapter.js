@@ -3,7 +3,7 @@
 // of tagging a page, and of failing a test.
 
 const { createClient } = require("./client");
-const { ChaosError } = require("./error");
+const { badArgument } = require("./error");
 const { CLIENT_OPTIONS, checkOptions, clientOptions } = require("./options");
 const { ignoreUnknownScope } = require("./scope");
 const { awaitVerdict, isUnjudged, judge } = require("./unjudged");
@@ -48,8 +48,7 @@ function createAdapter(runner) {
   /** @param {Page} page */
   function stateOf(page) {
     if (Object(page) !== page) {
-      const message = `The first argument must be the page, but it is ${String(page)}.`;
-      throw new ChaosError("bad_argument", message);
+      throw badArgument(`The first argument must be the page, but it is ${String(page)}.`);
     }
     const key = runner.identify?.(page) ?? page;
     const state = states.get(key) ?? { lastLog: [], turn: Promise.resolve() };
@@ -120,8 +119,7 @@ function createAdapter(runner) {
     getChaosScope(page) {
       const { injection } = stateOf(page);
       if (injection) return injection.scope;
-      const message = "This page has no scope. Await injectChaos(page, {}) first.";
-      throw new ChaosError("bad_argument", message);
+      throw badArgument("This page has no scope. Await injectChaos(page, {}) first.");
     },
 
     judge: (page) => inTurn(page, async ({ injection }) => injection && judge(injection)),

@@ -1,6 +1,6 @@
 "use strict";
 
-const { ChaosError } = require("./error");
+const { badArgument } = require("./error");
 
 /** The options that say where the proxy is. */
 const CLIENT_OPTIONS = ["url", "controlUrl", "token", "fetch"];
@@ -14,8 +14,7 @@ const CLIENT_OPTIONS = ["url", "controlUrl", "token", "fetch"];
 function checkOptions(options, known) {
   const unknown = Object.keys(options).find((name) => !known.includes(name));
   if (unknown !== undefined) {
-    const message = `sse-chaos has no option \`${unknown}\` here. It takes: ${known.join(", ")}.`;
-    throw new ChaosError("bad_argument", message);
+    throw badArgument(`sse-chaos has no option \`${unknown}\` here. It takes: ${known.join(", ")}.`);
   }
   return options;
 }

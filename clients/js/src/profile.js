@@ -1,17 +1,14 @@
 "use strict";
 // A profile or a rule as the body of a request. The proxy does the validating.
 
-const { ChaosError } = require("./error");
+const { badArgument } = require("./error");
 
 /** @param {import("../types").ProfileSource} profile */
 function profileText(profile) {
   if (typeof profile !== "string") return jsonText(profile, "profile");
   if (/^[\w-]+$/.test(profile)) return JSON.stringify({ extends: profile });
   if (/^\S+\.(ya?ml|json)$/.test(profile)) {
-    throw new ChaosError(
-      "bad_argument",
-      `${profile} looks like a path. Read the file and pass its text.`,
-    );
+    throw badArgument(`${profile} looks like a path. Read the file and pass its text.`);
   }
   return profile;
 }
@@ -23,7 +20,7 @@ function profileText(profile) {
  */
 function jsonText(value, noun) {
   if (typeof value !== "object" || value === null) {
-    throw new ChaosError("bad_argument", `Expected a ${noun}, but got ${String(value)}.`);
+    throw badArgument(`Expected a ${noun}, but got ${String(value)}.`);
   }
   return JSON.stringify(value, (key, item) => {
     const kind = Object.prototype.toString.call(item).slice("[object ".length, -1);
@@ -31,8 +28,7 @@ function jsonText(value, noun) {
     if (plain || Number.isFinite(item)) return item;
     const hint =
       kind === "RegExp" ? " Patterns are text, in which * is any run of characters." : "";
-    throw new ChaosError(
-      "bad_argument",
+    throw badArgument(
       `${key ? `\`${key}\` of the` : "The"} ${noun} is ${kind === "Number" ? item : `a ${kind}`}, ` +
         `which cannot be sent as JSON.${hint}`,
     );

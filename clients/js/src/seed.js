@@ -1,6 +1,6 @@
 "use strict";
 
-const { ChaosError } = require("./error");
+const { badArgument } = require("./error");
 
 /**
  * The value of SSE_CHAOS_SEED, if it is set.
@@ -9,8 +9,7 @@ const { ChaosError } = require("./error");
 function readSeed(text) {
   if (!text?.trim()) return undefined;
   if (/^[-+]?\d+$/.test(text.trim()) && Number.isSafeInteger(Number(text))) return Number(text);
-  throw new ChaosError(
-    "bad_argument",
+  throw badArgument(
     `SSE_CHAOS_SEED must be a whole number of up to 15 digits, but it is ${JSON.stringify(text)}.`,
   );
 }

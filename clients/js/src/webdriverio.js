@@ -5,7 +5,7 @@
 // ones are reset.
 
 const { createAdapter } = require("./adapter");
-const { ChaosError } = require("./error");
+const { ChaosError, badArgument } = require("./error");
 const { observe } = require("./observer");
 const { withTag } = require("./tag");
 const { failRun } = require("./unjudged");
@@ -25,10 +25,7 @@ let injectedInTest = false;
  */
 function sessionOf(browser) {
   if (!browser.sessionId) {
-    throw new ChaosError(
-      "bad_argument",
-      "Pass one browser session. In multiremote, pass browser.getInstance(name).",
-    );
+    throw badArgument("Pass one browser session. In multiremote, pass browser.getInstance(name).");
   }
   const session = sessions.get(browser.sessionId) ?? { resets: [] };
   sessions.set(browser.sessionId, session);
@@ -57,8 +54,7 @@ async function setUserAgent(browser, userAgent) {
   } else if (browser.isChromium) {
     await browser.sendCommand("Emulation.setUserAgentOverride", { userAgent });
   } else {
-    throw new ChaosError(
-      "bad_argument",
+    throw badArgument(
       "This session cannot change its User-Agent, which tags its requests. Turn on WebDriver BiDi, or use Chromium.",
     );
   }

@@ -8,9 +8,10 @@ let app;
 
 /**
  * Adds the observer to each page of this spec.
- * @param {string} url Where its script is.
+ * @param {string} [url] Where its script is, during a hunt.
  */
 function observe(url) {
+  if (!url) return;
   cy.request({ url, log: false }).then(({ body }) => {
     Cypress.on("window:before:load", (window) => void (app = window).eval(body));
   });

@@ -1,10 +1,10 @@
 "use strict";
 
-const { CAN_PRINT, PRINT_TASK, VARIABLES } = require("./variables");
+const { CAN_PRINT, PRINT_TASK, VARIABLES } = require("./settings");
 
 /** @type {typeof import("../../types/cypress-tasks").registerChaosTasks} */
 const registerChaosTasks = (on, config) => {
-  const set = Object.values(VARIABLES).filter((name) => process.env[name]);
+  const set = VARIABLES.filter((name) => process.env[name]);
   if (config) {
     for (const name of set) config.env[name] ??= process.env[name];
     config.env[CAN_PRINT] = true;

@@ -7,7 +7,7 @@ const { once } = require("node:events");
 const path = require("node:path");
 const { createInterface } = require("node:readline");
 const { createClient } = require("../client");
-const { ChaosError } = require("../error");
+const { ChaosError, badArgument } = require("../error");
 const { pythonCommand } = require("./environment");
 
 /** @typedef {import("../../types").ProxyOptions} ProxyOptions */
@@ -92,8 +92,7 @@ function portIn(text = "") {
   // Kubernetes sets the variable to a URL if there is a Service named sse-chaos.
   if (/^$|^(tcp|udp|sctp):\/\//.test(text)) return undefined;
   if (Number.isInteger(Number(text))) return Number(text);
-  const message = `SSE_CHAOS_PORT must be a port number, but it is ${JSON.stringify(text)}.`;
-  throw new ChaosError("bad_argument", message);
+  throw badArgument(`SSE_CHAOS_PORT must be a port number, but it is ${JSON.stringify(text)}.`);
 }
 
 /**
@@ -123,8 +122,7 @@ const chaosWebServer = (options = {}) => {
   const { env } = process;
   const port = options.port ?? portIn(env.SSE_CHAOS_PORT) ?? defaultPort(options);
   if (port === 0 || options.controlPort === 0) {
-    const message = "Playwright must know a webServer's port beforehand, so it cannot be 0.";
-    throw new ChaosError("bad_argument", message);
+    throw badArgument("Playwright must know a webServer's port beforehand, so it cannot be 0.");
   }
   const url = `http://127.0.0.1:${port}`;
   const controlUrl = `http://127.0.0.1:${options.controlPort ?? port}`;

@@ -3,7 +3,7 @@
 // If that fails, only the tests that use `chaos` fail with it.
 
 const { createClient, SPKI_LIST } = require("../client");
-const { ChaosError } = require("../error");
+const { badArgument } = require("../error");
 const { createFixture } = require("../fixture");
 const { CLIENT_OPTIONS, checkOptions, clientOptions } = require("../options");
 const { withTag } = require("../tag");
@@ -125,8 +125,7 @@ const createFixtures = (runner) => ({
       const defaults = { userAgent: userAgent ?? _browserUserAgent, extraHTTPHeaders };
       await contexts.tag(scope.id, context, defaults);
     } else if (proxy?.username !== scope.id) {
-      throw new ChaosError(
-        "bad_argument",
+      throw badArgument(
         "test.use({ proxy }) has replaced the proxy that `forward` sets. Take one of the two away.",
       );
     }

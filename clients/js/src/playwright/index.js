@@ -1,7 +1,7 @@
 "use strict";
 
 const { createAdapter } = require("../adapter");
-const { ChaosError } = require("../error");
+const { ChaosError, badArgument } = require("../error");
 const { userAgentIn } = require("../navigation");
 const { observe } = require("../observer");
 const { withTag } = require("../tag");
@@ -96,10 +96,7 @@ function loadRunner() {
   }
   const missing = /** @type {never} */ (
     () => {
-      throw new ChaosError(
-        "bad_argument",
-        "`test` and `expect` need the runner: npm install -D @playwright/test",
-      );
+      throw badArgument("`test` and `expect` need the runner: npm install -D @playwright/test");
     }
   );
   return { test: missing, expect: missing };

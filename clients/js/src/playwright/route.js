@@ -1,6 +1,6 @@
 "use strict";
 
-const { ChaosError } = require("../error");
+const { badArgument } = require("../error");
 
 /**
  * Sends the matching requests to the proxy. `continue` keeps the response streaming, where
@@ -17,8 +17,7 @@ async function routeToProxy(target, urls, proxyUrl) {
     const { protocol, origin, pathname, search } = new URL(request.url());
     if (protocol !== new URL(proxyUrl).protocol) {
       await route.abort();
-      throw new ChaosError(
-        "bad_argument",
+      throw badArgument(
         `Playwright cannot route ${origin} to ${proxyUrl}, since their protocols differ. Point the app at the ` +
           "proxy, or put a TLS terminator before the proxy and pass its address as `url`.",
       );
