@@ -157,6 +157,8 @@ class RequestSummary(TypedDict):
     eventsIn: int
     eventsOut: int
     eventTypes: list[str]
+    applied: dict[str, int]
+    """How often each fault took effect, such as `{"drop": 2}`."""
     stalled: bool
     startedAt: int
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { asYaml } from "../../sse_chaos/server/control/inspector/static/editor.js";
+import { asYaml } from "../../sse_chaos/server/control/inspector/static/profile-text.js";
 
 test("the inspector's text of the rules in force names what it leaves out", () => {
   const text = asYaml({ scope: "a", seed: 3, settleMs: 0, rules: [{ fault: "drop", matched: 1, fired: 1 }] });

@@ -48,7 +48,7 @@ function read(text) {
     if (value?.type === "object" && !value.properties) {
       const { anyOf, type = "unknown" } = value.additionalProperties ?? {};
       const tsType = `Record<string, ${anyOf?.map((each) => each.type).join(" | ") ?? type}>`;
-      return { description: value.description, tsType };
+      return { description: value.description, tsType: tsType.replace("integer", "number") };
     }
     // A schema that says nothing allows any value, but the compiler would take it for an object.
     for (const each of key === "properties" ? Object.values(value) : []) {

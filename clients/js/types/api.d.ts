@@ -281,6 +281,8 @@ export interface RequestSummary {
   eventsIn: number;
   eventsOut: number;
   eventTypes: string[];
+  /** How often each fault took effect, such as `{"drop": 2}`. */
+  applied: Record<string, number>;
   stalled: boolean;
   startedAt: number;
 }

@@ -83,6 +83,7 @@ class Exchange:
         self.stream: Stream | None = None  # while it is open
         self.up: Exchange | None = None  # an open socket's other stream
         self.faults_applied = 0
+        self.applied: dict[str, int] = {}  # the same, by fault
         self.ended_by: EndedBy | None = None
         self.ending: Ending | None = None  # how the proxy ended a stream
         self.duration_ms: float | None = None
@@ -92,7 +93,7 @@ class Exchange:
         """From now on this is the socket's stream to the client. Returns the one from it."""
         self.up = up = copy(self)
         up.id, up.request = self.id + UP, replace(self.request, direction="up")
-        up.capture, up.up, up.faults_applied = capture, None, 0
+        up.capture, up.up, up.faults_applied, up.applied = capture, None, 0, {}
         self.request.direction = "down"
         return up
 
@@ -113,6 +114,11 @@ class Exchange:
     @error.setter
     def error(self, message: str) -> None:
         self._error = self.redaction.text(message)
+
+    def count_fault(self, log_type: str) -> None:
+        fault = log_type.partition(":")[2]
+        self.applied[fault] = self.applied.get(fault, 0) + 1
+        self.faults_applied += 1
 
     def elapsed_ms(self, now: float) -> float:
         return (now - self.started) * 1000
@@ -169,6 +175,7 @@ class Exchange:
             "eventsIn": counts.events_in,
             "eventsOut": counts.events_out,
             "eventTypes": [*map(self.redaction.excerpt, counts.event_types)],
+            "applied": {**self.applied},
             "stalled": self.stream is not None and self.stream.stalled,
             "startedAt": round(self.started_at * 1000),
         }

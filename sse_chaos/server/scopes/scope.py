@@ -174,7 +174,8 @@ class Scope:
         self.note(Log(type, False, None, {"reason": reason}), exchange)
 
     def note(self, log: Log, exchange: Exchange) -> None:
-        exchange.faults_applied += log.applied
+        if log.applied:
+            exchange.count_fault(log.type)
         self._resources.listener(self.id, self.log.add(log, exchange))
         self.audit.note(log)
         if isinstance(self.ruleset, OverlaidRuleset):

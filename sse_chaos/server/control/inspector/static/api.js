@@ -1,12 +1,16 @@
-// Calls the control API, which is wherever this page is.
+// Calls the control API, which is wherever this page is, about the scope in the page's address.
 
-/** @import { Detail, Problem, ProfileReport, Side } from "./types" */
+import { parameter } from "./address.js";
+import { byId, field, setText } from "./dom.js";
+import { keepSpelling } from "./words.js";
+
+/** @import { Mistake, ProfileReport } from "./types" */
 
 const TOKEN_KEY = "sse-chaos-token";
 const PATIENCE_MS = 30_000;
 
 export class ApiError extends Error {
-  /** @param {{ code: string, message: string, details?: Problem[] }} error */
+  /** @param {{ code: string, message: string, details?: Mistake[] }} error */
   constructor({ code, message, details }) {
     super(message);
     this.code = code;
@@ -20,105 +24,49 @@ export const messageOf = (error) => (error instanceof Error ? error.message : St
 /** @param {unknown} error */
 export const codeOf = (error) => (error instanceof ApiError ? error.code : "");
 
-/**
- * A reviver for `JSON.parse`. A number that JavaScript would spell otherwise, such as a 64-bit id or
- * `1.0`, becomes a value that `JSON.stringify` writes as it came.
- * @type {(key: string, value: unknown, context?: { source: string }) => unknown}
- */
-export const keepSpelling = (_, value, context) =>
-  typeof value === "number" && context && context.source !== String(value) ? JSON.rawJSON(context.source) : value;
+export const currentScope = () => parameter("scope") || "default";
 
 /** Storage throws where the browser is set to block it. The token then lasts until a reload. */
-function storedToken() {
+function storage() {
   try {
-    return sessionStorage.getItem(TOKEN_KEY);
+    return sessionStorage;
   } catch {
     return null;
   }
 }
 
-export class Api {
-  token = storedToken();
-  scope = "default";
-  /** @type {Map<Side, { of: string, bytes: Uint8Array }>} the latest of each side */
-  #kept = new Map();
+let token = storage()?.getItem(TOKEN_KEY);
 
-  /** @param {string} token */
-  useToken(token) {
-    this.token = token;
-    try {
-      sessionStorage.setItem(TOKEN_KEY, token);
-    } catch {
-      // See storedToken.
-    }
-  }
-
-  /**
-   * @param {string} method
-   * @param {string} path
-   * @param {Record<string, string | number | boolean>} query
-   * @param {string} [body]
-   */
-  async call(method, path, query = {}, body) {
-    const search = new URLSearchParams(
-      Object.entries({ scope: this.scope, ...query }).map(([key, value]) => [key, String(value)]),
-    );
-    /** @type {Record<string, string>} */
-    const headers = {};
-    // A header holds bytes, one to a character.
-    if (this.token) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(this.token))}`;
-    const response = await fetch(`${path}?${search}`, {
-      method,
-      headers,
-      body,
-      signal: AbortSignal.timeout(PATIENCE_MS),
-    }).catch(() => {
-      throw new ApiError({ code: "unreachable", message: "the proxy does not answer" });
-    });
-    if (response.ok) return response;
-    const failure = await response.json().catch(() => null);
-    throw new ApiError(failure?.error ?? { code: "http", message: `the control API answered ${response.status}` });
-  }
-
-  /** @type {(path: string, query?: Record<string, string | number>) => Promise<any>} */
-  async get(path, query) {
-    return (await this.call("GET", path, query)).json();
-  }
-
-  /**
-   * The scope's profile, with its numbers exact.
-   * @param {string} [text] a profile to set first. What the editor cannot show stays.
-   * @returns {Promise<ProfileReport>}
-   */
-  async profile(text) {
-    const response = await (text === undefined
-      ? this.call("GET", "profile")
-      : this.call("PUT", "profile", { keepFixtures: true }, text));
-    return JSON.parse(await response.text(), keepSpelling);
-  }
-
-  /**
-   * Fetches both sides of a stream that has ended, for `bytes` to give later.
-   * @param {Detail} detail
-   */
-  async keepBytes(detail) {
-    this.#kept.clear();
-    await this.bytes(detail, "upstream", 0);
-    await this.bytes(detail, "delivered", 0);
-  }
-
-  /**
-   * One side of a stream, as far as `length` at least.
-   * @param {Detail} detail
-   * @param {Side} side
-   * @param {number} length
-   */
-  async bytes({ id, startedAt }, side, length) {
-    const [of, kept] = [`${this.scope} ${id} ${startedAt}`, this.#kept.get(side)];
-    if (kept?.of === of && kept.bytes.length >= length) return kept.bytes;
-    const bytes = new Uint8Array(await (await this.call("GET", `requests/${id}/${side}`)).arrayBuffer());
-    if (bytes.length < length) throw new ApiError({ code: "gone", message: "The proxy no longer has these bytes." });
-    this.#kept.set(side, { of, bytes });
-    return bytes;
-  }
+/** Asks for the proxy's --token. If it is wrong, the next call fails as the last did. */
+export async function askForToken() {
+  const dialog = /** @type {HTMLDialogElement} */ (byId("token-dialog"));
+  setText("token-problem", token ? "The proxy refused that token." : "");
+  field("token").value = "";
+  dialog.showModal();
+  await new Promise((resolve) => (dialog.onclose = resolve));
+  token = field("token").value.trim();
+  storage()?.setItem(TOKEN_KEY, token);
 }
+
+/** @type {(method: string, path: string, query?: Record<string, string>, body?: string) => Promise<Response>} */
+export async function call(method, path, query, body) {
+  // A header holds bytes, one to a character.
+  const bearer = token && `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}`;
+  const response = await fetch(`${path}?${new URLSearchParams({ scope: currentScope(), ...query })}`, {
+    method,
+    headers: bearer ? { Authorization: bearer } : {},
+    body,
+    signal: AbortSignal.timeout(PATIENCE_MS),
+  }).catch(() => {
+    throw new ApiError({ code: "unreachable", message: "the proxy does not answer" });
+  });
+  if (response.ok) return response;
+  const failure = await response.json().catch(() => null);
+  throw new ApiError(failure?.error ?? { code: "http", message: `the control API answered ${response.status}` });
+}
+
+/** @type {(path: string, query?: Record<string, string>) => Promise<any>} */
+export const get = async (path, query) => (await call("GET", path, query)).json();
+
+/** @type {(response: Response) => Promise<ProfileReport>} with its numbers exact */
+export const profileIn = async (response) => JSON.parse(await response.text(), keepSpelling);

@@ -3,10 +3,12 @@
 import { byId, html, refill, setText, span } from "./dom.js";
 import { frameData } from "./frame-data.js";
 import { chip } from "./glyphs.js";
+import { select, selected, story } from "./selection.js";
 import { visibleBytes } from "./visible-bytes.js";
 import { counted, duration, faultOptions, indexOf, typeOf } from "./words.js";
 
-/** @import { Detail, Fault, Item, ReadBytes, Row, Side, Story } from "./types" */
+/** @import { Child } from "./dom.js" */
+/** @import { Detail, Fault, Item, Side, Story } from "./types" */
 
 const SHOWN_PIECES = 200;
 const NO_BYTES = {
@@ -15,7 +17,6 @@ const NO_BYTES = {
   waiting: "Nothing yet.",
   "not sent": "Nothing: the stream ended first.",
   "not kept": "Unknown: the proxy kept only the start of this stream.",
-  sent: "",
 };
 
 /** @type {(title: string, about: string) => HTMLElement} */
@@ -27,16 +28,11 @@ const note = (text) => html("p", { class: "quiet" }, text);
 /** @param {Fault} fault */
 function faultLine(fault) {
   const about = `${fault.applied ? "" : "not applied; "}${faultOptions(fault)}`;
-  return html(
-    "p",
-    { class: "fault" },
-    chip(fault.fault, fault),
-    " ",
-    span("type", fault.rule),
-    " ",
-    span("quiet", about),
-  );
+  return html("p", { class: "fault" }, chip(fault.fault, fault), " ", span("type", fault.rule), " ", span("quiet", about));
 }
+
+/** @param {Story} story */
+const isBinary = ({ detail }) => detail.framing === "aws-eventstream";
 
 /** @param {Detail} detail */
 function requestParts({ headers, body, cut, method, url, startedAt }) {
@@ -52,12 +48,11 @@ function requestParts({ headers, body, cut, method, url, startedAt }) {
 
 /**
  * @param {Story} story
- * @param {Row} row
  * @param {Item} item
  * @param {Uint8Array} bytes all that was delivered
  * @param {boolean} ofSocket
  */
-function deliveredParts({ chunks }, row, { pieces, cutOff }, bytes, ofSocket) {
+function deliveredParts({ chunks }, { fate, pieces, cutOff }, bytes, ofSocket) {
   const size = pieces.reduce((sum, piece) => sum + piece.length, 0);
   const shown = pieces.slice(0, SHOWN_PIECES).flatMap(({ offset, length, ms, chunk }, place) => {
     const others = (chunks.get(chunk) ?? 1) - 1;
@@ -70,91 +65,76 @@ function deliveredParts({ chunks }, row, { pieces, cutOff }, bytes, ofSocket) {
   });
   return [
     heading("Delivered", pieces.length ? `${counted(size, "byte")} in ${counted(pieces.length, "piece")}` : ""),
-    row.fate &&
-      row.fate !== "sent" &&
-      note(row.fate === "dropped" && size ? "Only its blank line." : NO_BYTES[row.fate]),
+    fate !== "sent" && note(fate === "dropped" && size ? "Only its blank line." : NO_BYTES[fate]),
     ...shown,
     pieces.length > SHOWN_PIECES && note(`And ${counted(pieces.length - SHOWN_PIECES, "more piece")}.`),
     cutOff !== undefined && html("p", { class: "cut" }, `cut off: ${counted(cutOff, "byte")} never sent`),
   ];
 }
 
-export class Details {
-  #panel = byId("bytes");
-  #turn = 0;
-  #scrolledFor = "";
-  #readBytes;
+const panel = byId("bytes");
+let latestTurn = 0;
+let scrolledFor = "";
 
-  /** @param {ReadBytes} readBytes */
-  constructor(readBytes) {
-    this.#readBytes = readBytes;
+byId("show-request").onclick = () => {
+  select(null);
+  panel.focus();
+};
+
+/** @type {(story: Story, item: Item, upstream: Uint8Array, delivered: Uint8Array) => Child[]} */
+function bytesParts(story, item, upstream, delivered) {
+  const [ofSocket, first] = [story.detail.direction !== undefined, item.pieces.at(0)];
+  const record = upstream.subarray(item.offset, (item.offset ?? 0) + (item.length ?? 0));
+  const data = isBinary(story) && frameData(first ? delivered.subarray(first.offset) : record);
+  const came = heading("Upstream", `${counted(record.length, "byte")}, ${duration(item.arrivedMs ?? 0)}`);
+  return [
+    data && heading("Data", first ? "as delivered" : ""),
+    data,
+    html("div", { "data-side": "delivered" }, ...deliveredParts(story, item, delivered, ofSocket)),
+    record.length > 0 && html("div", { "data-side": "upstream" }, came, visibleBytes(record, ofSocket)),
+  ];
+}
+
+/** @type {(story: Story, side: Side, last?: { offset?: number, length?: number }) => Promise<Uint8Array>} */
+async function readUpTo(story, side, { offset = 0, length = 0 } = {}) {
+  return offset + length ? story.read(side, offset + length) : new Uint8Array();
+}
+
+export async function show() {
+  const [shown, row, turn] = [story, selected, ++latestTurn];
+  if (!shown) return;
+  byId("show-request").hidden = !row;
+  if (!row) {
+    scrolledFor = "";
+    setText("bytes-title", "Request");
+    return refill(panel, [shown.name, shown.detail.body.length], () => requestParts(shown.detail));
   }
+  const { item, faults, madeBy } = row;
+  const id = item?.eventId ? `, id ${item.eventId}` : "";
+  setText("bytes-title", `${indexOf(row) === null ? "" : `#${indexOf(row)} `}${typeOf(row)}${id}`);
+  const reads = item ? [readUpTo(shown, "upstream", item), readUpTo(shown, "delivered", item.pieces.at(-1))] : [];
+  const sides = await Promise.all(reads).catch((/** @type {Error} */ error) => error.message);
+  if (turn !== latestTurn) return;
+  const name = `${shown.name} ${row.key}`;
+  panel.classList.toggle("binary", isBinary(shown));
+  refill(panel, [name, row.fate, faults.length, item?.length, item?.pieces.length, typeof sides], () => [
+    ...faults.map(faultLine),
+    madeBy && html("p", { class: "fault" }, chip(madeBy), " Sent by ", span("type", item?.rule)),
+    ...(typeof sides === "string" ? [note(sides)] : item ? bytesParts(shown, item, sides[0], sides[1]) : []),
+  ]);
+  if (scrolledFor !== name) bringCutIntoView();
+  scrolledFor = name;
+}
 
-  /**
-   * @param {Story} story
-   * @param {Row | null} row
-   */
-  async show(story, row) {
-    const [{ detail }, turn] = [story, ++this.#turn];
-    const request = [detail.id, detail.startedAt];
-    byId("show-request").hidden = !row;
-    if (!row) {
-      this.#scrolledFor = "";
-      setText(byId("bytes-title"), "Request");
-      return refill(this.#panel, [request, detail.body.length], () => requestParts(detail));
-    }
-    const { item } = row;
-    const id = item?.eventId ? `, id ${item.eventId}` : "";
-    setText(byId("bytes-title"), `${indexOf(row) === null ? "" : `#${indexOf(row)} `}${typeOf(row)}${id}`);
-    const state = [request, row.key, row.fate, row.faults.length, item?.length, item?.pieces.length];
-    const faults = () => [
-      ...row.faults.map(faultLine),
-      row.madeBy && html("p", { class: "fault" }, chip(row.madeBy), " Sent by ", span("type", item?.rule)),
-    ];
-    if (!item) return refill(this.#panel, state, faults);
+export const showSelected = show;
 
-    const [start, last] = [item.offset ?? 0, item.pieces.at(-1)];
-    const end = start + (item.length ?? 0);
-    /** @type {(side: Side, length: number) => Promise<Uint8Array>} */
-    const read = async (side, length) => (length ? this.#readBytes(detail, side, length) : new Uint8Array());
-    try {
-      const upstream = await read("upstream", end);
-      const delivered = await read("delivered", last ? last.offset + last.length : 0);
-      if (turn !== this.#turn) return;
-      const ofSocket = detail.direction !== undefined;
-      const ofFrames = detail.framing === "aws-eventstream";
-      this.#panel.classList.toggle("binary", ofFrames);
-      const sent = item.pieces.length ? delivered.subarray(item.pieces[0].offset) : upstream.subarray(start, end);
-      const data = ofFrames && frameData(sent);
-      refill(this.#panel, state, () => [
-        ...faults(),
-        data && heading("Data", item.pieces.length ? "as delivered" : ""),
-        data,
-        html("div", { "data-side": "delivered" }, ...deliveredParts(story, row, item, delivered, ofSocket)),
-        end > 0 &&
-          html(
-            "div",
-            { "data-side": "upstream" },
-            heading("Upstream", `${counted(end - start, "byte")}, ${duration(item.arrivedMs ?? 0)}`),
-            visibleBytes(upstream.subarray(start, end), ofSocket),
-          ),
-      ]);
-      if (this.#scrolledFor !== String([request, row.key])) this.#bringCutIntoView();
-      this.#scrolledFor = String([request, row.key]);
-    } catch (error) {
-      if (turn === this.#turn)
-        refill(this.#panel, turn, () => [...faults(), note(/** @type {Error} */ (error).message)]);
-    }
-  }
-
-  /** A cut is what the reader came for, so a low panel scrolls to it and the bytes that follow it. */
-  #bringCutIntoView() {
-    this.#panel.scrollTop = 0;
-    const cut = this.#panel.querySelector(".cut");
-    if (!cut) return;
-    const [mark, box] = [cut.getBoundingClientRect(), this.#panel.getBoundingClientRect()];
-    const hidden = (cut.nextElementSibling ?? cut).getBoundingClientRect().bottom + 4 - box.bottom;
-    const toMiddle = (mark.top + mark.bottom - box.top - box.bottom) / 2;
-    this.#panel.scrollTop = Math.min(hidden, toMiddle);
-  }
+/** A cut is what the reader came for, so a low panel scrolls to it and the bytes that follow it. */
+function bringCutIntoView() {
+  panel.scrollTop = 0;
+  const cut = panel.querySelector(".cut");
+  if (!cut) return;
+  const [mark, box] = [cut.getBoundingClientRect(), panel.getBoundingClientRect()];
+  const hidden = (cut.nextElementSibling ?? cut).getBoundingClientRect().bottom + 4 - box.bottom;
+  const toMiddle = (mark.top + mark.bottom - box.top - box.bottom) / 2;
+  panel.scrollTop = Math.min(hidden, toMiddle);
 }

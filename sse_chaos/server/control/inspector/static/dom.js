@@ -1,6 +1,6 @@
 // Builds elements. Strings only ever become text nodes and attribute values, never markup.
 
-/** @typedef {Record<string, string | number | boolean | null>} Attributes */
+/** @typedef {Record<string, string | number | boolean | null | (() => unknown)>} Attributes A function is a handler, such as `onclick`. */
 /** @typedef {Node | string | false | null | undefined} Child */
 
 /**
@@ -11,7 +11,8 @@
  */
 function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (value !== null) element.setAttribute(name, String(value));
+    if (typeof value === "function") element.addEventListener(name.slice("on".length), value);
+    else if (value !== null) element.setAttribute(name, String(value));
   }
   for (const child of children) if (child) element.append(child);
   return element;
@@ -38,11 +39,12 @@ const shown = new WeakMap();
 
 /**
  * Rebuilds an element's content only when `state` has changed, so that polling spoils no selection.
- * @param {Element} element
+ * @param {Element | string} target an element or its id
  * @param {unknown} state
  * @param {() => Child[]} build
  */
-export function refill(element, state, build) {
+export function refill(target, state, build) {
+  const element = typeof target === "string" ? byId(target) : target;
   const text = JSON.stringify(state);
   if (shown.get(element) === text) return;
   shown.set(element, text);
@@ -50,8 +52,8 @@ export function refill(element, state, build) {
   filled(element, {}, build());
 }
 
-/** @type {(element: Element, text: string) => void} */
-export const setText = (element, text) => refill(element, text, () => [text]);
+/** @type {(target: Element | string, text: string) => void} */
+export const setText = (target, text) => refill(target, text, () => [text]);
 
 /**
  * Gives `parent` a child for each key, and keeps those that it has, with their focus.

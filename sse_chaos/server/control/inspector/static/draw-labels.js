@@ -3,7 +3,6 @@
 import { svg } from "./dom.js";
 import { DELIVERED, LANE } from "./draw-records.js";
 import { familyOf, pathOf } from "./glyphs.js";
-import { addTo } from "./story.js";
 import { number } from "./words.js";
 
 /** @import { Frame, Row } from "./types" */
@@ -28,17 +27,12 @@ const textWidth = (group) => Math.ceil(ruler.measureText(textOf(group)).width) +
  * @param {Frame} frame
  */
 function groupsOf(rows, frame) {
-  /** @type {Map<string, Group["marks"]>} */
-  const byFault = new Map();
-  for (const row of rows) {
-    for (const fault of row.faults) {
-      const x = Math.round(frame.x(frame.axis.struck(row, fault)));
-      if (fault.applied && x >= frame.left - 1 && x <= frame.right + 1) addTo(byFault, fault.fault, { x, row });
-    }
-  }
+  const inView = rows
+    .flatMap((row) => row.faults.map((fault) => ({ fault, row, x: Math.round(frame.x(frame.axis.struck(row, fault))) })))
+    .filter(({ fault, x }) => fault.applied && x >= frame.left - 1 && x <= frame.right + 1);
   /** @type {Group[]} */
   const groups = [];
-  for (const [fault, marks] of byFault) {
+  for (const [fault, marks] of Map.groupBy(inView, (mark) => mark.fault.fault)) {
     const room = ruler.measureText(`${fault} ×00`).width + 2 * GLYPH;
     let reach = -Infinity;
     for (const mark of marks.sort((a, b) => a.x - b.x)) {

@@ -2,6 +2,7 @@
 
 import { byId, field, html, keepChildren, refill, setText, span } from "./dom.js";
 import { chip } from "./glyphs.js";
+import { select, selected, story } from "./selection.js";
 import { hasFault, nextToStep } from "./story.js";
 import { counted, duration, faultOptions, indexOf, number, typeOf } from "./words.js";
 
@@ -43,119 +44,95 @@ function cells(row, isNext) {
   ];
 }
 
-/** The list of a stream's rows, with its filters and its keys. */
-export class EventList {
-  #box = byId("events");
-  #inner = byId("event-rows");
-  /** @type {Row[]} */ #all = [];
-  /** @type {Row[]} those that pass the filters */ #rows = [];
-  /** @type {Row | null} */ #selected = null;
-  /** @type {Row | null} while the stream is stalled */ #next = null;
-  #onSelect;
+const [box, inner] = [byId("events"), byId("event-rows")];
+/** @type {Row[]} those that pass the filters */
+let rows = [];
+/** @type {Row | null} while the stream is stalled */
+let next = null;
 
-  /** @param {(row: Row) => void} onSelect */
-  constructor(onSelect) {
-    this.#onSelect = onSelect;
-    this.#box.onscroll = () => this.#draw();
-    new ResizeObserver(() => {
-      if (this.#next) this.#centre(this.#next);
-      this.#draw();
-    }).observe(this.#box);
-    byId("event-filter").oninput = byId("only-faults").oninput = () => {
-      this.#box.scrollTop = 0;
-      this.#filter();
-    };
-    this.#box.onkeydown = (event) => {
-      const page = Math.max(Math.floor(this.#box.clientHeight / this.#rowHeight) - 1, 1);
-      const by = { ArrowUp: -1, ArrowDown: 1, PageUp: -page, PageDown: page, Home: -Infinity, End: Infinity }[
-        event.key
-      ];
-      if (by === undefined) return;
-      event.preventDefault();
-      this.move(by);
-    };
-  }
+box.onscroll = draw;
+new ResizeObserver(() => {
+  if (next) centre(next);
+  draw();
+}).observe(box);
+byId("event-filter").oninput = byId("only-faults").oninput = () => {
+  box.scrollTop = 0;
+  filter();
+};
+box.addEventListener("keydown", (event) => {
+  const page = Math.max(Math.floor(box.clientHeight / rowHeight()) - 1, 1);
+  const by = { ArrowUp: -1, ArrowDown: 1, PageUp: -page, PageDown: page, Home: -Infinity, End: Infinity }[event.key];
+  if (by === undefined) return;
+  event.preventDefault();
+  move(by);
+});
 
-  /**
-   * @param {Story} story
-   * @param {boolean} another it is not a later state of the one on show
-   */
-  show(story, another) {
-    const [{ rows, detail }, box, nextBefore] = [story, this.#box, another ? null : this.#next];
-    const atEnd = box.scrollTop + box.clientHeight >= box.scrollHeight - this.#rowHeight;
-    if (another) this.#inner.replaceChildren();
-    this.#all = rows;
-    this.#selected = rows.find((row) => !another && row.key === this.#selected?.key) ?? null;
-    this.#next = nextToStep(story);
-    this.#filter();
-    // It keeps up with each step, and with a live stream unless the reader is looking at something.
-    if (this.#next) {
-      if (this.#next.key !== nextBefore?.key) this.#centre(this.#next);
-    } else if (another ? detail.open : atEnd && !this.#selected) box.scrollTop = box.scrollHeight;
-    else if (another) box.scrollTop = 0;
-    this.#draw();
-  }
+/** @type {(story: Story, another: boolean) => void} */
+export function show(story, another) {
+  const nextBefore = another ? null : next;
+  const atEnd = box.scrollTop + box.clientHeight >= box.scrollHeight - rowHeight();
+  if (another) inner.replaceChildren();
+  next = nextToStep(story);
+  filter();
+  // It keeps up with each step, and with a live stream unless the reader is looking at something.
+  if (next) {
+    if (next.key !== nextBefore?.key) centre(next);
+  } else if (another ? story.detail.open : atEnd && !selected) box.scrollTop = box.scrollHeight;
+  else if (another) box.scrollTop = 0;
+  draw();
+}
 
-  /** @param {Row | null} row */
-  select(row) {
-    this.#selected = row;
-    const [box, height] = [this.#box, this.#rowHeight];
-    const top = (row ? this.#rows.indexOf(row) : -1) * height;
-    if (top >= 0) box.scrollTop = Math.min(top, Math.max(box.scrollTop, top + height - box.clientHeight));
-    this.#draw();
-  }
+export function showSelected() {
+  const top = (selected ? rows.indexOf(selected) : -1) * rowHeight();
+  if (top >= 0) box.scrollTop = Math.min(top, Math.max(box.scrollTop, top + rowHeight() - box.clientHeight));
+  draw();
+}
 
-  /** @param {number} by rows; with none selected, from the first in view */
-  move(by) {
-    const current = this.#selected ? this.#rows.indexOf(this.#selected) : -1;
-    const firstInView = Math.ceil(this.#box.scrollTop / this.#rowHeight);
-    const place = current < 0 && Number.isFinite(by) ? firstInView : current + by;
-    const row = this.#rows[Math.max(0, Math.min(place, this.#rows.length - 1))];
-    if (row) this.#onSelect(row);
-  }
+/** @param {number} by rows; with none selected, from the first in view */
+export function move(by) {
+  const current = selected ? rows.indexOf(selected) : -1;
+  const firstInView = Math.ceil(box.scrollTop / rowHeight());
+  const place = current < 0 && Number.isFinite(by) ? firstInView : current + by;
+  const row = rows[Math.max(0, Math.min(place, rows.length - 1))];
+  if (row) select(row);
+}
 
-  /** In pixels. It depends on the page's width. */
-  get #rowHeight() {
-    return parseFloat(getComputedStyle(this.#box).getPropertyValue("--row"));
-  }
+/** In pixels. It depends on the page's width. */
+const rowHeight = () => parseFloat(getComputedStyle(box).getPropertyValue("--row"));
 
-  /** @param {Row} row if the filters hide it, its place is shown */
-  #centre(row) {
-    const above = this.#rows.findLastIndex(({ place }) => place < row.place) + 1;
-    this.#box.scrollTop = (above + 0.5) * this.#rowHeight - this.#box.clientHeight / 2;
-  }
+/** @param {Row} row if the filters hide it, its place is shown */
+function centre(row) {
+  const above = rows.findLastIndex(({ place }) => place < row.place) + 1;
+  box.scrollTop = (above + 0.5) * rowHeight() - box.clientHeight / 2;
+}
 
-  #filter() {
-    const [text, onlyFaults] = [field("event-filter").value.trim().toLowerCase(), field("only-faults").checked];
-    this.#rows = this.#all.filter(
-      (row) => (!onlyFaults || hasFault(row)) && (!text || searchText(row).includes(text)),
-    );
-    const share = this.#rows.length < this.#all.length ? `${number(this.#rows.length)} of ` : "";
-    setText(byId("event-count"), share + counted(this.#all.length, "row"));
-    this.#inner.style.height = `calc(${this.#rows.length} * var(--row))`;
-    this.#draw();
-  }
+function filter() {
+  const [text, onlyFaults] = [field("event-filter").value.trim().toLowerCase(), field("only-faults").checked];
+  const all = story?.rows ?? [];
+  rows = all.filter((row) => (!onlyFaults || hasFault(row)) && (!text || searchText(row).includes(text)));
+  const share = rows.length < all.length ? `${number(rows.length)} of ` : "";
+  setText("event-count", share + counted(all.length, "row"));
+  inner.style.height = `calc(${rows.length} * var(--row))`;
+  draw();
+}
 
-  #draw() {
-    const [box, height] = [this.#box, this.#rowHeight];
-    const first = Math.max(Math.floor(box.scrollTop / height) - SPARE, 0);
-    const rows = this.#rows.slice(first, first + Math.ceil(box.clientHeight / height) + 2 * SPARE);
-    const keys = rows.map(({ key }) => key);
-    this.#inner.style.paddingTop = `${first * height}px`;
-    box.removeAttribute("aria-activedescendant");
-    keepChildren(this.#inner, keys, (key) => html("div", { id: `row-${key}`, role: "option" })).forEach(
-      (element, place) => {
-        const row = rows[place];
-        const isNext = row === this.#next;
-        element.className = `row ${row.fate?.replace(" ", "-") ?? "no-record"}`;
-        element.classList.toggle("next", isNext);
-        element.ariaSelected = String(row === this.#selected);
-        element.ariaPosInSet = String(first + place + 1);
-        element.ariaSetSize = String(this.#rows.length);
-        element.onclick = () => this.#onSelect(row);
-        if (row === this.#selected) box.setAttribute("aria-activedescendant", element.id);
-        refill(element, [row.fate, row.faults.length, row.item?.length, row.item?.role, isNext], () => cells(row, isNext));
-      },
-    );
-  }
+function draw() {
+  const height = rowHeight();
+  const first = Math.max(Math.floor(box.scrollTop / height) - SPARE, 0);
+  const inView = rows.slice(first, first + Math.ceil(box.clientHeight / height) + 2 * SPARE);
+  const keys = inView.map(({ key }) => key);
+  inner.style.paddingTop = `${first * height}px`;
+  box.removeAttribute("aria-activedescendant");
+  keepChildren(inner, keys, (key) => html("div", { id: `row-${key}`, role: "option" })).forEach((element, place) => {
+    const row = inView[place];
+    const isNext = row === next;
+    element.className = `row ${row.fate?.replace(" ", "-") ?? "no-record"}`;
+    element.classList.toggle("next", isNext);
+    element.ariaSelected = String(row === selected);
+    element.ariaPosInSet = String(first + place + 1);
+    element.ariaSetSize = String(rows.length);
+    element.onclick = () => select(row);
+    if (row === selected) box.setAttribute("aria-activedescendant", element.id);
+    refill(element, [row.fate, row.faults.length, row.item?.length, row.item?.role, isNext], () => cells(row, isNext));
+  });
 }

@@ -4,14 +4,20 @@ import { byId, field, html, keepChildren, refill, setText, span } from "./dom.js
 import { chip } from "./glyphs.js";
 import { counted, number, sort, state } from "./words.js";
 
-/** @import { Summary, Tally } from "./types" */
+/** @import { RequestSummary } from "./types" */
 
 const SHOWN = 200;
 const SHOWN_FAULTS = 3;
 
-/** @type {(request: Summary, tally: Tally) => (HTMLElement | false)[]} */
-function lines(request, tally) {
-  const faults = Object.entries(tally);
+/** @param {RequestSummary} request */
+const metFault = ({ applied }) => Object.keys(applied).length > 0;
+
+/** @param {RequestSummary} request */
+const isNotable = (request) => request.stream || request.error !== null || request.endedBy === "error" || metFault(request);
+
+/** @param {RequestSummary} request */
+function lines(request) {
+  const faults = Object.entries(request.applied);
   // Until the upstream's end has passed, more events may have come than `eventsIn` has counted.
   const came = request.endedBy === "upstream" ? `${number(request.eventsIn)} in, ` : "";
   const events = request.stream && `${came}${number(request.eventsOut)} out`;
@@ -36,8 +42,7 @@ function lines(request, tally) {
 export class RequestList {
   #list = byId("requests");
   #follow = field("follow");
-  /** @type {Summary[]} */ #requests = [];
-  /** @type {Map<string, Tally>} */ #tallies = new Map();
+  /** @type {RequestSummary[]} */ #requests = [];
   #missing = "";
   #onChange;
   /** @type {string | null} The reader's choice. Without one, the newest stream is on show. */
@@ -65,20 +70,18 @@ export class RequestList {
   }
 
   /**
-   * @param {Summary[]} requests oldest first
-   * @param {Map<string, Tally>} tallies by request
+   * @param {RequestSummary[]} requests oldest first
    * @param {string} missing says what the list lacks
    */
-  show(requests, tallies, missing) {
-    [this.#requests, this.#tallies, this.#missing] = [requests, tallies, missing];
+  show(requests, missing) {
+    [this.#requests, this.#missing] = [requests, missing];
     this.#draw();
   }
 
   get current() {
     if (this.chosen !== null) return this.#requests.find(({ id }) => id === this.chosen) ?? null;
     // What a socket's client sends is seldom the point, unless a fault acted on it.
-    const streams = this.#matching().filter(({ id, direction }) => direction !== "up" || this.#tallies.has(id));
-    return streams.findLast((request) => this.#isNotable(request)) ?? null;
+    return this.#matching().findLast((request) => (request.direction === "up" ? metFault : isNotable)(request)) ?? null;
   }
 
   /** @param {string | null} id */
@@ -86,11 +89,6 @@ export class RequestList {
     this.chosen = id;
     this.#draw();
     this.#onChange();
-  }
-
-  /** @param {Summary} request */
-  #isNotable({ stream, id, endedBy, error }) {
-    return stream || error !== null || endedBy === "error" || this.#tallies.has(id);
   }
 
   #matching() {
@@ -101,20 +99,17 @@ export class RequestList {
   #draw() {
     const [matching, current] = [this.#matching(), this.current];
     this.#follow.checked = this.chosen === null;
-    const wanted = matching.filter(
-      (request) => field("all-requests").checked || request === current || this.#isNotable(request),
-    );
+    const wanted = matching.filter((request) => field("all-requests").checked || request === current || isNotable(request));
     const shown = wanted.slice(-SHOWN).reverse();
     const ids = shown.map(({ id }) => id);
     const stop = shown.find((request) => request === current) ?? shown[0];
     keepChildren(this.#list, ids, () => html("button", { class: "entry" })).forEach((button, place) => {
       const request = shown[place];
-      const tally = this.#tallies.get(request.id) ?? {};
       button.ariaCurrent = String(request === current);
       button.tabIndex = request === stop ? 0 : -1;
       button.title = request.url;
       button.onclick = () => this.choose(request.id);
-      refill(button, [request, tally], () => lines(request, tally));
+      refill(button, request, () => lines(request));
     });
     const others = matching.length - wanted.length;
     const notes = [
@@ -123,17 +118,6 @@ export class RequestList {
       others > 0 && `Hidden: ${counted(others, "request")} with no stream and no fault.`,
       this.#missing,
     ];
-    setText(byId("requests-note"), notes.filter(Boolean).join(" "));
+    setText("requests-note", notes.filter(Boolean).join(" "));
   }
-}
-
-/**
- * @param {Map<string, Tally>} tallies
- * @param {string} id of the request
- * @param {string} fault
- */
-export function count(tallies, id, fault) {
-  const tally = tallies.get(id) ?? {};
-  tally[fault] = (tally[fault] ?? 0) + 1;
-  tallies.set(id, tally);
 }

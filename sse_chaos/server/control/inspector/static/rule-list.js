@@ -1,15 +1,15 @@
 // The scope's rules, with how often each matched and fired.
 
-import { byId, html, refill, setText, span } from "./dom.js";
+import { html, refill, setText, span } from "./dom.js";
 import { glyph } from "./glyphs.js";
 import { counted, number, options } from "./words.js";
 
-/** @import { Rule } from "./types" */
+/** @import { RuleStatus } from "./types" */
 
 const SHOWN = 200;
 
 /**
- * @param {Rule} rule
+ * @param {RuleStatus} rule
  * @param {boolean} streamed
  */
 function ruleRow(rule, streamed) {
@@ -28,14 +28,14 @@ function ruleRow(rule, streamed) {
 
 /**
  * Those that never matched come first, where they cannot be missed.
- * @param {Rule[]} rules
+ * @param {RuleStatus[]} rules
  * @param {boolean} streamed whether the rules have met a stream; until then none is called unmatched
  * @param {number} total of the scope, which may be more
  */
 export function showRules(rules, streamed, total = rules.length) {
   const sorted = streamed ? rules.toSorted((a, b) => Math.sign(a.matched) - Math.sign(b.matched)) : rules;
   const shown = sorted.slice(0, SHOWN);
-  refill(byId("rules"), [shown, streamed], () => shown.map((rule) => ruleRow(rule, streamed)));
+  refill("rules", [shown, streamed], () => shown.map((rule) => ruleRow(rule, streamed)));
   const more = total > shown.length ? `And ${counted(total - shown.length, "more rule")}.` : "";
-  setText(byId("rules-note"), total ? more : "No rules: streams pass untouched.");
+  setText("rules-note", total ? more : "No rules: streams pass untouched.");
 }

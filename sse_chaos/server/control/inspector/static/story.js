@@ -1,18 +1,6 @@
 // Puts a request's records and faults into one list of rows.
 
-/** @import { Detail, Fault, Row, Story } from "./types" */
-
-/**
- * @template K, V
- * @param {Map<K, V[]>} lists
- * @param {K} key
- * @param {V} value
- */
-export function addTo(lists, key, value) {
-  const list = lists.get(key);
-  if (list) list.push(value);
-  else lists.set(key, [value]);
-}
+/** @import { Detail, Fault, ReadBytes, Row, Story } from "./types" */
 
 /**
  * Whether it is a request's fault that ended the answer. The log ties it to no event.
@@ -22,15 +10,14 @@ const endsTheAnswer = ({ actsOn, detail }) => actsOn === "request" && "end" in d
 
 /**
  * @param {Detail} detail
+ * @param {ReadBytes} read
  * @returns {Story}
  */
-export function tell(detail) {
-  /** @type {Map<number | null, Fault[]>} */
-  const byItem = new Map();
-  for (const fault of detail.faults) addTo(byItem, fault.item, fault);
+export function tell(detail, read) {
+  const byItem = Map.groupBy(detail.faults, ({ item }) => item);
   const loose = (byItem.get(null) ?? []).reverse();
   /** @type {Story} */
-  const story = { detail, rows: [], chunks: new Map() };
+  const story = { name: `${detail.id} ${detail.startedAt}`, detail, read, rows: [], chunks: new Map() };
   const { rows, chunks } = story;
 
   /** Adds the faults that have no record, for as long as they are `due`. */

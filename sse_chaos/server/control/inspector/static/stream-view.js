@@ -1,13 +1,13 @@
 // One request: its heading, lanes, events and details, which share one selection.
 
-import { Details } from "./details.js";
+import * as details from "./details.js";
 import { byId, refill, setText, span } from "./dom.js";
-import { EventList } from "./event-list.js";
-import { Lanes } from "./lanes.js";
-import { tell } from "./story.js";
+import * as events from "./event-list.js";
+import * as lanes from "./lanes.js";
+import { follow, setStory } from "./selection.js";
 import { counted, duration, number, state, sort } from "./words.js";
 
-/** @import { Detail, ReadBytes, Row, Story } from "./types" */
+/** @import { Detail, Story } from "./types" */
 
 /** @type {(detail: Detail, option: string) => any} as the last applied fault that has it gives it */
 const optionOf = ({ faults }, option) =>
@@ -51,63 +51,26 @@ function gapsOf({ cut, stream, timeline, inexact }, logLost) {
   ].filter(Boolean);
 }
 
-/** Shows one request, and keeps the selection of its parts in step. */
-export class StreamView {
-  /** @type {Story | null} */ #story = null;
-  /** @type {string | null} */ #selected = null;
-  #events = new EventList((row) => this.#select(row));
-  #lanes = new Lanes(
-    (row) => this.#select(row),
-    (by) => this.#events.move(by),
-  );
-  #details;
-
-  /** @param {ReadBytes} readBytes */
-  constructor(readBytes) {
-    this.#details = new Details(readBytes);
-    byId("show-request").onclick = () => {
-      this.#select(null);
-      byId("bytes").focus();
-    };
-  }
-
-  /**
-   * @param {Detail | null} detail
-   * @param {number} logLost
-   */
-  show(detail, logLost = 0) {
-    const before = this.#story?.detail;
-    byId("stream").hidden = !detail;
-    byId("nothing").hidden = Boolean(detail);
-    const story = (this.#story = detail && tell(detail));
-    if (!detail || !story) return;
-    const another = before?.id !== detail.id || before.startedAt !== detail.startedAt;
-    if (another) this.#selected = null;
-
+/**
+ * @param {Story | null} story
+ * @param {number} logLost
+ */
+export function showStream(story, logLost = 0) {
+  byId("stream").hidden = !story;
+  byId("nothing").hidden = Boolean(story);
+  if (story) {
+    const { detail } = story;
     const facts = factsOf(detail);
-    refill(byId("stream-title"), [sort(detail), detail.url], () => [span("quiet", sort(detail)), " ", detail.url]);
+    refill("stream-title", [sort(detail), detail.url], () => [span("quiet", sort(detail)), " ", detail.url]);
     byId("stream-title").title = detail.url;
-    refill(byId("facts"), [state(detail), facts], () => [
+    refill("facts", [state(detail), facts], () => [
       span(`state ${detail.open ? "open" : ""}`, state(detail)),
       ...facts.map((fact) => span("quiet", fact)),
     ]);
-    setText(byId("failure"), detail.error ?? "");
-    setText(byId("gaps"), gapsOf(detail, logLost).join(" "));
-    this.#lanes.show(story, another);
-    this.#events.show(story, another);
-    void this.#details.show(story, this.#selectedRow());
+    setText("failure", detail.error ?? "");
+    setText("gaps", gapsOf(detail, logLost).join(" "));
   }
-
-  #selectedRow() {
-    return this.#story?.rows.find(({ key }) => key === this.#selected) ?? null;
-  }
-
-  /** @param {Row | null} chosen it may be of an earlier state of the story */
-  #select(chosen) {
-    this.#selected = chosen?.key ?? null;
-    const row = this.#selectedRow();
-    this.#lanes.select(row);
-    this.#events.select(row);
-    if (this.#story) void this.#details.show(this.#story, row);
-  }
+  setStory(story);
 }
+
+follow(lanes, events, details);

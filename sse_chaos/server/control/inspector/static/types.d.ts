@@ -1,24 +1,17 @@
 // The control API's shapes, under the names that the page has for them.
 
 import type {
-  AuditProblem,
-  ConductFinding,
-  Health,
-  Mistake as Problem,
-  ProfileReport,
-  ReadyProfile,
   RequestDetail as Detail,
-  RequestSummary as Summary,
-  RuleStatus as Rule,
-  ScopeSummary,
   TimelineFault as Fault,
   TimelineItem as Item,
 } from "../../../../../clients/js/types/api";
 
-export type { AuditProblem, ConductFinding, Detail, Fault, Health, Item, Problem, ReadyProfile, Rule };
-export type { ProfileReport, ScopeSummary, Summary };
+export type * from "../../../../../clients/js/types/api";
+export type { Detail, Fault, Item };
 
 export type Side = "upstream" | "delivered";
+/** Gives one side of a stream, as far as `length` at least. */
+export type ReadBytes = (side: Side, length: number) => Promise<Uint8Array>;
 
 // What the page makes of it.
 
@@ -36,7 +29,10 @@ export interface Row {
 }
 
 export interface Story {
+  /** Tells it from other requests, even from one with its id in a scope that was reset. */
+  name: string;
   detail: Detail;
+  read: ReadBytes;
   rows: Row[];
   /** How many records each HTTP chunk holds a piece of. */
   chunks: Map<number, number>;
@@ -64,14 +60,9 @@ export interface Frame {
   x(position: number): number;
 }
 
-/** By fault, how often it was applied. */
-export type Tally = Record<string, number>;
-
 declare global {
   interface JSON {
     /** A value that `stringify` writes as this very text. */
     rawJSON(text: string): unknown;
   }
 }
-
-export type ReadBytes = (detail: Detail, side: Side, length: number) => Promise<Uint8Array>;

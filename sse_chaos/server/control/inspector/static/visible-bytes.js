@@ -6,6 +6,7 @@ import { counted } from "./words.js";
 
 const SHOWN_END = 1500; // bytes at each end of a long run
 const STRICT = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
+const BROKEN = { class: "byte broken", title: "This byte is no whole UTF-8 character" };
 const INVISIBLE = /(?! )[\p{Cc}\p{Cf}\p{Z}]/u;
 /** @type {Record<string, string>} */
 const NAMES = { "\r": "CR", "\n": "LF", "\t": "TAB", "\0": "NUL", "\uFEFF": "BOM" };
@@ -47,14 +48,7 @@ function spell(bytes, ofSocket) {
     if (mark) {
       parts.push(span("byte", mark.text), "");
     } else if (character === null) {
-      parts.push(
-        html(
-          "span",
-          { class: "byte broken", title: "This byte is no whole UTF-8 character" },
-          `\\x${hex(bytes[at], 2)}`,
-        ),
-        "",
-      );
+      parts.push(html("span", BROKEN, `\\x${hex(bytes[at], 2)}`), "");
     } else if (INVISIBLE.test(character.text)) {
       const { text } = character;
       const endsLine = text === "\n" || (text === "\r" && bytes[at + 1] !== 0x0a);

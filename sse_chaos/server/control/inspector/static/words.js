@@ -1,6 +1,6 @@
 // How numbers, rows and endings are put into words.
 
-/** @import { Detail, Row, Summary } from "./types" */
+/** @import { Detail, Row, RequestSummary } from "./types" */
 
 const NUMBER = new Intl.NumberFormat("en");
 
@@ -9,6 +9,14 @@ export const number = (value) => NUMBER.format(value);
 
 /** @type {(count: number, noun: string) => string} */
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/**
+ * A reviver for `JSON.parse`. A number that JavaScript would spell otherwise, such as a 64-bit id or
+ * `1.0`, becomes a value that `JSON.stringify` writes as it came.
+ * @type {(key: string, value: unknown, context?: { source: string }) => unknown}
+ */
+export const keepSpelling = (_, value, context) =>
+  typeof value === "number" && context && context.source !== String(value) ? JSON.rawJSON(context.source) : value;
 
 /** @param {number} ms */
 export function duration(ms) {
@@ -19,7 +27,7 @@ export function duration(ms) {
 const ENDINGS = { clean: "clean end", abort: "aborted", reset: "reset", disconnect: "disconnected", goaway: "went away" };
 const ENDERS = { upstream: "ended", client: "client left", fault: "ended by a fault", error: "failed" };
 
-/** @param {Summary & Partial<Detail>} request */
+/** @param {RequestSummary & Partial<Detail>} request */
 export function state(request) {
   if (request.endedBy === null) return request.stalled ? "stalled" : request.status === null ? "waiting" : "open";
   if (!request.ending) return ENDERS[request.endedBy];
