@@ -14,7 +14,6 @@ from sse_chaos.profiles import parse_profile, ready_profiles
 from sse_chaos.server import shapes
 from sse_chaos.server.control import filters, live, queries
 from sse_chaos.server.control.call import Call, Route
-from sse_chaos.server.control.conduct import get_conduct
 from sse_chaos.server.control.inspector.page import inspector, inspector_file, to_inspector
 from sse_chaos.server.control.inspector.report import report
 from sse_chaos.server.control.openapi import openapi_document
@@ -25,7 +24,7 @@ from sse_chaos.server.control.request_detail import (
     request_detail,
 )
 from sse_chaos.server.control.shortfall import describe_shortfall
-from sse_chaos.server.control.verdicts import get_audit
+from sse_chaos.server.control.verdicts import get_audit, get_conduct
 from sse_chaos.server.pacing import paced
 from sse_chaos.server.transport.hosts import Endpoint
 from sse_chaos.server.transport.reply import Reply

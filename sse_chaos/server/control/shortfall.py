@@ -7,9 +7,9 @@ from typing import Any
 
 from sse_chaos.printable import printable
 from sse_chaos.server.control.queries import LogQuery
+from sse_chaos.server.control.verdicts import section
 from sse_chaos.server.shapes import LogEntry
 
-_MOST_LINES = 10
 _LONGEST_RULE = 200
 
 
@@ -26,15 +26,10 @@ def describe_shortfall(
         for entry in unapplied
     ):
         listed = [f"{count} of {what}" for what, count in counts.items()]
-        lines += _section("Not applied (to wait for these, set `applied` to false)", listed)
-    lines += _section("Rules", [_rule(**rule) for rule in rules] or ["none"])
+        lines += section("Not applied (to wait for these, set `applied` to false)", listed)
+    lines += section("Rules", [_rule(**rule) for rule in rules] or ["none"])
     return "\n".join(map(printable, lines))
 
 
 def _rule(name: str, matched: int, fired: int, **keys: Any) -> str:
     return f"{name} matched {matched}, fired {fired}: {json.dumps(keys)[:_LONGEST_RULE]}"
-
-
-def _section(title: str, lines: list[str]) -> list[str]:
-    more = [f"and {len(lines) - _MOST_LINES} more"] if lines[_MOST_LINES:] else []
-    return [f"{title}:", *(f"  {line}" for line in lines[:_MOST_LINES] + more)]

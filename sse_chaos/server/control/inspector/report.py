@@ -11,7 +11,6 @@ from typing import Any
 from sse_chaos.core.budget import Reservation
 from sse_chaos.server.capture.masked_sides import MaskedSides
 from sse_chaos.server.control.call import Call
-from sse_chaos.server.control.conduct import get_conduct
 from sse_chaos.server.control.inspector.page import LOCKED, static_files
 from sse_chaos.server.control.queries import Query
 from sse_chaos.server.control.request_detail import (
@@ -19,7 +18,7 @@ from sse_chaos.server.control.request_detail import (
     entries_by_request,
     request_detail,
 )
-from sse_chaos.server.control.verdicts import problems_of
+from sse_chaos.server.control.verdicts import get_conduct, problems_of
 from sse_chaos.server.pacing import paced, paced_json
 from sse_chaos.server.scopes.scope import Scope
 from sse_chaos.server.transport.reply import Reply
