@@ -94,7 +94,7 @@ class Proxy:
         elif is_control:
             raise HttpError(404, "not_found", "the control API is on the --control-port")
         else:
-            handler = HuntedHandler if self.scopes.pages else RequestHandler
+            handler = HuntedHandler if self.scopes.overlay else RequestHandler
             await handler(self, incoming, responder, tagged).run()
 
     def _tell(self, scope_id: str, entry: Entry) -> None:

@@ -17,9 +17,9 @@ class HuntedHandler(RequestHandler):
 
     async def run(self) -> None:
         scopes, incoming = self.shared.scopes, self.incoming
-        if scopes.pages and self.request.path == OBSERVER and not incoming.untouched:
+        if scopes.overlay and self.request.path == OBSERVER and not incoming.untouched:
             with self.cleanup:
-                await channel.serve(scopes.pages, scopes, incoming, self.responder)
+                await channel.serve(scopes.overlay.pages, scopes, incoming, self.responder)
         else:
             await super().run()
 
@@ -43,7 +43,9 @@ class HuntedHandler(RequestHandler):
     async def _model_call(self, upstream: Upstream) -> ModelCall | None:
         """None unless the hunt keeps models' answers, and all of the request's body is known."""
         scopes = self.shared.scopes
-        if (calls := scopes.model_calls) is None or not is_model_call(self.request):
+        if not (calls := scopes.overlay and scopes.overlay.model_calls) or not is_model_call(
+            self.request
+        ):
             return None
         if len(await self.read_body(SELECTED_BODY)) >= SELECTED_BODY:
             return None

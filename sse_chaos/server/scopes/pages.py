@@ -5,7 +5,7 @@ import time
 import weakref
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -23,38 +23,26 @@ _MOST_TICKS = 36_000
 _MOST_ERRORS = 5
 _LONGEST_ERROR = 2000
 _TEXT_WEIGHT = 20  # the judge keeps a frame's text in several forms
+_LISTS = ("marks", "busy", "fields", "typed")  # of texts, in a frame
 
 
-class _Look(BaseModel):
-    lines: tuple[ShownLine, ...]
-    marks: tuple[str, ...]
-    busy: tuple[str, ...]
-    fields: tuple[str, ...]
-    typed: tuple[str, ...]
-    acts: int
-    presses: int
-    skipped: float
-    calls: int = 0
-    reconnecting: bool
+def _letters(frame: Frame) -> int:
+    texts = (text for name in _LISTS for text in getattr(frame, name))
+    return sum(len(line.text) for line in frame.lines) + sum(map(len, texts))
 
-    @property
-    def letters(self) -> int:
-        texts = (line.text for line in self.lines)
-        return sum(map(len, (*texts, *self.marks, *self.busy, *self.fields, *self.typed)))
 
-    def masked(self, mask: Callable[[str], str]) -> dict[str, Any]:
-        """Before the judge quotes any of it, since a part of a secret cannot be told for one."""
-        names = ("marks", "busy", "fields", "typed")
-        texts = {name: tuple(map(mask, getattr(self, name))) for name in names}
-        lines = tuple(ShownLine(mask(text), slot) for text, slot in self.lines)
-        return dict(self) | texts | {"lines": lines}
+def _masked(frame: Frame, mask: Callable[[str], str], **added: Any) -> Frame:
+    """Before the judge quotes any of it, since a part of a secret cannot be told for one."""
+    texts: dict[str, Any] = {name: tuple(map(mask, getattr(frame, name))) for name in _LISTS}
+    lines = tuple(ShownLine(mask(text), slot) for text, slot in frame.lines)
+    return replace(frame, lines=lines, **texts | added)
 
 
 class _PageMessage(BaseModel):
     """One with nothing in it is a tick."""
 
     address: str | None = None
-    look: _Look | None = None
+    look: Frame | None = None
     picture: str = ""
     error: str | None = None
     held: bool = False
@@ -105,9 +93,9 @@ class Pages:
             page.ticks += [now] * (len(page.ticks) < _MOST_TICKS)
         elif not page.cut:
             picture, share = zlib.compress(message.picture.encode(), 1), self._share
-            size = len(picture) + _TEXT_WEIGHT * message.look.letters
+            size = len(picture) + _TEXT_WEIGHT * _letters(message.look)
             page.cut = share.size + size > _MOST_BYTES or not share.ask(share.size + size)
-            page.frames.append(Frame(now, picture=picture, **message.look.masked(page.mask)))
+            page.frames.append(_masked(message.look, page.mask, at=now, picture=picture))
             if not page.cut:  # it counts until its last holder, such as a finding, has let it go
                 weakref.finalize(page.frames[-1], lambda: share.resize(share.size - size))
 

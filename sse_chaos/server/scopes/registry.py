@@ -14,9 +14,7 @@ from sse_chaos.server.errors import HttpError
 from sse_chaos.server.scopes.audit import Audit
 from sse_chaos.server.scopes.causes import Evidence
 from sse_chaos.server.scopes.claims import Claims
-from sse_chaos.server.scopes.model_answers import ModelCalls
 from sse_chaos.server.scopes.overlay import Overlay
-from sse_chaos.server.scopes.pages import Pages
 from sse_chaos.server.scopes.scope import Listener, Resources, Scope
 from sse_chaos.server.scopes.tags import SCOPE_ID, read_tags
 from sse_chaos.server.settings import Settings
@@ -36,7 +34,7 @@ class Scopes:
         self.claims = Claims()
         self.redaction = Redaction(settings.redact)
         self._limits = limits = settings.limits
-        self._overlay: Overlay | None = None
+        self.overlay: Overlay | None = None  # only during a hunt
         self.budget = Budget(limits.budget)
         self._resources = Resources(settings, self.redaction, listener, self.budget)
         self._shares = {DEFAULT: Share(self.budget, Use.ADMITTED)}  # by scope id
@@ -114,23 +112,14 @@ class Scopes:
 
     def start_over(self, overlay: Overlay | None) -> None:
         """Resets every scope. From now on each one, old or new, has the overlay's rules too."""
-        if self._overlay is not None:
-            self._overlay.pages.forget()
-        self._overlay = overlay
+        if self.overlay is not None:
+            self.overlay.pages.forget()
+        self.overlay = overlay
         for scope_id in list(self._held):
             self.let_audit_go(scope_id)
         for scope in list(self.by_id.values()):
             scope.audit.held = False
             self.reset(scope)
-
-    @property
-    def model_calls(self) -> ModelCalls | None:
-        return self._overlay.model_calls if self._overlay else None
-
-    @property
-    def pages(self) -> Pages | None:
-        """Pages are observed during a hunt, and only then."""
-        return self._overlay.pages if self._overlay else None
 
     def list_refused(self, incoming: Incoming, shown: Request, error: HttpError) -> Scope:
         """Lists the request in the scope that it names, or in `default` if there is none such."""
@@ -171,11 +160,11 @@ class Scopes:
             self._held[scope.id] = (scope.audit, time.monotonic())
 
     def _next_audit(self, scope_id: str) -> Audit:
-        return self._held.pop(scope_id)[0] if scope_id in self._held else Audit(self._overlay)
+        return self._held.pop(scope_id)[0] if scope_id in self._held else Audit(self.overlay)
 
     def _make(self, scope_id: str, profile: Profile) -> Scope:
         audit, start_up = self._next_audit(scope_id), scope_id == DEFAULT
-        scope = Scope(scope_id, profile, self._resources, audit, self._overlay, start_up=start_up)
+        scope = Scope(scope_id, profile, self._resources, audit, self.overlay, start_up=start_up)
         self.by_id[scope_id] = scope
         self.claims.set(scope_id, profile.claim)
         return scope

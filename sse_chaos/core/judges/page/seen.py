@@ -21,9 +21,9 @@ class ShownLine(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """What a page showed at one moment."""
+    """What a page showed at one moment. The observer reports these fields by their names."""
 
-    at: float
+    at: float = 0
     lines: tuple[ShownLine, ...] = ()
     marks: tuple[str, ...] = ()  # all else that can tell: `button "Retry"`, `alert`, `red`
     busy: tuple[str, ...] = ()  # `disabled button "Send"`, `animation spin`
