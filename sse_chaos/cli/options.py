@@ -24,27 +24,19 @@ _SERVICE_ADDRESS = re.compile(r"(tcp|udp|sctp)://")
 _LIMIT_KEYS = ("max_memory", "max_log", "max_kept", "max_scope_idle")
 
 
-class _Size(click.ParamType):  # type: ignore[type-arg]  # generic only in recent releases
-    name = "size"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        found = re.fullmatch(r"([0-9]{1,15}) ?(?:([kmg])ib)?", str(value).strip().lower())
-        if found is None or not int(found[1]):
-            self.fail(f"{value!r} is not a size such as 4096, 64KiB, 256MiB or 2GiB", param, ctx)
-        return int(found[1]) * _UNITS[found[2] or ""]
+def _size(_context: click.Context, _flag: click.Parameter, given: str) -> int:
+    found = re.fullmatch(r"([0-9]{1,15}) ?(?:([kmg])ib)?", given.strip().lower())
+    if found is None or not int(found[1]):
+        raise click.BadParameter(f"{given!r} is not a size such as 4096, 64KiB, 256MiB or 2GiB")
+    return int(found[1]) * _UNITS[found[2] or ""]
 
 
-class _Ports(click.ParamType):  # type: ignore[type-arg]
-    name = "a-b"
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> range:
-        found = re.fullmatch(r"([0-9]{1,5})(?: ?- ?([0-9]{1,5}))?", str(value).strip())
-        first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
-        if not 1 <= first <= last <= 65535:
-            self.fail(f"{value!r} is not a range of ports such as 9000-9099", param, ctx)
-        return range(first, last + 1)
+def _ports(_context: click.Context, _flag: click.Parameter, given: str | None) -> range | None:
+    found = re.fullmatch(r"([0-9]{1,5})(?: ?- ?([0-9]{1,5}))?", (given or "").strip())
+    first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
+    if given is not None and not 1 <= first <= last <= 65535:
+        raise click.BadParameter(f"{given!r} is not a range of ports such as 9000-9099")
+    return range(first, last + 1) if found else None
 
 
 class _Listed(click.types.StringParamType):
@@ -81,14 +73,10 @@ def _listed_flag(name: str, metavar: str, about: str) -> Flag:
 
 def _limit_flag(name: str, metavar: str, about: str) -> Flag:
     default = getattr(Limits(), name.replace("-", "_"))
-    return _flag(
-        f"max-{name}",
-        type=_Size() if metavar == "SIZE" else click.IntRange(1, 1 << 31),
-        default=f"{default >> 20}MiB" if metavar == "SIZE" else default,
-        metavar=metavar,
-        show_default=True,
-        help=about,
-    )
+    keys = {"type": click.IntRange(1, 1 << 31), "default": default}
+    if metavar == "SIZE":
+        keys = {"callback": _size, "default": f"{default >> 20}MiB"}
+    return _flag(f"max-{name}", metavar=metavar, show_default=True, help=about, **keys)
 
 
 _PORT = click.IntRange(0, 65535)
@@ -117,7 +105,12 @@ _FLAGS = [
     _flag("host", default="127.0.0.1", show_default=True, help="The address to listen on."),
     _flag("port", type=_PORT, default=8080, show_default=True, metavar="N", help="0 picks one."),
     _flag("control-port", type=_PORT, metavar="N", help="Serves the control API here alone."),
-    _flag("scope-ports", type=_Ports(), help="The ports that scopes may get. Default: any."),
+    _flag(
+        "scope-ports",
+        callback=_ports,
+        metavar="A-B",
+        help="The ports that scopes may get. Default: any.",
+    ),
     _flag("no-http2", is_flag=True, help="Speaks only HTTP/1.1 to clients."),
     _flag("ca-dir", type=_FOLDER, help="Keeps the proxy's certificate authority here."),
     _flag("tls-cert", type=FILE, help="Your own certificate chain, in place of the proxy's."),

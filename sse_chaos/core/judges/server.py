@@ -7,9 +7,8 @@ import html
 import json
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
-from typing import NamedTuple
 from urllib.parse import unquote
 
 from sse_chaos.core.judges.carried import MARK, Passage, Shape, marks_in
@@ -18,9 +17,10 @@ _NAMES_A_LIMIT = re.compile(r"\b429\b|rate.?limit|retry.?after|too many", re.IGN
 _SHOWN = 60
 
 
-class Flaw(NamedTuple):
+@dataclass(frozen=True)
+class Flaw:
     code: str
-    what: str  # goes on from "the server"
+    what: str = field(compare=False)  # goes on from "the server"
     required: bool = True
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from sse_chaos.core.judges.server import Flaw
 from sse_chaos.search.cases.scenes import Scene
-from sse_chaos.search.judges.server import flaw_of
 from sse_chaos.search.observations import Relayed
 from sse_chaos.search.reports.both_sides import both_sides
 from sse_chaos.search.reports.check import CheckReport
@@ -38,9 +37,8 @@ _Finding = Finding[Scene, Relayed]
 
 
 def _flaw(run: Run[Scene, Relayed]) -> Flaw:
-    flaw = flaw_of(run.case, run.seen)
-    assert flaw is not None
-    return flaw
+    assert isinstance(run.verdict.symptom, Flaw)
+    return run.verdict.symptom
 
 
 def _code(flaw: Flaw) -> str:
@@ -89,11 +87,11 @@ class ServerReport(CheckReport[Scene, Relayed]):
             outcome, stage = self._server.outcome, self._server.stage
             lines = both_sides(seen, self.how.redaction)
             if seen.calls and stage.shape is None:
-                names = " and ".join(address_variables(stage.dialect.name, stage.provider.url))
+                names = " and ".join(address_variables(stage))
                 lines.append(
                     f"Is its provider's dialect {stage.dialect.name}? --dialect names another."
                     if seen.requests
-                    else f"The provider was at {stage.provider.url}, which a command gets in"
+                    else f"The provider was at {stage.url}, which a command gets in"
                     f" {names}, and for {{url}}. --data and --header set the request."
                 )
             lines += describe_output(outcome) if outcome else []

@@ -54,14 +54,13 @@ async def run_command(
     argv: Sequence[str],
     *,
     env: Mapping[str, str] | None = None,
-    timeout: float | None = None,
     give_up: Callable[[], Awaitable[object]] | None = None,
     most_output: int = 1 << 20,
 ) -> Outcome:
     """Runs `argv` with `env` added, and keeps the last `most_output` bytes of each output.
 
-    The command counts as hung after `timeout` seconds, or once `give_up()` returns. However it
-    ends, cancellation included, its children end too.
+    The command counts as hung once `give_up()` returns. However it ends, cancellation included,
+    its children end too.
     """
     if sys.platform == "win32":
         argv = windows_argv(argv)
@@ -88,7 +87,7 @@ async def run_command(
     if give_up is not None:
         waits.append(asyncio.ensure_future(give_up()))
     try:
-        await asyncio.wait(waits, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         exit_code, seconds = transport.get_returncode(), time.monotonic() - started
     finally:
         for wait in waits:

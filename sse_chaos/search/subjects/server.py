@@ -8,7 +8,6 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
-from sse_chaos.core.dialects import LLM_DIALECTS
 from sse_chaos.core.framing.message import compact_json
 from sse_chaos.core.judges.carried import marks_in, shape_of
 from sse_chaos.core.judges.server import Crossing
@@ -29,16 +28,10 @@ _WRONG_METHOD = (404, 405, 501)
 _ALONE = ("read", "watch", "wait")  # the plays in which only the server repeats a request
 
 
-def address_variables(dialect: str, url: str) -> dict[str, str]:
+def address_variables(stage: Stage) -> dict[str, str]:
     """They name the provider to a server, and to an unchanged SDK in it."""
-    sdk = LLM_DIALECTS[dialect].sdk_variables
+    sdk, url = stage.dialect.sdk_variables, stage.url
     return {"SSE_CHAOS_URL": url} | ({sdk[0]: url + sdk[1]} if sdk else {})
-
-
-def _stand_in_key(dialect: str) -> dict[str, str]:
-    """An SDK does not start without one."""
-    sdk = LLM_DIALECTS[dialect].sdk_variables
-    return {sdk[2]: "unused"} if sdk and not os.environ.get(sdk[2]) else {}
 
 
 class CheckedServer(Subject[Scene, Relayed]):
@@ -67,12 +60,12 @@ class CheckedServer(Subject[Scene, Relayed]):
                 " or check it with --port and no command"
             )
         stop = asyncio.Event()
-        async with self.stage.provider as provider:
+        async with self.stage as provider:
             if self._argv:
                 argv = [word.replace("{url}", provider.url) for word in self._argv]
-                dialect = self.stage.dialect.name
-                env = address_variables(dialect, provider.url) | _stand_in_key(dialect)
-                env |= past_any_http_proxy()
+                env = address_variables(provider) | past_any_http_proxy()
+                if (sdk := provider.dialect.sdk_variables) and not os.environ.get(sdk[2]):
+                    env[sdk[2]] = "unused"  # an SDK does not start without a key
                 self._command = asyncio.create_task(run_command(argv, env=env, give_up=stop.wait))
             try:
                 yield

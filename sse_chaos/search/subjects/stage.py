@@ -8,7 +8,6 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from math import inf
 
 from sse_chaos.core.dialects import LlmDialect
@@ -51,32 +50,24 @@ async def until(condition: Callable[[], object], seconds: float) -> bool:
     return bool(condition())
 
 
-class Provider(Proxy):
-    """A server's requests bear no tag, so they go to whichever scope has its turn."""
+class Stage(Proxy):
+    """The provider, and what lasts from one run to the next."""
 
-    turn: str | None = None
-    chunked: bool | None = None
+    def __init__(self, dialect: LlmDialect, port: int, timeout: float | None) -> None:
+        super().__init__(Settings(port=port))
+        self.dialect = dialect
+        self.timeout = timeout
+        self.turn: str | None = None  # the scope that gets a server's requests, which bear no tag
+        self.chunked: bool | None = None
+        self.shape: Shape | None = None  # known after the first clean run
+        self.holding: set[bool | None] = set()  # the `chunked` under which the server buffers
+        self.lags = deque([0.0], maxlen=8)
 
     async def handle(self, incoming: Incoming, responder: Responder) -> None:
         incoming.scope_id = self.turn
         if isinstance(responder, Http1Responder):
             responder.delimit(self.chunked)
         await super().handle(incoming, responder)
-
-
-@dataclass
-class Stage:
-    """What lasts from one run to the next."""
-
-    dialect: LlmDialect
-    port: int
-    timeout: float | None
-    shape: Shape | None = None  # known after the first clean run
-    holding: set[bool | None] = field(default_factory=set)  # the `chunked` under which it buffers
-    lags: deque[float] = field(default_factory=lambda: deque([0.0], maxlen=8))
-
-    def __post_init__(self) -> None:
-        self.provider = Provider(Settings(port=self.port))
 
     def allowed(self, seconds: float) -> float:
         """More for a server that has lately been slow to reach the provider."""
@@ -123,7 +114,7 @@ class Take:
             "flood": self._flood,
         }
         stage, scene = self._stage, self._scene
-        stage.provider.chunked = scene.chunked
+        stage.chunked = scene.chunked
         scope, caller = self._begin("a")
         await until(lambda: scope.exchanges or caller.ended, max(stage.timeout or 0, _ASK))
         if not scope.exchanges:
@@ -138,27 +129,27 @@ class Take:
 
     async def clear(self) -> None:
         """Lets the provider's open answers end well, so that no retry strays into the next run."""
-        scopes = self._stage.provider.scopes
+        stage = self._stage
         for caller in self.callers:
             await caller.leave("open")
         for scope in self.scopes:
-            scopes.put(
-                scope.id, parse_profile(CLEAN.profile(self._stage.dialect, 0) | {"rules": []})
+            stage.scopes.put(
+                scope.id, parse_profile(CLEAN.profile(stage.dialect, 0) | {"rules": []})
             )
         await until(lambda: not any(scope.open_requests for scope in self.scopes), _NOTICE)
-        self._stage.provider.turn = None
+        stage.turn = None
         for scope in self.scopes:
-            scopes.reset(scope)
+            stage.scopes.reset(scope)
 
     def _begin(self, client: str) -> tuple[Scope, Caller]:
-        provider = self._stage.provider
-        profile = parse_profile(self._scene.profile(self._stage.dialect, self._number, client))
-        provider.turn = f"run-{self._number}{client}"
-        self.scopes.append(provider.scopes.put(provider.turn, profile))
+        stage = self._stage
+        profile = parse_profile(self._scene.profile(stage.dialect, self._number, client))
+        stage.turn = f"run-{self._number}{client}"
+        self.scopes.append(stage.scopes.put(stage.turn, profile))
         return self.scopes[-1], self._call({"Accept-Encoding": "gzip"} if self._scene.gzip else {})
 
     def _call(self, added: dict[str, str]) -> Caller:
-        budget, reads = self._stage.provider.scopes.budget, self._scene.play != "flood"
+        budget, reads = self._stage.scopes.budget, self._scene.play != "flood"
         self.callers.append(Caller(budget, self._wanted(), added, reads))
         return self.callers[-1]
 
@@ -270,7 +261,7 @@ class Take:
             await self._finish(second, scope)
             raise NotReachedError("did not serve two clients at once")
         await self._reach_pause(second, "b")
-        self._stage.provider.turn = self.scopes[0].id  # for the first one's retries
+        self._stage.turn = self.scopes[0].id  # for the first one's retries
         await self._finish(first)
         await self._finish(second, scope)
 

@@ -49,7 +49,7 @@ async def test_keeps_only_the_end_of_a_flood():
 
 
 async def test_a_timeout_is_a_hang():
-    assert (await run_command(["sleep", "600"], timeout=0.01)).hung
+    assert (await run_command(["sleep", "600"], give_up=lambda: asyncio.sleep(0.01))).hung
 
 
 async def test_a_hung_command_ends_with_its_children(tmp_path):
