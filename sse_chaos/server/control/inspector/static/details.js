@@ -59,7 +59,7 @@ function deliveredParts({ chunks }, { fate, pieces, cutOff }, bytes, ofSocket) {
     const shared = others > 0 ? `, shared with ${counted(others, "other record")}` : "";
     const label = `chunk ${chunk}, ${duration(ms)}${shared}`;
     return [
-      html("p", { class: place ? "cut" : "chunk" }, place ? `cut, then ${label}` : label),
+      html("p", { class: place ? "cut line" : "chunk" }, place ? `cut, then ${label}` : label),
       visibleBytes(bytes.subarray(offset, offset + length), ofSocket),
     ];
   });
@@ -68,7 +68,7 @@ function deliveredParts({ chunks }, { fate, pieces, cutOff }, bytes, ofSocket) {
     fate !== "sent" && note(fate === "dropped" && size ? "Only its blank line." : NO_BYTES[fate]),
     ...shown,
     pieces.length > SHOWN_PIECES && note(`And ${counted(pieces.length - SHOWN_PIECES, "more piece")}.`),
-    cutOff !== undefined && html("p", { class: "cut" }, `cut off: ${counted(cutOff, "byte")} never sent`),
+    cutOff !== undefined && html("p", { class: "cut line" }, `cut off: ${counted(cutOff, "byte")} never sent`),
   ];
 }
 

@@ -34,7 +34,7 @@ export function drawRuler(rows, frame) {
     const x = Math.round(frame.x(position)) + 0.5;
     return [
       svg("path", { class: "grid", d: `M${x} 20V${BOTTOM + 4}` }),
-      svg("text", { class: "tick", x, y: 15 }, text),
+      svg("text", { class: "tick quiet", x, y: 15 }, text),
     ];
   });
 }
@@ -85,7 +85,7 @@ export function drawEnding({ detail }, frame) {
   const broken = detail.endedBy === "fault" || detail.endedBy === "error";
   return svg(
     "g",
-    { class: `ending ${broken ? "loss" : "calm"}`, "data-ending": shape },
+    { class: `ending ${broken ? "loss" : "quiet"}`, "data-ending": shape },
     svg("path", { d: `M${x} ${DELIVERED}${ENDING_SHAPES[shape]}` }),
     svg("text", { x: x + 15, y: DELIVERED + 15 }, endingName(detail)),
   );

@@ -95,7 +95,7 @@ function showProblems(error) {
   wrongLines = new Set(problems.map(({ line }) => line));
   const buttons = problems.map(({ line, key, message }) => {
     const where = span("warning", line ? `Line ${line}` : "Error");
-    return html("button", { type: "button", onclick: () => goTo(line) }, where, "  ", key && `${key}: `, message);
+    return html("button", { type: "button", class: "bare", onclick: () => goTo(line) }, where, "  ", key && `${key}: `, message);
   });
   byId("editor-problems").replaceChildren(...buttons);
   goTo(problems[0].line);

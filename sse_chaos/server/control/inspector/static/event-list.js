@@ -36,10 +36,10 @@ function cells(row, isNext) {
     span("data", dataOf(row).replace(/\r?\n|\r/g, " ↵ ")),
     html(
       "span",
-      { class: "faults", title: rules },
+      { class: "faults line", title: rules },
       madeBy && chip(madeBy),
       ...chips,
-      span("rule", madeBy ? `from ${rules}` : rules),
+      span("rule quiet clips", madeBy ? `from ${rules}` : rules),
     ),
   ];
 }
@@ -126,7 +126,7 @@ function draw() {
   keepChildren(inner, keys, (key) => html("div", { id: `row-${key}`, role: "option" })).forEach((element, place) => {
     const row = inView[place];
     const isNext = row === next;
-    element.className = `row ${row.fate?.replace(" ", "-") ?? "no-record"}`;
+    element.className = `row clips-each ${row.fate?.replace(" ", "-") ?? "no-record"}`;
     element.classList.toggle("next", isNext);
     element.ariaSelected = String(row === selected);
     element.ariaPosInSet = String(first + place + 1);

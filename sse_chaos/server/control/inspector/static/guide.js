@@ -23,7 +23,7 @@ export function showGuide(scope, { trafficPort, forward, demo }, profiles) {
   byId("demo-elsewhere").hidden = demo;
   refill("guide-profiles", profiles, () =>
     profiles.map(({ name, description }) =>
-      html("button", { onclick: () => openEditor(name) }, name, " ", span("quiet", description)),
+      html("button", { onclick: () => openEditor(name) }, name, " ", span("quiet small", description)),
     ),
   );
   byId("guide").hidden = false;

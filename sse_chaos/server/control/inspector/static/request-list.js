@@ -27,14 +27,14 @@ function lines(request) {
   return [
     span("url", span("quiet", sort(request)), " ", request.url),
     span(
-      "facts quiet",
+      "facts quiet small",
       span(`state ${request.open ? "open" : ""}`, state(request)),
       request.status !== null && span("", String(request.status)),
       events && span("", events),
     ),
     request.error !== null && span("warning", request.error),
     faults.length > 0 &&
-      span("faults", ...chips, faults.length > SHOWN_FAULTS && span("quiet", `+${faults.length - SHOWN_FAULTS}`)),
+      span("faults line wraps", ...chips, faults.length > SHOWN_FAULTS && span("quiet", `+${faults.length - SHOWN_FAULTS}`)),
   ];
 }
 
@@ -103,7 +103,7 @@ export class RequestList {
     const shown = wanted.slice(-SHOWN).reverse();
     const ids = shown.map(({ id }) => id);
     const stop = shown.find((request) => request === current) ?? shown[0];
-    keepChildren(this.#list, ids, () => html("button", { class: "entry" })).forEach((button, place) => {
+    keepChildren(this.#list, ids, () => html("button", { class: "entry bare clips-each" })).forEach((button, place) => {
       const request = shown[place];
       button.ariaCurrent = String(request === current);
       button.tabIndex = request === stop ? 0 : -1;

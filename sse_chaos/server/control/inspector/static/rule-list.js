@@ -14,7 +14,7 @@ const SHOWN = 200;
  */
 function ruleRow(rule, streamed) {
   const title = `${rule.name}\n${options(rule, ["name", "matched", "fired"])}`;
-  const name = html("th", { scope: "row", title }, glyph(rule.fault), span("unseen", `${rule.fault}: `), rule.name);
+  const name = html("th", { scope: "row", class: "clips", title }, glyph(rule.fault), span("unseen", `${rule.fault}: `), rule.name);
   if (streamed && rule.matched === 0)
     return html("tr", { class: "unmatched" }, name, html("td", { colspan: 2 }, span("flag", "never matched")));
   return html(
