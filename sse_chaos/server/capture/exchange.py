@@ -82,6 +82,7 @@ class Exchange:
         self.framing: FramingName | None = None  # None unless the response is a stream
         self.stream: Stream | None = None  # while it is open
         self.up: Exchange | None = None  # an open socket's other stream
+        self.turn = 0  # orders it among the streams of a profile
         self.faults_applied = 0
         self.applied: dict[str, int] = {}  # the same, by fault
         self.ended_by: EndedBy | None = None

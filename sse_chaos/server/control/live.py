@@ -1,6 +1,5 @@
 """The routes that act on open streams. A handler's docstring is its OpenAPI summary."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -29,19 +28,6 @@ async def _read_parameters(call: Call[Any]) -> None:
         raise HttpError(400, "bad_request", f"unknown key {key[:100]!r}; {advice}")
 
 
-async def _act(scope: Scope, act: Callable[[], int], wait_ms: int) -> int:
-    """Tries until some stream has been acted on, and says how many."""
-    streams = 0
-
-    def acted() -> bool:
-        nonlocal streams
-        streams = act()
-        return streams > 0
-
-    await scope.wait_until(acted, wait_ms)
-    return streams
-
-
 def _nothing(scope: Scope, what: str) -> HttpError:
     return HttpError(409, "no_stream", f"scope {scope.id!r} has {what}; waitMs waits for one")
 
@@ -60,7 +46,7 @@ async def trigger(call: Call[TriggerQuery]) -> Streams:
     active = ActiveRule(rule, rule.name or f"trigger-{rule.fault}")
     scope.audit.names.add(active.name)
     act = partial(scope.steering.trigger, active, only)
-    if not (streams := await _act(scope, act, call.query.wait_ms)):
+    if not (streams := await scope.wait_until(act, call.query.wait_ms)):
         sockets = (each.request for each in scope.exchanges.values() if each.up and each.stream)
         missed = rule.transport is None and any(map(rule.selects_url, sockets))
         advice = " (for its WebSocket, add `transport: websocket`)" * missed
@@ -87,7 +73,7 @@ async def release(call: Call[ReleaseQuery]) -> Streams:
     await _read_parameters(call)
     query = call.query
     act = partial(scope.steering.release, query.rule, query.events, only_request(call))
-    if not (streams := await _act(scope, act, query.wait_ms)):
+    if not (streams := await scope.wait_until(act, query.wait_ms)):
         check_rule(query.rule, scope)
         raise _nothing(scope, "no such stall or hang")
     return {"streams": streams}

@@ -67,7 +67,7 @@ async def list_scopes(call: Call[Query]) -> shapes.ScopeList:
                 "rules": len(scope.ruleset.rules),
                 "requests": scope.requests.seen,
                 "open": scope.open_requests,
-                "streamed": scope.steering.streamed,
+                "streamed": scope.period.streams > 0,
             }
             for scope in call.scopes.by_id.values()
         ]
@@ -204,7 +204,7 @@ async def get_frozen(call: Call[queries.FrozenQuery]) -> Reply:
         min(profile.weight, 4 * call.proxy.settings.limits.profile.size) if profile.fixtures else 0
     )
     call.memory.add(_FREEZING * (log.last - log.lost) + 2 * fixtures)
-    frozen = await call.scope.steering.freeze(live.only_request(call))
+    frozen = await call.scope.period.freeze(call.scope.limits, live.only_request(call))
     shown = call.scopes.redaction.profile if call.query.redact else dict
     text = await asyncio.to_thread(lambda: to_yaml(shown(frozen)))
     return Reply.text(text, "application/yaml")

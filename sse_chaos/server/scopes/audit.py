@@ -29,7 +29,7 @@ class Audit:
         self.held = False  # a test has asked that it outlive the scope's resets
         self._overlay = overlay
         self._ruleset = Ruleset({}, 0)
-        self._unused = False  # the profile is the command line's, and has met no request
+        self.unused = False  # the profile is the command line's, and has met no request
         self._current: dict[str, Account] = {}  # the profile's own rules, without an overlay's
         self._watched: dict[Account, ActiveRule] = {}
         self._declined: dict[str | None, str] = {}  # by name, why a trigger was last not applied
@@ -38,25 +38,22 @@ class Audit:
         self._refusals: dict[str, str] = {}
         self._mishaps: dict[str, ProblemCode] = {}
 
-    def switch(self, ruleset: Ruleset, own: Mapping[str, Rule], *, start_up: bool) -> None:
+    def switch(self, ruleset: Ruleset, own: Mapping[str, Rule]) -> None:
         """Closes the accounts of the profile in force, and opens those of the next."""
         now = time.monotonic()
-        for account, active in () if self._unused else self._counted():
+        for account, active in () if self.unused else self._counted():
             account.until = now
             account.excused |= own.get(account.name) == account.rule
             self._watch(account, active)
-        self._ruleset, self._unused = ruleset, start_up
+        self._ruleset, self.unused = ruleset, False
         self._current = {name: _opened(name, rule, ruleset.seed, now) for name, rule in own.items()}
         self.names.add_profile([active.name for active, _ in ruleset.rules], own)
 
     def close(self, evidence: Evidence) -> None:
         """The scope is being reset, so the causes are found while its requests are still there."""
-        self.switch(Ruleset({}, 0), {}, start_up=False)
+        self.switch(Ruleset({}, 0), {})
         for _ in judge_faults(self._accounts(), {}, partial(_keep_cause, evidence=evidence)):
             pass
-
-    def note_request(self) -> None:
-        self._unused = False
 
     def note(self, log: Log) -> None:
         if log.type == "proxy:memory":
@@ -102,7 +99,7 @@ class Audit:
             yield problem | {"message": printable(problem["message"])}
 
     def _accounts(self) -> list[Account]:
-        current = () if self._unused and self.held else self._counted()
+        current = () if self.unused and self.held else self._counted()
         live = [self._read(*pair) for pair in chain(self._watched.items(), current)]
         return [*self._problems, *self._others.values(), *live]
 

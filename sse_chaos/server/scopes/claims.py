@@ -1,15 +1,14 @@
 """Claims: how scopes get requests that carry no tag, by a text in them or by taking them all."""
 
-import asyncio
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from urllib.parse import unquote_to_bytes
 
 from sse_chaos.core.rules.selectors import Request
 from sse_chaos.server.errors import HttpError
 from sse_chaos.server.pacing import paced
+from sse_chaos.server.scopes.changes import Changes
 
 # Each slice ends before a `%`, so that no escape is cut.
 _SLICE = re.compile(rb".{1,4096}[^%]*", re.DOTALL)
@@ -23,17 +22,14 @@ class Claims:
         self._texts: dict[str, str] = {}  # by scope id, as is the next
         self._spellings: dict[str, set[bytes]] = {}  # plain, and as JSON escapes it
         self.of_the_rest: str | None = None  # the scope that gets what no text claims
-        self._given_up = asyncio.Event()
+        self._turns = Changes()
 
     def __len__(self) -> int:
         return len(self._texts)
 
     async def wait_for_turn(self, scope_id: str) -> None:
         """Returns once no other scope claims all requests, or has waited long enough."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(TURN_SECONDS):
-                while self.of_the_rest not in (None, scope_id):
-                    await self._given_up.wait()
+        await self._turns.until(lambda: self.of_the_rest in (None, scope_id), 1000 * TURN_SECONDS)
 
     def check(self, scope_id: str, claim: str | bool | None) -> None:
         if claim is True and self.of_the_rest not in (None, scope_id):
@@ -58,8 +54,7 @@ class Claims:
             self.of_the_rest = scope_id
         elif self.of_the_rest == scope_id:
             self.of_the_rest = None
-            self._given_up.set()
-            self._given_up = asyncio.Event()
+            self._turns.notify()
         if not isinstance(claim, str):
             self._texts.pop(scope_id, None)
             self._spellings.pop(scope_id, None)

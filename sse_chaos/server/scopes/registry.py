@@ -97,8 +97,8 @@ class Scopes:
         profile = self._start_up if scope.id == DEFAULT else self._with_start_up_fixtures(Profile())
         profile = scope.profile if keep_profile else profile
         self._hold_audit(scope)
-        start_up = scope.id == DEFAULT and not keep_profile
-        scope.clear(profile, self._next_audit(scope.id), start_up=start_up)
+        scope.clear(profile, self._next_audit(scope.id))
+        scope.audit.unused = scope.id == DEFAULT and not keep_profile
         self.claims.set(scope.id, profile.claim)
 
     def reset(self, scope: Scope) -> None:
@@ -163,9 +163,11 @@ class Scopes:
         return self._held.pop(scope_id)[0] if scope_id in self._held else Audit(self.overlay)
 
     def _make(self, scope_id: str, profile: Profile) -> Scope:
-        audit, start_up = self._next_audit(scope_id), scope_id == DEFAULT
-        scope = Scope(scope_id, profile, self._resources, audit, self.overlay, start_up=start_up)
-        self.by_id[scope_id] = scope
+        audit = self._next_audit(scope_id)
+        scope = self.by_id[scope_id] = Scope(
+            scope_id, profile, self._resources, audit, self.overlay
+        )
+        audit.unused = scope_id == DEFAULT
         self.claims.set(scope_id, profile.claim)
         return scope
 

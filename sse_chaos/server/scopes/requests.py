@@ -1,7 +1,6 @@
 """The requests that one scope remembers."""
 
 from collections import OrderedDict
-from collections.abc import Callable
 
 from sse_chaos.core.budget import Budget, Share, Use
 from sse_chaos.server.capture.exchange import Exchange
@@ -18,12 +17,11 @@ def _size(exchange: Exchange) -> int:
 class KeptRequests:
     """The requests in order. Past `limit` of them, or when memory is short, the oldest go."""
 
-    def __init__(self, limit: int, budget: Budget, on_forget: Callable[[Exchange], None]) -> None:
+    def __init__(self, limit: int, budget: Budget) -> None:
         self.by_id: OrderedDict[str, Exchange] = OrderedDict()
         self.seen = 0
         self.lost = 0
         self._limit = limit
-        self._on_forget = on_forget
         self._share = Share(budget, Use.REQUESTS, self.forget_oldest)
 
     def add(self, exchange: Exchange) -> None:
@@ -57,4 +55,3 @@ class KeptRequests:
         self._share.resize(self._share.size - _size(exchange))
         for each in exchange.both_ways:
             each.capture.wipe()
-            self._on_forget(each)

@@ -1,11 +1,8 @@
 """One test's share of the proxy: its profile, counters, log, requests and audit."""
 
-import asyncio
 import secrets
 import time
-import weakref
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from sse_chaos.core.budget import Budget, Share, Use
@@ -19,9 +16,11 @@ from sse_chaos.server.capture.exchange import Exchange
 from sse_chaos.server.capture.redaction import Redaction
 from sse_chaos.server.errors import HttpError, out_of_memory
 from sse_chaos.server.scopes.audit import Audit
+from sse_chaos.server.scopes.changes import Changes
 from sse_chaos.server.scopes.fixtures import Fixtures
 from sse_chaos.server.scopes.log import ChaosLog, Entry
 from sse_chaos.server.scopes.overlay import OverlaidRuleset, Overlay
+from sse_chaos.server.scopes.period import Period
 from sse_chaos.server.scopes.requests import KeptRequests
 from sse_chaos.server.scopes.steering import Steering
 from sse_chaos.server.settings import Settings
@@ -55,18 +54,17 @@ class Scope:
         profile: Profile,
         resources: Resources,
         audit: Audit,
-        overlay: Overlay | None = None,
-        *,
-        start_up: bool = False,
+        overlay: Overlay | None,
     ) -> None:
-        """`start_up` is true if the profile is the command line's, and not a test's."""
         self.id = scope_id
         self.limits = resources.settings.limits
         self.budget = resources.budget
         self._captures = CaptureStore(self.limits.kept, self.budget)
         self.log = ChaosLog(self.limits.log, self.budget)
-        self.steering = Steering(weakref.proxy(self))  # with no cycle, a reset frees memory at once
-        self.requests = KeptRequests(self.limits.requests, self.budget, self.steering.forget)
+        self._changes = Changes()  # a log entry, or the start or end of a stream
+        self.notify, self.wait_until = self._changes.notify, self._changes.until
+        self.steering = Steering(self._changes)
+        self.requests = KeptRequests(self.limits.requests, self.budget)
         self.exchanges = self.requests.by_id
         self.audit = audit
         self.endings: dict[Exchange, End] = {}  # faults' that have yet to reach their clients
@@ -77,26 +75,28 @@ class Scope:
         self._resources = resources
         self._overlay = overlay
         self._open: dict[Exchange, Share] = {}
-        self._waiters: set[asyncio.Future[None]] = set()
-        self.set_profile(profile, start_up=start_up)
+        self.set_profile(profile)
 
-    def set_profile(self, profile: Profile, *, start_up: bool = False) -> None:
-        self._take_profile(profile, start_up=start_up)
-        self.steering.switch()
+    def set_profile(self, profile: Profile) -> None:
+        self._take_profile(profile)
+        self.period = Period(self.profile, self.ruleset, self.log, self.exchanges)
+        self.steering.switch(self.ruleset, self.audit.names, self.period)
 
     def remove_profile(self, empty: Profile) -> None:
+        """It is still the removed one's run that can be frozen."""
         self._take_profile(empty)
-        self.steering.switch(keep_firings=True)
+        self.period.close(self.steering.streams.values())
+        self.steering.switch(self.ruleset, self.audit.names, self.period)
 
-    def clear(self, profile: Profile, audit: Audit, *, start_up: bool) -> None:
+    def clear(self, profile: Profile, audit: Audit) -> None:
         """Forgets the log and the ended requests, and sets the profile."""
         self.log.close()
         self.log = ChaosLog(self.limits.log, self.budget)
         self.requests.forget_ended()
         self.audit = audit
-        self.set_profile(profile, start_up=start_up)
+        self.set_profile(profile)
 
-    def _take_profile(self, profile: Profile, *, start_up: bool = False) -> None:
+    def _take_profile(self, profile: Profile) -> None:
         seed = secrets.randbelow(1 << 31) if profile.seed is None else profile.seed
         if profile.settle_ms is None:
             profile = replace(profile, settle_ms=self._resources.settings.settle_ms)
@@ -108,7 +108,7 @@ class Scope:
         else:
             self.ruleset = self._overlay.lay_over(profile, seed)
         self.fixtures = Fixtures(profile, self.limits.requests)
-        self.audit.switch(self.ruleset, profile.rules, start_up=start_up)
+        self.audit.switch(self.ruleset, profile.rules)
 
     @property
     def open_requests(self) -> int:
@@ -127,7 +127,7 @@ class Scope:
         exchange.protocol, exchange.begun = incoming.protocol, incoming.begun
         exchange.profile_set = self._profile_set
         self.requests.add(exchange)
-        self.audit.note_request()
+        self.audit.unused = False
         if self._overlay is not None:
             self._overlay.watch(self.id, self.ruleset, exchange)
         head = len(request.target) + sum(len(name) + len(value) + 100 for name, value in headers)
@@ -180,36 +180,15 @@ class Scope:
         self.audit.note(log)
         if isinstance(self.ruleset, OverlaidRuleset):
             self.ruleset.note(log)
-        if self._waiters:
+        if self._changes.waiters:
             self.notify()
-
-    async def wait_until(self, condition: Callable[[], bool], ms: float) -> bool:
-        """Tries `condition` now, and again after each new log entry or stream."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(ms / 1000):
-                while not condition():
-                    if self.closed or not ms:
-                        return False
-                    changed = asyncio.get_running_loop().create_future()
-                    self._waiters.add(changed)
-                    try:
-                        await changed
-                    finally:
-                        self._waiters.discard(changed)
-                return True
-        return False
 
     def close(self) -> None:
         """Ends its streams and hangs. Other requests run on, unless they use its own port."""
-        self.closed = True
+        self.closed = self._changes.closed = True
         self.steering.close()
         self.log.close()
         self.requests.close(wipe=self._overlay is None)  # an overlay's owner reads them later
         for callback in self.on_close:
             callback(self)
         self.notify()
-
-    def notify(self) -> None:
-        for waiter in self._waiters:
-            if not waiter.done():
-                waiter.set_result(None)

@@ -45,7 +45,7 @@ async def report(call: Call[Query]) -> Reply:
         "requestsSeen": len(scope.exchanges) + scope.requests.lost,
         "rulesSeen": len(rules),
         "logLost": scope.log.lost,
-        "streamed": scope.steering.streamed,
+        "streamed": scope.period.streams > 0,
         "problems": problems[:_MAX_PROBLEMS],
         "problemsSeen": len(problems),
         "findings": (await get_conduct(call))["findings"][:_MAX_PROBLEMS],
