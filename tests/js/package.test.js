@@ -32,7 +32,9 @@ function declaredValues(file) {
       return statement.exportClause.elements.map(({ name }) => name.text);
     if (!statement.modifiers?.some(({ kind }) => kind === ts.SyntaxKind.ExportKeyword)) return [];
     if (ts.isVariableStatement(statement))
-      return statement.declarationList.declarations.map(({ name }) => name.text);
+      return statement.declarationList.declarations.flatMap(
+        ({ name }) => name.text ?? name.elements.map((each) => each.name.text),
+      );
     return ts.isFunctionDeclaration(statement) || ts.isClassDeclaration(statement)
       ? [statement.name.text]
       : [];

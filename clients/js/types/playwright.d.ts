@@ -30,8 +30,4 @@ export declare const test: typeof base extends TestType<infer Test, infer Worker
 
 export type PlaywrightAdapter = Adapter<Page, AdapterOptions & RouteOption>;
 
-export declare const injectChaos: PlaywrightAdapter["injectChaos"];
-export declare const getChaosLog: PlaywrightAdapter["getChaosLog"];
-export declare const getChaosSeed: PlaywrightAdapter["getChaosSeed"];
-export declare const getChaosScope: PlaywrightAdapter["getChaosScope"];
-export declare const removeChaos: PlaywrightAdapter["removeChaos"];
+export declare const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos }: PlaywrightAdapter;

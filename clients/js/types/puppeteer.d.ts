@@ -12,13 +12,7 @@ export interface PuppeteerPage {
   once(event: "close", handler: () => void): unknown;
 }
 
-type PuppeteerAdapter = Adapter<PuppeteerPage>;
-
-export declare const injectChaos: PuppeteerAdapter["injectChaos"];
-export declare const getChaosLog: PuppeteerAdapter["getChaosLog"];
-export declare const getChaosSeed: PuppeteerAdapter["getChaosSeed"];
-export declare const getChaosScope: PuppeteerAdapter["getChaosScope"];
-export declare const removeChaos: PuppeteerAdapter["removeChaos"];
+export declare const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos }: Adapter<PuppeteerPage>;
 
 /** `injectChaos` that returns its own `removeChaos`, for a pair of hooks. */
 export declare function useChaos(

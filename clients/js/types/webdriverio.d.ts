@@ -5,13 +5,7 @@ import type { AdapterOptions, ChaosScope, LogEntry, ProfileSource } from "./inde
 export type * from "./index";
 export { ChaosError } from "./index";
 
-type BrowserAdapter = Adapter<WebdriverIO.Browser>;
-
-export declare const injectChaos: BrowserAdapter["injectChaos"];
-export declare const getChaosLog: BrowserAdapter["getChaosLog"];
-export declare const getChaosSeed: BrowserAdapter["getChaosSeed"];
-export declare const getChaosScope: BrowserAdapter["getChaosScope"];
-export declare const removeChaos: BrowserAdapter["removeChaos"];
+export declare const { injectChaos, getChaosLog, getChaosSeed, getChaosScope, removeChaos }: Adapter<WebdriverIO.Browser>;
 
 /**
  * Adds the functions above to `browser` as commands, and under Mocha ends each test with its
