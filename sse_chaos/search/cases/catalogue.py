@@ -9,7 +9,7 @@ from sse_chaos.search.cases.base_stream import BaseStream
 from sse_chaos.search.cases.cuts import CutPoint, place_of
 from sse_chaos.search.cases.demands import DEMANDS, OPT_IN
 from sse_chaos.search.cases.variant import Demand, Edit, Reading, Stop, Variant
-from sse_chaos.search.cases.variations import BREAKS, SPLITS, VARIATIONS, Break, Split, Variation
+from sse_chaos.search.cases.variations import BREAKS, SPLITS, VARIATIONS, Break, Cutting, Variation
 from sse_chaos.search.engine import CaseSource
 from sse_chaos.search.result import Case, Result, Status, UnfitError, require
 from sse_chaos.search.shrink import Shrinking, shrink
@@ -20,7 +20,7 @@ _SHRINK_SECONDS = 120  # a failure that needs many of its cuts would take a run 
 _NO_TARGET = "the file has nothing for them to act on"
 
 _FAMILIES = ("lossless", "broken", "conduct", *OPT_IN)
-_Part = Split | Variation | Break | Demand
+_Part = Cutting | Variation | Break | Demand
 _PARTS: dict[str, _Part] = {
     **SPLITS,
     **VARIATIONS,
@@ -100,7 +100,7 @@ def variant_of(name: str, base: BaseStream) -> Variant:
                 variant = _vary(variant, part)
             case Break():
                 variant = _break(variant, part)
-            case Split():
+            case Cutting():
                 variant = _split(variant, part)
             case Demand():
                 variant = replace(part.shape(base), demand=part)
@@ -140,7 +140,7 @@ def _break(variant: Variant, how: Break) -> Variant:
     return replace(variant, stop=Stop(how, nth, keep))
 
 
-def _split(variant: Variant, how: Split) -> Variant:
+def _split(variant: Variant, how: Cutting) -> Variant:
     events = {nth: variant.base.readable(event) for nth, event in variant.spelled.items()}
     if stop := variant.stop:
         events = {stop.nth: events[stop.nth][: stop.keep or 0]}

@@ -156,7 +156,7 @@ VARIATIONS = {
 
 
 @dataclass(frozen=True)
-class Split:
+class Cutting:
     family = "lossless"
 
     about: str
@@ -165,21 +165,23 @@ class Split:
 
 
 SPLITS = {
-    "split-middle": Split("a cut in the middle of each event", cuts.middle),
-    "split-utf8": Split("a cut after the first byte of each multibyte character", cuts.UTF8),
-    "split-utf8-late": Split("a cut before the last byte of each longer character", cuts.UTF8_LATE),
-    "split-field": Split("a cut inside each field's name", cuts.FIELD),
-    "split-colon": Split("a cut after each field's colon", cuts.COLON),
-    "split-line-end": Split("a cut before each line ending", cuts.LINE_END),
-    "split-lines": Split("a cut between the lines of each event", cuts.LINE_START),
-    "split-blank-line": Split("a cut before each blank line", cuts.BLANK_LINE),
-    "split-64": Split("chunks of 64 bytes", cuts.every(64)),
-    "split-7": Split("chunks of 7 bytes", cuts.every(7)),
-    "split-1": Split("chunks of one byte", cuts.every(1)),
-    "split-crlf": Split("a cut between each CR and LF", cuts.CRLF, alone=False),
-    "split-bom": Split("cuts inside the byte order mark", cuts.INSIDE_BOM, alone=False),
-    "split-escape": Split("a cut after each backslash", cuts.ESCAPE, alone=False),
-    "split-4096": Split("chunks of 4,096 bytes", cuts.every(4096), alone=False),
+    "split-middle": Cutting("a cut in the middle of each event", cuts.middle),
+    "split-utf8": Cutting("a cut after the first byte of each multibyte character", cuts.UTF8),
+    "split-utf8-late": Cutting(
+        "a cut before the last byte of each longer character", cuts.UTF8_LATE
+    ),
+    "split-field": Cutting("a cut inside each field's name", cuts.FIELD),
+    "split-colon": Cutting("a cut after each field's colon", cuts.COLON),
+    "split-line-end": Cutting("a cut before each line ending", cuts.LINE_END),
+    "split-lines": Cutting("a cut between the lines of each event", cuts.LINE_START),
+    "split-blank-line": Cutting("a cut before each blank line", cuts.BLANK_LINE),
+    "split-64": Cutting("chunks of 64 bytes", cuts.every(64)),
+    "split-7": Cutting("chunks of 7 bytes", cuts.every(7)),
+    "split-1": Cutting("chunks of one byte", cuts.every(1)),
+    "split-crlf": Cutting("a cut between each CR and LF", cuts.CRLF, alone=False),
+    "split-bom": Cutting("cuts inside the byte order mark", cuts.INSIDE_BOM, alone=False),
+    "split-escape": Cutting("a cut after each backslash", cuts.ESCAPE, alone=False),
+    "split-4096": Cutting("chunks of 4,096 bytes", cuts.every(4096), alone=False),
 }
 
 
