@@ -84,6 +84,7 @@ def build(
             fixtures=fixtures + base.fixtures,
             framings=written.framings + base.framings,
             claim=written.claim or None,
+            given=frozenset(written.model_fields_set),
             memory=memory.keep(memory.size - before),
         )
 
