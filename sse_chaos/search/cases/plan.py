@@ -1,11 +1,11 @@
 """The plan of a hunt with no profile: which fault to try at which place, the likeliest first."""
 
-import difflib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
 
+from sse_chaos.core.values import nearest
 from sse_chaos.search.cases.places import THROUGHOUT, Sort, StreamPlace, places_of
 from sse_chaos.search.cases.rules import Rules, RulesCase
 from sse_chaos.search.cases.streams import SeenStream, runs_of
@@ -153,8 +153,7 @@ class Selection:
         known = [*FAMILIES, *FAULTS]
         for name in names:
             if name not in known and not name.startswith("/"):
-                near = difflib.get_close_matches(name, known, n=1)
-                hint = f"did you mean {near[0]!r}?" if near else f"use {', '.join(known)}"
+                hint = nearest(name, known)
                 raise ValueError(f"{name!r} is not a fault, a family or a /path; {hint}")
         return frozenset(names)
 
