@@ -21,7 +21,7 @@ class NdjsonFramer(Framer):
         found = _USUAL_LINES.match(data, start)
         if found is None or self._opening is not None or len(data) > self.limit:
             return start
-        records.append(EventRun(found[0], found[0].split(b"\n")[:-1], b"\n", "message", Record))
+        records.append(EventRun(found[0], found[0].count(b"\n"), "message", b"\n", Record))
         return found.end()
 
     def _find_end(self, data: bytes, start: int) -> int:

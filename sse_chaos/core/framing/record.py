@@ -18,7 +18,8 @@ LEAST_WEIGHT = 128
 NOT_JSON: Final = object()
 _UNPARSED: Final = object()
 _MOST_PARSED = 64 << 20  # bytes of memory for one JSON value
-# What `raw_decode` calls, whose own frame would add a tenth. The type stubs have it wrong.
+# Faster parsers refuse half of a surrogate pair, which a text delta has if it ends inside an emoji.
+# This is what `raw_decode` calls, whose own frame would add a tenth. The type stubs have it wrong.
 _scan_json = make_scanner(json.JSONDecoder())  # type: ignore[arg-type]
 _JSON_STRING = re.compile(rb'"([^"\\]*(?:\\.[^"\\]*)*)(?:"(\s*:)?|\\?$)', re.DOTALL)
 
@@ -99,28 +100,28 @@ class Record:
 class EventRun:
     """Neighbouring events of one name, kept as one piece of bytes and taken from the front.
 
-    Each event is one of `texts`, and then `ending`. Most runs pass whole, so an event is made
-    into a record only when something asks for it.
+    Each event ends with `ending`, which occurs nowhere else. Most runs pass whole, so the events
+    are told apart only when something asks for one.
     """
 
     __slots__ = ("_ending", "_kept", "_taken", "_texts", "_type", "left", "name", "raw")
 
     def __init__(
-        self, raw: bytes, texts: list[bytes], ending: bytes, name: str, record_type: type[Record]
+        self, raw: bytes, events: int, name: str, ending: bytes, record_type: type[Record]
     ) -> None:
         self.name = name
-        self.left = len(texts)
+        self.left = events
         self.raw = raw
-        self._texts = texts
         self._ending = ending
         self._type = record_type
         self._taken = 0
+        self._texts: list[bytes] | None = None
         self._kept: tuple[int, Record] | None = None
 
     def records(self, events: int) -> Iterator[Record]:
         """The next so many events, which stay in the run. Each is made only when it is reached."""
         kept = self._kept_record()[:events]
-        texts = self._texts[self._taken + len(kept) : self._taken + events]
+        texts = self._split()[self._taken + len(kept) : self._taken + events]
         raws = map(add, texts, repeat(self._ending))
         return chain(kept, map(self._type, raws, repeat(_EVENT), repeat(self.name)))
 
@@ -130,7 +131,7 @@ class EventRun:
 
     def events_in(self, size: float) -> int:
         """How many of the next events start within `size` bytes."""
-        ends = accumulate(len(text) + len(self._ending) for text in self._texts[self._taken :])
+        ends = accumulate(len(text) + len(self._ending) for text in self._split()[self._taken :])
         return min(1 + sum(end < size for end in ends), self.left)
 
     def take(self, events: int) -> bytes:
@@ -140,7 +141,7 @@ class EventRun:
         self.left -= events
         if not start and not self.left:
             return self.raw
-        return self._ending.join([*self._texts[start : self._taken], b""])
+        return self._ending.join([*self._split()[start : self._taken], b""])
 
     def take_record(self) -> Record:
         kept, raw = self._kept and self._kept_record(), self.take(1)
@@ -148,6 +149,11 @@ class EventRun:
 
     def _kept_record(self) -> list[Record]:
         return [self._kept[1]] if self._kept and self._kept[0] == self._taken else []
+
+    def _split(self) -> list[bytes]:
+        if self._texts is None:  # `bytes.split` takes twice as long to find a blank line
+            self._texts = re.split(self._ending, self.raw)[:-1]
+        return self._texts
 
 
 def _parsed_size(text: str) -> int:

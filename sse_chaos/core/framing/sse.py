@@ -20,18 +20,16 @@ _DATA_LINE = re.compile(rb"data(?<![^\r\n]data)(?::[^\r\n]*+|)(\r\n|\r|\n)")
 _LINE = re.compile(rb"([^:\r\n]*+)[^\r\n]*+(?:\r\n|\r|\n|\Z)")
 
 
-def _usual_events(text: bytes, end: bytes) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
-    """Finds an event as most servers spell it, with any more of the same name. The second pattern
-    parts them, in half the time that `bytes.split` takes."""
+def _usual_events(text: bytes, end: bytes) -> re.Pattern[bytes]:
+    """Finds an event as most servers spell it, and in group 3 any more of the same name."""
     id_line = rb"(?:id:%b%b|)" % (text, end)  # `(?:X|)` is `(?:X)?`, but faster
     rest = id_line + b"data:" + text + end + id_line + end
     more = rb"(?:%b\1%b)*" % (id_line, rest)
-    run = rb"%b(event: ?(%b)%b|)%b%b" % (id_line, text, end, rest, more)
-    return re.compile(run), re.compile(end * 2)
+    return re.compile(rb"%b(event: ?(%b)%b|)%b(%b)" % (id_line, text, end, rest, more))
 
 
-_USUAL_WITH_LF = _usual_events(rb".*+", b"\n")  # for input that has no CR
-_USUAL_WITH_CRLF = _usual_events(rb"[^\r\n]*+", b"\r\n")
+_USUAL_WITH_LF = _usual_events(rb".*+", rb"\n"), b"\n\n"  # for input that has no CR
+_USUAL_WITH_CRLF = _usual_events(rb"[^\r\n]*+", rb"\r\n"), b"\r\n\r\n"
 # These find a field's values in lines that end with LFs. The name comes first, for a fast search.
 _DATA = re.compile(rb"data(?<!.data)(?:: ?+(.*+)|(?!.))")
 _EVENT_NAME = re.compile(rb"event(?<!.event)(?:: ?+(.*+)|(?!.))")
@@ -129,10 +127,10 @@ class SseFramer(Framer):
         size = len(data)
         while start < size:
             if size <= self.limit and (found := usual.match(data, start)):
-                raw, name = found.group(0, 2)
+                raw, _, name, more = found.group(0, 1, 2, 3)
+                events = 1 + more.count(b"\ndata") + more.startswith(b"data") if more else 1
                 name = name.decode(errors="replace") if name else "message"
-                texts = ending.split(raw)[:-1]
-                records.append(EventRun(raw, texts, ending.pattern, name, SseRecord))
+                records.append(EventRun(raw, events, name, ending, SseRecord))
             elif found := _LINE_ENDINGS.match(data, start):
                 records.append(Record(found[0], Role.FILLER))
             else:

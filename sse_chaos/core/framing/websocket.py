@@ -101,7 +101,7 @@ class WebSocketFramer(Framer):
         for name, alike in groupby(texts, _name_of_run):
             run = [*alike]
             if name:
-                records.append(EventRun(END.join(run) + END, run, END, name, SocketMessage))
+                records.append(EventRun(END.join(run) + END, len(run), name, END, SocketMessage))
             else:
                 records += [self._record(text + END, None) for text in run]
         return len(data) - len(rest)
