@@ -35,6 +35,21 @@ test("with neither uv nor Python, one message gives the ways", async () => {
   assert.doesNotMatch(output, /\n\s+at /);
 });
 
+test("init needs no Python, and replaces nothing", async () => {
+  const target = path.join(scratch, "starter");
+  const init = () => program(["init", target], { PATH: "" });
+  assert.match((await init()).stdout, /Run `npx playwright test` in /);
+  for (const name of ["chat.spec.ts", "playwright.config.ts"]) {
+    const original = path.join(ROOT, "sse_chaos/demo/starter", name);
+    assert.deepEqual(fs.readFileSync(path.join(target, name)), fs.readFileSync(original));
+    fs.rmSync(path.join(target, name));
+  }
+  fs.writeFileSync(path.join(target, "playwright.config.mjs"), "mine");
+  const { code, output } = await init();
+  assert.deepEqual([code, fs.readdirSync(target)], [2, ["playwright.config.mjs"]]);
+  assert.match(output, /playwright.config.mjs exists, so nothing was written/);
+});
+
 test("a failed install says why, and leaves nothing behind", async () => {
   const env = { SSE_CHAOS_PYTHON: "python3", PIP_NO_INDEX: "1", PIP_FIND_LINKS: scratch };
   const { code, output } = await program(["--version"], env);
@@ -59,21 +74,6 @@ test("the program's exit code and message come through, with no Python on PATH a
   const { code, output } = await program(["validate", "split-utf9"], { PATH: "" });
   assert.equal(code, 2);
   assert.match(output, /^split-utf9: .*did you mean 'split-utf8'/);
-});
-
-test("init writes the starter, and replaces nothing", async () => {
-  const target = path.join(scratch, "starter");
-  const init = () => program(["init", target]);
-  assert.match((await init()).stdout, /Run `npx playwright test` in /);
-  for (const name of ["chat.spec.ts", "playwright.config.ts"]) {
-    const original = path.join(ROOT, "sse_chaos/demo/starter", name);
-    assert.deepEqual(fs.readFileSync(path.join(target, name)), fs.readFileSync(original));
-    fs.rmSync(path.join(target, name));
-  }
-  fs.writeFileSync(path.join(target, "playwright.config.mjs"), "mine");
-  const { code, output } = await init();
-  assert.deepEqual([code, fs.readdirSync(target)], [2, ["playwright.config.mjs"]]);
-  assert.match(output, /playwright.config.mjs exists, so nothing was written/);
 });
 
 test("startProxy gives a client, and stop ends the process", async () => {

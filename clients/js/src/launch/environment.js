@@ -175,4 +175,4 @@ async function pythonCommand(module) {
   return [pythonIn(folder), "-I", "-c", RUN_MODULE, source, module];
 }
 
-module.exports = { pythonCommand };
+module.exports = { pythonCommand, sourceFolder };
