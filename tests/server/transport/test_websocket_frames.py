@@ -46,3 +46,9 @@ def test_a_header_that_one_socket_allows_is_still_refused_on_another(other):
     assert parts_of(compressed, 3, **keys) == [(Opcode.TEXT, b"\x00", True)]
     with pytest.raises(ParseFailed):
         parts_of(compressed, 3, **keys | other)
+
+
+@pytest.mark.parametrize("frame", [b"\xc9\x00", b"\x40\x00"], ids=["ping", "later fragment"])
+def test_only_the_start_of_a_message_may_be_marked_as_compressed(frame):
+    with pytest.raises(ParseFailed):
+        parts_of(frame, 2, masked=False, deflate=True)

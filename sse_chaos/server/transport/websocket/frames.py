@@ -3,15 +3,8 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
-from wsproto.extensions import Extension
-from wsproto.frame_protocol import (
-    FrameDecoder,
-    FrameProtocol,
-    Header,
-    Opcode,
-    RsvBits,
-    XorMaskerSimple,
-)
+from wsproto.extensions import PerMessageDeflate
+from wsproto.frame_protocol import FrameDecoder, FrameProtocol, Header, Opcode, XorMaskerSimple
 
 from sse_chaos.core.framing.websocket import BINARY, PING, unescape
 
@@ -51,7 +44,8 @@ def frames_in(
     """Reads from the start of `wire`, where the caller removes each part before it asks for the
     next. None means that more must come. Raises `ParseFailed` for a header against the protocol.
 
-    A control frame comes whole, and so does any with up to `whole_up_to` bytes of payload.
+    A control frame comes whole, and so does any with up to `whole_up_to` bytes of payload. The
+    payload stays compressed, since wsproto would inflate any amount at once.
     """
     while True:
         while len(wire) < 2 or len(wire) < (start := _HEADER_SIZES[wire[1]]):
@@ -78,25 +72,8 @@ def frames_in(
 @lru_cache(maxsize=1024)
 def _parse_header(head: bytes, masked: bool, deflate: bool) -> Header:
     """Cached, since parsing is slow, and less their masks a stream's headers are mostly alike."""
-    decoder = FrameDecoder(not masked, [_MayBeCompressed()] if deflate else [])
+    decoder = FrameDecoder(not masked, [PerMessageDeflate()] if deflate else [])
     decoder.receive_bytes(head + bytes(_MASK_SIZE))
     decoder.parse_header()
     assert decoder.header is not None
     return decoder.header
-
-
-class _MayBeCompressed(Extension):
-    """Allows the bit that marks a message so. wsproto's own would inflate any amount at once."""
-
-    name = "permessage-deflate"
-
-    def enabled(self) -> bool:
-        return True
-
-    def offer(self) -> bool:
-        return False
-
-    def frame_inbound_header(
-        self, proto: FrameDecoder | FrameProtocol, opcode: Opcode, rsv: RsvBits, payload_length: int
-    ) -> RsvBits:
-        return RsvBits(opcode in (Opcode.TEXT, Opcode.BINARY), False, False)
