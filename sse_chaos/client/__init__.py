@@ -197,8 +197,9 @@ class ChaosClient:
         """
         query = {"type": type, "rule": rule, "applied": applied, "after": after, "count": count}
         answer = self._api.json("GET", "log", query, wait=timeout)
-        if "shortfall" in answer:
-            raise ChaosError(answer["shortfall"], code="timeout")
+        if len(answer["entries"]) < count:  # a proxy of another version may not say why
+            why = answer.get("shortfall", "the log entries did not come")
+            raise ChaosError(why, code="timeout")
         return Page(answer["entries"], answer["lost"], answer["next"])
 
     def requests(

@@ -11,6 +11,8 @@ import httpx
 import pytest
 
 from sse_chaos.client import AuditError, ChaosClient, ChaosError, ConductError
+from sse_chaos.server.control.queries import LogQuery
+from sse_chaos.server.control.shortfall import describe_shortfall
 
 FIXTURES = [{"events": [{"event": "token", "data": str(number)} for number in range(1, 6)]}]
 DROP_SECOND = {"seed": 7, "fixtures": FIXTURES, "rules": [{"fault": "drop", "onNth": 2}]}
@@ -88,6 +90,20 @@ def test_wait_for_counts_only_applied_entries_unless_asked(client, http):
         client.wait_for("sse:duplicate", timeout=0)
     reason = unapplied[0]["detail"]["reason"]
     assert f"5 of sse:duplicate from duplicate-1 ({reason})" in str(error.value)
+
+
+def test_wait_for_fails_though_the_proxy_does_not_say_why(client, monkeypatch):
+    empty = b'{"entries": [], "next": 0, "lost": 0}'
+    monkeypatch.setattr("sse_chaos.client.connection.Connection.call", lambda *_, **__: empty)
+    with pytest.raises(ChaosError, match="did not come"):
+        client.wait_for("sse:drop")
+
+
+def test_a_shortfall_lists_the_commonest_entries_first_with_only_what_they_have():
+    rare = [{"type": "sse:drop", "rule": f"r{n}", "detail": {"reason": "no"}} for n in range(20)]
+    own = [{"type": "proxy:memory", "rule": None, "detail": {}}] * 2
+    lines = describe_shortfall(LogQuery(), 0, rare + own, []).splitlines()
+    assert lines[2:4] == ["  2 of proxy:memory", "  1 of sse:drop from r0 (no)"]
 
 
 def test_remove_keeps_the_seed_and_the_frozen_profile(client, http):

@@ -189,6 +189,11 @@ test("a waitFor that times out shows a rule's header selector", async () => {
   await assert.rejects(scope.waitFor({ waitMs: 0 }), /"hasHeaders": \{"x-plan"/);
 });
 
+test("waitFor fails though the proxy does not say why", async () => {
+  const fetch = async () => Response.json({ entries: [], next: 0, lost: 0 });
+  await assert.rejects(createClient({ url: proxy.url, fetch }).scope().waitFor("sse:drop"), { code: "timeout" });
+});
+
 test("a bad profile names the key, and changes nothing", async () => {
   const scope = await scopeWith(lettersWithout(2));
   const error = await scope

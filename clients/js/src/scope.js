@@ -53,7 +53,8 @@ function createScope(connection, id, defaultSeed) {
       const wanted = typeof filter === "string" ? { type: filter } : filter;
       const { count = 1, applied = true } = wanted;
       const { entries, shortfall } = await scope.readLog({ ...waiting(wanted), count, applied });
-      if (shortfall) throw new ChaosError("timeout", shortfall);
+      // A proxy of another version may not say why.
+      if (entries.length < count) throw new ChaosError("timeout", shortfall ?? "The log entries did not come.");
       return entries;
     },
 

@@ -21,14 +21,16 @@ def describe_shortfall(
         f"Waited {query.wait_ms} ms for log entries like {json.dumps(wanted)},"
         f" and got {found} of {query.count}."
     ]
-    if counts := Counter(
-        f"{entry['type']} from {entry['rule']} ({entry['detail'].get('reason')})"
-        for entry in unapplied
-    ):
-        listed = [f"{count} of {what}" for what, count in counts.items()]
+    if counts := Counter(map(_entry, unapplied)):
+        listed = [f"{count} of {what}" for what, count in counts.most_common()]
         lines += section("Not applied (to wait for these, set `applied` to false)", listed)
     lines += section("Rules", [_rule(**rule) for rule in rules] or ["none"])
     return "\n".join(map(printable, lines))
+
+
+def _entry(entry: LogEntry) -> str:
+    rule, reason = entry["rule"], entry["detail"].get("reason")
+    return entry["type"] + (f" from {rule}" if rule else "") + (f" ({reason})" if reason else "")
 
 
 def _rule(name: str, matched: int, fired: int, **keys: Any) -> str:
