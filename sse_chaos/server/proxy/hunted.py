@@ -26,6 +26,7 @@ class HuntedHandler(RequestHandler):
     async def fetch(self, upstream: Upstream, sent: Headers) -> HttpAnswer:
         if html.asks_for_page(self.incoming):  # the browser's own copy has no observer
             headers.edit(sent, {"If-None-Match": None, "If-Modified-Since": None})
+            self.faults.edit_request(sent)  # a fault may set either
         call = await self._model_call(upstream)
         if call and (kept := call.kept):
             body = Generated(play(kept.steps, "clean"))
@@ -43,9 +44,8 @@ class HuntedHandler(RequestHandler):
     async def _model_call(self, upstream: Upstream) -> ModelCall | None:
         """None unless the hunt keeps models' answers, and all of the request's body is known."""
         scopes = self.shared.scopes
-        if not (calls := scopes.overlay and scopes.overlay.model_calls) or not is_model_call(
-            self.request
-        ):
+        calls = scopes.overlay and scopes.overlay.model_calls
+        if not calls or not is_model_call(self.request):
             return None
         if len(await self.read_body(SELECTED_BODY)) >= SELECTED_BODY:
             return None

@@ -74,6 +74,14 @@ async def test_a_compressed_page_gets_it_and_is_never_cached(proxy, upstream, na
     assert "If-None-Match" not in upstream.seen[0].headers
 
 
+async def test_a_fault_can_still_make_a_pages_request_conditional(proxy, upstream):
+    hunting(proxy)
+    upstream.reply = whole(PAGE, HTML)
+    await proxy.put({"fault": "headers", "requestHeaders": {"If-None-Match": "mine"}})
+    await proxy.fetch(headers=NAVIGATION | {"If-None-Match": "1"})
+    assert upstream.seen[0].headers["If-None-Match"] == "mine"
+
+
 async def test_a_streamed_page_is_not_held_back(proxy, upstream):
     hunting(proxy)
 
