@@ -198,7 +198,8 @@ class BlockDialect(LlmDialect):
         if was_call := name in (start, stop) and index in self._open_calls:
             self._open_calls.remove(index)
         if name == start and as_text(at(data, self.block_key, "type")).endswith(self.call_suffix):
-            self._open_calls += [index] * isinstance(index, int)
+            if isinstance(index, int):
+                self._open_calls.append(index)
             return k.CALL_START
         return k.CALL_DONE if was_call and name == stop else k.NOTHING
 

@@ -92,7 +92,7 @@ def variant_of(name: str, base: BaseStream) -> Variant:
     variant = Variant(base)
     # Cuts go last, as the other parts move their targets.
     for key in sorted(name.split("+"), key=lambda key: key in SPLITS):
-        # Or the mark would spoil, and the cut make a client forget, only what no output shows.
+        # These harm an event's first line, so that line must be data, which the output shows.
         if key in ("bom", "split-lines"):
             variant = replace(variant, base=replace(variant.base, data_first=base.is_plain))
         match part := _PARTS[key]:

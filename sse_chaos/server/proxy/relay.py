@@ -70,8 +70,10 @@ def open_stream(transit: Transit, answer: HttpAnswer) -> HttpAnswer:
 
 def record(transit: Transit, answer: HttpAnswer, sender: Upstream) -> None:
     """A recording names no scope, so that any scope can play it."""
+    if answer.status == 101:
+        return
     request = transit.request
-    for recorder in transit.shared.recorders if answer.status != 101 else ():
+    for recorder in transit.shared.recorders:
         url = f"{transit.incoming.scheme}://{request.host}{request.target}"
         unscoped = for_client(transit, answer, sender, "")
         if watcher := recorder.watch(request, url, unscoped, answer.framing):

@@ -67,7 +67,7 @@ class Scope:
         self.requests = KeptRequests(self.limits.requests, self.budget)
         self.exchanges = self.requests.by_id
         self.audit = audit
-        self.endings: dict[Exchange, End] = {}  # faults' that have yet to reach their clients
+        self.endings: dict[Exchange, End] = {}  # those of faults, until they reach the client
         self.used = time.monotonic()
         self.closed = False
         self.no_transform = False  # true if its client has asked for that directive on streams
