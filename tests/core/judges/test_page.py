@@ -48,6 +48,11 @@ BLANK = Frame(0, acts=1)
 WRONG = {
     "half an answer": ("silent_loss", [frame(PROMPT, HALF, **LATER)], {}),
     "one word less": ("silent_loss", [frame(PROMPT, WHOLE.replace("backup ", ""), **LATER)], {}),
+    "a prompt left in its box": (
+        "silent_loss",
+        [frame(PROMPT, HALF, fields=(PROMPT,), **LATER)],
+        {},
+    ),
     "no answer": ("silent_loss", [frame(PROMPT, **LATER)], {}),
     "a loss after Retry": (
         "silent_loss",
@@ -91,6 +96,10 @@ RIGHT = {
     "a line of text": ([frame(PROMPT, HALF, "Das ging schief.")], {}),
     "a word at the answer's end": ([frame(PROMPT, f"{HALF} [stopped]")], {}),
     "a toast that went": ([frame(PROMPT, HALF, "Oops"), frame(PROMPT, HALF)], {}),
+    "a remark in the answer's words": ([frame(PROMPT, f"{HALF} [done]")], {}),
+    "a badge": ([frame(PROMPT, HALF, "!")], {}),
+    "a status code": ([frame(PROMPT, HALF, "E502")], {}),
+    "the prompt handed back in silence": ([frame(fields=(PROMPT,))], {}),
     "a labelled icon": ([frame(PROMPT, HALF, marks=['label "Cut short"'])], {}),
     "a new control": ([frame(PROMPT, HALF, marks=['button "Go on"'])], {}),
     "a red border": ([frame(PROMPT, HALF, marks=["red"])], {}),
@@ -233,6 +242,31 @@ def test_words_of_failure_that_come_with_every_answer_tell_the_user_nothing():
 def test_it_cannot_tell_if_the_stream_never_reaches_the_page():
     found = judge(frame(PROMPT, HALF, **LATER), normal=[clean(sent="ping")] * 2)
     assert (found.symptom, found.doubt) == (None, "the page shows no text of the stream")
+
+
+def test_a_job_page_that_stays_locked_is_stuck():
+    def judged(*lines, **wire):
+        normal = [clean(sent="ping")] * 2
+        return judge(frame(PROMPT, HALF, *lines, **BUSY, **LATER), normal=normal, **wire)
+
+    assert judged().symptom == "stuck"
+    assert judged(watched=2).needs == "time"
+    assert judged("Paused").symptom is None
+    assert judged(by_page=False).symptom is None
+
+
+@pytest.mark.parametrize(
+    ("line", "symptom"),
+    [
+        ("Sent a few seconds ago", "silent_loss"),
+        ("Sent 10 minutes ago", "silent_loss"),
+        ("Sent 2m ago", "silent_loss"),
+        ("Stalled a minute ago", None),
+    ],
+)
+def test_a_messages_age_tells_the_user_nothing(line, symptom):
+    normal = [clean("Sent just now")] * 2
+    assert judge(frame(PROMPT, HALF, line, **LATER), normal=normal).symptom == symptom
 
 
 def test_a_new_retry_button_is_offered_for_pressing_twice_at_most():

@@ -8,10 +8,20 @@ from itertools import pairwise
 from operator import or_
 
 from sse_chaos.core.judges.page.seen import CleanRun, Frame, SeenPage, ShownLine
-from sse_chaos.core.judges.page.text import FAILURE, STOP, Corpus, Stretch, Words, squeeze, words
+from sse_chaos.core.judges.page.text import (
+    FAILURE,
+    STOP,
+    Corpus,
+    Stretch,
+    Words,
+    ageless,
+    squeeze,
+    words,
+)
 
 _WHOLE_LINE = 8  # letters; a line that was sent whole needs fewer than a part of one
 _STOPWATCH = re.compile(r"\d[\d.,:/]* ?(m?s|%)?")
+_ASIDE = re.compile(r"[(\[\uff08\u3010]([^()\[\]]{1,40})[)\]\uff09\u3011]\W*$")
 
 
 def passages(frame: Frame, sent: Corpus) -> Iterator[Stretch]:
@@ -122,8 +132,19 @@ class Turn:
                 all(each.found for each in stretches)
                 and (len(short) < len(stretches) or len(stretches) == 1)
                 and not any(FAILURE.search(" ".join(each.words)) for each in short)
+                and not self._ends_in_remark(line)
             )
         return self._explained[line]
+
+    def _ends_in_remark(self, line: str) -> bool:
+        """Such as "[stopped]", whose word the answer may happen to have elsewhere."""
+        return (
+            bool(_ASIDE.search(line))
+            and squeeze(line) not in self.answer_lines
+            and not any(
+                aside[0] in each.text for aside in _ASIDE.finditer(line) for each in self.rest.lines
+            )
+        )
 
     def own_lines(self, frame: Frame) -> list[ShownLine]:
         """Those that the app wrote, and no stream."""
@@ -145,6 +166,14 @@ class Turn:
     @cached_property
     def known_lines(self) -> set[str]:
         return {squeeze(line.text) for frame in self.frames for line in frame.lines}
+
+    @cached_property
+    def ageless_lines(self) -> set[str]:
+        return {ageless(line.text) for frame in self.frames for line in self.own_lines(frame)}
+
+    @cached_property
+    def slots(self) -> set[int]:
+        return {line.slot for frame in self.frames for line in frame.lines}
 
     @cached_property
     def varying_slots(self) -> set[int]:

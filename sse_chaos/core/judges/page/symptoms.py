@@ -9,12 +9,14 @@ from typing import Literal
 from sse_chaos.core.judges.page.normal import Normal, is_lock
 from sse_chaos.core.judges.page.seen import Frame, SeenPage, Wire
 from sse_chaos.core.judges.page.text import (
+    BADGE,
     FAILURE,
     LONG,
     RETRY,
     STOP,
     Corpus,
     Stretch,
+    ageless,
     phrases,
     squeeze,
     words,
@@ -110,7 +112,7 @@ class _Aftermath:
             may_come_back = bool(self.missing) and self.last.skipped < TO_TRY_AGAIN
             retry = retry if self.shows == "part" else None
             return Judgement(retry=retry, may_come_back=may_come_back and not self._page.reloaded)
-        if doubt := self._doubt_of_answer:
+        if (doubt := self._doubt_of_answer) and not self._is_locked_job:
             return Judgement(doubt=doubt)
         return self._unfinished() if self.missing or self._busy else Judgement()
 
@@ -133,6 +135,12 @@ class _Aftermath:
         return "" if self.turn.answer else "the page shows no text of the stream"
 
     @property
+    def _is_locked_job(self) -> bool:
+        """A job's page shows no text of its stream, but its controls show that it is not done."""
+        is_job = self._wire.by_page and not (self.turn.answer or self.turn.varies)
+        return is_job and any(map(is_lock, self._busy))
+
+    @property
     def _time_needed(self) -> float:
         wire = self._wire
         if self._page.reloaded:
@@ -142,6 +150,8 @@ class _Aftermath:
         if self._notices(self.last):
             return STILL
         lull = self.turn.longest_lull(from_the_start=False)
+        if self._is_locked_job:  # it may be waiting for something other than the stream
+            return lull + _OPEN_STILL
         return lull + (STILL if wire.by_page or wire.relayed else _BACKEND_STILL)
 
     # What the page has told the user
@@ -155,10 +165,13 @@ class _Aftermath:
                 is_new = key not in turn.at_rest and key not in turn.at_work
             else:
                 is_new = squeeze(line.text) not in self._known
+                is_new &= ageless(line.text) not in turn.ageless_lines
                 is_new &= line.slot not in turn.varying_slots
                 if line.slot in turn.stopwatch_slots and _DIGIT.search(line.text):
                     is_new &= squeeze(line.text) in self.last.text
             notices += [f'"{line.text}"'] * is_new
+        badges = (line for line in frame.lines if BADGE.fullmatch(line.text))
+        notices += [f'"{line.text}"' for line in badges if line.slot not in turn.slots]
         more = frame.signs - (turn.most_signs | self._struck.signs)
         return notices + [mark for mark in turn.own_marks(frame) if " ".join(words(mark)) in more]
 
@@ -178,7 +191,15 @@ class _Aftermath:
             if squeeze(line.text) not in self._normal.every_line
         )
         every = (notice for notices in [self._notices(self.last), *seen] for notice in notices)
-        return [*dict.fromkeys((*every, *elsewhere))]
+        return [*dict.fromkeys((*every, *elsewhere, *self._handed_back))]
+
+    @property
+    def _handed_back(self) -> list[str]:
+        """A prompt that has left the conversation for its box shows that it was not answered."""
+        last, rest = self.last, self.turn.rest
+        fields = {text for text in map(squeeze, last.fields) if text in rest.text}
+        prompts = (each for each in last.typed[-1:] if squeeze(each) in fields)
+        return [f'field "{each}"' for each in prompts if squeeze(each) not in last.text]
 
     @property
     def _retry(self) -> str | None:

@@ -24,6 +24,11 @@ FAILURE = re.compile(
 )
 RETRY = re.compile(r'button "\W*(retry|try again|resume|reconnect|regenerate)\b', re.IGNORECASE)
 STOP = re.compile(r"button .*\b(stop|cancel|abort)", re.IGNORECASE)
+# A whole line that tells with no word: a badge, or a status code.
+BADGE = re.compile(r"\W*([!‼⁉×]|[A-Za-z_-]*[45]\d\d)\W*")  # noqa: RUF001
+_AGE = re.compile(
+    r"\b(just now|now|((about|less than) )?(a few |an? |\d+ ?)?[a-z]+\.? ago)\b", re.IGNORECASE
+)
 
 
 @lru_cache(maxsize=4096)
@@ -33,6 +38,11 @@ def words(text: str) -> Words:
 
 def squeeze(text: str) -> str:
     return "".join(words(text))
+
+
+def ageless(text: str) -> str:
+    """Squeezed, and the same for "Sent just now" as for "Sent a minute ago"."""
+    return squeeze(_AGE.sub("ago", text))
 
 
 def phrases(among: Words) -> Counter[Words]:

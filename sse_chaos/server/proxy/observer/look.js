@@ -6,6 +6,7 @@ const CONTROLS =
   "button, a[href], input, textarea, select, summary, [contenteditable]:not([contenteditable=false]), " +
   "[role=button], [role=link], [role=textbox], [role=menuitem]";
 const BUTTONS = "button, [role=button], input:is([type=submit], [type=button])";
+const LIVE = "[aria-live], [role=alert], [role=status]"; // a screen reader says these wherever they are
 const FIELDS = "textarea, input:is(:not([type]), [type=text], [type=search])";
 
 /**
@@ -44,6 +45,28 @@ function warningIn(colour) {
   if (alpha < 0.05 || red < 120 || red - blue < 14 || green > red) return null;
   const hue = (60 * (green - blue)) / (red - Math.min(green, blue));
   return Math.abs(hue) <= 18 ? "red" : hue >= 33 && red - blue > 40 ? "amber" : null;
+}
+
+/**
+ * A banner or toast may wait in the page with its text, folded to nothing or beyond the window's edge.
+ * @param {Element} element
+ * @param {CSSStyleDeclaration} style
+ */
+function isTuckedAway(element, style) {
+  const isFixed = style.position === "fixed";
+  const clips = style.overflow !== "visible" && !/^(inline|contents)$/.test(style.display) && !element.matches("html, body");
+  if (!isFixed && !clips) return false;
+  const isOutside = (/** @type {Element} */ each) => {
+    const { left, top, right, bottom } = each.getBoundingClientRect();
+    return right <= 0 || bottom <= 0 || left >= innerWidth - 0.5 || top >= innerHeight - 0.5;
+  };
+  const escapes = (/** @type {Element} */ each) => {
+    const { position } = getComputedStyle(each);
+    return position === "fixed" || (position === "absolute" && style.position === "static");
+  };
+  const inside = () => Array.from(element.querySelectorAll("*"));
+  if (clips && element.getBoundingClientRect().height === 0) return !inside().some(escapes);
+  return isFixed && !element.shadowRoot && isOutside(element) && inside().every(isOutside);
 }
 
 export class Look {
@@ -88,6 +111,11 @@ export class Look {
     if (element.localName === "noscript") return;
     this.#shown.add(element); // a cursor that blinks is running in its dark moments too
     if (style.opacity === "0" && element.getAnimations().length === 0) return;
+    if (isTuckedAway(element, style) && element.getAnimations().length === 0) {
+      const said = element.closest(LIVE) || element.querySelector(LIVE) ? element.textContent?.trim() : "";
+      if (said) this.marks.push(`label "${said.slice(0, 200)}"`);
+      return;
+    }
 
     const isBlock = !/^(inline|contents|ruby)/.test(display) || element.matches("br, button");
     const isVisible = style.visibility === "visible";
