@@ -30,3 +30,8 @@ test("a look at a page holds no password, and names each field that it draws", a
   expect(JSON.parse(look).marks).toContain('button "Go"');
   expect(JSON.parse(look).picture.pieces.join("")).toContain("api_key=abc");
 });
+
+test("a field's name does not hide what its placeholder says", async ({ page }) => {
+  const look = await lookAt(page, '<input aria-label="Prompt" placeholder="Ask again"><input placeholder="Search">');
+  expect(JSON.parse(look).marks).toEqual(['field "Prompt"', 'label "Ask again"', 'field "Search"']);
+});

@@ -35,8 +35,8 @@ function shapeOf(icon) {
 }
 
 /** @param {Element} element */
-function labelOf(element) {
-  return ["aria-label", "alt", "title"].map((name) => element.getAttribute(name)).find(Boolean);
+function labelsOf(element) {
+  return ["aria-label", "alt", "title", "placeholder"].flatMap((name) => element.getAttribute(name) || []);
 }
 
 /** @param {string} colour */
@@ -172,12 +172,12 @@ export class Look {
    * @param {CSSStyleDeclaration} style
    */
   #mark(element, style) {
-    const label = labelOf(element);
+    const [label, ...hints] = labelsOf(element);
     if (element.matches(CONTROLS)) {
       const isButton = element.matches(BUTTONS);
       const isField = !isButton && !element.matches("a, summary, [role=link], [role=menuitem]");
       // A field's `value` is no name: React keeps what is typed there, a password too.
-      const text = isField ? element.getAttribute("placeholder") : element.textContent?.trim() || element.getAttribute("value");
+      const text = isField ? "" : element.textContent?.trim() || element.getAttribute("value");
       const name = (label || text || element.id).replace(/\s+/g, " ").slice(0, 80);
       const mark = `${isButton ? "button" : isField ? "field" : "link"} "${name}"`;
       this.marks.push(mark);
@@ -186,6 +186,7 @@ export class Look {
     } else if (label) {
       this.marks.push(`label "${label.slice(0, 200)}"`);
     }
+    this.marks.push(...hints.map((hint) => `label "${hint.slice(0, 200)}"`));
     if (element instanceof SVGSVGElement) this.marks.push(`icon ${shapeOf(element)} ${element.textContent?.trim().slice(0, 80)}`.trim());
     else if (element.matches("img, canvas, iframe")) this.marks.push(element.localName);
     if (element.matches("[role=alert], [role=alertdialog], [aria-invalid=true]") && element.textContent?.trim()) this.marks.push("alert");
