@@ -186,7 +186,7 @@ def test_a_pytest_test_keeps_its_own_rules_and_fixtures():
         (["--runs", "3", "--", "true"], "--runs counts seeds"),
         (["--profile", "early-end", "--only", "end", "--", "true"], "are for a hunt with no"),
         (["--only", "rest", "--", "true"], "did you mean 'reset'?"),
-        (["--skip", "", "--", "true"], "use lossless, breaking"),
+        (["--skip", "", "--", "true"], "use one of: lossless, breaking"),
         (["--budget", "soon", "--", "true"], "such as 90s"),
         (["--budget", "0", "--", "true"], "such as 90s"),
         (["--repeat", "0", "--", "true"], "--repeat"),
