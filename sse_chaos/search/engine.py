@@ -27,6 +27,8 @@ _REPEATS = 2  # a failure counts once it has happened twice in three runs
 class CaseSource(ABC, Generic[CaseT, SeenT]):
     """Where cases come from, and how one of them is made smaller."""
 
+    reads_findings = True  # if not, a batch may begin while earlier failures are being investigated
+
     def parts(self, clean: SeenT, result: Result[CaseT, SeenT]) -> Iterator[CaseT] | None:
         """If the subject is searched part by part, each part's case with no faults. A part is
         finished before the next is asked for, and left out if it does not pass."""
@@ -34,8 +36,8 @@ class CaseSource(ABC, Generic[CaseT, SeenT]):
 
     @abstractmethod
     def batches(self, clean: SeenT, result: Result[CaseT, SeenT]) -> Iterator[Sequence[CaseT]]:
-        """A batch is finished, with its findings, before the next is asked for. A case that has
-        passed may come again under the same name, for another chance to fail."""
+        """A batch is finished before the next is asked for. A case that has passed may come again
+        under the same name, for another chance to fail."""
 
     async def shrink(self, shrinking: Shrinking[CaseT, SeenT]) -> CaseT:
         """Tries smaller cases, and returns the one to save."""
@@ -148,18 +150,28 @@ class Search(Generic[CaseT, SeenT]):
                     self._narrator.say(f"Going on with one job: {because}.")
                 result.jobs = max(result.jobs, self._subject.width)
                 self._announce(clean)
-            while True:
-                while len(self._busy) < self._subject.width and (work := self._next(waiting)):
-                    self._busy[asyncio.create_task(work[0])] = work[1]
-                if not self._busy:
-                    break
-                done, _ = await asyncio.wait(self._busy, return_when=asyncio.FIRST_COMPLETED)
-                for task in done:
-                    del self._busy[task]
-                await asyncio.gather(*done)
-                self._subject.review(result)
+            await self._work(waiting, to_the_end=self._source.reads_findings)
             if result.stopped:
+                break
+        if self._busy:
+            await self._work(deque(), to_the_end=True)
+
+    async def _work(
+        self, waiting: deque[tuple[CaseT, CaseRecord[CaseT, SeenT]]], *, to_the_end: bool
+    ) -> None:
+        """Unless `to_the_end`, it returns once each case has been tried and a job is free."""
+        busy, width = self._busy, self._subject.width
+        while True:
+            while len(busy) < width and (work := self._next(waiting)):
+                busy[asyncio.create_task(work[0])] = work[1]
+            is_trying = any(record.status is Status.UNTRIED for record in busy.values())
+            if not busy or not (to_the_end or is_trying or len(busy) == width):
                 return
+            done, _ = await asyncio.wait(busy, return_when=asyncio.FIRST_COMPLETED)
+            for task in done:
+                del busy[task]
+            await asyncio.gather(*done)
+            self._subject.review(self._result)
 
     def _announce(self, clean: SeenT) -> None:
         untried = [record.case for record in self._result.having(Status.UNTRIED)]

@@ -83,6 +83,18 @@ async def test_a_failure_waits_for_a_simpler_case_that_is_under_way():
     assert (result.found, result.ran.count("sx")) == ({"s": ["sx", "s"]}, 1)
 
 
+@pytest.mark.parametrize(
+    ("reads_findings", "order"), [(True, ["s", "s", "", "b"]), (False, ["s", "s", "b"])]
+)
+async def test_a_batch_waits_for_findings_only_if_its_source_reads_them(reads_findings, order):
+    source, subject = Letters([]), Function(lambda letters, _: "s" in letters, 2)
+    source.reads_findings = reads_findings
+    source.batches = lambda *_: iter([[case_of("s")], [case_of("b")]])
+    result = await Search(source, subject, Effort(), QUIET).run()
+    assert subject.ran[1:] == order
+    assert [finding.simplest.rates.blame_faults for finding in result.findings] == [True]
+
+
 async def test_shrinking_holds_to_the_failure_that_it_set_out_from():
     def two_bugs(letters, _):
         return "a" in letters and ("doubled" if "d" in letters else "lost")

@@ -28,6 +28,8 @@ _Result = Result[RulesCase, Trial]
 class Sweep(CaseSource[RulesCase, Trial]):
     """Learns a test's streams from its clean run, and tries one fault at a time."""
 
+    reads_findings = False
+
     selection: Selection
     streams: list[SeenStream] = field(default_factory=list)
     cases: list[PlaceCase] = field(default_factory=list)
@@ -72,18 +74,25 @@ class Sweep(CaseSource[RulesCase, Trial]):
             self.slighted += dict.fromkeys(case.stream for case in cases)
         for case in cases:
             result.plan(case)
-        likely = [case for case in cases if case.rank <= _SECOND_BREAKS_RANK]
-        for batch in filter(None, (likely, cases[len(likely) :])):
+        likely = [case for case in cases if case.rank <= _SECOND_BREAKS_RANK] or cases
+        batch, rest = likely, cases[len(likely) :]
+        while batch:
             yield batch
-            # Each stream gets second breaks after the first break that brought the client back.
-            struck = {case.stream for case in self.cases if case.first_break}
-            for first in filter(may_bring_back, batch * (shown or self.selection.is_thorough)):
-                record = result.plan(first)
-                passed = record.status is Status.PASSED and first.stream not in struck
-                if passed and (again := comeback(record.smallest.seen, clean)):
-                    struck.add(first.stream)
-                    self.cases += (seconds := second_breaks(first, again, self.selection))
-                    yield seconds
+            firsts = batch if shown or self.selection.is_thorough else []
+            batch, rest = [*self._second_breaks(firsts, clean, result), *rest], []
+
+    def _second_breaks(
+        self, tried: list[PlaceCase], clean: Trial, result: _Result
+    ) -> Iterator[PlaceCase]:
+        """Each stream gets them after the first break that brought the client back."""
+        struck = {case.stream for case in self.cases if case.first_break}
+        for first in filter(may_bring_back, tried):
+            record = result.plan(first)
+            passed = record.status is Status.PASSED and first.stream not in struck
+            if passed and (again := comeback(record.smallest.seen, clean)):
+                struck.add(first.stream)
+                self.cases += (seconds := second_breaks(first, again, self.selection))
+                yield from seconds
 
     async def shrink(self, shrinking: Shrinking[RulesCase, Trial]) -> RulesCase:
         case = shrinking.best.case
