@@ -78,6 +78,7 @@ class HuntedTest(Subject[RulesCase, Trial]):
         self._given_timeout = timeout
         self._timeouts: dict[TestId | None, float] = {}  # of the tests that have passed
         self._test = first.test
+        self._clashes: dict[TestId | None, str | None] = {}  # why a test cannot have every job
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
@@ -100,7 +101,7 @@ class HuntedTest(Subject[RulesCase, Trial]):
         if is_first and trial.outcome.ok and trial.pages and not trial.tests:
             # Two runs show what varies on the page.
             self._judges[case.test].learn(trial)
-            again = await self._run_on(job, case)
+            again = await self._run_on_all(trial) or await self._run_on(job, case)
             trial = again if again.outcome.ok else trial
         self._free.append(job)
         if is_first and trial.outcome.ok:
@@ -126,13 +127,24 @@ class HuntedTest(Subject[RulesCase, Trial]):
         return took_some
 
     async def widen(self, clean: Trial) -> str | None:
-        """Puts every job to work if a clean run on all at once goes as the first one did."""
-        if len(self._jobs) == 1:
+        await self._run_on_all(clean)
+        if not (clash := self._clashes.get(clean.test)):
+            self.width, self._free = len(self._jobs), [*self._jobs]
+        return clash
+
+    async def _run_on_all(self, clean: Trial) -> Trial | None:
+        """Once for each test, makes a clean run on every job at once. Gives the first job's trial,
+        if all went as `clean` did."""
+        if len(self._jobs) == 1 or clean.test in self._clashes:
             return None
         case = RulesCase.without_faults(clean.test)
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(self._run_on(job, case)) for job in self._jobs]
         trials = [task.result() for task in tasks]
+        clash = self._clashes[clean.test] = self._clash(clean, trials)
+        return None if clash else trials[0]
+
+    def _clash(self, clean: Trial, trials: list[Trial]) -> str | None:
         fewest = min(len(trial.streams) for trial in trials[1:])
         if fewest < min(len(clean.streams), len(trials[0].streams)):
             return (
@@ -145,7 +157,6 @@ class HuntedTest(Subject[RulesCase, Trial]):
                 f"with no faults, the test failed when {len(trials)} copies ran at once. They may"
                 " share a port, a folder or an account; SSE_CHAOS_JOB tells them apart"
             )
-        self.width, self._free = len(self._jobs), [*self._jobs]
         return None
 
     async def _run_on(self, job: Job, case: RulesCase) -> Trial:
