@@ -66,7 +66,7 @@ def main() -> None:
     )
     parser.add_argument("pages", nargs="*", metavar="PAGE", help=", ".join(PAGES))
     parser.add_argument("--quick", action="store_true", help="stop at a page's first finding")
-    parser.add_argument("--jobs", default="3", help="hunt's flag; default 3")
+    parser.add_argument("--jobs", default="4", help="hunt's flag; default 4")
     parser.add_argument("--only", help="hunt's flag")
     parser.add_argument("--out", type=Path, default=ROOT / "build/hunt-demo")
     arguments = parser.parse_args()

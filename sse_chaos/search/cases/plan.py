@@ -31,9 +31,9 @@ class Fault:
 EARLY_END = "early end"
 FAULTS = {
     "split": Fault(1, "records arrive in pieces", "split"),
-    "split-utf8": Fault(1, "a character arrives in two pieces", "split-utf8", "split"),
-    "split-crlf": Fault(3, "lines end in CRLF, cut between the two", "split-crlf", "split"),
-    "coalesce": Fault(1, "several events arrive in one read", "coalesce"),
+    "split-utf8": Fault(2, "a character arrives in two pieces", "split-utf8", "split"),
+    "split-crlf": Fault(1, "lines end in CRLF, cut between the two", "split-crlf", "split"),
+    "coalesce": Fault(2, "several events arrive in one read", "coalesce"),
     "respell": Fault(4, "records come in another legal spelling", "respell"),
     "comments": Fault(4, "comments come between the events", "comments"),
     "late": Fault(1, "the last event comes two seconds late", "late"),

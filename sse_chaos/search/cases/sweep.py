@@ -16,7 +16,7 @@ from sse_chaos.search.cases.streams import SeenStream, comeback, learn, reaches_
 from sse_chaos.search.cases.suite import SuitePlan
 from sse_chaos.search.engine import CaseSource
 from sse_chaos.search.observations import TestId, Trial
-from sse_chaos.search.result import Result, Status
+from sse_chaos.search.result import CaseRecord, Result, Status
 from sse_chaos.search.shrink import Shrinking
 
 _SECOND_BREAKS_RANK = 3  # they follow the cases of this rank
@@ -35,6 +35,7 @@ class Sweep(CaseSource[RulesCase, Trial]):
     cases: list[PlaceCase] = field(default_factory=list)
     suite: SuitePlan | None = None
     slighted: list[SeenStream] = field(default_factory=list)  # unseen, so given few cases
+    _records: list[CaseRecord[RulesCase, Trial]] = field(default_factory=list)
     _put_off: dict[TestId, list[SeenStream]] = field(default_factory=dict)  # they show nothing
 
     def parts(self, clean: Trial, result: _Result) -> Iterator[RulesCase] | None:
@@ -72,8 +73,7 @@ class Sweep(CaseSource[RulesCase, Trial]):
         self.cases += cases
         if not shown and not self.selection.is_thorough:
             self.slighted += dict.fromkeys(case.stream for case in cases)
-        for case in cases:
-            result.plan(case)
+        self._records += map(result.plan, cases)
         likely = [case for case in cases if case.rank <= _SECOND_BREAKS_RANK] or cases
         batch, rest = likely, cases[len(likely) :]
         while batch:
@@ -98,11 +98,18 @@ class Sweep(CaseSource[RulesCase, Trial]):
         case = shrinking.best.case
         if case.family != "lossless":
             return case
-        # A split also holds its record up, and that may be all that matters. It mostly does at the
-        # stream's end, which one run shows.
-        if (last := lateness(case)) and await shrinking.fails(last):
-            return last
+        beside = (record for record in self._records if record.case.suite == case.suite)
+        passed = [record.case.rules for record in beside if record.status is Status.PASSED]
+
+        async def as_lateness(split: RulesCase) -> RulesCase | None:
+            """A split also holds its record up, and that may be all that matters."""
+            if (late := lateness(split)) is None or late.rules in passed:
+                return None
+            passed.append(late.rules)
+            return late if await shrinking.fails(late) else None
+
+        # It mostly does at the stream's end, which one run shows.
+        if late := await as_lateness(case):
+            return late
         fewest = await fewer_rules(shrinking)
-        late = lateness(fewest)
-        is_untried = late and last and late.rules != last.rules
-        return late if late and is_untried and await shrinking.fails(late) else fewest
+        return await as_lateness(fewest) or fewest

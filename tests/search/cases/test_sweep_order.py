@@ -104,3 +104,20 @@ async def test_splits_that_only_held_an_event_up_shrink_to_that(trial, faults, e
     smallest = await source.shrink(Shrinking(record, run))
     assert (len(case.rules), smallest.name, len(smallest.rules)) == (3, name, 1)
     assert len(tries) - 1 == runs
+
+
+async def test_a_lateness_that_has_passed_is_not_tried_again_to_shrink_a_split(trial):
+    clean, result, tries = await trial("a", "/chat"), Result(), []
+    source = Sweep(Selection(only=frozenset({"split", "late"})))
+    [[split, late]] = source.batches(clean, result)
+    result.plan(late).verdict = Verdict(Status.PASSED)
+
+    async def run(tried):
+        tries.append(tried.fault)
+        seen = replace(clean, firings=[(rule["name"], None) for rule in tried.rules])
+        fails = tried.rules[-1]["eventType"] == "close"
+        return Run(tried, seen, Verdict(Status.FAILED if fails else Status.PASSED))
+
+    result.plan(split).runs.append(await run(split))
+    await source.shrink(Shrinking(result.plan(split), run))
+    assert set(tries) == {"split"}
