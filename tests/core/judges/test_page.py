@@ -66,7 +66,7 @@ WRONG = {
     "a spinner for good": ("stuck", [frame(PROMPT, HALF, **BUSY, **LATER)], {}),
     "a cursor beside a free box": (
         "stuck",
-        [frame(PROMPT, HALF, busy=("animation spin",), **LATER)],
+        [frame(PROMPT, HALF, busy=("animation spin",), skipped=15)],
         {},
     ),
     "no timeout": ("stuck", [frame(PROMPT, HALF, **BUSY, **LATER)], {"silent": True}),

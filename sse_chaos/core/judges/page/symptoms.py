@@ -253,9 +253,7 @@ class _Aftermath:
             if wire.silent or not is_over:
                 doubt = f"nothing had changed after {waited}, but the backend may wait longer"
                 return Judgement(doubt=doubt, needs=None if is_over else "time")
-        # A page that has freed its controls looks finished, unless a spinner or cursor still runs.
-        is_moving = any(sign.startswith("animation ") for sign in self._busy)
-        is_waiting = wire.silent or is_moving or (self._busy and not (unlocked and self.missing))
+        is_waiting = wire.silent or (self._busy and not (unlocked and self.missing))
         may_be_connecting = wire.by_page and self.shows == "none"
         if last.skipped < (_TO_TIME_OUT if is_waiting or may_be_connecting else TO_TRY_AGAIN):
             doubt = f"nothing had changed after {last.skipped + self._still:.0f} s"
@@ -267,7 +265,10 @@ class _Aftermath:
         evidence.append(
             f"It told the user nothing in {real}{last.skipped:.0f} s on a faster clock."
         )
-        return Judgement("stuck" if is_waiting and self._busy else "silent_loss", evidence=evidence)
+        # A page that has freed its controls waits for nothing, but its cursor may still run.
+        is_moving = any(sign.startswith("animation ") for sign in self._busy)
+        is_stuck = is_moving or (is_waiting and self._busy)
+        return Judgement("stuck" if is_stuck else "silent_loss", evidence=evidence)
 
     def _describe_loss(self) -> Iterator[str]:
         if not self.missing:
