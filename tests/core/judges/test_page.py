@@ -309,3 +309,9 @@ def test_a_long_poll_does_not_hold_up_the_verdict_on_a_whole_page():
     assert judge(frame(PROMPT, WHOLE, **BUSY), pending=True).needs == "time"
     found = judge(frame(PROMPT, WHOLE), pending=True, watched=3)
     assert (found.needs, found.symptom, found.doubt) == (None, None, "")
+
+
+def test_a_long_poll_before_the_question_keeps_the_run_going():
+    unasked = SeenPage("/chat/17", [frame(acts=0, typed=())], [n / 10 for n in range(50)])
+    wire = Wire(struck_at=0.1, active_at=0.1, lost=True, pending=True)
+    assert judge_page(Normal([clean(), clean()]), [unasked], wire).needs == "time"

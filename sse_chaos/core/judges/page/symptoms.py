@@ -125,7 +125,8 @@ class _Aftermath:
     @property
     def _is_under_way(self) -> bool:
         """A page that has fallen back to long polling always has a request with no answer."""
-        is_done = self._still >= _OPEN_STILL and not (self.missing or self._busy or self.told)
+        is_whole = self.turn.answer and not (self.missing or self._busy or self.told)
+        is_done = is_whole and self._still >= _OPEN_STILL
         return (self._wire.pending and not is_done) or self.last.reconnecting or self._page.leaves
 
     @property
